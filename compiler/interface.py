@@ -1,0 +1,49 @@
+"""What the rest of mxfuzz asks of a compiler, external or built in."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from compiler.ir.ops import Op, Program
+
+# Command-line arguments that name passes, one per entry, with no shell quoting.
+Flags = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Failure:
+    """`rejected` is a diagnostic. `invalid` is output that fails verification, or is not the program at all."""
+
+    kind: Literal["crash", "timeout", "invalid", "rejected"]
+    message: str
+
+
+class Compiler(Protocol):
+    """Picklable, so that a worker can be handed one."""
+
+    @property
+    def name(self) -> str:
+        """As the user would type it after `--compiler`."""
+
+    @property
+    def version(self) -> str:
+        """One line, such as `LLVM 22.1.8`."""
+
+    @property
+    def features(self) -> frozenset[str]:
+        """What this build accepts, found by probing.
+
+        Float types (`f4E2M1FN`), ops (`arith.scaling_extf`), attributes that not every build keeps
+        (`arith.trunci:overflowFlags`) and passes (`--arith-expand`).
+        """
+
+    def check_flags(self, flags: Flags) -> None:
+        """Raise `InputError` for a pass or an option that this build does not have."""
+
+    def read(self, data: bytes, file: str, first_line: int = 1) -> Op:
+        """The verified module in one chunk of a user's file. Raises `InputError` with the place."""
+
+    def compile(self, programs: Sequence[Program], flags: Flags) -> list[Program | Failure]:
+        """One outcome per program. Each is what compiling that program alone would give."""

@@ -1,0 +1,1 @@
+"""MLIR programs as data: types, attributes, ops, reading and printing."""

@@ -1,0 +1,27 @@
+"""Every limit on input, each with its reason."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Limits:
+    # Upstream's largest test files are about 1 MB.
+    file_bytes: int = 16 << 20
+    # Regions, types and attributes are read and evaluated by recursion.
+    nesting: int = 64
+    # One input of a vector must fit in memory many times over: every op keeps a result.
+    vector_elements: int = 1 << 16
+    # Of one buffer, for one input.
+    memref_elements: int = 1 << 20
+    # Loop iterations, branches and calls in one run of a source function.
+    steps: int = 20_000
+    # A lowering may turn one source op into a loop, so the target gets more.
+    target_steps: int = 400_000
+    # Of one compiler process. A batch of 200 expanded programs prints about 10 MB.
+    compiler_output_bytes: int = 128 << 20
+    compiler_memory_bytes: int = 8 << 30
+    # For one function. Stock pipelines take milliseconds.
+    compiler_seconds: float = 10.0
+
+
+LIMITS = Limits()

@@ -1,0 +1,168 @@
+"""Ops, blocks and programs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+from weakref import WeakValueDictionary
+
+from compiler.ir.attributes import FALSE, Attribute, DialectAttr, Number
+from compiler.ir.types import I32, Type
+
+# Compilers differ in whether they print these, so no `Form` holds them.
+_DEFAULTS: dict[str, tuple[Attribute, ...]] = {
+    "fastmath": (DialectAttr("arith.fastmath", "none"),),
+    "fastmathFlags": (DialectAttr("llvm.fastmath", "none"),),
+    "overflowFlags": (
+        DialectAttr("arith.overflow", "none"),
+        DialectAttr("llvm.overflow", "none"),
+        Number(0, I32),
+    ),
+    "nontemporal": (FALSE,),
+    "resetOffset": (FALSE,),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Form:
+    """All of an op but its operands and regions. Equal forms are one object: make them with `Form.of`.
+
+    `discardable` names the attributes that generic syntax puts in `{}` rather than `<{}>`.
+    """
+
+    name: str
+    operands: tuple[Type, ...]
+    results: tuple[Type, ...]
+    attrs: Mapping[str, Attribute]
+    discardable: frozenset[str]
+    # What other layers derive from a form (its text, its kernel) lives and dies with it.
+    memo: dict[object, Any] = field(default_factory=dict, repr=False)
+
+    @staticmethod
+    def of(
+        name: str,
+        operands: Iterable[Type],
+        results: Iterable[Type],
+        attrs: Mapping[str, Attribute] | None = None,
+        discardable: frozenset[str] = frozenset(),
+    ) -> Form:
+        kept = sorted(item for item in attrs.items() if item[1] not in _DEFAULTS.get(item[0], ())) if attrs else ()
+        key = (name, tuple(operands), tuple(results), tuple(kept), discardable)
+        form = _FORMS.get(key)
+        if form is None:
+            form = _FORMS[key] = Form(name, key[1], key[2], dict(kept), discardable)
+        return form
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Form.of, (self.name, self.operands, self.results, self.attrs, self.discardable)
+
+
+_FORMS: WeakValueDictionary[tuple[Any, ...], Form] = WeakValueDictionary()
+
+
+class Value:
+    """An SSA value. It has no name and no use list."""
+
+    __slots__ = ("type",)
+
+    def __init__(self, type_: Type) -> None:
+        self.type = type_
+
+
+@dataclass(eq=False, slots=True)
+class Block:
+    args: list[Value] = field(default_factory=list)
+    ops: list[Op] = field(default_factory=list)
+
+
+Region = list[Block]
+
+
+@dataclass(eq=False, slots=True)
+class Op:
+    form: Form
+    operands: Sequence[Value]
+    results: Sequence[Value]
+    regions: Sequence[Region] = ()
+    successors: Sequence[Block] = ()
+
+    @property
+    def name(self) -> str:
+        return self.form.name
+
+    @property
+    def attrs(self) -> Mapping[str, Attribute]:
+        return self.form.attrs
+
+    def children(self) -> Iterator[Op]:
+        for region in self.regions:
+            for block in region:
+                yield from block.ops
+
+    def walk(self) -> Iterator[Op]:
+        """Every op inside this one, each before those inside it."""
+        for op in self.children():
+            yield op
+            if op.regions:
+                yield from op.walk()
+
+
+FUNCTIONS = frozenset({"func.func", "llvm.func", "gpu.func", "util.func"})
+MODULES = frozenset({"builtin.module", "gpu.module"})
+
+
+def functions(module: Op, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Op]]:
+    """Each function with a body, with the names of the modules around it and then its own."""
+    for op in module.children():
+        name = op.attrs.get("sym_name")
+        inner = (*path, name) if isinstance(name, str) else path
+        if op.name in FUNCTIONS:
+            if op.regions and op.regions[0]:
+                yield inner, op
+        elif op.regions:
+            yield from functions(op, inner)
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    """A `builtin.module` and the path of the function to run. Nothing changes a program once it is made."""
+
+    module: Op
+    entry: tuple[str, ...] = ("f",)
+
+    @cached_property
+    def function(self) -> Op:
+        """Raises `LookupError` where the module has no such function."""
+        for path, op in functions(self.module):
+            if path == self.entry:
+                return op
+        raise LookupError(f"no function @{'::@'.join(self.entry)}")
+
+    @property
+    def body(self) -> Block:
+        """The function's entry block."""
+        return self.function.regions[0][0]
+
+
+def same_ir(a: Op, b: Op) -> bool:
+    """Whether two ops are equal but for the identity of their values and blocks."""
+    twins: dict[object, object] = {}
+
+    def paired(left: Sequence[object], right: Sequence[object]) -> bool:
+        return len(left) == len(right) and all(twins.setdefault(x, y) is y for x, y in zip(left, right, strict=True))
+
+    def same_block(x: Block, y: Block) -> bool:
+        types = [arg.type for arg in x.args] == [arg.type for arg in y.args]
+        return types and paired(x.args, y.args) and len(x.ops) == len(y.ops) and all(map(same, x.ops, y.ops))
+
+    def same(x: Op, y: Op) -> bool:
+        return (
+            x.form is y.form
+            and paired([*x.operands, *x.results, *x.successors], [*y.operands, *y.results, *y.successors])
+            and len(x.regions) == len(y.regions)
+            and all(paired(r, s) and all(map(same_block, r, s)) for r, s in zip(x.regions, y.regions, strict=True))
+        )
+
+    return same(a, b)

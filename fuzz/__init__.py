@@ -1,0 +1,1 @@
+"""Which programs and inputs to try, and what to tell the user."""
