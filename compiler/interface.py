@@ -47,3 +47,6 @@ class Compiler(Protocol):
 
     def compile(self, programs: Sequence[Program], flags: Flags) -> list[Program | Failure]:
         """One outcome per program. Each is what compiling that program alone would give."""
+
+    def impatient(self) -> Compiler:
+        """The same compiler with a deadline of about a second, for searching. Confirm a timeout with the full one."""
