@@ -1,0 +1,152 @@
+"""Affine maps: reading them, with the local simplifications that MLIR makes as it reads."""
+
+from __future__ import annotations
+
+import operator
+import re
+from collections.abc import Callable
+from typing import Literal
+
+from compiler.ir.attributes import AffineBinary, AffineExpr, AffineMap, AffineVar
+from compiler.ir.limits import LIMITS
+from compiler.ir.scanner import WORD, Scanner
+from compiler.ir.types import Strided
+
+Operator = Literal["+", "*", "floordiv", "ceildiv", "mod"]
+_FOLDS: dict[Operator, Callable[[int, int], int]] = {
+    "+": operator.add,
+    "*": operator.mul,
+    "floordiv": operator.floordiv,
+    "ceildiv": lambda a, b: -(-a // b),
+    "mod": operator.mod,
+}
+_PRODUCTS: tuple[Operator, ...] = ("*", "floordiv", "ceildiv", "mod")
+_DIGIT = re.compile(r"-?[0-9]")
+
+
+def _has_dims(expr: AffineExpr) -> bool:
+    if isinstance(expr, AffineBinary):
+        return _has_dims(expr.left) or _has_dims(expr.right)
+    return isinstance(expr, AffineVar) and expr.kind == "d"
+
+
+def _split(expr: AffineExpr, how: Operator) -> tuple[AffineExpr, int | None]:
+    """`x` and `c` of `x how c`, or the whole expression and None."""
+    if isinstance(expr, AffineBinary) and expr.operator == how and isinstance(expr.right, int):
+        return expr.left, expr.right
+    return expr, None
+
+
+def combine(how: Operator, left: AffineExpr, right: AffineExpr) -> AffineExpr:
+    """`left how right`, with constants folded and moved to the right."""
+    commutes = how in ("+", "*")
+    if isinstance(left, int) and isinstance(right, int):
+        folds = (commutes or right > 0) and abs(_FOLDS[how](left, right)) < 1 << 63
+        return _FOLDS[how](left, right) if folds else AffineBinary(how, left, right)
+    if not commutes:
+        return AffineBinary(how, left, right) if right != 1 else 0 if how == "mod" else left
+    if isinstance(left, int) or (not _has_dims(left) and _has_dims(right)):
+        left, right = right, left
+    if right == (0 if how == "+" else 1):
+        return left
+    if right == 0:
+        return 0
+    inner, constant = _split(left, how)
+    if constant is not None and not isinstance(right, int):
+        return combine(how, combine(how, inner, right), constant)
+    if constant is not None and isinstance(folded := combine(how, constant, right), int):
+        return combine(how, inner, folded)
+    if how == "+":
+        (x, a), (y, b) = _split(left, "*"), _split(right, "*")
+        if x == y:
+            return combine("*", x, combine("+", a or 1, b or 1))
+    return AffineBinary(how, left, right)
+
+
+class _MapReader:
+    def __init__(self, scanner: Scanner) -> None:
+        self.scanner = scanner
+        self.names: dict[str, AffineVar] = {}
+        self.operators = 0
+
+    def declare(self, kind: Literal["d", "s"], opener: str) -> int:
+        names = self.scanner.enclosed(opener, lambda: self.scanner.token(WORD, "a name"))
+        for position, name in enumerate(names):
+            if name in self.names:
+                raise self.scanner.error(f"the map declares '{name}' twice")
+            self.names[name] = AffineVar(kind, position)
+        return len(names)
+
+    def result(self) -> AffineExpr:
+        self.operators = 0
+        return self.sum()
+
+    def apply(self, how: Operator, left: AffineExpr, right: AffineExpr) -> AffineExpr:
+        # A long flat sum is a deep tree.
+        self.operators += 1
+        if self.operators > 2 * LIMITS.nesting:
+            raise self.scanner.too_deep()
+        if how != "+" and _has_dims(right) and (how != "*" or _has_dims(left)):
+            raise self.scanner.error(f"not affine: '{how}' by an expression of dimensions")
+        return combine(how, left, right)
+
+    def sum(self) -> AffineExpr:
+        total = self.product()
+        while (minus := self.scanner.accept("-")) or self.scanner.accept("+"):
+            total = self.apply("+", total, combine("*", self.product(), -1 if minus else 1))
+        return total
+
+    def product(self) -> AffineExpr:
+        total = self.atom()
+        while how := next(filter(self.scanner.accept, _PRODUCTS), None):
+            total = self.apply(how, total, self.atom())
+        return total
+
+    def atom(self) -> AffineExpr:
+        scanner = self.scanner
+        if _DIGIT.match(scanner.text, scanner.pos):
+            return scanner.integer()
+        if scanner.accept("-"):
+            return self.apply("*", scanner.nested(self.atom), -1)
+        if scanner.accept("("):
+            inner = scanner.nested(self.sum)
+            scanner.expect(")")
+            return inner
+        return self.names[scanner.choice(self.names)]
+
+
+def read_map(scanner: Scanner) -> AffineMap:
+    """What follows the word `affine_map`."""
+    reader = _MapReader(scanner)
+    scanner.expect("<")
+    dims = reader.declare("d", "(")
+    symbols = reader.declare("s", "[") if scanner.peek("[") else 0
+    scanner.expect("->")
+    results = scanner.enclosed("(", reader.result)
+    scanner.expect(">")
+    return AffineMap(dims, symbols, tuple(results))
+
+
+def as_strided(layout: AffineMap) -> Strided | None:
+    """The strides and offset of a layout map, if it is one linear expression."""
+    # The last entry is the offset.
+    terms: list[AffineExpr] = [0] * (layout.dims + 1)
+
+    def collect(expr: AffineExpr, factor: AffineExpr) -> bool:
+        match expr:
+            case AffineVar("d", position):
+                terms[position] = combine("+", terms[position], factor)
+            case _ if not _has_dims(expr):
+                terms[-1] = combine("+", terms[-1], combine("*", expr, factor))
+            case AffineBinary("+", left, right):
+                return collect(left, factor) and collect(right, factor)
+            case AffineBinary("*", left, right):
+                return collect(left, combine("*", factor, right))
+            case _:
+                return False
+        return True
+
+    if len(layout.results) != 1 or not collect(layout.results[0], 1):
+        return None
+    *strides, offset = (term if isinstance(term, int) else None for term in terms)
+    return Strided(tuple(strides), offset)
