@@ -1,0 +1,10 @@
+"""Programs to test a compiler on: free-form ones, and an enumeration of single ops."""
+
+from fuzz.generators import floats, integers, maths, packed, scaling
+from fuzz.generators.profile import Profile, generate
+from fuzz.generators.singles import single_ops
+
+__all__ = ["PROFILES", "Profile", "generate", "single_ops"]
+
+_FAMILIES = (floats, scaling, integers, maths, packed)
+PROFILES: dict[str, Profile] = {profile.name: profile for family in _FAMILIES for profile in family.PROFILES}

@@ -1,0 +1,94 @@
+"""Profiles, and free-form programs drawn from them."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from compiler.ir.builder import make_op
+from compiler.ir.errors import InputError
+from compiler.ir.formats import FORMATS
+from compiler.ir.ops import Program
+from compiler.ir.types import FloatType, MemRefType, Scalar
+from fuzz.generators.draft import Draft, Skip
+from fuzz.generators.specs import Spec
+
+Rule = Callable[[Draft], object]
+# Types to draw one from, given the compiler's features. A type listed twice is twice as likely.
+Types = Callable[[frozenset[str]], Sequence[Scalar]]
+
+# A rule may not apply to a program's types. After this many in a row, the program starts again.
+_PATIENCE = 12
+_RESTARTS = 200
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    """A family of programs.
+
+    A program draws one type from each entry of `types` and a few of `rules`; a rule listed twice is twice as likely.
+    The rules that are a `Spec`, and `singles`, are enumerated as single ops. The compiler must have one of `needs`.
+    `start` runs first, and `finish` last, as to turn what is left in memory into results.
+    """
+
+    name: str
+    description: str
+    needs: tuple[str, ...]
+    types: tuple[Types, ...]
+    rules: tuple[Rule, ...]
+    singles: tuple[Spec, ...] = ()
+    longest: int = 25
+    start: Rule | None = None
+    finish: Rule | None = None
+
+    def available(self, features: frozenset[str]) -> bool:
+        return any(name in features for name in self.needs) and all(types(features) for types in self.types)
+
+
+def among(*types: Scalar, others: Callable[[FloatType], bool] = lambda fmt: False) -> Types:
+    """These types, and once each the known formats that `others` admits, as far as the compiler has them."""
+
+    def accepted(features: frozenset[str]) -> list[Scalar]:
+        candidates = (*types, *filter(others, FORMATS.values()))
+        return [t for t in candidates if not isinstance(t, FloatType) or t.name in features]
+
+    return accepted
+
+
+def generate(profile: Profile, rng: random.Random, features: frozenset[str], ops: int | None = None) -> Program:
+    """A program that depends only on the state of `rng`, of at least `ops` ops where that is given."""
+    for restart in range(_RESTARTS if profile.available(features) else 0):
+        # Hypothesis may answer every draw alike, so that no rule ever applies.
+        source = random.Random(restart) if restart >= _RESTARTS // 10 else rng
+        if program := _attempt(profile, Draft(source, features), ops):
+            return program
+    raise InputError(f"the compiler lacks the ops or types of the profile {profile.name}")
+
+
+def _attempt(profile: Profile, d: Draft, ops: int | None) -> Program | None:
+    d.types = tuple(dict.fromkeys(d.pick(types(d.features)) for types in profile.types))
+    size = ops or (d.between(1, 4) if d.chance(0.45) else d.between(5, profile.longest))
+    rules = [d.pick(profile.rules) for _ in range(d.between(2, 4 + size // 6))]
+    repeats = d.chance(0.3)
+    if profile.start:
+        d.attempt(profile.start)
+    size, idle = max(size, d.size + 1), 0
+    while d.size < size:
+        before = d.size
+        d.attempt(_repeat if repeats and d.chance(0.15) else d.pick(rules))
+        idle = 0 if d.size > before else idle + 1
+        if idle > _PATIENCE:
+            return None
+    if profile.finish:
+        d.attempt(profile.finish)
+    return d.program()
+
+
+def _repeat(d: Draft) -> None:
+    """An earlier op again, which may be merged with the first unless memory changed between."""
+    op = d.pick(d.block.ops)
+    if op.regions or not op.operands or not op.results or isinstance(op.results[0].type, MemRefType):
+        raise Skip
+    copy = d.add(make_op(op.name, op.operands, op.form.results, op.attrs))
+    d.pool += [new for old, new in zip(op.results, copy.results, strict=True) if old in d.pool]

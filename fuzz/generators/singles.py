@@ -1,0 +1,135 @@
+"""The enumeration of single ops over type, attribute, shape and kind of operand."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import random
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal, NamedTuple, overload
+
+from compiler.ir.attributes import Attribute
+from compiler.ir.ops import Program, Value
+from compiler.ir.types import Scalar, VectorType, element_of
+from fuzz.generators.draft import Draft, Shape, scalar_of
+from fuzz.generators.profile import Profile
+from fuzz.generators.specs import Signature, Spec, signatures
+
+# Which operands are constants.
+Constants = Literal["none", "all", "last", "first"]
+_LAYOUTS: tuple[tuple[Shape | None, Constants], ...] = (
+    *((None, "none"), (None, "all"), ((4,), "none"), (None, "last"), ((3,), "none"), ((4,), "all"), ((2, 3), "none")),
+    *((None, "first"), ((2,), "last"), ((8,), "none"), ((1,), "none"), ((), "none"), ((11,), "none")),
+)
+# One lane that a folder declines stops a whole vector, so each choice of constants gets its own copy of the op.
+_COPIES = 16
+# Of the choices of constants for one op, at most this many programs' worth are kept.
+_PAGES = 8
+
+
+class _Case(NamedTuple):
+    spec: Spec
+    signature: Signature
+    attrs: Mapping[str, Attribute]
+    shape: Shape | None
+    constants: Constants
+    page: int
+
+
+@dataclass(frozen=True)
+class _Singles(Sequence[Program]):
+    cases: Sequence[_Case]
+    features: frozenset[str]
+
+    def __len__(self) -> int:
+        return len(self.cases)
+
+    @overload
+    def __getitem__(self, index: int) -> Program: ...
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[Program]: ...
+    def __getitem__(self, index: int | slice) -> Program | Sequence[Program]:
+        if isinstance(index, slice):
+            return _Singles(self.cases[index], self.features)
+        return _build(self.cases[index], self.features)
+
+
+def single_ops(profile: Profile, features: frozenset[str]) -> Sequence[Program]:
+    """Programs of one kind of op each, made on demand. Every op comes early, on its likeliest types first."""
+    if not profile.available(features):
+        return ()
+    weights = Counter(t for types in profile.types for t in types(features))
+    return _enumerate(profile, features, tuple(weights.items()))
+
+
+@lru_cache(maxsize=64)
+def _enumerate(profile: Profile, features: frozenset[str], weighted: tuple[tuple[Scalar, int], ...]) -> _Singles:
+    weights: dict[object, int] = dict(weighted)
+    specs = dict.fromkeys(rule for rule in (*profile.rules, *profile.singles) if isinstance(rule, Spec))
+    ranked: list[tuple[float, _Case]] = []
+    for spec in (spec for spec in specs if spec.name in features):
+        typed = sorted(
+            signatures(spec, tuple(t for t, _ in weighted)),
+            key=lambda s: sum(1 / weights.get(element_of(t), 1) for t in (*s.operands, *s.results)),
+        )
+        for rank, signature in enumerate(typed):
+            for (attrs, rarity), (place, shape, constants, page) in itertools.product(
+                _attributes(spec, features), _layouts(spec, signature)
+            ):
+                case = _Case(spec, signature, attrs, shape, constants, page)
+                ranked.append(((rank + 2) * rarity * (place + 2) * (page + 1), case))
+    return _Singles([case for _, case in sorted(ranked, key=lambda item: item[0])], features)
+
+
+def _attributes(spec: Spec, features: frozenset[str]) -> Iterator[tuple[dict[str, Attribute], int]]:
+    """Each choice of the required attributes, alone and with each optional one, and how long it can wait."""
+    required = [[(option.key, value) for value in option.values] for option in spec.options if option.share == 1]
+    optional = [option for option in spec.options if option.share < 1 and option.available(features)]
+    for rank, chosen in enumerate(itertools.product(*required)):
+        yield dict(chosen), 1 + rank // 4
+        for option in optional:
+            for place, value in enumerate(dict.fromkeys(option.values)):
+                yield dict([*chosen, (option.key, value)]), (1 + rank // 4) * (place + round(1 / option.share))
+
+
+def _layouts(spec: Spec, signature: Signature) -> Iterator[tuple[int, Shape | None, Constants, int]]:
+    for place, (shape, constants) in enumerate(_LAYOUTS):
+        if (shape is None or spec.elementwise) and (constants in ("none", "all") or len(signature.operands) > 1):
+            count = math.prod(map(len, _columns(spec, signature, constants)))
+            pages = min(math.ceil(count / _COPIES), _PAGES if shape is None else 1)
+            yield from ((place, shape, constants, page) for page in range(pages))
+
+
+def _columns(spec: Spec, signature: Signature, constants: Constants) -> list[Sequence[int | None]]:
+    """For each operand its constants, or only `None` for an argument."""
+    every = range(len(signature.operands))
+    chosen = {"none": (), "all": every, "last": every[-1:], "first": every[:1]}[constants]
+    columns: list[Sequence[int | None]] = [spec.constants(signature, at) if at in chosen else (None,) for at in every]
+    if spec.domain and constants == "all":
+        hazards = spec.domain.hazards(scalar_of(signature.operands[-1]))
+        columns[-1] = [code for code in columns[-1] if code not in hazards]
+    return columns
+
+
+def _build(case: _Case, features: frozenset[str]) -> Program:
+    spec, signature, attrs, shape, constants, page = case
+    d = Draft(random.Random(page), features)
+    columns = _columns(spec, signature, constants)
+    # The leading values of every column meet each other first.
+    places = itertools.product(*(range(len(column[: 64 if len(columns) < 3 else 8])) for column in columns))
+    choices = sorted(places, key=max)[page * _COPIES :][: _COPIES if shape is None else 4]
+    signature = signature.over(shape)
+    arguments = {at: d.argument(t) for at, t in enumerate(signature.operands) if columns[at][0] is None}
+
+    def constant(at: int, place: int) -> Value:
+        type_, column = signature.operands[at], columns[at]
+        count = type_.size if isinstance(type_, VectorType) else 1
+        return d.constant([column[(place + lane * (at + 1)) % len(column)] or 0 for lane in range(count)], type_)
+
+    for choice in choices:
+        operands = [arguments.get(at) or constant(at, place) for at, place in enumerate(choice)]
+        spec.build(d, operands, signature.results, attrs)
+    return d.program()

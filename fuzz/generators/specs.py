@@ -1,0 +1,225 @@
+"""Ops as table rows, and the rules that build chains of them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+from compiler.ir.attributes import Attribute
+from compiler.ir.builder import make_op
+from compiler.ir.ops import Op, Value
+from compiler.ir.types import I1, FloatType, Scalar, Type, element_of
+from fuzz.generators.constants import specials, ties
+from fuzz.generators.draft import Draft, Shape, Skip, scalar_of, shaped
+
+SHAPES: tuple[Shape | None, ...] = (
+    *[None] * 12,
+    *[(2,), (3,), (4,)] * 2,
+    *((1,), (5,), (7,), (8,), (11,), (16,), (2, 2), (2, 3), (1, 4), (3, 1), (2, 1, 3), ()),
+)
+
+
+class Signature(NamedTuple):
+    operands: tuple[Type, ...]
+    results: tuple[Type, ...]
+
+    def over(self, shape: Shape | None) -> Signature:
+        return self if shape is None else Signature(*(tuple(shaped(shape, t) for t in types) for types in self))
+
+
+Typing = Callable[[Sequence[Scalar]], Iterable[Signature]]
+
+
+@dataclass(frozen=True, eq=False)
+class Option:
+    """An attribute that `share` of programs use; all ops have it where that is 1. It may need a `feature`."""
+
+    key: str
+    values: tuple[Attribute, ...]
+    share: float = 1
+    feature: str | None = None
+
+    def available(self, features: frozenset[str]) -> bool:
+        return self.feature is None or self.feature in features
+
+
+@dataclass(frozen=True, eq=False)
+class Domain:
+    """What an op's last operand must be for a defined result: some constants, and how to force a variable there.
+
+    `hazards` are those of the constants that make the op undefined for some first operand.
+    """
+
+    constants: Callable[[Scalar], Sequence[int]]
+    limit: Callable[[Draft, Value], Value] | None = None
+    hazards: Callable[[Scalar], Sequence[int]] = lambda type_: ()
+
+
+@dataclass(frozen=True, eq=False)
+class Spec:
+    """An op. `typing` lists its signatures over some scalar types; those of an `elementwise` op extend to vectors.
+
+    The results of an op that is not `exact` are only returned, as their error would grow in later ops.
+    """
+
+    name: str
+    typing: Typing
+    options: tuple[Option, ...] = ()
+    domain: Domain | None = None
+    elementwise: bool = True
+    exact: bool = True
+
+    def __call__(self, d: Draft) -> Op:
+        """The rule that adds this op, mostly on the newest value."""
+        signature = self.signature(d)
+        chained = 0 if self.domain or d.chance(0.7) else d.between(0, len(signature.operands) - 1)
+        operands = [self.operand(d, signature, at, at == chained) for at in range(len(signature.operands))]
+        return self.build(d, operands, signature.results, self.attributes(d))
+
+    def signature(self, d: Draft, first: Type | None = None) -> Signature:
+        """One whose first operand is `first`; by default, mostly one that takes the newest value."""
+        options = signatures(self, d.types)
+        if first or (d.pool and d.chance(0.8)):
+            wanted = first or d.pool[-1].type
+            wanted = element_of(wanted) if self.elementwise else wanted
+            options = [option for option in options if option.operands[0] is wanted] or ([] if first else options)
+        if not self.elementwise:
+            return d.pick(options)
+        return d.pick(options).over(getattr(first, "shape", None) if first else d.fixed("shape", SHAPES))
+
+    def takes(self, d: Draft, first: Type) -> bool:
+        return any(signature.operands[0] is element_of(first) for signature in signatures(self, d.types))
+
+    def attributes(self, d: Draft) -> dict[str, Attribute]:
+        return {
+            option.key: d.swarm(option, option.values, 4 if option.share == 1 else 2)
+            for option in self.options
+            if option.share == 1 or (option.available(d.features) and d.sometimes(option.key, option.share))
+        }
+
+    def constants(self, signature: Signature, at: int) -> Sequence[int]:
+        """The special values of one operand."""
+        type_, result = scalar_of(signature.operands[at]), element_of(signature.results[0])
+        if self.domain and at == len(signature.operands) - 1:
+            return self.domain.constants(type_)
+        if isinstance(type_, FloatType) and isinstance(result, FloatType) and result.width < type_.width:
+            return specials(type_) + ties(type_, result)
+        return specials(type_)
+
+    def operand(self, d: Draft, signature: Signature, at: int, chained: bool = False) -> Value:
+        type_ = signature.operands[at]
+        if self.domain and at == len(signature.operands) - 1:
+            if d.wants_constant() or d.chance(0.3):
+                return d.special(type_, self.constants(signature, at))
+            if self.domain.limit and d.chance(0.75):
+                return self.domain.limit(d, d.variable(type_))
+            # A computed value may be outside the domain on every input; an argument cannot be.
+            return d.once(("bare", type_), lambda: d.argument(type_))
+        if chained and any(value.type is type_ for value in d.pool):
+            return d.latest(type_)
+        if d.wants_constant():
+            return d.special(type_, self.constants(signature, at) if d.chance(0.5) else ())
+        return d.variable(type_)
+
+    def build(self, d: Draft, operands: Sequence[Value], results: Sequence[Type], attrs: Mapping[str, Attribute]) -> Op:
+        op = d.add(make_op(self.name, operands, results, attrs))
+        if self.exact:
+            d.pool += op.results
+        return op
+
+    def on(self, d: Draft, first: Value) -> Value:
+        """Add this op on a given first operand."""
+        signature = self.signature(d, first.type)
+        others = [self.operand(d, signature, at) for at in range(1, len(signature.operands))]
+        return self.build(d, [first, *others], signature.results, self.attributes(d)).results[0]
+
+
+@lru_cache(maxsize=1 << 14)
+def signatures(spec: Spec, types: tuple[Scalar, ...]) -> Sequence[Signature]:
+    return list(spec.typing(types))
+
+
+def uniform(kind: type | tuple[type, ...], operands: int, results: int = 1) -> Typing:
+    """Operands and results of one type."""
+    return lambda types: (Signature((t,) * operands, (t,) * results) for t in types if isinstance(t, kind))
+
+
+def comparing(kind: type | tuple[type, ...], operands: int = 2) -> Typing:
+    return lambda types: (Signature((t,) * operands, (I1,)) for t in types if isinstance(t, kind))
+
+
+def casting(fits: Callable[[Scalar, Scalar], bool]) -> Typing:
+    return lambda types: (Signature((a,), (b,)) for a in types for b in types if fits(a, b))
+
+
+def rows(
+    names: str, typing: Typing, *options: Option, domain: Domain | None = None, exact: bool = True
+) -> tuple[Spec, ...]:
+    """Elementwise ops that differ only in name, as in `arith: addf subf`."""
+    dialect, ops = names.split(":")
+    return tuple(Spec(f"{dialect}.{op}", typing, options, domain, exact=exact) for op in ops.split())
+
+
+SELECT = Spec("arith.select", lambda types: (Signature((I1, t, t), (t,)) for t in types))
+
+
+def twice(specs: Sequence[Spec]) -> Callable[[Draft], None]:
+    """A binary op on its own result, both times with a constant and the same flags."""
+
+    def rule(d: Draft) -> None:
+        first = d.pick(specs)
+        signature, attrs = first.signature(d), first.attributes(d)
+        value = d.latest(signature.operands[0])
+        relatives = [spec for spec in specs if spec.options == first.options]
+        for spec in (first, first if d.chance(0.6) else d.pick(relatives)):
+            operands = [value, d.special(value.type, spec.constants(signature, 1))]
+            swap = not spec.domain and d.chance(0.2)
+            value = spec.build(d, operands[::-1] if swap else operands, signature.results, attrs).results[0]
+
+    return rule
+
+
+def undone(specs: Sequence[Spec]) -> Callable[[Draft], None]:
+    """A binary op on another's result and one of that op's operands, as in `(a + b) - b`."""
+
+    def rule(d: Draft) -> None:
+        inner, outer = d.pick(specs)(d), d.pick(specs)
+        operands = [inner.results[0], inner.operands[1] if outer.domain else d.pick(inner.operands)]
+        if outer.domain and outer.domain is not next(spec.domain for spec in specs if spec.name == inner.name):
+            raise Skip
+        swap = not outer.domain and d.chance(0.3)
+        outer.build(d, operands[::-1] if swap else operands, inner.form.results, outer.attributes(d))
+
+    return rule
+
+
+def compared(specs: Sequence[Spec], compare: Spec) -> Callable[[Draft], None]:
+    """A comparison of a result with zero, an operand or a constant, and at times a choice between the two."""
+
+    def rule(d: Draft) -> None:
+        op = d.pick(specs)(d)
+        value, kind = op.results[0], d.between(0, 3)
+        signature = compare.signature(d, value.type)
+        alike = [operand for operand in op.operands if operand.type is value.type]
+        other = d.pick(alike) if kind == 0 and alike else d.special(value.type, () if kind == 1 else (0,))
+        pair = [other, value] if d.chance(0.25) else [value, other]
+        condition = compare.build(d, pair, signature.results, compare.attributes(d)).results[0]
+        if d.chance(0.3):
+            d.emit("arith.select", [condition, *d.shuffled(pair)])
+
+    return rule
+
+
+def round_trip(casts: Sequence[Spec]) -> Callable[[Draft], None]:
+    """A cast, and another back to the first type."""
+
+    def rule(d: Draft) -> None:
+        there = d.pick(casts)(d)
+        start = there.operands[0].type
+        wanted = Signature((element_of(there.results[0].type),), (element_of(start),))
+        back = d.pick([spec for spec in casts if spec.name in d.features and wanted in signatures(spec, d.types)])
+        back.build(d, there.results, [start], back.attributes(d))
+
+    return rule
