@@ -36,7 +36,8 @@ class Compiler(Protocol):
         """What this build accepts, found by probing.
 
         Float types (`f4E2M1FN`), ops (`arith.scaling_extf`), attributes that not every build keeps
-        (`arith.trunci:overflowFlags`) and passes (`--arith-expand`).
+        (`arith.trunci:overflowFlags`) and passes (`--arith-expand`). An external build also lists the options of its
+        passes (`--arith-expand:include-bf16`).
         """
 
     def check_flags(self, flags: Flags) -> None:

@@ -23,12 +23,18 @@ class Pipeline:
     readings: tuple[str, ...] = ()
     # Empty where the campaign learns which profiles the passes change.
     profiles: tuple[str, ...] = ()
-    # A name in `PREPARERS`.
+    # A name in `PREPARERS`, and any words that it takes.
     context: str | None = None
 
     def prepare(self, program: Program) -> Program:
-        """The program with what the passes need around it. It is the source from here on, and needs only `flags`."""
-        return PREPARERS[self.context](program) if self.context else program
+        """The program with what the passes need around it. It then needs only `flags`.
+
+        Take it as the source, and draw inputs for it: its entry and its signature may differ.
+        """
+        if self.context is None:
+            return program
+        name, *arguments = self.context.split()
+        return PREPARERS[name](program, *arguments)
 
 
 def _choose(entries: list[dict[str, Any]], features: frozenset[str], known: dict[str, Flags]) -> list[dict[str, Any]]:
@@ -37,7 +43,7 @@ def _choose(entries: list[dict[str, Any]], features: frozenset[str], known: dict
     chosen = []
     for entry in entries:
         name = entry["name"]
-        merged[name] = merged.get(name, {}) | {"needs": ()} | entry
+        merged[name] = merged.get(name, {}) | entry
         if name in known or any(flag[0] == "$" and flag[1:] not in known for flag in entry["flags"]):
             continue
         flags = tuple(part for flag in entry["flags"] for part in (known[flag[1:]] if flag[0] == "$" else [flag]))

@@ -1,7 +1,106 @@
 """Context that some pipelines need around a function."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
+from functools import cache
 
-from compiler.ir.ops import Program
+from compiler.ir.attributes import UNIT
+from compiler.ir.builder import Builder, clone, make_function, make_module, make_op
+from compiler.ir.ops import Block, Op, Program, Value
+from compiler.ir.reader import read_generic
+from compiler.ir.types import I8, INDEX, FloatType, IntType, MemRefType, Type, VectorType, element_of, with_element
 
-PREPARERS: dict[str, Callable[[Program], Program]] = {}
+_SCRIPT = """"builtin.module"() ({
+  "transform.named_sequence"() <{arg_attrs = [{transform.readonly}], function_type = (!transform.any_op) -> (), \
+sym_name = "__transform_main"}> ({
+  ^bb0(%root: !transform.any_op):
+    %f = "transform.structured.match"(%root) <{ops = ["func.func"]}> : (!transform.any_op) -> !transform.any_op
+    "transform.apply_patterns"(%f) ({
+PATTERNS    }) : (!transform.any_op) -> ()
+    "transform.yield"() : () -> ()
+  }) : () -> ()
+}) : () -> ()
+"""
+
+
+@cache
+def _script(patterns: tuple[str, ...]) -> Op:
+    lines = "".join(f'      "transform.apply_patterns.{name}"() : () -> ()\n' for name in patterns)
+    return next(read_generic(_SCRIPT.replace("PATTERNS", lines)).children())
+
+
+def with_patterns(program: Program, *patterns: str) -> Program:
+    """Beside a script for `--transform-interpreter` that applies these pattern sets to every function."""
+    attrs = {**program.module.attrs, "transform.with_named_sequence": UNIT}
+    return Program(make_module([*program.module.children(), clone(_script(patterns))], attrs), program.entry)
+
+
+def in_gpu_module(program: Program) -> Program:
+    body = Block([], list(program.module.children()))
+    inner = make_op("gpu.module", attrs={"sym_name": "kernels"}, regions=[[body]])
+    return Program(make_module([inner], program.module.attrs), ("kernels", *program.entry))
+
+
+def _stored(type_: Type) -> Type:
+    """How a value sits in a buffer: flat, and in whole bytes, since lowerings disagree on how to pack fewer bits."""
+    element = element_of(type_)
+    element = I8 if isinstance(element, IntType | FloatType) and element.width < 8 else element
+    return VectorType((type_.size,), element) if isinstance(type_, VectorType) else element
+
+
+def _convert(builder: Builder, value: Value, type_: Type) -> Value:
+    """Between a type and its stored form, either way."""
+    if isinstance(value.type, VectorType) and isinstance(type_, VectorType) and value.type.shape != type_.shape:
+        value = builder.value("vector.shape_cast", [value], VectorType(type_.shape, value.type.element))
+    old, new = element_of(value.type), element_of(type_)
+    if old is not new:
+        assert isinstance(old, IntType | FloatType) and isinstance(new, IntType | FloatType)
+        resize = "arith.extui" if new is I8 else "arith.trunci"
+        for name, element in (
+            ("arith.bitcast", IntType(old.width)),
+            (resize, IntType(new.width)),
+            ("arith.bitcast", new),
+        ):
+            if element_of(value.type) is not element:
+                value = builder.value(name, [value], with_element(type_, element))
+    return value
+
+
+def as_kernel(program: Program) -> Program:
+    """Each other argument becomes a buffer that is read, and each result a further buffer that is written."""
+    if len(program.function.regions[0]) > 1 or len(program.entry) > 1:
+        return program
+    body = clone(program.function).regions[0][0]
+    builder = Builder()
+    zero = builder.constant(0, INDEX)
+
+    def buffer(type_: Type) -> tuple[str, Value]:
+        dialect, size = ("vector", type_.size) if isinstance(type_, VectorType) else ("memref", 1)
+        return dialect, builder.argument(MemRefType((size,), element_of(_stored(type_))))
+
+    values: dict[Value, Value] = {}
+    for arg in body.args:
+        if isinstance(arg.type, MemRefType):
+            values[arg] = builder.argument(arg.type)
+        else:
+            dialect, memory = buffer(arg.type)
+            values[arg] = _convert(
+                builder, builder.value(f"{dialect}.load", [memory, zero], _stored(arg.type)), arg.type
+            )
+    for op in body.ops[:-1]:
+        builder.add(clone(op, values))
+    for result in body.ops[-1].operands:
+        dialect, memory = buffer(result.type)
+        builder.op(f"{dialect}.store", [_convert(builder, values[result], _stored(result.type)), memory, zero])
+    builder.op("func.return")
+    others = [op for op in program.module.children() if op is not program.function]
+    kernel = make_function(program.entry[0], [builder.block], ())
+    return Program(make_module([*others, kernel], program.module.attrs), program.entry)
+
+
+PREPARERS: dict[str, Callable[..., Program]] = {
+    "patterns": with_patterns,
+    "gpu-module": in_gpu_module,
+    "kernel": as_kernel,
+}

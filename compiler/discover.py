@@ -1,0 +1,36 @@
+"""From the value of `--compiler` to a compiler."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+from pathlib import Path
+
+from compiler.external.driver import ExternalCompiler
+from compiler.external.iree import native_binary
+from compiler.interface import Compiler
+from compiler.ir.errors import InputError
+
+
+def _default_name() -> str:
+    names = {path.name for folder in os.get_exec_path() for path in Path(folder).glob("mlir-opt-*")}
+    versions = sorted((int(name[9:]) for name in names if re.fullmatch(r"mlir-opt-[0-9]+", name)), reverse=True)
+    return next(filter(shutil.which, ["mlir-opt", *(f"mlir-opt-{version}" for version in versions)]), "builtin")
+
+
+def find_compiler(name: str | None, timeout: float | None = None) -> Compiler:
+    """By default `mlir-opt`, else the newest `mlir-opt-NN`, else the built-in one. `timeout` is for one program."""
+    name = _default_name() if name is None else name
+    if name == "builtin":
+        from compiler.builtin import BuiltinCompiler  # Slow to import, and most runs do not need it.
+
+        return BuiltinCompiler()
+    path = shutil.which(os.path.expanduser(name))
+    if path is None:
+        if os.sep not in name:
+            raise InputError(f"compiler {name!r} is not on PATH")
+        raise InputError(
+            f"compiler {name!r} {'is not an executable file' if os.path.exists(name) else 'does not exist'}"
+        )
+    return ExternalCompiler.open(name, str(native_binary(Path(path).absolute())), timeout)

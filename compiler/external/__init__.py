@@ -1,0 +1,1 @@
+"""Driving a tool with the command line of `mlir-opt`."""

@@ -1,0 +1,102 @@
+"""Many inputs through one process, with each failure laid on the input that caused it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from compiler.external.process import Finished, run
+from compiler.external.tool import Tool, abnormal, diagnostics, outcome
+from compiler.interface import Failure, Flags
+
+# With --mlir-timing the tool ends each chunk with a report on stderr, which is not buffered. That shows which chunk a
+# diagnostic belongs to, and which one the tool was in when it died or stalled.
+_SPLIT = ("--split-input-file", "--mlir-timing")
+_REPORT_TITLE = b"... Execution time report ..."
+_REPORT = re.compile(r"===-+===\n +\.\.\. Execution time report \.\.\.\n(?:.*\n)*?.*%\)  Total\n")
+_MARKER = "// -----\n"
+# Goes first. Its report shows that the tool is under way, and that no wrapper holds the reports back.
+_LEADER = "module {}\n"
+# After this long on one chunk, it is set aside. Stock pipelines take under 2 microseconds a byte.
+_STALL_SECONDS, _STALL_SECONDS_PER_BYTE = 0.15, 5e-6
+
+
+def _stall(size: int) -> float:
+    return _STALL_SECONDS + size * _STALL_SECONDS_PER_BYTE
+
+
+@dataclass
+class Batcher:
+    """`seconds` is for one input alone. A stall in a batch is only a suspicion, which a run alone confirms."""
+
+    tool: Tool
+    flags: Flags
+    seconds: float
+    # After this many confirmed hangs, a stall counts as one.
+    confirmations: float = float("inf")
+    # The input and the failure of each process that crashed where no chunk could be blamed for certain.
+    unexplained: list[tuple[Sequence[str], Failure]] = field(default_factory=list)
+
+    def run(self, texts: Sequence[str], final: bool = True) -> list[str | Failure]:
+        """The output for each text. Unless `final`, a stall is not confirmed: the caller will try the parts."""
+        results: dict[int, str | Failure] = {}
+        pending = [list(range(len(texts)))]
+        while pending:
+            batch = pending.pop()
+            if len(batch) == 1:
+                results[batch[0]] = self._alone(texts[batch[0]], final)
+            elif batch:
+                settled = self._together([texts[index] for index in batch], final)
+                results.update((batch[position], result) for position, result in settled.items())
+                rest = [index for index in batch if index not in results]
+                pending += [rest] if settled else [rest[len(rest) // 2 :], rest[: len(rest) // 2]]
+        return [results[index] for index in range(len(texts))]
+
+    def _alone(self, text: str, final: bool) -> str | Failure:
+        patient = final and self.confirmations > 0
+        done = self.tool.run(text.encode(), self.flags, self.seconds if patient else _stall(len(text)))
+        self.confirmations -= patient and done.exceeded == "time"
+        if done.code and not final and (failure := abnormal(done, done.stderr)) and failure.kind == "crash":
+            self.unexplained.append(([text], failure))
+        return outcome(done)
+
+    def launch(self, texts: Sequence[str]) -> Finished:
+        # The tool splits at the marker even inside a string, where an escape hides it.
+        data = _MARKER.join([_LEADER, *(text.replace("// ---", r"/\2F ---") for text in texts)]).encode()
+        allowed = [2 * self.tool.startup + _stall(len(data)), *(_stall(len(text)) for text in texts)]
+        allowed.append(allowed[0])
+
+        def pace(stderr: bytearray) -> tuple[int, float]:
+            done = min(stderr.count(_REPORT_TITLE), len(texts) + 1)
+            return done, allowed[done]
+
+        return run(self.tool.command(self.flags + _SPLIT), data, pace)
+
+    def _together(self, texts: Sequence[str], final: bool) -> dict[int, str | Failure]:
+        """The outcomes that one process settles, by position. With none, the batch is halved."""
+        done = self.launch(texts)
+        leader, *outputs = re.split(f"(?m)^{_MARKER}", done.stdout)
+        *reports, last_words = _REPORT.split(done.stderr)
+        logs = reports[1:]
+        failure = abnormal(done, last_words)
+        if failure is None:
+            declined = not all(map(str.strip, [leader, *outputs]))
+            if len(outputs) != len(texts) or declined != bool(done.code) or (declined and len(logs) != len(texts)):
+                self.tool.check_flags(self.flags, self.seconds)
+                return {}
+            return dict(enumerate(map(_judge, outputs, logs if declined else [""] * len(texts))))
+        blamed = bool(reports) and len(logs) < len(texts)
+        if failure.kind == "crash" and not (blamed and final):
+            self.unexplained.append((texts, failure))
+        if not blamed:
+            return {}
+        # The last output may be cut short, and some that were done may have died in the tool's buffer.
+        settled = dict(enumerate(map(_judge, outputs[:-1], logs)))
+        confirm = failure.kind == "timeout" and final and self.confirmations > 0
+        settled[len(logs)] = self._alone(texts[len(logs)], final) if confirm else failure
+        return settled
+
+
+def _judge(output: str, log: str) -> str | Failure:
+    return output if output.strip() else Failure("rejected", diagnostics(log))

@@ -1,0 +1,237 @@
+"""`Compiler`, for any tool with the command line of `mlir-opt`."""
+
+from __future__ import annotations
+
+import codecs
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+from compiler.external import iree
+from compiler.external.batching import Batcher
+from compiler.external.merging import can_merge, merge, unmerge
+from compiler.external.probe import probe_features, probe_version
+from compiler.external.tool import TRIVIAL, Tool, outcome
+from compiler.flags import clean_flags
+from compiler.interface import Failure, Flags
+from compiler.ir.errors import InputError, ParseError
+from compiler.ir.limits import LIMITS
+from compiler.ir.ops import Op, Program, functions
+from compiler.ir.printer import print_generic
+from compiler.ir.reader import read_generic
+
+_IMPATIENT_SECONDS = 1.0
+_IMPATIENT_CONFIRMATIONS = 2
+# Beyond this many programs in a module, the cost of its context no longer shows.
+_LARGEST_GROUP = 32
+_UNLOADED_DIALECT = re.compile(r"Building op `(\w+)\.\S+` but it isn't known in this MLIRContext")
+
+
+@dataclass
+class _History:
+    """What earlier batches taught about one pipeline. It changes the cost of a batch, not its outcomes."""
+
+    programs: int = 0
+    failures: int = 0
+    hangs: int = 0
+    # Those that a pass builds ops of without loading them.
+    dialects: set[str] = field(default_factory=set)
+
+    def group_size(self) -> int:
+        """So that at most about a quarter of the merged modules fail, and are compiled again in parts."""
+        return max(1, min(_LARGEST_GROUP, (self.programs + 32) // (4 * (self.failures + 1))))
+
+    def preamble(self) -> str:
+        """The parser loads the dialect that an attribute's name starts with, even in an alias that nothing uses."""
+        return f"#load = {{{', '.join(f'{name}.load' for name in sorted(self.dialects))}}}\n" if self.dialects else ""
+
+
+@dataclass
+class _Build:
+    """What a compiler shares with its impatient twin."""
+
+    tool: Tool
+    seconds: float
+    history: dict[Flags, _History] = field(default_factory=dict)
+
+    @cached_property
+    def features(self) -> frozenset[str]:
+        return probe_features(self.tool, self.seconds)
+
+    @cached_property
+    def version(self) -> str:
+        return probe_version(self.tool, self.seconds)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Probed once, here, rather than in every worker."""
+        return {**vars(self), "features": self.features, "version": self.version}
+
+
+@dataclass(frozen=True, eq=False)
+class ExternalCompiler:
+    """Make one with `ExternalCompiler.open`."""
+
+    _build: _Build
+    _seconds: float
+    _confirmations: float = float("inf")
+
+    @staticmethod
+    def open(name: str, path: str, timeout: float | None = None) -> ExternalCompiler:
+        """Raises `InputError` unless the tool can print back a trivial function."""
+        seconds = timeout or LIMITS.compiler_seconds
+        tool = Tool(name, path)
+        done = tool.ask(TRIVIAL.encode(), (), max(seconds, LIMITS.compiler_seconds))
+        result = outcome(done)
+        problem = result.message if isinstance(result, Failure) else None
+        if isinstance(result, str):
+            try:
+                if not any(entry == ("f",) for entry, _ in functions(read_generic(result))):
+                    problem = "the function is not in its output"
+            except InputError as error:
+                problem = f"its output is not MLIR in generic form ({error})"
+        if problem is not None:
+            raise InputError(f"{name} does not work like mlir-opt on a trivial function: {problem or 'exit code 1'}")
+        tool.startup = done.seconds
+        return ExternalCompiler(_Build(tool, max(seconds, LIMITS.compiler_seconds)), seconds)
+
+    @property
+    def name(self) -> str:
+        return self._build.tool.name
+
+    @property
+    def version(self) -> str:
+        return self._build.version
+
+    @property
+    def features(self) -> frozenset[str]:
+        return self._build.features
+
+    def impatient(self) -> ExternalCompiler:
+        return replace(self, _seconds=min(self._seconds, _IMPATIENT_SECONDS), _confirmations=_IMPATIENT_CONFIRMATIONS)
+
+    def check_flags(self, flags: Flags) -> None:
+        for before, flag in zip(("", *flags), flags, strict=False):
+            if not flag.startswith(("-", "%")) and before != "-o" and flag not in clean_flags(flags):
+                raise InputError(f"{flag!r} is not a pass flag. Quote a pass together with its options")
+        self._build.tool.check_flags(clean_flags(flags), self._seconds)
+
+    def read(self, data: bytes, file: str, first_line: int = 1) -> Op:
+        if len(data) > LIMITS.file_bytes:
+            raise InputError(f"{file}: larger than the limit of {LIMITS.file_bytes >> 20} MiB")
+        data = data.removeprefix(codecs.BOM_UTF8)
+        done = self._build.tool.ask(data, ("--allow-unregistered-dialect",), self._build.seconds)
+        result = outcome(done)
+        if isinstance(result, str):
+            try:
+                return read_generic(result)
+            except ParseError as error:
+                raise InputError(f"{file}: cannot read what {self.name} prints for it: {error.cause}") from error
+        if place := re.search(r"^<stdin>:([1-9]\d*):(\d+): error: (.*)", done.stderr, re.MULTILINE):
+            raise ParseError(place[3], int(place[1]) + first_line - 1, int(place[2]), file)
+        raise InputError(f"{file}: {self.name} cannot read it: {result.message}")
+
+    def compile(self, programs: Sequence[Program], flags: Flags) -> list[Program | Failure]:
+        flags = clean_flags(flags)
+        history = self._build.history.setdefault(flags, _History())
+        results: list[Program | Failure] = list(programs)
+        if iree.takes_only_kernels(flags):
+            results = list(map(iree.bind_arguments, programs))
+        sources = {index: source for index, source in enumerate(results) if isinstance(source, Program)}
+        while sources:
+            for index, result in self._compile(sources, flags, history).items():
+                results[index] = result
+            unloaded = {index: name for index in sources if (name := _unloaded_dialect(results[index]))}
+            sources = {index: sources[index] for index, name in unloaded.items() if name not in history.dialects}
+            history.dialects.update(unloaded.values())
+        failures = [result.kind for result in results if isinstance(result, Failure)]
+        if programs and failures.count("rejected") == len(programs):
+            self._build.tool.check_flags(flags, self._seconds)
+        history.programs += len(programs)
+        history.failures += len(failures)
+        history.hangs += failures.count("timeout")
+        return results
+
+    def _compile(self, sources: dict[int, Program], flags: Flags, history: _History) -> dict[int, Program | Failure]:
+        """Merged modules first, then a chunk each for what cannot be merged or was in a module that failed."""
+        batcher = Batcher(self._build.tool, flags, self._seconds, self._confirmations - history.hangs)
+        texts = {index: print_generic(source.module) for index, source in sources.items()}
+        preamble, size = history.preamble(), history.group_size()
+        results: dict[int, Program | Failure] = {}
+        mergeable = [index for index in sources if can_merge(sources[index], texts[index])] if size > 1 else []
+        # For a few programs, the risk of a second process outweighs their contexts.
+        if len(mergeable) > _LARGEST_GROUP // 2:
+            groups = [mergeable[start : start + size] for start in range(0, len(mergeable), size)]
+            modules = [preamble + merge([texts[index] for index in group]) for group in groups]
+            for group, output in zip(groups, batcher.run(modules, final=False), strict=True):
+                parts = unmerge(output, len(group)) if isinstance(output, str) else []
+                for index, part in zip(group, parts, strict=False):
+                    if part and isinstance(result := _load(part, sources[index]), Program):
+                        results[index] = result
+        chunks = {index: preamble + texts[index] for index in sources if index not in results}
+        outputs = dict(zip(chunks, batcher.run(list(chunks.values())), strict=True))
+        for index, output in (outputs | self._find_invalid(chunks, outputs, flags)).items():
+            results[index] = output if isinstance(output, Failure) else self._accept(output, sources[index])
+        if flaky := _flaky(batcher, list(results.values())):
+            results[next(iter(chunks), next(iter(sources)))] = flaky
+        return results
+
+    def _find_invalid(
+        self, chunks: dict[int, str], outputs: dict[int, str | Failure], flags: Flags
+    ) -> dict[int, str | Failure]:
+        """A pass's error and the verifier's look alike. The verifier's is the one that goes with --verify-each."""
+        doubtful = {
+            index: output.message
+            for index, output in outputs.items()
+            if isinstance(output, Failure)
+            and output.kind == "rejected"
+            and output.message.startswith(("error: ", "note: "))
+            and not output.message.startswith("error: failed to legalize")
+        }
+        unverified = Batcher(self._build.tool, (*flags, "--verify-each=false"), self._seconds, confirmations=0)
+        again = unverified.run([chunks[index] for index in doubtful])
+        return {
+            index: Failure("invalid", message)
+            for (index, message), second in zip(doubtful.items(), again, strict=True)
+            if not (isinstance(second, Failure) and message.partition("\n")[0] in second.message)
+        }
+
+    def _accept(self, output: str, source: Program) -> Program | Failure:
+        result = _load(output, source)
+        if not isinstance(result, InputError):
+            return result
+        # Valid IR that is beyond our reader is no fault of the compiler.
+        if '"builtin.module"' in output and self._build.tool.run(output.encode(), (), self._seconds).code == 0:
+            return Failure("rejected", f"mxfuzz cannot read the compiler's output: {result}")
+        return Failure("invalid", f"the output is not MLIR in generic form: {result}")
+
+
+def _load(output: str, source: Program) -> Program | Failure | InputError:
+    if not output.strip():
+        return Failure("invalid", "the compiler succeeded and printed nothing")
+    try:
+        module = read_generic(output)
+    except InputError as error:
+        return error
+    if any(entry == source.entry for entry, _ in functions(module)):
+        return Program(module, source.entry)
+    name = "@" + "::@".join(source.entry)
+    if source.function.attrs.get("sym_visibility", "public") != "public":
+        return Failure("rejected", f"{name} is not public, and the passes removed it")
+    return Failure("invalid", f"{name} is not in the compiler's output")
+
+
+def _unloaded_dialect(result: Program | Failure) -> str | None:
+    found = _UNLOADED_DIALECT.search(result.message) if isinstance(result, Failure) else None
+    return found[1] if found else None
+
+
+def _flaky(batcher: Batcher, results: Sequence[Program | Failure]) -> Failure | None:
+    """A crash that no program accounts for, and that the same input does not bring back."""
+    if not batcher.unexplained or any(isinstance(result, Failure) and result.kind == "crash" for result in results):
+        return None
+    texts, failure = batcher.unexplained[0]
+    if batcher.launch(texts).code not in (0, 1):
+        return None
+    return Failure("crash", f"only sometimes, and perhaps on another program of the batch: {failure.message}")

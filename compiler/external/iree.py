@@ -1,0 +1,49 @@
+"""What `iree-opt` needs that `mlir-opt` does not."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+
+from compiler.flags import parse_passes
+from compiler.interface import Failure, Flags
+from compiler.ir.attributes import DialectAttr, IntArray, integer
+from compiler.ir.builder import clone, make_op
+from compiler.ir.ops import Form, Program
+from compiler.ir.types import INDEX, FunctionType, MemRefType
+
+
+def native_binary(path: Path) -> Path:
+    """The executable behind the launcher that IREE's wheel installs, which takes 20 times as long to start."""
+    with path.open("rb") as file:
+        if b"from iree.compiler.tools.scripts.iree_opt" not in file.read(1024):
+            return path
+    return next(path.resolve().parent.parent.glob("lib*/python*/*-packages/iree/compiler/_mlir_libs/iree-opt"), path)
+
+
+def takes_only_kernels(flags: Flags) -> bool:
+    return any(step.name == "iree-convert-to-rocdl" for step in parse_passes(flags))
+
+
+def bind_arguments(program: Program) -> Program | Failure:
+    """Buffer arguments as HAL bindings. The pass turns those back into arguments: one bare pointer each, in order."""
+    bound = Program(clone(program.module), program.entry)
+    function, body = bound.function, bound.body
+    type_ = function.attrs["function_type"]
+    plain = all(isinstance(arg.type, MemRefType) and None not in arg.type.shape for arg in body.args)
+    if not (plain and isinstance(type_, FunctionType) and not type_.results):
+        return Failure("rejected", "iree-convert-to-rocdl takes only kernels: static memref arguments and no results")
+    bindings = ", ".join(["#hal.pipeline.binding<storage_buffer>"] * len(body.args))
+    layout = DialectAttr("hal.pipeline.layout", f"bindings = [{bindings}]")
+    for index, arg in enumerate(body.args):
+        subspan = make_op(
+            "hal.interface.binding.subspan",
+            results=[arg.type],
+            attrs={"binding": integer(index, INDEX), "layout": layout, "operandSegmentSizes": IntArray((0, 0), 32)},
+        )
+        body.ops.insert(index, replace(subspan, results=[arg]))
+    body.args = []
+    attrs = {key: value for key, value in function.attrs.items() if key != "arg_attrs"}
+    attrs["function_type"] = FunctionType((), ())
+    function.form = Form.of(function.name, (), (), attrs, function.form.discardable)
+    return bound

@@ -1,0 +1,55 @@
+"""Several programs as one module, and back. It works on generic text, where a top-level op is indented by two."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from compiler.ir.ops import Program
+
+_PREFIX = re.compile(r"mxfuzz(\d+)_")
+_SYMBOL = re.compile(r'\bsym_name = "([^"]*)"')
+_TOP_LEVEL = re.compile(r'\n(?=  ["%]|\}\))')
+
+
+def can_merge(program: Program, text: str) -> bool:
+    """Whether passes treat it alike among others: no module attributes, and only symbols whose names mean nothing."""
+    ops = list(program.module.children())
+    plain = all(op.name == "memref.global" or (op.name == "func.func" and op.regions[0]) for op in ops)
+    names = {op.attrs.get("sym_name") for op in ops}
+    references = re.findall(r"@([\w$.]*)", text)
+    return bool(ops) and plain and not program.module.attrs and names.issuperset(references) and "mxfuzz" not in text
+
+
+def merge(texts: Sequence[str]) -> str:
+    bodies = (
+        text[text.index("\n") + 1 : text.rindex("})")]
+        .replace('sym_name = "', f'sym_name = "mxfuzz{index}_')
+        .replace("@", f"@mxfuzz{index}_")
+        for index, text in enumerate(texts)
+    )
+    return f'"builtin.module"() ({{\n{"".join(bodies)}}}) : () -> ()\n'
+
+
+def unmerge(output: str, count: int) -> list[str | None]:
+    """Each program's module, with what the passes added for it. `None` where it is gone, or leans on another."""
+    pieces = _TOP_LEVEL.split(output)
+    owned: dict[int, list[int]] = {}
+    added: dict[int, re.Pattern[str]] = {}
+    for position, piece in enumerate(pieces[1:-1], 1):
+        symbol = _SYMBOL.search(piece)
+        if symbol is None:
+            return [None] * count
+        if owner := _PREFIX.search(symbol[1]):
+            owned.setdefault(int(owner[1]), []).append(position)
+        else:
+            added[position] = re.compile(rf'@"?{re.escape(symbol[1])}(?![\w$.])')
+
+    def module(index: int) -> str | None:
+        kept = list(owned[index])
+        for position in kept:
+            kept += [other for other, use in added.items() if other not in kept and use.search(pieces[position])]
+        text = "\n".join(pieces[position] for position in [0, *sorted(kept), -1]).replace(f"mxfuzz{index}_", "")
+        return None if _PREFIX.search(text) else text
+
+    return [module(index) if index in owned else None for index in range(count)]

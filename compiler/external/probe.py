@@ -1,0 +1,63 @@
+"""What a build accepts. Its packaging decides that, not its version."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from compiler.external.batching import Batcher
+from compiler.external.tool import Tool
+from compiler.interface import Failure
+from compiler.ir.dialects import declared_ops
+from compiler.ir.formats import FORMATS
+
+# Ops, an attribute that only some builds keep on them, its value, and a type for the op.
+_ATTRIBUTES = (
+    ("trunci", "overflowFlags", "#arith.overflow<nsw>", "(i32) -> i8"),
+    ("addi subi muli shli", "overflowFlags", "#arith.overflow<nsw>", "(i32, i32) -> i32"),
+    ("divsi divui shrsi shrui", "isExact", "unit", "(i32, i32) -> i32"),
+    ("extf", "fastmath", "#arith.fastmath<nnan>", "(f32) -> f64"),
+    ("truncf", "fastmath", "#arith.fastmath<nnan>", "(f32) -> f16"),
+    ("truncf", "roundingmode", "1 : i32", "(f32) -> f16"),
+    ("addf subf mulf divf", "roundingmode", "1 : i32", "(f32, f32) -> f32"),
+    ("extui", "nonNeg", "unit", "(i32) -> i64"),
+    ("uitofp", "nonNeg", "unit", "(i32) -> f32"),
+    ("index_castui", "nonNeg", "unit", "(i32) -> index"),
+)
+
+
+def _attribute_probe(op: str, attribute: str, value: str, type_: str) -> str:
+    operands = ", ".join(f"%{operand}" for operand in re.findall(r"\w+", type_.partition("->")[0]))
+    use = f'%r = "{op}"({operands}) <{{{attribute} = {value}}}> : {type_}'
+    return f"func.func @f(%i32: i32, %f32: f32) {{\n{use}\nreturn\n}}\n"
+
+
+def probe_features(tool: Tool, seconds: float) -> frozenset[str]:
+    # Each feature has a text, and a word that must come back in the output.
+    kept = {name: (f"func.func private @f({name})\n", name) for name in FORMATS}
+    for names, attribute, value, type_ in _ATTRIBUTES:
+        for op in (f"arith.{name}" for name in names.split()):
+            kept[f"{op}:{attribute}"] = (_attribute_probe(op, attribute, value, type_), attribute)
+    ops = sorted(declared_ops())
+    # No op parses from its name and a question mark, but the complaint differs for one that does not exist.
+    results = Batcher(tool, (), seconds).run([text for text, _ in kept.values()] + [f"{op} ?\n" for op in ops])
+    found = {
+        name for name, result in zip(kept, results, strict=False) if isinstance(result, str) and kept[name][1] in result
+    }
+    for op, result in zip(ops, results[len(kept) :], strict=True):
+        if isinstance(result, Failure) and not re.search(r"is unknown|not found for custom op", result.message):
+            found.add(op)
+    return frozenset(found.union(_passes(tool.ask(b"", ("--help",), seconds).stdout)))
+
+
+def _passes(help_text: str) -> Iterator[str]:
+    """`--pass` and `--pass:option`. The help indents a pass by six and its options by eight."""
+    flag = ""
+    for indent, name in re.findall(r"^ {6}(  )?--([\w-]+)", help_text, re.MULTILINE):
+        flag = flag if indent else f"--{name}"
+        yield f"{flag}:{name}" if indent else flag
+
+
+def probe_version(tool: Tool, seconds: float) -> str:
+    found = re.findall(r"(LLVM|IREE)(?: compiler)? version (\S+)", tool.ask(b"", ("--version",), seconds).stdout)
+    return ", ".join(f"{project} {number}" for project, number in found) or "unknown version"

@@ -1,0 +1,139 @@
+"""One child process, under limits on time, memory and output, that leaves nothing behind."""
+
+from __future__ import annotations
+
+import os
+import selectors
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Literal
+
+from compiler.ir.limits import LIMITS
+
+Limit = Literal["time", "memory", "output"]
+# From the stderr so far: how many steps of the work are done, and the seconds that the next one may take.
+Pace = Callable[[bytearray], tuple[int, float]]
+
+_TICK = 0.04
+# The least share of wall time that counts against a process that is waiting for a core or a disk.
+_STARVED_SHARE = 0.02
+
+
+@dataclass(frozen=True)
+class Finished:
+    """`code` is negative for a signal. `exceeded` is the limit for which we killed it. `seconds` is about its cost."""
+
+    code: int
+    stdout: str
+    stderr: str
+    exceeded: Limit | None
+    seconds: float
+
+
+class _Meter:
+    """Time that is a process group's own doing: on a core, or asleep. Waiting for a core is not. Needs /proc."""
+
+    def __init__(self, groups: tuple[int, ...]) -> None:
+        self.groups = groups
+        self.wall = time.monotonic()
+        self.cpu = self.seconds = 0.0
+        self.memory = 0
+
+    def _members(self) -> Iterator[list[bytes]]:
+        """The fields of proc_pid_stat(5), from the third on."""
+        for pid in filter(str.isdigit, os.listdir("/proc") if os.path.isdir("/proc") else ()):
+            with suppress(OSError):
+                if os.getpgid(int(pid)) in self.groups:
+                    yield Path("/proc", pid, "stat").read_bytes().rpartition(b")")[2].split()
+
+    def sample(self) -> None:
+        members, now = list(self._members()), time.monotonic()
+        cpu = sum(int(ticks) for fields in members for ticks in fields[11:15]) / os.sysconf("SC_CLK_TCK")
+        busy = any(fields[0] in b"RD" for fields in members)
+        # A late sample means that we were the slow one, perhaps with the child blocked on a full pipe.
+        waited = min(now - self.wall, 2 * _TICK)
+        self.seconds += max(cpu - self.cpu, waited * (_STARVED_SHARE if busy else 1))
+        self.cpu, self.wall = cpu, now
+        self.memory = sum(int(fields[21]) for fields in members) * os.sysconf("SC_PAGE_SIZE")
+
+
+def _kill(groups: tuple[int, ...]) -> None:
+    for group in groups:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(group, signal.SIGKILL)
+
+
+@contextmanager
+def _spawn(command: Sequence[str], stdin: IO[bytes]) -> Iterator[tuple[subprocess.Popen[bytes], tuple[int, ...]]]:
+    """The child and its process groups. A guard leads the group, and kills it when our end of a pipe closes."""
+    with (
+        subprocess.Popen(["/bin/sh", "-c", "read _; kill -9 0"], stdin=subprocess.PIPE, process_group=0) as guard,
+        subprocess.Popen(
+            # Symbolizing a stack dump triples the cost of a crash.
+            ["/bin/sh", "-c", 'ulimit -c 0; export LLVM_DISABLE_SYMBOLIZATION=1; exec "$@"', "sh", *command],
+            stdin=stdin,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            process_group=guard.pid,
+        ) as child,
+    ):
+        # Some wrappers, like timeout(1), start a group of their own.
+        groups = (guard.pid, child.pid)
+        try:
+            yield child, groups
+        finally:
+            _kill(groups)
+
+
+def _watch(
+    child: subprocess.Popen[bytes], meter: _Meter, pace: Pace, stdout: bytearray, stderr: bytearray
+) -> Limit | None:
+    """Collect the output until the child exits or passes a limit."""
+    assert child.stdout and child.stderr
+    step, step_start, exited = 0, 0.0, False
+    with selectors.DefaultSelector() as pipes:
+        pipes.register(child.stdout, selectors.EVENT_READ, stdout)
+        pipes.register(child.stderr, selectors.EVENT_READ, stderr)
+        while True:
+            ready = pipes.select(_TICK if pipes.get_map() and not exited else 0)
+            for key, _ in ready:
+                data = os.read(key.fd, 1 << 16)
+                key.data.extend(data)
+                if not data:
+                    pipes.unregister(key.fileobj)
+            if len(stdout) + len(stderr) > LIMITS.compiler_output_bytes:
+                return "output"
+            if not ready:
+                if exited:
+                    return None
+                # What it left behind may hold the pipes open, so their end is not awaited.
+                with suppress(subprocess.TimeoutExpired):
+                    child.wait(0 if pipes.get_map() else _TICK)
+                    exited = True
+            if not exited and time.monotonic() - meter.wall >= _TICK:
+                meter.sample()
+                done, allowed = pace(stderr)
+                if done != step:
+                    step, step_start = done, meter.seconds
+                if meter.memory > LIMITS.compiler_memory_bytes:
+                    return "memory"
+                if meter.seconds - step_start > allowed:
+                    return "time"
+
+
+def run(command: Sequence[str], data: bytes, pace: Pace) -> Finished:
+    stdout, stderr = bytearray(), bytearray()
+    with tempfile.TemporaryFile() as stdin:
+        stdin.write(data)
+        stdin.seek(0)
+        with _spawn(command, stdin) as (child, groups):
+            meter = _Meter(groups)
+            exceeded = _watch(child, meter, pace, stdout, stderr)
+    texts = [("" if exceeded == "output" else stream.decode(errors="replace")) for stream in (stdout, stderr)]
+    return Finished(child.returncode, texts[0], texts[1], exceeded, meter.seconds + _TICK)

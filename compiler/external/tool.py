@@ -1,0 +1,86 @@
+"""One run of an `mlir-opt`-like tool on one input, and what its ending means."""
+
+from __future__ import annotations
+
+import re
+import signal
+from dataclasses import dataclass, field
+
+from compiler.external.process import Finished, run
+from compiler.interface import Failure, Flags
+from compiler.ir.errors import InputError
+from compiler.ir.limits import LIMITS
+
+# Campaigns use the cores through processes, so the tool's threads would only add overhead.
+_COMMON = ("--mlir-print-op-generic", "--mlir-print-local-scope", "--mlir-disable-threading")
+TRIVIAL = "func.func @f(%a: i32) -> i32 {\n  return %a : i32\n}\n"
+# A tool that fails only sometimes is still worth testing, so a question about the tool itself is asked again.
+_ATTEMPTS = 4
+_MESSAGE_CHARS = 2000
+_FATAL = re.compile(r"^(LLVM ERROR|Stack dump|UNREACHABLE|==\d+==ERROR)", re.MULTILINE)
+_STACK_DUMP = re.compile(r"^(PLEASE submit|Please report|Stack dump)", re.MULTILINE)
+_DIAGNOSTIC = re.compile(r"^(?:\S.*?:\d+: )?((?:error|note): .*)", re.MULTILINE)
+
+
+def diagnostics(stderr: str) -> str:
+    """The errors and notes without their places, which depend on the batch; else all of the text."""
+    return ("\n".join(_DIAGNOSTIC.findall(stderr[:100_000])) or stderr.strip())[:_MESSAGE_CHARS]
+
+
+def abnormal(done: Finished, stderr: str) -> Failure | None:
+    """The failure of a process that neither succeeded nor declined. `stderr` is the part that concerns the end."""
+    if done.exceeded == "time":
+        return Failure("timeout", "the compiler did not finish in time")
+    if done.exceeded == "output":
+        return Failure("invalid", f"the compiler printed more than {LIMITS.compiler_output_bytes >> 20} MiB")
+    if done.exceeded == "memory":
+        return Failure("crash", f"the compiler used more than {LIMITS.compiler_memory_bytes >> 20} MiB of memory")
+    if done.code == 0 or (done.code == 1 and not _FATAL.search(stderr)):
+        return None
+    # A shell reports a signal as 128 plus its number.
+    names = {code: number.name for number in signal.Signals for code in (-number, 128 + number)}
+    ending = names.get(done.code, f"exit code {done.code}")
+    last_words = _STACK_DUMP.split(stderr, 1)[0].strip()[-_MESSAGE_CHARS:]
+    return Failure("crash", f"{ending}: {last_words}" if last_words else ending)
+
+
+def outcome(done: Finished) -> str | Failure:
+    return abnormal(done, done.stderr) or (Failure("rejected", diagnostics(done.stderr)) if done.code else done.stdout)
+
+
+@dataclass
+class Tool:
+    name: str
+    path: str
+    # What the tool takes to do nothing. No deadline counts it.
+    startup: float = 0.0
+    checked: set[Flags] = field(default_factory=set)
+
+    def command(self, flags: Flags) -> list[str]:
+        return [self.path, *flags, *_COMMON]
+
+    def run(self, data: bytes, flags: Flags, seconds: float) -> Finished:
+        return run(self.command(flags), data, lambda _: (0, self.startup + seconds))
+
+    def ask(self, data: bytes, flags: Flags, seconds: float) -> Finished:
+        """Like `run`, with more tries where it fails without a word about its input."""
+        for _ in range(_ATTEMPTS):
+            done = self.run(data, flags, seconds)
+            if done.exceeded or done.code == 0 or (done.code == 1 and ": error: " in done.stderr):
+                break
+        return done
+
+    def check_flags(self, flags: Flags, seconds: float) -> None:
+        """A pass may decline the trivial function, or crash on it. Only a complaint about no input is bad usage."""
+        if flags in self.checked:
+            return
+        done = self.ask(TRIVIAL.encode(), flags, seconds)
+        result = outcome(done)
+        if (
+            isinstance(result, Failure)
+            and result.kind == "rejected"
+            and result.message
+            and "<stdin>" not in done.stderr
+        ):
+            raise InputError(f"{self.name} does not accept these flags: {result.message}")
+        self.checked.add(flags)
