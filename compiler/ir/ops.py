@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -139,6 +139,11 @@ class Program:
             if path == self.entry:
                 return op
         raise LookupError(f"no function @{'::@'.join(self.entry)}")
+
+    @cached_property
+    def forms(self) -> Collection[Form]:
+        """Of every op in the module, each once, in order."""
+        return dict.fromkeys([op.form for op in self.module.walk()])
 
     @property
     def body(self) -> Block:

@@ -1,0 +1,136 @@
+"""Holds a compiled program against its source, and finds the readings that would explain a difference."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from compiler.ir.limits import LIMITS
+from compiler.ir.ops import Program
+from oracles.execute import Inputs, Outcome, execute, subset
+from oracles.machine import Observer, Setup
+from oracles.readings import READINGS, Semantics
+from oracles.refinement import by_input, constrained, mismatches
+from oracles.values import Array
+
+_ALTERNATIVES = [f"{name}={value}" for name, reading in READINGS.items() for value in reading.answers]
+# An input's explanation is a set of `_ALTERNATIVES`, as bits, or one of these.
+AGREES, PLAIN = 0, 1 << len(_ALTERNATIVES)
+
+
+def readings_of(explanation: int) -> tuple[str, ...]:
+    """Empty for a plain bug."""
+    return tuple(reading for bit, reading in enumerate(_ALTERNATIVES) if explanation >> bit & 1)
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """`explanations` has an entry for each input. `left_out` counts lanes that hang on unknown hardware behaviour."""
+
+    explanations: Array
+    left_out: int = 0
+
+    @property
+    def wrong(self) -> Array:
+        return np.not_equal(self.explanations, AGREES)
+
+    def worst(self) -> int | None:
+        """An input with a plain bug if there is one, else one that needs the fewest readings."""
+        wrong = np.flatnonzero(self.explanations)
+        cost = np.where(self.explanations[wrong] == PLAIN, 0, np.bitwise_count(self.explanations[wrong]) * PLAIN)
+        return int(wrong[np.argmin(cost + self.explanations[wrong] % PLAIN)]) if wrong.size else None
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Both programs on the same inputs. Each property runs when first read, and may raise `Unsupported`."""
+
+    source: Program
+    target: Program
+    inputs: Inputs
+    semantics: Semantics
+    # Watches the source.
+    observer: Observer | None = None
+
+    @cached_property
+    def expected(self) -> Outcome:
+        return self._run_source({})
+
+    @cached_property
+    def actual(self) -> Outcome:
+        return self._run_target({}, self.expected)
+
+    @cached_property
+    def checked(self) -> Array:
+        return constrained(self.expected)
+
+    @cached_property
+    def mismatches(self) -> list[Array]:
+        return mismatches(self.expected, self.actual)
+
+    @cached_property
+    def differs(self) -> Array:
+        """The inputs that differ under the first choice of every reading and unknown behaviour."""
+        return by_input(self.mismatches)
+
+    def observed(self, observer: Observer) -> Comparison:
+        """With the source run again under an observer, which may add marks. The target's run is kept."""
+        again = replace(self, observer=observer)
+        again.__dict__["actual"] = self.actual
+        return again
+
+    def _run_source(self, choices: Mapping[str, str]) -> Outcome:
+        return execute(self.source, self.inputs, Setup(self.semantics, True, choices, self.observer))
+
+    def _run_target(self, choices: Mapping[str, str], expected: Outcome) -> Outcome:
+        steps = min(LIMITS.target_steps, LIMITS.steps + 20 * expected.machine.steps)
+        setup = Setup(self.semantics, False, choices, steps=steps)
+        return execute(self.target, self.inputs, setup, self.source, ~expected.undefined)
+
+    @cached_property
+    def judgement(self) -> Judgement:
+        """Each wrong lane gets the fewest alternatives under which it agrees. A plain lane makes its input plain."""
+        explanations = np.zeros(len(self.differs), np.uint16)
+        if not self.differs.any():
+            return Judgement(explanations)
+        wrong = self if self.differs.all() else replace(self, inputs=subset(self.inputs, self.differs))
+        remaining, found, left_out = wrong.mismatches, explanations[self.differs], 0
+        for choices, explanation, expected, actual in wrong._alternatives():
+            again = mismatches(expected, actual) if expected.outputs or not wrong.expected.outputs else None
+            # Undefined behaviour in the target leaves every lane of that input wrong.
+            cleared = [old if again is None else old & ~again[i] & ~again[-1] for i, old in enumerate(remaining)]
+            if again is not None:
+                cleared[-1] = cleared[-1] & ~by_input(again)
+            remaining = [old & ~gone for old, gone in zip(remaining, cleared, strict=True)]
+            found |= by_input(cleared) * np.uint16(explanation)
+            if not explanation and not choices.keys() <= READINGS.keys():
+                left_out += sum(map(np.count_nonzero, cleared))
+            if not by_input(remaining).any():
+                break
+        explanations[self.differs] = np.where(by_input(remaining), PLAIN, found)
+        return Judgement(explanations, left_out)
+
+    def _alternatives(self) -> Iterator[tuple[dict[str, str], int, Outcome, Outcome]]:
+        """Both outcomes under every other set of choices that could matter, those that cost the fewest first."""
+        accepted = self.semantics.accepted
+        consulted = {**self.expected.machine.consulted, **self.actual.machine.consulted}
+        options = [
+            [(name, value) for value in dict.fromkeys([*given, *(READINGS[name].answers if name in READINGS else ())])]
+            for name, given in sorted(consulted.items())
+        ]
+        trials = []
+        for combination in itertools.islice(itertools.product(*options), 1, None):
+            choices = {name: value for name, value in combination if value != consulted[name][0]}
+            contested = [f"{n}={v}" for n, v in choices.items() if n in accepted and v not in accepted[n]]
+            trials.append((len(contested), sum(1 << _ALTERNATIVES.index(r) for r in contested), len(choices), choices))
+        targets: dict[tuple[tuple[str, str], ...], Outcome] = {(): self.actual}
+        for _, explanation, _, choices in sorted(trials, key=lambda trial: trial[:3]):
+            relevant = choices.keys() & self.expected.machine.consulted
+            key = tuple(item for item in choices.items() if item[0] in self.actual.machine.consulted)
+            if key not in targets:
+                targets[key] = self._run_target(choices, self.expected)
+            yield choices, explanation, self._run_source(choices) if relevant else self.expected, targets[key]

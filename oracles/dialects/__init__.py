@@ -1,0 +1,7 @@
+"""The meaning of each op, one file per dialect. Importing this package registers them all."""
+
+import importlib
+import pkgutil
+
+for _module in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{_module.name}")

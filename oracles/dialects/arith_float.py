@@ -1,0 +1,184 @@
+"""The float ops of `arith`."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from compiler.ir.formats import F8E8M0FNU, F64
+from compiler.ir.types import Type
+from oracles.floats import exact
+from oracles.floats.codec import Mode, decode, is_nan
+from oracles.floats.rules import (
+    arithmetic,
+    convert,
+    float_op,
+    flushed,
+    rounded,
+    rounding_mode,
+    with_fast_math,
+    with_sign,
+)
+from oracles.machine import Machine
+from oracles.registry import Kernel, Spec, format_of, meaning, width_of
+from oracles.values import (
+    EITHER_SIGN,
+    NAN_BITS,
+    OR_NAN,
+    POISON,
+    Array,
+    Lanes,
+    Unsupported,
+    choose,
+    inherit,
+    signed,
+    spread,
+    wrap,
+)
+
+_ARITHMETIC: dict[str, Callable[..., Array]] = {
+    "addf": exact.add,
+    "subf": exact.subtract,
+    "mulf": exact.multiply,
+    "divf": exact.divide,
+    "remf": lambda a, b, fmt, mode: np.fmod(a, b),
+}
+for _name, _compute in _ARITHMETIC.items():
+    meaning(f"arith.{_name}")(partial(float_op, compute=_compute))
+
+
+@meaning("arith.negf")
+def negf(spec: Spec) -> Kernel:
+    fmt = format_of(spec.result)
+    return with_fast_math(spec, lambda m, x: m.allow(with_sign(m, x, ~x.bits, fmt), np.full(1, not fmt.signed)))
+
+
+def extremum(spec: Spec, largest: bool, nan_wins: bool) -> Kernel:
+    fmt = format_of(spec.result)
+    # Only a format with Inf has signalling NaNs.
+    quiet = 1 << (fmt.mantissa_bits - 1) if fmt.inf_code else 0
+
+    def run(m: Machine, a: Lanes, b: Lanes) -> Lanes:
+        a, b = flushed(m, a, fmt), flushed(m, b, fmt)
+        x, y = decode(a.bits, fmt), decode(b.bits, fmt)
+        first = (x > y if largest else x < y) | ((x == y) & (np.signbit(y) == largest))
+        first |= np.isnan(x if nan_wins else y)
+        result = Lanes(choose(first, a.bits, b.bits))
+        if m.latitude:
+            result = result.mark(is_nan(result.bits, fmt), NAN_BITS)
+            if not nan_wins:
+                result = result.mark((x == y) & (a.bits != b.bits), EITHER_SIGN)
+                for operand in (a, b) if quiet else ():
+                    result = result.mark(is_nan(operand.bits, fmt) & (operand.bits & quiet == 0), OR_NAN)
+        return inherit(result, spread(a, b))
+
+    return with_fast_math(spec, run)
+
+
+for _name in ("maximumf", "minimumf", "maxnumf", "minnumf"):
+    meaning(f"arith.{_name}")(partial(extremum, largest="max" in _name, nan_wins="imum" in _name))
+
+# The ordered predicates by number. The unordered ones, from 8 on, also hold for NaN.
+_ORDERED: list[Callable[[Array, Array], Array]] = [
+    lambda x, y: (x < y) & False,
+    *(operator.eq, operator.gt, operator.ge, operator.lt, operator.le),
+    lambda x, y: (x < y) | (x > y),
+    lambda x, y: (x == x) & (y == y),
+]
+# For 8 to 15, the ordered predicate of which each is the negation.
+_NEGATED = (6, 5, 4, 3, 2, 1, 7, 0)
+
+
+@meaning("arith.cmpf")
+def cmpf(spec: Spec) -> Kernel:
+    fmt, number = format_of(spec.operands[0]), spec.integer("predicate")
+    compare = _ORDERED[number if number < 8 else _NEGATED[number - 8]]
+
+    def run(m: Machine, a: Lanes, b: Lanes) -> Lanes:
+        holds = compare(*(decode(flushed(m, operand, fmt).bits, fmt) for operand in (a, b)))
+        return Lanes((holds if number < 8 else ~holds).view(np.uint8), spread(a, b))
+
+    return with_fast_math(spec, run)
+
+
+def float_cast(spec: Spec, mode: Mode | None) -> Kernel:
+    source, result = format_of(spec.operands[0]), format_of(spec.result)
+
+    def run(m: Machine, x: Lanes) -> Lanes:
+        chosen = mode or Mode.to_nearest_even
+        if mode is None and result.mantissa_bits == 0 and m.reading("e8m0-rounding") == "exponent":
+            chosen = Mode.toward_zero
+        converted = convert(m, flushed(m, x, source), source, result, chosen)
+        return flushed(m, converted, result) if result.width < source.width else converted
+
+    return with_fast_math(spec, run)
+
+
+@meaning("arith.extf", "arith.truncf", "arith.convertf")
+def cast(spec: Spec) -> Kernel:
+    return float_cast(spec, None if spec.get("roundingmode") is None else rounding_mode(spec))
+
+
+@meaning("arith.scaling_extf", "arith.scaling_truncf")
+def scaling(spec: Spec) -> Kernel:
+    source, given, result = map(format_of, (*spec.operands, spec.result))
+    mode, inverse = rounding_mode(spec), spec.name == "arith.scaling_truncf"
+    compute, working = (exact.divide, source) if inverse else (exact.multiply, result)
+
+    def run(m: Machine, x: Lanes, scale: Lanes) -> Lanes:
+        x, scale_format = flushed(m, x, source), given
+        if given is not F8E8M0FNU and (reading := m.reading("scale")) != "value":
+            cut = Mode.toward_zero if reading == "exponent" else Mode.to_nearest_even
+            scale, scale_format = convert(m, scale, given, F8E8M0FNU, cut), F8E8M0FNU
+        if m.reading("scale-math") == "stepwise":
+            nearest = Mode.to_nearest_even
+            operands = convert(m, x, source, working, nearest), convert(m, scale, scale_format, working, nearest)
+            return convert(m, arithmetic(m, compute, operands, working, nearest), working, result, mode)
+        a, b = decode(x.bits, source), decode(scale.bits, scale_format)
+        wide = F64 in (source, scale_format) and result is not F64
+        values = exact.scale_wide(a, b, inverse) if wide else compute(a, b, result, mode)
+        return inherit(rounded(m, values, result, mode), spread(x, scale))
+
+    return with_fast_math(spec, run)
+
+
+def _integer_width(type_: Type) -> int:
+    if (width := width_of(type_)) > 64:
+        raise Unsupported(f"a conversion between a float and {type_}")
+    return width
+
+
+def int_to_float(spec: Spec, is_signed: bool) -> Kernel:
+    fmt = format_of(spec.result)
+    width, nonnegative = _integer_width(spec.operands[0]), spec.flags("nneg")
+
+    def run(m: Machine, x: Lanes) -> Lanes:
+        number = signed(x.bits, width).astype(np.int64)
+        magnitude = exact.from_integer(np.abs(number).view(np.uint64) if is_signed else wrap(x.bits, 64), fmt)
+        result = rounded(m, np.where(number < 0, -magnitude, magnitude) if is_signed else magnitude, fmt)
+        return inherit(result.mark(number < 0, POISON) if nonnegative else result, spread(x))
+
+    return run
+
+
+def float_to_int(spec: Spec, is_signed: bool) -> Kernel:
+    fmt = format_of(spec.operands[0])
+    width = _integer_width(spec.result)
+    low, high = (-(2.0 ** (width - 1)), 2.0 ** (width - 1)) if is_signed else (0.0, 2.0**width)
+
+    def run(m: Machine, x: Lanes) -> Lanes:
+        whole = np.trunc(decode(x.bits, fmt))
+        fits = (whole >= low) & (whole < high)
+        number = np.where(fits, whole, 0).astype(np.int64 if is_signed else np.uint64)
+        return Lanes(wrap(number, width), spread(x)).mark(~fits, POISON)
+
+    return run
+
+
+meaning("arith.sitofp")(partial(int_to_float, is_signed=True))
+meaning("arith.uitofp")(partial(int_to_float, is_signed=False))
+meaning("arith.fptosi")(partial(float_to_int, is_signed=True))
+meaning("arith.fptoui")(partial(float_to_int, is_signed=False))

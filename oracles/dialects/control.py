@@ -1,0 +1,146 @@
+"""`func`, `scf` and `cf`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from compiler.ir.attributes import Dense, Symbol
+from oracles.machine import Machine
+from oracles.registry import Kernel, Spec, meaning, width_of
+from oracles.values import Array, Lanes, Runtime, merge, signed, wrap
+
+_ALWAYS = np.ones(1, bool)
+
+
+@meaning("func.return", "util.return", "scf.yield", "scf.condition")
+def yields(spec: Spec) -> Kernel:
+    return lambda m, *operands: list(operands)
+
+
+@meaning("func.call")
+def call(spec: Spec) -> Kernel:
+    callee = spec.attr("callee", Symbol)
+    spec.ignore("no_inline")
+    return lambda m, *operands: m.call(m.lookup(callee), operands)
+
+
+def truth(m: Machine, condition: Lanes) -> Array:
+    return m.known(condition, "a condition").view(bool)
+
+
+def _either(m: Machine, conditions: Sequence[Array]) -> list[Any]:
+    """Run each region of the current op where its condition holds."""
+    results = None
+    regions = m.op.regions
+    for region, condition in zip(regions, conditions, strict=True):
+        mask = m.running(condition)
+        # With no input left, the last region still gives results of the right types.
+        if region and (mask.any() or (results is None and region is regions[-1])):
+            with m.only(mask):
+                yielded = tuple(m.run(region))
+            results = yielded if results is None else merge(mask, yielded, results)
+    return list(results or ())
+
+
+@meaning("scf.if")
+def scf_if(spec: Spec) -> Kernel:
+    return lambda m, condition: _either(m, [taken := truth(m, condition), ~taken])
+
+
+@meaning("scf.index_switch")
+def index_switch(spec: Spec) -> Kernel:
+    cases = spec.integers("cases")
+
+    def run(m: Machine, selector: Lanes) -> list[Any]:
+        value = signed(m.known(selector, "a condition"), 64)
+        return _either(m, [~np.isin(value, cases), *(value == case for case in cases)])
+
+    return run
+
+
+@meaning("scf.execute_region")
+def execute_region(spec: Spec) -> Kernel:
+    spec.ignore("no_inline")
+    return lambda m: m.run(m.op.regions[0])
+
+
+@meaning("scf.for")
+def scf_for(spec: Spec) -> Kernel:
+    width, unsigned = width_of(spec.operands[0]), spec.has("unsignedCmp")
+
+    def run(m: Machine, *operands: Any) -> list[Any]:
+        body, carried = m.op.regions[0], operands[3:]
+        bounds = [m.known(bound, "a loop bound") for bound in operands[:3]]
+        lower, upper, step = ((b if unsigned else signed(b, width)).astype(object) for b in bounds)
+        m.undefined_if(step <= 0, "a loop step that is not positive")
+        trips = np.maximum(-((lower - upper) // np.maximum(step, 1)), 0)
+        # Lowerings add the step once more after the last trip, and the op does not say that this may wrap.
+        m.undefined_if(lower + trips * step >= 1 << (width - (not unsigned)), "an induction variable that overflows")
+        m.give_up(trips > m.setup.steps - m.steps)
+        trips, index = np.minimum(trips, m.setup.steps).astype(np.int64), bounds[0]
+        for trip in range(m.setup.steps):
+            if not (mask := m.running(trips > trip)).any():
+                break
+            with m.only(mask):
+                m.step()
+                carried = merge(mask, tuple(m.run(body, [Lanes(index), *carried])), carried)
+            index = wrap(index + bounds[2], width)
+        return list(carried)
+
+    return run
+
+
+@meaning("scf.while")
+def scf_while(spec: Spec) -> Kernel:
+    def run(m: Machine, *initial: Runtime) -> list[Any]:
+        (before, after), mask = m.op.regions, m.running()
+        carried, results = list(initial), None
+        while True:
+            with m.only(mask):
+                m.step()
+                condition, *forwarded = m.run(before, carried)
+                results = tuple(forwarded) if results is None else merge(mask, tuple(forwarded), results)
+                mask = m.running(truth(m, condition))
+            if not mask.any():
+                return list(results)
+            with m.only(mask):
+                carried = m.run(after, forwarded)
+
+    return run
+
+
+@meaning("cf.br")
+def branch(spec: Spec) -> Kernel:
+    return lambda m, *operands: [(_ALWAYS, operands)]
+
+
+@meaning("cf.cond_br")
+def conditional_branch(spec: Spec) -> Kernel:
+    _, first, second = spec.segments()
+    spec.ignore("branch_weights")
+    return lambda m, *operands: [(taken := truth(m, operands[0]), operands[first]), (~taken, operands[second])]
+
+
+@meaning("cf.switch")
+def switch(spec: Spec) -> Kernel:
+    _, default, rest = spec.segments()
+    sizes = spec.integers("case_operand_segments")
+    cases = spec.attr("case_values", Dense).bits if spec.get("case_values") else ()
+    spec.ignore("branch_weights")
+
+    def run(m: Machine, *operands: Any) -> list[Any]:
+        value = m.known(operands[0], "a condition")
+        passed = [operands[rest][sum(sizes[:i]) : sum(sizes[: i + 1])] for i in range(len(cases))]
+        others = ~np.isin(value, np.array(cases, value.dtype))
+        return [(others, operands[default]), *((value == case, p) for case, p in zip(cases, passed, strict=True))]
+
+    return run
+
+
+@meaning("cf.assert")
+def assertion(spec: Spec) -> Kernel:
+    spec.ignore("msg")
+    return lambda m, condition: m.undefined_if(~truth(m, condition), "a failed assertion")

@@ -1,0 +1,142 @@
+"""Runs a function, or a lowered form of it, on a batch of inputs."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+import oracles.dialects  # noqa: F401
+from compiler.ir.attributes import Number
+from compiler.ir.ops import Op, Program
+from compiler.ir.types import Elementwise, FunctionType, LlvmFunctionType, MemRefType, Scalar, Type, element_of
+from oracles.abi import pass_arguments, take_results
+from oracles.machine import Machine, NoInputLeft, Setup
+from oracles.registry import WAVE_OPS, width_of
+from oracles.values import Array, Lanes, Unsupported, any_lane, wrap
+
+# One array of bit patterns for each argument: the value's shape, then the batch axis. A memref gives its elements.
+Inputs: TypeAlias = Sequence[Array]
+
+_WAVE = 64
+# Lanes in one array, over all inputs.
+_LANE_BUDGET = 1 << 19
+# These change what the ops inside a function mean.
+_FLOAT_ENVIRONMENT = ("denormal", "unsafe_fp", "no_infs", "no_nans", "no_signed_zeros", "approx_func", "fp_contract")
+
+
+@dataclass(frozen=True)
+class Output:
+    """A result, or what a memref argument holds at the end. In a wave, a result has the lane as its first axis."""
+
+    name: str
+    element: Scalar
+    value: Lanes
+    in_memory: bool = False
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`undefined` is for each input. `outputs` is empty if it holds for all before the function returns."""
+
+    outputs: list[Output]
+    undefined: Array
+    machine: Machine
+
+    def reason(self, index: int) -> str:
+        """Why an input is undefined."""
+        lanes = slice(index * self.machine.wave, (index + 1) * self.machine.wave)
+        return next((reason for reason, hit in self.machine.reasons if hit[lanes].any()), "")
+
+
+def count_of(inputs: Inputs) -> int:
+    return inputs[0].shape[-1] if inputs else 1
+
+
+def subset(inputs: Inputs, chosen: Array | slice) -> list[Array]:
+    return [np.ascontiguousarray(bits[..., chosen]) for bits in inputs]
+
+
+def signature(program: Program) -> tuple[tuple[Type, ...], tuple[Type, ...]]:
+    type_ = program.function.attrs.get("function_type")
+    if not isinstance(type_, FunctionType | LlvmFunctionType):
+        raise Unsupported(f"a function of type {type_}")
+    return tuple(arg.type for arg in program.body.args), type_.results
+
+
+def _warp_op(program: Program) -> Op | None:
+    return next((op for op in program.function.walk() if op.name.endswith(".warp_execute_on_lane_0")), None)
+
+
+def wave_size(program: Program, source: Program) -> int:
+    """How many lanes run `program` together."""
+    if warp := _warp_op(source):
+        size = warp.attrs.get("warp_size")
+        if not isinstance(size, Number) or not 0 < size.bits <= _WAVE:
+            raise Unsupported(f"a warp of more than {_WAVE} lanes")
+        return size.bits
+    return _WAVE if any(form.name in WAVE_OPS for form in program.forms) else 1
+
+
+def affordable_inputs(source: Program, target: Program) -> int:
+    """How many inputs fit in one batch. Large values lower it."""
+    types = {type_ for program in (source, target) for form in program.forms for type_ in form.results}
+    largest = 1
+    for type_ in (*types, *signature(source)[0]):
+        if isinstance(type_, Elementwise | MemRefType):
+            strides = type_.strided.strides if isinstance(type_, MemRefType) else ()
+            shape = [size or 12 for size in type_.shape]
+            largest = max(largest, math.prod(shape), *(s * n for s, n in zip(strides, shape, strict=False) if s))
+    return max(1, _LANE_BUDGET // (largest * wave_size(target, source)))
+
+
+def execute(
+    program: Program, inputs: Inputs, setup: Setup, source: Program | None = None, only: Array | None = None
+) -> Outcome:
+    """Run on the inputs `only`. Inputs and outputs have the types of `source`, of which `program` is a lowered form.
+
+    Raises `Unsupported`.
+    """
+    source = source or program
+    if name := next((a for a in program.function.attrs if any(word in a for word in _FLOAT_ENVIRONMENT)), None):
+        raise Unsupported(f"the function attribute '{name}'")
+    (parameters, results), (lowered_parameters, lowered_results) = signature(source), signature(program)
+    m = Machine(program, setup, count_of(inputs), wave_size(program, source))
+    if only is not None and not only.all():
+        m.undefined = np.repeat(~only, m.wave)
+    with np.errstate(all="ignore"):
+        arguments, buffers = pass_arguments(m, inputs, parameters, lowered_parameters)
+        if (warp := _warp_op(source)) and warp.operands[0] in source.body.args:
+            if len(parameters) != len(lowered_parameters):
+                raise Unsupported("a lane id argument beside memref descriptors")
+            arguments[source.body.args.index(warp.operands[0])] = Lanes(wrap(np.arange(m.batch) % m.wave, 64))
+        try:
+            returned = take_results(m, m.call(program.function, arguments), results, lowered_results)
+        except NoInputLeft:
+            return Outcome([], np.ones(count_of(inputs), bool), m)
+    outputs = [
+        Output(f"result {position}", _scalar(type_), value.move(lambda a: _by_lane(a, m)))
+        for position, (value, type_) in enumerate(zip(returned, results, strict=True))
+    ]
+    for position, buffer in buffers.items():
+        for name, value in zip(("argument", "gaps of argument"), buffer.contents(m), strict=True):
+            if value is not None:
+                outputs.append(Output(f"{name} {position}", _scalar(buffer.type), value, in_memory=True))
+    return Outcome(outputs, any_lane(m.undefined.reshape(-1, m.wave).T), m)
+
+
+def _scalar(type_: Type) -> Scalar:
+    element = element_of(type_)
+    if not isinstance(element, Scalar) or width_of(element) > 64:
+        raise Unsupported(f"a result of type {type_}")
+    return element
+
+
+def _by_lane(array: Array, m: Machine) -> Array:
+    if m.wave == 1:
+        return array
+    spread = np.broadcast_to(array, (*array.shape[:-1], m.batch))
+    return np.moveaxis(spread.reshape(*array.shape[:-1], -1, m.wave), -1, 0)

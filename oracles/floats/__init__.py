@@ -1,0 +1,1 @@
+"""Float formats on arrays: decoding, exact arithmetic and rounding."""

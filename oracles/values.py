@@ -1,0 +1,197 @@
+"""Run-time values: bit patterns for every input at once, with a mark on each lane that is not exactly known."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+
+POISON = 1
+# The rest is latitude, which only the source side tracks. Data movement carries it along.
+UNSPECIFIED = 2
+# A computed NaN: its sign and payload are free.
+NAN_BITS = 4
+# These bits, or any NaN.
+OR_NAN = 8
+EITHER_SIGN = 16
+# These bits, or the next value toward zero.
+OR_BELOW = 32
+# Within `ULP_BOUND` of these bits.
+APPROXIMATE = 64
+
+ANYTHING = POISON | UNSPECIFIED
+_SEVERAL_VALUES = OR_NAN | EITHER_SIGN | OR_BELOW | APPROXIMATE
+ULP_BOUND = 4
+
+
+class Unsupported(Exception):
+    """The evaluator does not model something. The message names it."""
+
+
+class Lanes:
+    """A scalar, vector or pointer.
+
+    `bits` has the value's shape and then the batch axis, which has length 1 where all inputs share the value.
+    Its dtype is `dtype(width)`, and bits above the width are 0. `marks` is uint8 and shaped by the same rule,
+    or `None` for no mark. Neither array is ever changed in place.
+    """
+
+    __slots__ = ("bits", "marks")
+
+    def __init__(self, bits: Array, marks: Array | None = None) -> None:
+        self.bits = bits
+        self.marks = marks
+
+    def move(self, how: Callable[[Array], Array]) -> Lanes:
+        """Rearrange the lanes."""
+        return Lanes(how(self.bits), None if self.marks is None else how(self.marks))
+
+    def mark(self, where: Array, mark: int) -> Lanes:
+        if not np.count_nonzero(where):
+            return self
+        added = np.broadcast_to(where, (*self.bits.shape[:-1], where.shape[-1])) * np.uint8(mark)
+        return Lanes(self.bits, added if self.marks is None else added | self.marks)
+
+    def marked(self, marks: int) -> Array:
+        return (self.all_marks() & marks).astype(bool)
+
+    def all_marks(self) -> Array:
+        return np.zeros((*self.bits.shape[:-1], 1), np.uint8) if self.marks is None else self.marks
+
+
+# A struct, an array or a memref is a tuple of such values.
+Runtime: TypeAlias = "Lanes | tuple[Any, ...]"
+
+_DTYPES = [np.dtype(f"u{1 if width <= 8 else 2 if width <= 16 else 4 if width <= 32 else 8}") for width in range(65)]
+
+
+def dtype(width: int) -> np.dtype[Any]:
+    """The smallest unsigned type that holds `width` bits; Python integers past 64."""
+    return _DTYPES[width] if width <= 64 else np.dtype(object)
+
+
+def wrap(values: Array, width: int) -> Array:
+    """The low `width` bits of integers of any dtype."""
+    mask = (1 << width) - 1
+    if width > 64 or values.dtype == object:
+        return np.asarray(values.astype(object) & mask, dtype(width))
+    values = values.astype(_DTYPES[width], copy=False)
+    return values if width in (8, 16, 32, 64) else values & mask
+
+
+def signed(bits: Array, width: int) -> Array:
+    """Two's complement values, in the signed dtype of the same size."""
+    if width in (8, 16, 32, 64):
+        return bits.view(f"i{width // 8}")
+    sign = 1 << (width - 1)
+    extended = (bits ^ sign) - sign
+    return extended if width > 64 else extended.view(f"i{bits.itemsize}")
+
+
+def full(bits: int, width: int, shape: tuple[int, ...] = (), mark: int = 0) -> Lanes:
+    """The same bits in every lane, on every input."""
+    marks = np.full((*shape, 1), mark, np.uint8) if mark else None
+    return Lanes(np.full((*shape, 1), bits & ((1 << width) - 1), dtype(width)), marks)
+
+
+def junk(width: int, shape: tuple[int, ...] = ()) -> Lanes:
+    """Arbitrary bits that a correct program never depends on."""
+    return full(int("a5" * (width // 8 + 1), 16), width, shape)
+
+
+def any_lane(condition: Array) -> Array:
+    """For each input, whether the condition holds in any lane."""
+    return np.asarray(condition.any(axis=tuple(range(condition.ndim - 1))))
+
+
+def rebuild(like: tuple[Any, ...], members: list[Any]) -> tuple[Any, ...]:
+    """A plain or named tuple of the same class."""
+    return tuple(members) if type(like) is tuple else type(like)(*members)
+
+
+def choose(condition: Array, a: Array, b: Array) -> Array:
+    """`np.where` for two arrays of one unsigned dtype. Arithmetic is several times faster on random conditions."""
+    chosen: Array = b ^ ((a ^ b) * condition)
+    return chosen
+
+
+def merge(condition: Array, a: Any, b: Any) -> Any:
+    """`a` where the boolean `condition` holds and `b` elsewhere, marks included, for any run-time values."""
+    if a is b:
+        return a
+    if isinstance(a, Lanes) and isinstance(b, Lanes):
+        plain = a.marks is None and b.marks is None
+        marks = None if plain else choose(condition, a.all_marks(), b.all_marks())
+        return Lanes(choose(condition, a.bits, b.bits), marks)
+    if isinstance(a, Lanes) or isinstance(b, Lanes):
+        raise Unsupported("a choice between pointers of different kinds")
+    return rebuild(a, [merge(condition, x, y) for x, y in zip(a, b, strict=True)])
+
+
+def combine(how: Callable[[list[Array]], Array], values: Sequence[Lanes]) -> Lanes:
+    """Rearrange the lanes of several values into one. `how` gets arrays with batch axes of one length."""
+
+    def apply(arrays: list[Array]) -> Array:
+        batch = max(array.shape[-1] for array in arrays)
+        return how([a if a.shape[-1] == batch else np.repeat(a, batch, axis=-1) for a in arrays])
+
+    plain = all(value.marks is None for value in values)
+    return Lanes(apply([value.bits for value in values]), None if plain else apply([v.all_marks() for v in values]))
+
+
+def _hardening(free: int) -> Array:
+    marks = np.arange(256, dtype=np.uint8)
+    table: Array = marks & ANYTHING | (marks & free != 0) * np.uint8(UNSPECIFIED)
+    return table
+
+
+_BY_VALUE, _BY_BITS = _hardening(_SEVERAL_VALUES), _hardening(_SEVERAL_VALUES | NAN_BITS)
+
+
+def spread(*operands: Lanes, by_bits: bool = False) -> Array | None:
+    """The marks of a result computed lane by lane: poison stays, and a lane with several values is unspecified.
+
+    With `by_bits` the op sees the bits of a NaN, so a computed one is unspecified too.
+    """
+    marks = None
+    for operand in operands:
+        if operand.marks is not None:
+            marks = operand.marks if marks is None else marks | operand.marks
+    if marks is None:
+        return None
+    seen = int(np.bitwise_or.reduce(marks, axis=None))
+    if not seen & ~ANYTHING:
+        return marks if seen else None
+    if not seen & ~NAN_BITS and not by_bits:
+        return None
+    return (_BY_BITS if by_bits else _BY_VALUE).take(marks)
+
+
+def inherit(result: Lanes, marks: Array | None) -> Lanes:
+    """`result` with `marks` added."""
+    if marks is None:
+        return result
+    if marks.shape[:-1] != result.bits.shape[:-1]:
+        marks = np.broadcast_to(marks, (*result.bits.shape[:-1], marks.shape[-1]))
+    return Lanes(result.bits, marks if result.marks is None else marks | result.marks)
+
+
+def repack(value: Lanes, old: int, new: int, shape: tuple[int, ...]) -> Lanes:
+    """The same bits as `new`-bit lanes of `shape`, little-endian. A marked lane marks every lane that it touches."""
+    bits, marks = (None if a is None else a.reshape(-1, a.shape[-1]) for a in (value.bits, spread(value, by_bits=True)))
+    assert bits is not None
+    piece = int(np.gcd(old, new))
+    if old > piece:
+        bits = np.stack([wrap(bits >> shift, piece) for shift in range(0, old, piece)], 1).reshape(-1, bits.shape[-1])
+        marks = None if marks is None else np.repeat(marks, old // piece, axis=0)
+    if (count := new // piece) > 1:
+        pieces = wrap(bits, new)
+        bits = pieces[::count]
+        for index in range(1, count):
+            bits = bits | pieces[index::count] << (index * piece)
+        marks = None if marks is None else np.bitwise_or.reduce(marks.reshape(-1, count, marks.shape[-1]), axis=1)
+    return Lanes(bits, marks).move(lambda a: a.reshape(*shape, a.shape[-1]))
