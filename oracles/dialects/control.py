@@ -15,7 +15,8 @@ from oracles.values import Array, Lanes, Runtime, merge, signed, wrap
 _ALWAYS = np.ones(1, bool)
 
 
-@meaning("func.return", "util.return", "scf.yield", "scf.condition")
+@meaning("func.return", "util.return", "scf.yield", "scf.condition", "affine.yield")
+@meaning("vector.yield", "gpu.yield", "memref.atomic_yield", "memref.alloca_scope.return")
 def yields(spec: Spec) -> Kernel:
     return lambda m, *operands: list(operands)
 
@@ -61,7 +62,7 @@ def index_switch(spec: Spec) -> Kernel:
     return run
 
 
-@meaning("scf.execute_region")
+@meaning("scf.execute_region", "memref.alloca_scope")
 def execute_region(spec: Spec) -> Kernel:
     spec.ignore("no_inline")
     return lambda m: m.run(m.op.regions[0])

@@ -1,0 +1,20 @@
+"""The `index` dialect, which is `arith` on 64 bits."""
+
+from oracles.dialects.arith import comparison
+from oracles.registry import MEANINGS, Kernel, Spec, meaning
+
+_AS_ARITH = {
+    "constant": "constant",
+    "bool.constant": "constant",
+    "casts": "index_cast",
+    "castu": "index_castui",
+    **{name: f"{name}i" for name in ("add", "sub", "mul", "and", "or", "xor", "shl", "floordivs")},
+    **{name + sign: f"{name}{sign}i" for name in ("div", "ceildiv", "rem", "max", "min", "shr") for sign in "su"},
+}
+for _name, _arith in _AS_ARITH.items():
+    meaning(f"index.{_name}")(MEANINGS[f"arith.{_arith}"])
+
+
+@meaning("index.cmp")
+def compare(spec: Spec) -> Kernel:
+    return comparison(spec, spec.keyword("pred"))
