@@ -36,6 +36,8 @@ class Draft(Builder):
         self.helpers: list[Op] = []
         # What later ops may use, oldest first.
         self.pool: list[Value] = []
+        # What rules tell later rules, such as the buffers there are.
+        self.notes: list[object] = []
         self.size = 0
         self.index_constant = "arith.constant"
         self._choices: dict[Hashable, Any] = {}
@@ -98,7 +100,13 @@ class Draft(Builder):
         return super().constant(bits, type_)
 
     def index(self, value: int) -> Value:
+        """Mostly one value per number: analyses of memory compare indices by identity."""
+        if self.block is self.entry:
+            return self.once(("constant", value), lambda: self.constant(value, INDEX))
         return self.constant(value, INDEX)
+
+    def noted(self, kind: type[T]) -> list[T]:
+        return [note for note in self.notes if isinstance(note, kind)]
 
     def special(self, type_: Type, codes: Sequence[int] = ()) -> Value:
         """A constant of `codes`, by default mostly of the type's special values."""
@@ -165,7 +173,7 @@ class Draft(Builder):
 
     def attempt(self, rule: Callable[[Draft], object]) -> None:
         """Apply a rule, or leave no trace of it."""
-        lists: tuple[list[Any], ...] = (self.block.ops, self.entry.args, self.pool, self.blocks, self.helpers)
+        lists: list[list[Any]] = [self.block.ops, self.entry.args, self.pool, self.notes, self.blocks, self.helpers]
         lengths, block, size, choices = [*map(len, lists)], self.block, self.size, len(self._choices)
         try:
             rule(self)
@@ -210,6 +218,11 @@ def segments(*sizes: int) -> IntArray:
 
 def i64s(values: Sequence[int]) -> Attribute:
     return tuple(map(integer, values))
+
+
+def int_list(d: Draft, values: Sequence[int]) -> Attribute:
+    """A list that the `vector` dialect made a dense array in MLIR 20, when it also gave up its warp op."""
+    return i64s(values) if "vector.warp_execute_on_lane_0" in d.features else IntArray(tuple(values))
 
 
 def int_types(*widths: int) -> tuple[IntType, ...]:

@@ -160,7 +160,8 @@ _ARITH_RULES: tuple[Rule, ...] = (
     *(twice(RING), twice(_BINARY), undone(RING), undone(_BINARY), compared(_BINARY, CMPI)) * 3,
 )
 _INDEX_RULES: tuple[Rule, ...] = (
-    *(*_INDEX_BINARY, *_INDEX_CASTS, _INDEX_CMP, round_trip(_INDEX_CASTS)),
+    *(*_INDEX_BINARY, *_INDEX_CASTS, _INDEX_CMP),
+    round_trip(_INDEX_CASTS),
     *(twice(_INDEX_BINARY), undone(_INDEX_BINARY)) * 2,
     *(compared(_INDEX_RING, _INDEX_CMP), compared(_INDEX_BINARY, _INDEX_CMP)) * 4,
 )
