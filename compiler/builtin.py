@@ -1,0 +1,88 @@
+"""The built-in compiler, which needs no LLVM."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from importlib.metadata import version
+from typing import Self
+
+from compiler.flags import parse_passes
+from compiler.interface import Failure, Flags
+from compiler.ir.builder import clone, make_module
+from compiler.ir.errors import InputError
+from compiler.ir.formats import FORMATS
+from compiler.ir.ops import Op, Program
+from compiler.ir.reader import read_generic
+from compiler.passes.registry import PASSES, configure, options_of
+from compiler.passes.rewrite import Declined
+
+_BYTECODE = b"ML\xefR"
+# The attributes that not every build keeps, as far as MLIR 22 has them.
+_ATTRIBUTES = (
+    *(f"arith.{name}:overflowFlags" for name in ("trunci", "addi", "subi", "muli", "shli")),
+    *(f"arith.{name}:isExact" for name in ("divsi", "divui", "shrsi", "shrui")),
+    *("arith.extf:fastmath", "arith.truncf:fastmath", "arith.truncf:roundingmode"),
+)
+
+
+def _configured(flags: Flags) -> list[Callable[[Op], None]]:
+    return [configure(step) for step in parse_passes(flags)]
+
+
+def _run(module: Op, passes: Sequence[Callable[[Op], None]]) -> Op:
+    result = clone(module)
+    for run_pass in passes:
+        run_pass(result)
+    return result
+
+
+class BuiltinCompiler:
+    """Every pass runs on the whole module, whatever a `--pass-pipeline` nests it under."""
+
+    name = "builtin"
+
+    @property
+    def version(self) -> str:
+        return f"mxfuzz {version('mxfuzz')}"
+
+    @property
+    def features(self) -> frozenset[str]:
+        options = (f"--{name}:{option}" for name in PASSES for option in options_of(name))
+        return frozenset((*FORMATS, *_ATTRIBUTES, *(f"--{name}" for name in PASSES), *options))
+
+    def impatient(self) -> Self:
+        """No pass can hang, so there is no time limit to shorten."""
+        return self
+
+    def check_flags(self, flags: Flags) -> None:
+        # An empty module also shows the options that are wrong only together.
+        _run(make_module([]), _configured(flags))
+
+    def declared_readings(self, flags: Flags) -> tuple[str, ...]:
+        """The readings under which the passes claim to be right."""
+        approximate = any(step.options.get("scale-policy") == "approximate" for step in parse_passes(flags))
+        return ("scale=exponent",) if approximate else ()
+
+    def read(self, data: bytes, file: str, first_line: int = 1) -> Op:
+        if data.startswith(_BYTECODE):
+            raise InputError(f"{file} is MLIR bytecode; the built-in compiler reads text, which mlir-opt can print")
+        try:
+            text = data.decode("utf-8-sig")
+        except UnicodeDecodeError as error:
+            raise InputError(f"{file} is not UTF-8 text: {error}") from None
+        return read_generic(text)
+
+    def run(self, module: Op, flags: Flags) -> Op:
+        """A new module, after the passes. Raises `InputError`, which is a `Declined` if a pass declines."""
+        return _run(module, _configured(flags))
+
+    def compile(self, programs: Sequence[Program], flags: Flags) -> list[Program | Failure]:
+        passes = _configured(flags)
+
+        def outcome(program: Program) -> Program | Failure:
+            try:
+                return Program(_run(program.module, passes), program.entry)
+            except Declined as declined:
+                return Failure("rejected", str(declined))
+
+        return [outcome(program) for program in programs]

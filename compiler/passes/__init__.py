@@ -1,0 +1,1 @@
+"""The built-in compiler: passes over the IR, which never call an oracle."""
