@@ -13,6 +13,7 @@ from compiler.ir.builder import Builder, make_function, make_module
 from compiler.ir.ops import Block, Op, Program, Value
 from compiler.ir.types import INDEX, IntType, MemRefType, Scalar, Type, VectorType, element_of
 from fuzz.generators.constants import specials
+from fuzz.generators.versions import is_19
 
 T = TypeVar("T")
 Shape = tuple[int, ...]
@@ -221,8 +222,7 @@ def i64s(values: Sequence[int]) -> Attribute:
 
 
 def int_list(d: Draft, values: Sequence[int]) -> Attribute:
-    """A list that the `vector` dialect made a dense array in MLIR 20, when it also gave up its warp op."""
-    return i64s(values) if "vector.warp_execute_on_lane_0" in d.features else IntArray(tuple(values))
+    return i64s(values) if is_19(d.features) else IntArray(tuple(values))
 
 
 def int_types(*widths: int) -> tuple[IntType, ...]:

@@ -47,7 +47,7 @@ def _shifts(type_: Scalar) -> Sequence[int]:
 
 _DIVISOR = Domain(lambda t: specials(t)[1:], _nonzero, hazards=lambda t: ((1 << t.width) - 1,))
 _SHIFT = Domain(_shifts, _below_width)
-_WRAP = Option("overflowFlags", tuple(DialectAttr("arith.overflow", f) for f in ("nsw", "nuw", "nsw, nuw")), 0.35)
+_WRAP = Option("overflowFlags", tuple(DialectAttr("arith.overflow", f) for f in ("nsw", "nuw", "nsw,nuw")), 0.35)
 
 
 def _exact(name: str, domain: Domain) -> Spec:

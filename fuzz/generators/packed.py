@@ -9,6 +9,7 @@ from fuzz.generators.draft import Draft, segments
 from fuzz.generators.floats import MX_ELEMENTS
 from fuzz.generators.profile import Profile, among
 from fuzz.generators.specs import Option, Signature, Spec, signatures
+from fuzz.generators.versions import FROM_21
 
 _FP8 = (f.F8E4M3FN, f.F8E5M2, f.F8E4M3FNUZ, f.F8E5M2FNUZ)
 _WIDE = (f.F32, f.F16, f.BF16)
@@ -21,11 +22,13 @@ def _vector(length: int, element: Type) -> VectorType:
 def _row(name: str, needs: Sequence[Scalar], signature: Signature, key: str, choices: int, *others: Option) -> Spec:
     """One signature, with the selectors that stay inside its operands."""
     selector = Option(key, tuple(integer(choice, I32) for choice in range(choices)))
+    recent = needs[0] in MX_ELEMENTS or signature.results == (_vector(2, f.F32),)
     return Spec(
         f"amdgpu.{name}",
         lambda types: [signature] if all(t in types for t in needs) else [],
         (selector, *others),
         elementwise=False,
+        feature=FROM_21 if recent else None,
     )
 
 
@@ -60,8 +63,9 @@ _ROWS = (
 
 
 def _convert(d: Draft) -> None:
-    name = d.swarm("packed op", [row.name for row in _ROWS if signatures(row, d.types)])
-    d.pick([row for row in _ROWS if row.name == name and signatures(row, d.types)])(d)
+    usable = d.once("rows", lambda: [row for row in _ROWS if signatures(row, d.types) and row.available(d.features)])
+    name = d.swarm("packed op", usable).name
+    d.pick([row for row in usable if row.name == name])(d)
 
 
 PROFILES = (

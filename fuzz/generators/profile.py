@@ -8,11 +8,12 @@ from dataclasses import dataclass
 
 from compiler.ir.builder import make_op
 from compiler.ir.errors import InputError
-from compiler.ir.formats import FORMATS
+from compiler.ir.formats import FORMATS, TF32
 from compiler.ir.ops import Program
 from compiler.ir.types import FloatType, MemRefType, Scalar
 from fuzz.generators.draft import Draft, Skip
 from fuzz.generators.specs import Spec
+from fuzz.generators.versions import is_19
 
 Rule = Callable[[Draft], object]
 # Types to draw one from, given the compiler's features. A type listed twice is twice as likely.
@@ -51,7 +52,8 @@ def among(*types: Scalar, others: Callable[[FloatType], bool] = lambda fmt: Fals
 
     def accepted(features: frozenset[str]) -> list[Scalar]:
         candidates = (*types, *filter(others, FORMATS.values()))
-        return [t for t in candidates if not isinstance(t, FloatType) or t.name in features]
+        unfit = TF32 if is_19(features) else None
+        return [t for t in candidates if not isinstance(t, FloatType) or (t.name in features and t is not unfit)]
 
     return accepted
 

@@ -70,7 +70,7 @@ def _enumerate(profile: Profile, features: frozenset[str], weighted: tuple[tuple
     weights: dict[object, int] = dict(weighted)
     specs = dict.fromkeys(rule for rule in (*profile.rules, *profile.singles) if isinstance(rule, Spec))
     ranked: list[tuple[float, _Case]] = []
-    for spec in (spec for spec in specs if spec.name in features):
+    for spec in (spec for spec in specs if spec.available(features)):
         typed = sorted(
             signatures(spec, tuple(t for t, _ in weighted)),
             key=lambda s: sum(1 / weights.get(element_of(t), 1) for t in (*s.operands, *s.results)),

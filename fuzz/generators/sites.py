@@ -3,14 +3,17 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from compiler.ir import formats as f
 from compiler.ir.attributes import FALSE, TRUE, AffineExpr, AffineMap, AffineVar, Attribute, integer
 from compiler.ir.ops import Value
-from compiler.ir.types import I1, I32, I64, INDEX, Type, VectorType
+from compiler.ir.types import I1, I8, I32, I64, INDEX, Type, VectorType
 from fuzz.generators.draft import Draft, Shape, Skip, scalar_of, segments, shaped
 from fuzz.generators.masks import mask, masked
+from fuzz.generators.versions import is_19
 from fuzz.generators.views import Buffer, fat_view
 
 _LONGEST = 8
+_RAW_ELEMENTS_19 = (I8, I32, f.F16, f.BF16, f.F32, f.F8E4M3FNUZ, f.F8E5M2FNUZ)
 
 
 @dataclass(frozen=True)
@@ -177,11 +180,13 @@ def _raw_index(d: Draft, room: int, checked: bool) -> Value:
 
 
 def raw_buffer(d: Draft, buffer: Buffer) -> Site:
-    if buffer.type.space is not None:
+    old = is_19(d.features)
+    if buffer.type.space is not None or (old and buffer.type.element not in _RAW_ELEMENTS_19):
         raise Skip
     width, extent = scalar_of(buffer.type).width, buffer.extents[-1]
     # An instruction moves a byte, a short, or one to four words.
     lengths = [n for n in range(1, extent + 1) if n * width in (8, 16, 32, 64, 96, 128) and buffer.contiguous_rows]
+    lengths = [n for n in lengths if not old or n in (2, 4, 8, 16)]
     length = d.pick(lengths) if width < 8 or (lengths and d.chance(0.6)) else None
     type_ = shaped((length,) if length else None, buffer.type.element)
     checked, room = not d.sometimes("unchecked", 0.15), extent - (length or 1)

@@ -70,6 +70,11 @@ class Spec:
     domain: Domain | None = None
     elementwise: bool = True
     exact: bool = True
+    # Needed besides the op itself.
+    feature: str | None = None
+
+    def available(self, features: frozenset[str]) -> bool:
+        return self.name in features and (self.feature is None or self.feature in features)
 
     def __call__(self, d: Draft) -> Op:
         """The rule that adds this op, mostly on the newest value."""

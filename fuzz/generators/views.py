@@ -133,7 +133,9 @@ def subview(d: Draft) -> Buffer:
     layout = source.type.strided
     terms = [layout.offset, *map(_times, offsets, layout.strides)]
     offset = None if None in terms else sum(term or 0 for term in terms)
-    kept = [dim for dim, size in enumerate(sizes) if size != 1 or d.chance(0.3)] or [len(sizes) - 1]
+    # With a dynamic stride, a verifier cannot always tell which of two unit dimensions was dropped.
+    ambiguous = sizes.count(1) > 1 and None in layout.strides
+    kept = [dim for dim, size in enumerate(sizes) if size != 1 or ambiguous or d.chance(0.3)] or [len(sizes) - 1]
     strides = tuple(_times(layout.strides[dim], steps[dim]) for dim in kept)
     type_ = replace(source.type, shape=tuple(sizes[dim] for dim in kept), layout=Strided(strides, offset))
     return _slice(d, "memref.subview", operands, type_, tuple(extents[dim] for dim in kept), offsets, sizes, steps)

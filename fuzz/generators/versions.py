@@ -1,0 +1,10 @@
+"""Changes to ops that probing does not see, each told by an op that came or went with it."""
+
+# MLIR 20 made lists in the vector dialect dense arrays and tf32 19 bits wide, and let raw buffers hold any type.
+_UNTIL_19 = "vector.warp_execute_on_lane_0"
+# MLIR 21 gave the packed conversions the OCP formats, and results of two elements.
+FROM_21 = "amdgpu.scaled_ext_packed"
+
+
+def is_19(features: frozenset[str]) -> bool:
+    return _UNTIL_19 in features
