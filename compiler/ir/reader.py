@@ -65,7 +65,7 @@ class _Reader:
         for line in self.lines:
             head, _, rest = line.partition("(")
             results, quote, name = head.partition('"')
-            if not quote:
+            if not quote or "}" in results:
                 line = line.strip()
                 if line.startswith("}"):
                     break
