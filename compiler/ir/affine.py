@@ -116,14 +116,12 @@ class _MapReader:
 
 
 def read_map(scanner: Scanner) -> AffineMap:
-    """What follows the word `affine_map`."""
+    """`(d0)[s0] -> (d0 + s0)`."""
     reader = _MapReader(scanner)
-    scanner.expect("<")
     dims = reader.declare("d", "(")
     symbols = reader.declare("s", "[") if scanner.peek("[") else 0
     scanner.expect("->")
     results = scanner.enclosed("(", reader.result)
-    scanner.expect(">")
     return AffineMap(dims, symbols, tuple(results))
 
 

@@ -46,7 +46,10 @@ class AttributeParser(TypeParser):
         if self.accept("unit"):
             return a.UNIT
         if self.accept("affine_map"):
-            return read_map(self)
+            self.expect("<")
+            found = read_map(self)
+            self.expect(">")
+            return found
         if self.accept("array"):
             return self._array()
         if self.accept("dense"):
@@ -152,7 +155,7 @@ class AttributeParser(TypeParser):
                 return number & ((1 << type_.width) - 1)
         raise self.error(f"{literal[:40]} does not fit in {type_}", start)
 
-    def _lane(self, type_: t.Scalar) -> int:
+    def lane(self, type_: t.Scalar) -> int:
         start = self.pos
         return self._bits(self.token(_LITERAL, "a number"), type_, start)
 
@@ -163,7 +166,7 @@ class AttributeParser(TypeParser):
         if not isinstance(type_, t.IntType) or type_.width > 64:
             self.pos = opener
             return a.OpaqueAttr(f"array<{self.balanced()}>")
-        lanes = self.commas(lambda: self._lane(type_)) if self.accept(":") else []
+        lanes = self.commas(lambda: self.lane(type_)) if self.accept(":") else []
         self.expect(">")
         return a.IntArray(tuple(x if type_ is t.I1 else a.to_signed(x, type_.width) for x in lanes), type_.width)
 
@@ -174,10 +177,10 @@ class AttributeParser(TypeParser):
         shaped = self.tensors.get(type_, type_)
         if not isinstance(shaped, t.Elementwise | t.OpaqueType):
             raise self.error(f"a dense literal cannot have the type {type_}", start)
-        found = self._dense_at(opener + 1, shaped, shaped is not type_) if isinstance(shaped, t.Elementwise) else None
+        found = self.dense_at(opener + 1, shaped, shaped is not type_) if isinstance(shaped, t.Elementwise) else None
         return found or a.OpaqueAttr(f"dense<{body}> : {type_}")
 
-    def _dense_at(self, pos: int, type_: t.Elementwise, tensor: bool) -> a.Dense | None:
+    def dense_at(self, pos: int, type_: t.Elementwise, tensor: bool) -> a.Dense | None:
         """The literal at an earlier place, now that its type is known. None if its elements are not modelled."""
         element, end = type_.element, self.pos
         if not isinstance(element, t.Scalar) or element.width > _WIDEST or not type_.size:
@@ -188,7 +191,7 @@ class AttributeParser(TypeParser):
         def rows(shape: tuple[int, ...]) -> None:
             start = self.pos
             if not shape:
-                lanes.append(self._lane(element))
+                lanes.append(self.lane(element))
             elif (count := len(self.enclosed("[", lambda: rows(shape[1:])))) != shape[0]:
                 raise self.error(f"{count} elements where the type has {shape[0]}", start)
 

@@ -32,7 +32,7 @@ def suggestion(word: str, choices: Collection[str]) -> str:
 class Scanner:
     def __init__(self, text: str, file: str = "<input>", first_line: int = 1) -> None:
         self.text, self.file, self.first_line = text, file, first_line
-        self.depth = self.pos = 0
+        self.depth = self.deepest = self.pos = 0
         self.move(0)
 
     def move(self, pos: int) -> None:
@@ -146,6 +146,7 @@ class Scanner:
         if self.depth >= LIMITS.nesting:
             raise self.too_deep()
         self.depth += 1
+        self.deepest = max(self.deepest, self.depth)
         found = item()
         self.depth -= 1
         return found
