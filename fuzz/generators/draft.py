@@ -74,7 +74,10 @@ class Draft(Builder):
 
     def sometimes(self, key: Hashable, share: float) -> bool:
         """Mostly true in `share` of programs, and never in the rest."""
-        return self.once(key, lambda: self.chance(share)) and self.chance(0.75)
+        enabled = self._choices.get(key)
+        if enabled is None:
+            enabled = self._choices[key] = self.rng.random() < share
+        return bool(enabled) and self.rng.random() < 0.75
 
     def add(self, op: Op) -> Op:
         if op.form.name not in self.features:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from compiler.ir.builder import make_op
 from compiler.ir.errors import InputError
@@ -50,12 +51,13 @@ class Profile:
 def among(*types: Scalar, others: Callable[[FloatType], bool] = lambda fmt: False) -> Types:
     """These types, and once each the known formats that `others` admits, as far as the compiler has them."""
 
-    def accepted(features: frozenset[str]) -> list[Scalar]:
+    @lru_cache(maxsize=16)
+    def accepted(features: frozenset[str], declared_formats: int) -> list[Scalar]:
         candidates = (*types, *filter(others, FORMATS.values()))
         unfit = TF32 if is_19(features) else None
         return [t for t in candidates if not isinstance(t, FloatType) or (t.name in features and t is not unfit)]
 
-    return accepted
+    return lambda features: accepted(features, len(FORMATS))
 
 
 def generate(profile: Profile, rng: random.Random, features: frozenset[str], ops: int | None = None) -> Program:

@@ -16,7 +16,7 @@ from compiler.ir.ops import Program, Value
 from compiler.ir.types import Scalar, VectorType, element_of
 from fuzz.generators.draft import Draft, Shape, scalar_of
 from fuzz.generators.profile import Profile
-from fuzz.generators.specs import Signature, Spec, signatures
+from fuzz.generators.specs import Signature, Spec, over, signatures
 
 # Which operands are constants.
 Constants = Literal["none", "all", "last", "first"]
@@ -121,7 +121,7 @@ def _build(case: _Case, features: frozenset[str]) -> Program:
     # The leading values of every column meet each other first.
     places = itertools.product(*(range(len(column[: 64 if len(columns) < 3 else 8])) for column in columns))
     choices = sorted(places, key=max)[page * _COPIES :][: _COPIES if shape is None else 4]
-    signature = signature.over(shape)
+    signature = over(signature, shape)
     arguments = {at: d.argument(t) for at, t in enumerate(signature.operands) if columns[at][0] is None}
 
     def constant(at: int, place: int) -> Value:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from compiler.ir.attributes import Attribute
@@ -25,8 +25,11 @@ class Signature(NamedTuple):
     operands: tuple[Type, ...]
     results: tuple[Type, ...]
 
-    def over(self, shape: Shape | None) -> Signature:
-        return self if shape is None else Signature(*(tuple(shaped(shape, t) for t in types) for types in self))
+
+@cache
+def over(signature: Signature, shape: Shape | None) -> Signature:
+    """The signature of an elementwise op on vectors."""
+    return Signature(*(tuple(shaped(shape, t) for t in types) for types in signature))
 
 
 Typing = Callable[[Sequence[Scalar]], Iterable[Signature]]
@@ -86,13 +89,13 @@ class Spec:
     def signature(self, d: Draft, first: Type | None = None) -> Signature:
         """One whose first operand is `first`; by default, mostly one that takes the newest value."""
         options = signatures(self, d.types)
-        if first or (d.pool and d.chance(0.8)):
+        if first or (len(options) > 1 and d.pool and d.chance(0.8)):
             wanted = first or d.pool[-1].type
             wanted = element_of(wanted) if self.elementwise else wanted
             options = [option for option in options if option.operands[0] is wanted] or ([] if first else options)
         if not self.elementwise:
             return d.pick(options)
-        return d.pick(options).over(getattr(first, "shape", None) if first else d.fixed("shape", SHAPES))
+        return over(d.pick(options), getattr(first, "shape", None) if first else d.fixed("shape", SHAPES))
 
     def takes(self, d: Draft, first: Type) -> bool:
         return any(signature.operands[0] is element_of(first) for signature in signatures(self, d.types))
