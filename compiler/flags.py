@@ -161,13 +161,13 @@ def clean_flags(flags: Flags) -> Flags:
     return sum(kept, ())
 
 
-_NAME = re.compile(r"[a-z][a-z0-9]*([-_][a-z0-9]+)+|[a-z]{3,}", re.ASCII | re.IGNORECASE)
+_NAME = re.compile(r"[a-z][\w-]+", re.ASCII | re.IGNORECASE)
 # Lists of numbers, types, enumerators and op names. With no slash, none can name another folder.
 _VALUE = re.compile(r"([\w+-]+(\.[\w+-]+)*(,|$))*", re.ASCII)
 _REACHES_OUT = re.compile(
     r"plugin|librar|dump|remark|reproducer|snapshot|binary|serializ|file|path|output|toolkit|debug|preload|substitut"
     r"|(^|[-_])(libs?|l|log|trace|dirs?|directory|folder|print|view|link|tool|cmd|command|exec|spec|irdl|help|version)"
-    r"($|[-_])|executables?$|^iree-hal-|^iree-.*pipeline$|^gpu-lower-to|^sparsifier$|-to$",
+    r"($|[-_])|executables?$|^iree-hal-|^iree-(?!codegen).*pipeline$|^gpu-lower-to|^sparsifier$|-to$",
     re.IGNORECASE,
 )
 

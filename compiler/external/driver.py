@@ -27,6 +27,9 @@ _IMPATIENT_CONFIRMATIONS = 2
 # Beyond this many programs in a module, the cost of its context no longer shows.
 _LARGEST_GROUP = 32
 _UNLOADED_DIALECT = re.compile(r"Building op `(\w+)\.\S+` but it isn't known in this MLIRContext")
+# Through it, the IR of a stranger's case could run a pass that its flags may not name.
+_PASS_OP = "transform.apply_registered_pass"
+_RUNS_PASSES = Failure("rejected", f"{_PASS_OP} is never run, since a pass may write files")
 
 
 @dataclass
@@ -135,9 +138,7 @@ class ExternalCompiler:
     def compile(self, programs: Sequence[Program], flags: Flags) -> list[Program | Failure]:
         flags = clean_flags(flags)
         history = self._build.history.setdefault(flags, _History())
-        results: list[Program | Failure] = list(programs)
-        if iree.takes_only_kernels(flags):
-            results = list(map(iree.bind_arguments, programs))
+        results = iree.adapt(programs, flags)
         sources = {index: source for index, source in enumerate(results) if isinstance(source, Program)}
         while sources:
             for index, result in self._compile(sources, flags, history).items():
@@ -158,8 +159,8 @@ class ExternalCompiler:
         batcher = Batcher(self._build.tool, flags, self._seconds, self._confirmations - history.hangs)
         texts = {index: print_generic(source.module) for index, source in sources.items()}
         preamble, size = history.preamble(), history.group_size()
-        results: dict[int, Program | Failure] = {}
-        mergeable = [index for index in sources if can_merge(sources[index], texts[index])] if size > 1 else []
+        results: dict[int, Program | Failure] = {index: _RUNS_PASSES for index in texts if _PASS_OP in texts[index]}
+        mergeable = [i for i in sources if size > 1 and i not in results and can_merge(sources[i], texts[i])]
         # For a few programs, the risk of a second process outweighs their contexts.
         if len(mergeable) > _LARGEST_GROUP // 2:
             groups = [mergeable[start : start + size] for start in range(0, len(mergeable), size)]
@@ -186,7 +187,7 @@ class ExternalCompiler:
             for index, output in outputs.items()
             if isinstance(output, Failure)
             and output.kind == "rejected"
-            and output.message.startswith(("error: ", "note: "))
+            and output.message.startswith("error: ")
             and not output.message.startswith("error: failed to legalize")
         }
         unverified = Batcher(self._build.tool, (*flags, "--verify-each=false"), self._seconds, confirmations=0)

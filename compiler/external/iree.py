@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from compiler.flags import parse_passes
 from compiler.interface import Failure, Flags
-from compiler.ir.attributes import DialectAttr, IntArray, integer
+from compiler.ir.attributes import Attribute, DialectAttr, IntArray, integer
 from compiler.ir.builder import clone, make_op
-from compiler.ir.ops import Form, Program
+from compiler.ir.ops import Form, Op, Program
 from compiler.ir.types import INDEX, FunctionType, MemRefType
 
 
@@ -21,11 +22,18 @@ def native_binary(path: Path) -> Path:
     return next(path.resolve().parent.parent.glob("lib*/python*/*-packages/iree/compiler/_mlir_libs/iree-opt"), path)
 
 
-def takes_only_kernels(flags: Flags) -> bool:
-    return any(step.name == "iree-convert-to-rocdl" for step in parse_passes(flags))
+def _make_private(program: Program) -> Program:
+    """A public function would be taken for a dispatch, and given the signature of IREE's runtime."""
+    hidden = Program(clone(program.module), program.entry)
+    _set_attrs(hidden.function, {**hidden.function.attrs, "sym_visibility": "private"})
+    return hidden
 
 
-def bind_arguments(program: Program) -> Program | Failure:
+def _set_attrs(function: Op, attrs: Mapping[str, Attribute]) -> None:
+    function.form = Form.of(function.name, (), (), attrs, function.form.discardable)
+
+
+def _bind_arguments(program: Program) -> Program | Failure:
     """Buffer arguments as HAL bindings. The pass turns those back into arguments: one bare pointer each, in order."""
     bound = Program(clone(program.module), program.entry)
     function, body = bound.function, bound.body
@@ -44,6 +52,13 @@ def bind_arguments(program: Program) -> Program | Failure:
         body.ops.insert(index, replace(subspan, results=[arg]))
     body.args = []
     attrs = {key: value for key, value in function.attrs.items() if key != "arg_attrs"}
-    attrs["function_type"] = FunctionType((), ())
-    function.form = Form.of(function.name, (), (), attrs, function.form.discardable)
+    _set_attrs(function, attrs | {"function_type": FunctionType((), ())})
     return bound
+
+
+def adapt(programs: Sequence[Program], flags: Flags) -> list[Program | Failure]:
+    """The programs in the form that IREE's final conversions require. They crash on any other, or make invalid IR."""
+    names = {step.name for step in parse_passes(flags)}
+    if "iree-convert-to-rocdl" in names:
+        return list(map(_bind_arguments, programs))
+    return list(map(_make_private, programs) if "iree-convert-to-llvm" in names else programs)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import signal
 from dataclasses import dataclass, field
+from itertools import dropwhile
 
 from compiler.external.process import Finished, run
 from compiler.interface import Failure, Flags
@@ -24,7 +25,8 @@ _DIAGNOSTIC = re.compile(r"^(?:\S.*?:\d+: )?((?:error|note): .*)", re.MULTILINE)
 
 def diagnostics(stderr: str) -> str:
     """The errors and notes without their places, which depend on the batch; else all of the text."""
-    return ("\n".join(_DIAGNOSTIC.findall(stderr[:100_000])) or stderr.strip())[:_MESSAGE_CHARS]
+    found = dropwhile(lambda line: line.startswith("note"), _DIAGNOSTIC.findall(stderr[:100_000]))
+    return ("\n".join(found) or stderr.strip())[:_MESSAGE_CHARS]
 
 
 def abnormal(done: Finished, stderr: str) -> Failure | None:

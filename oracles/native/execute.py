@@ -1,0 +1,156 @@
+"""Building many lowered programs into one executable, and running it."""
+
+from __future__ import annotations
+
+import mmap
+import re
+import signal
+import tempfile
+from collections.abc import Sequence, Set
+from dataclasses import dataclass
+from itertools import accumulate
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from compiler.ir.ops import FUNCTIONS, Op, Program
+from compiler.ir.printer import print_generic
+from compiler.ir.types import FunctionType, LlvmFunctionType, MemRefType
+from oracles.native.harness import Bits, Harness, SignatureError, width
+from oracles.native.lowering import NotNative, Toolchain, call, complaint, lower, obstacle
+
+_SYMBOL = re.compile(r'(\bsym_name = "|@"?)([\w$.]+)')
+
+
+@dataclass(frozen=True)
+class NativeResult:
+    """Bit patterns, batch last. `memory` is what each memref argument holds at the end, in order."""
+
+    results: list[Bits]
+    memory: list[Bits]
+
+
+@dataclass(frozen=True)
+class _Job:
+    module: Op
+    entry: str
+    harness: Harness
+    inputs: Sequence[Bits]
+
+    def rows(self) -> NDArray[np.uint8]:
+        rows = np.zeros((self.inputs[0].shape[-1] if self.inputs else 1, self.harness.row_bytes), np.uint8)
+        for field, bits in zip(self.harness.arguments, self.inputs, strict=True):
+            field.write(rows, bits)
+        return rows
+
+    def result(self, rows: NDArray[np.uint8]) -> NativeResult:
+        memory = [field.read(rows) for field in self.harness.arguments if isinstance(field.type, MemRefType)]
+        return NativeResult([field.read(rows) for field in self.harness.results], memory)
+
+
+def _layout(type_: MemRefType) -> object:
+    return type_.shape, type_.strided, width(type_)
+
+
+def _job(program: Program, source: Program, module: Op, inputs: Sequence[Bits]) -> _Job | NotNative:
+    before, between = source.function.attrs["function_type"], program.function.attrs["function_type"]
+    after = Program(module, program.entry).function.attrs["function_type"]
+    if not (isinstance(before, FunctionType) and isinstance(after, LlvmFunctionType) and len(program.entry) == 1):
+        return NotNative("the function is not a func.func at the top of its module")
+    try:
+        # A descriptor no longer shows that the elements were packed or split.
+        for old, new in zip(before.inputs, between.inputs if isinstance(between, FunctionType) else (), strict=False):
+            if isinstance(old, MemRefType) and isinstance(new, MemRefType) and _layout(old) != _layout(new):
+                return NotNative(f"cannot pass {old} as {new}")
+        return _Job(module, program.entry[0], Harness(before, after, inputs), inputs)
+    except SignatureError as error:
+        return NotNative(str(error))
+
+
+def _link(modules: Sequence[Op]) -> str:
+    """One module, in which what the n-th defines starts with `pN.`, and each declaration stands once."""
+    parts: dict[object, str] = {}
+    for index, module in enumerate(modules):
+        declared = {op.attrs["sym_name"] for op in module.children() if op.name in FUNCTIONS and not any(op.regions)}
+
+        def rename(symbol: re.Match[str], index: int = index, declared: Set[object] = declared) -> str:
+            return symbol[0] if symbol[2] in declared else f"{symbol[1]}p{index}.{symbol[2]}"
+
+        for op in module.children():
+            name = op.attrs.get("sym_name")
+            parts[name if name in declared else op] = _SYMBOL.sub(rename, print_generic(op))
+    return f"module {{\n{''.join(parts.values())}}}\n"
+
+
+def _build(tools: Toolchain, jobs: Sequence[_Job], runner: Path) -> NotNative | None:
+    done = call([tools.translate, "--mlir-to-llvmir"], _link([job.module for job in jobs]))
+    if done.returncode == 0:
+        harnesses = [job.harness.text(f"harness{index}", f'"p{index}.{job.entry}"') for index, job in enumerate(jobs)]
+        pointers = ", ".join(f"ptr @harness{index}" for index in range(len(jobs)))
+        text = f"{done.stdout}{''.join(harnesses)}@mxfuzz_harnesses = constant [{len(jobs)} x ptr] [{pointers}]\n"
+        done = call([tools.llc, "-O0", "-relocation-model=pic", "-filetype=obj", "-o", f"{runner}.o"], text)
+    if done.returncode == 0:
+        libraries = [f"{part}" for path in tools.libraries() for part in (path, f"-Wl,-rpath,{path.parent}")]
+        main = Path(__file__).with_name("runner.c")
+        done = call([tools.cc, main, f"{runner}.o", "-Wl,--as-needed", *libraries, "-lm", "-o", runner])
+    return complaint(done) if done.returncode else None
+
+
+def _run(jobs: Sequence[_Job], runner: Path) -> list[NativeResult | NotNative]:
+    rows = [job.rows() for job in jobs]
+    page = mmap.ALLOCATIONGRANULARITY
+    *starts, size = accumulate(((block.size // page + 1) * page for block in rows), initial=0)
+    file = runner.with_name("rows")
+    memory = np.memmap(file, np.uint8, "w+", shape=size)
+    views = [
+        np.asarray(memory[start : start + block.size]).reshape(block.shape)
+        for start, block in zip(starts, rows, strict=True)
+    ]
+    for view, block in zip(views, rows, strict=True):
+        view[:] = block
+    numbers = [str(number) for start, block in zip(starts, rows, strict=True) for number in (start, *block.shape)]
+    done = call([runner, file, *numbers])
+    if done.returncode:
+        return [complaint(done)] * len(jobs)
+    return [
+        NotNative(f"it ended with {signal.Signals(ending).name}") if ending else job.result(view)
+        for job, view, ending in zip(jobs, views, map(int, done.stdout.split()), strict=True)
+    ]
+
+
+def _execute(tools: Toolchain, jobs: Sequence[_Job]) -> list[NativeResult | NotNative]:
+    with tempfile.TemporaryDirectory(prefix="mxfuzz-") as folder:
+        failure = _build(tools, jobs, Path(folder, "runner"))
+        if failure is None:
+            return _run(jobs, Path(folder, "runner"))
+    if len(jobs) == 1:
+        return [failure]
+    return _execute(tools, jobs[: len(jobs) // 2]) + _execute(tools, jobs[len(jobs) // 2 :])
+
+
+def run_native(
+    programs: Sequence[Program], inputs: Sequence[Sequence[Bits]], sources: Sequence[Program]
+) -> list[NativeResult | NotNative]:
+    """Run each compiled program on its inputs, which follow the signature of its source.
+
+    An array holds bit patterns, in the shape of the value or of the memref's contents and then the batch. A function
+    without arguments has a batch of one. Leave out inputs with UB: one trap makes the whole program `NotNative`.
+    """
+    tools = Toolchain.find()
+    if isinstance(tools, NotNative):
+        return [tools] * len(programs)
+    results: dict[int, NativeResult | NotNative] = {
+        index: reason for index, program in enumerate(programs) if (reason := obstacle(program.module))
+    }
+    candidates = [index for index in range(len(programs)) if index not in results]
+    jobs: dict[int, _Job] = {}
+    for index, module in zip(candidates, lower(tools, [programs[index] for index in candidates]), strict=True):
+        job = module if isinstance(module, NotNative) else _job(programs[index], sources[index], module, inputs[index])
+        if isinstance(job, NotNative):
+            results[index] = job
+        else:
+            jobs[index] = job
+    if jobs:
+        results.update(zip(jobs, _execute(tools, list(jobs.values())), strict=True))
+    return [results[index] for index in range(len(programs))]

@@ -1,0 +1,171 @@
+"""A lit test of one input, for stock LLVM tools."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from collections.abc import Sequence
+
+import numpy as np
+from compiler.ir.pretty import print_custom
+
+from compiler.ir.ops import Program
+from compiler.ir.printer import identifier
+from compiler.ir.types import (
+    INDEX,
+    FloatType,
+    FunctionType,
+    IntType,
+    MemRefType,
+    Type,
+    VectorType,
+    element_of,
+    shape_of,
+    with_element,
+)
+from oracles.native.harness import Bits, SignatureError, placement, width
+from oracles.native.lowering import TO_LLVM, obstacle
+
+
+class _Main:
+    """The body of `@main`, which counts the lanes that differ from what is expected."""
+
+    def __init__(self) -> None:
+        self.lines: list[str] = []
+        self.indices: dict[int, str] = {}
+        self.wrong = self.emit("arith.constant 0 : i32")
+
+    def emit(self, op: str) -> str:
+        name = f"%{len(self.lines)}"
+        self.lines.append(f"{name} = {op}")
+        return name
+
+    def cast(self, value: str, old: Type, new: Type) -> str:
+        op = "index_cast" if INDEX in (element_of(old), element_of(new)) else "bitcast"
+        return value if old is new else self.emit(f"arith.{op} {value} : {old} to {new}")
+
+    def constant(self, bits: Bits, type_: Type) -> str:
+        integers = with_element(type_, IntType(width(type_)))
+        literal = re.sub(r"\d+", lambda number: hex(int(number[0])), str(bits.tolist()))
+        literal = f"dense<{literal}>" if isinstance(type_, VectorType) else literal
+        return self.cast(self.emit(f"arith.constant {literal} : {integers}"), integers, type_)
+
+    def index(self, number: int) -> str:
+        if number not in self.indices:
+            self.indices[number] = self.emit(f"arith.constant {number} : index")
+        return self.indices[number]
+
+    def place(self, memory: str, position: Sequence[int]) -> str:
+        return f"{memory}[{', '.join(map(self.index, position))}]"
+
+    def buffer(self, bits: Bits, type_: MemRefType) -> str:
+        offset, strides, positions = placement(type_, bits.shape)
+        plain = type_.layout is None
+        allocated = MemRefType(bits.shape if plain else (int(positions.max(initial=0)) + 1,), type_.element)
+        memory = self.emit(f"memref.alloc() : {allocated}")
+        if not plain:
+            sizes, steps = (
+                ", ".join(self.index(n) if fixed is None else str(n) for fixed, n in pairs)
+                for pairs in (
+                    zip(type_.shape, bits.shape, strict=True),
+                    zip(type_.strided.strides, strides, strict=True),
+                )
+            )
+            start = self.index(offset) if type_.strided.offset is None else offset
+            view = f"offset: [{start}], sizes: [{sizes}], strides: [{steps}]"
+            memory = self.emit(f"memref.reinterpret_cast {memory} to {view} : {allocated} to {type_}")
+        elif allocated is not type_:
+            memory = self.emit(f"memref.cast {memory} : {allocated} to {type_}")
+        for position, lane in np.ndenumerate(bits):
+            value = self.constant(np.asarray(lane), type_.element)
+            self.lines.append(f"memref.store {value}, {self.place(memory, position)} : {type_}")
+        return memory
+
+    def expect_lane(self, value: str, element: Type, expected: int) -> None:
+        integer = IntType(width(element))
+        predicate = "ne"
+        # Any NaN matches any NaN: those are the magnitudes above the largest number.
+        if isinstance(element, FloatType):
+            largest = element.inf_code or element.max_code
+            if expected & element.magnitude_mask > largest:
+                mask = self.emit(f"arith.constant {element.magnitude_mask:#x} : {integer}")
+                value, predicate, expected = self.emit(f"arith.andi {value}, {mask} : {integer}"), "ule", largest
+        wanted = self.emit(f"arith.constant {expected:#x} : {integer}")
+        differs = self.emit(f"arith.cmpi {predicate}, {value}, {wanted} : {integer}")
+        count = self.emit(f"arith.extui {differs} : i1 to i32")
+        self.wrong = self.emit(f"arith.addi {self.wrong}, {count} : i32")
+
+    def expect(self, value: str, type_: Type, shape: Sequence[int], lanes: Sequence[int | None]) -> None:
+        element = element_of(type_)
+        if isinstance(type_, VectorType):
+            integer = element if element is INDEX else IntType(width(type_))
+            value, type_ = self.cast(value, type_, with_element(type_, integer)), with_element(type_, integer)
+        for position, expected in zip(np.ndindex(*shape), lanes, strict=True):
+            if expected is None:
+                continue
+            lane = value
+            if isinstance(type_, MemRefType):
+                lane = self.emit(f"memref.load {self.place(value, position)} : {type_}")
+            elif isinstance(type_, VectorType):
+                lane = self.emit(f"vector.extract {value}{list(position)} : {type_.element} from {type_}")
+            self.expect_lane(self.cast(lane, element_of(type_), IntType(width(type_))), element, int(expected))
+
+
+def _main(
+    name: str, type_: FunctionType, inputs: Sequence[Bits], expected: Sequence[Sequence[int | None]]
+) -> list[str]:
+    main = _Main()
+    arguments = [
+        main.buffer(bits, argument) if isinstance(argument, MemRefType) else main.constant(bits, argument)
+        for argument, bits in zip(type_.inputs, inputs, strict=True)
+    ]
+    outputs = [(f"%result{index}", result, shape_of(result)) for index, result in enumerate(type_.results)]
+    names = ", ".join(value for value, _, _ in outputs)
+    main.lines.append(f"{names}{' = ' if names else ''}func.call @{identifier(name)}({', '.join(arguments)}) : {type_}")
+    for value, argument, bits in zip(arguments, type_.inputs, inputs, strict=True):
+        if isinstance(argument, MemRefType):
+            outputs.append((value, argument, bits.shape))
+    for output, lanes in zip(outputs, expected, strict=True):
+        main.expect(*output, lanes)
+    return [*main.lines, f"return {main.wrong} : i32"]
+
+
+def lit_test(
+    source: Program, flags: Sequence[str], inputs: Sequence[Bits], expected: Sequence[Sequence[int | None]]
+) -> str | None:
+    """A test that passes only if the flags compile `source` right for one input. `None` where stock tools cannot tell.
+
+    Each input has the shape of its value, with no batch axis. `expected` has the lanes, row-major, of each result and
+    then of each memref argument. A lane that is `None` is not checked.
+    """
+    type_ = source.function.attrs["function_type"]
+    passes = shlex.join(flags)
+    foreign = any(word in passes for word in ("amdgpu", "rocdl", "iree", "\n", "\r", "%"))
+    if foreign or obstacle(source.module) or len(source.entry) > 1 or source.entry == ("main",):
+        return None
+    assert isinstance(type_, FunctionType)
+    if any(isinstance(value, MemRefType) and value.space for value in type_.inputs) or any(
+        isinstance(value, MemRefType) for value in type_.results
+    ):
+        return None
+    if all(lane is None for lanes in expected for lane in lanes):
+        return None
+    try:
+        lines = _main(source.entry[0], type_, inputs, expected)
+    except SignatureError:
+        return None
+    body = "".join(map(print_custom, source.module.children()))
+    body += "\nfunc.func @main() -> i32 {\n" + "".join(f"  {line}\n" for line in lines) + "}\n"
+    if "transform.with_named_sequence" in source.module.attrs:
+        body = f"module attributes {{transform.with_named_sequence}} {{\n{body}}}\n"
+    # These are substitutions of MLIR's own test suite.
+    libraries = ["%mlir_c_runner_utils"] * ("bf16" in body or "memref.copy" in body)
+    libraries += ["%mlir_apfloat_wrappers"] * ("apfloat" in passes)
+    commands = [
+        f"mlir-opt %s {passes}",
+        "mlir-opt " + " \\\n// RUN:     ".join(" ".join(TO_LLVM[at : at + 3]) for at in range(0, len(TO_LLVM), 3)),
+        " ".join(["mlir-runner -e main --entry-point-result=i32", *(f"--shared-libs={name}" for name in libraries)]),
+        "FileCheck %s",
+    ]
+    run = " \\\n// RUN: | ".join(commands)
+    return f"// RUN: {run}\n\n// @main returns the number of wrong lanes.\n// CHECK: {{{{^0$}}}}\n\n{body}"
