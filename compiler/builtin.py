@@ -9,10 +9,11 @@ from typing import Self
 from compiler.flags import parse_passes
 from compiler.interface import Failure, Flags
 from compiler.ir.builder import clone, make_module
+from compiler.ir.dialects import declared_ops
 from compiler.ir.errors import InputError
 from compiler.ir.formats import FORMATS
 from compiler.ir.ops import Op, Program
-from compiler.ir.reader import read_generic
+from compiler.ir.parser import parse
 from compiler.passes.registry import PASSES, configure, options_of
 from compiler.passes.rewrite import Declined
 
@@ -22,6 +23,11 @@ _ATTRIBUTES = (
     *(f"arith.{name}:overflowFlags" for name in ("trunci", "addi", "subi", "muli", "shli")),
     *(f"arith.{name}:isExact" for name in ("divsi", "divui", "shrsi", "shrui")),
     *("arith.extf:fastmath", "arith.truncf:fastmath", "arith.truncf:roundingmode"),
+)
+# These are read, but programs drawn for this compiler keep to what one version of MLIR can verify.
+_NOT_IN_MLIR_22 = (
+    *("arith.convertf", "arith.flush_denormals"),
+    *("vector.splat", "vector.extractelement", "vector.insertelement", "vector.warp_execute_on_lane_0"),
 )
 
 
@@ -47,8 +53,9 @@ class BuiltinCompiler:
 
     @property
     def features(self) -> frozenset[str]:
+        ops = (name for name in declared_ops() if name not in _NOT_IN_MLIR_22)
         options = (f"--{name}:{option}" for name in PASSES for option in options_of(name))
-        return frozenset((*FORMATS, *_ATTRIBUTES, *(f"--{name}" for name in PASSES), *options))
+        return frozenset((*FORMATS, *ops, *_ATTRIBUTES, *(f"--{name}" for name in PASSES), *options))
 
     def impatient(self) -> Self:
         """No pass can hang, so there is no time limit to shorten."""
@@ -70,7 +77,7 @@ class BuiltinCompiler:
             text = data.decode("utf-8-sig")
         except UnicodeDecodeError as error:
             raise InputError(f"{file} is not UTF-8 text: {error}") from None
-        return read_generic(text)
+        return parse(text, file, first_line)
 
     def run(self, module: Op, flags: Flags) -> Op:
         """A new module, after the passes. Raises `InputError`, which is a `Declined` if a pass declines."""

@@ -23,7 +23,7 @@ from compiler.passes.emit import (
     select,
 )
 from compiler.passes.rewrite import Declined, Replacement, Rewriter, remove_unused, rewrite
-from compiler.passes.scaling import SCALING_OPS, expand_scaling
+from compiler.passes.scaling import SCALING_OPS, expand_scaling, scale_per_lane
 from compiler.passes.simplify import is_pure
 from compiler.passes.softfloat import Mode, convert, fits, mode_of
 from compiler.passes.targets import TARGETS, Target
@@ -57,7 +57,7 @@ def _exponent_carrier(b: Rewriter, scale: Value) -> Value:
 
 
 def _scaled_instructions(b: Rewriter, op: Op) -> Value:
-    scale, result = op.operands[1], format_of(op.results[0])
+    scale, result = scale_per_lane(b, op), format_of(op.results[0])
     # One instruction converts two lanes, but under one scale.
     broadcast = b.source(scale, "vector.broadcast")
     shared = broadcast.operands[0] if broadcast and not shape_of(broadcast.operands[0].type) else None

@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from compiler.ir.attributes import IntArray, Number, integer
+from compiler.ir.attributes import Attribute, IntArray, Number, integer
 from compiler.ir.builder import make_op
 from compiler.ir.ops import Op, Value
 from compiler.ir.types import (
@@ -114,8 +114,12 @@ def int_attr(op: Op, name: str, default: int = 0) -> int:
 
 
 def ints_attr(op: Op, name: str) -> tuple[int, ...]:
-    """An `array<i64>` or an array of integer attributes; empty if absent."""
-    value = op.attrs.get(name, ())
+    """Empty if absent."""
+    return ints_of(op.attrs.get(name, ()))
+
+
+def ints_of(value: Attribute) -> tuple[int, ...]:
+    """An `array<i64>`, or an array of integer attributes."""
     if isinstance(value, IntArray):
         return value.values
     assert isinstance(value, tuple), value

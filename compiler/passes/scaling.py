@@ -2,7 +2,7 @@
 
 from compiler.ir.formats import F32, F64
 from compiler.ir.ops import Op, Value
-from compiler.ir.types import I64, FloatType
+from compiler.ir.types import I64, FloatType, TileType, with_element
 from compiler.passes import softfloat
 from compiler.passes.emit import format_of
 from compiler.passes.rewrite import Rewriter
@@ -29,17 +29,26 @@ def _quotient_rounds_alike(x: FloatType, scale: FloatType, result: FloatType, wo
     )
 
 
+def scale_per_lane(b: Rewriter, op: Op) -> Value:
+    value, scale = op.operands
+    wanted = with_element(value.type, format_of(scale))
+    if scale.type is wanted:
+        return scale
+    return b.value("wave.splat" if isinstance(wanted, TileType) else "vector.broadcast", [scale], wanted)
+
+
 def expand_scaling(b: Rewriter, op: Op) -> Value:
     """Multiply or divide in f32 or f64 where that cannot change the rounding, and in integers elsewhere."""
     x, scale, result = map(format_of, (*op.operands, *op.results))
     widens, mode = op.name == "arith.scaling_extf", mode_of(op)
+    inputs = (op.operands[0], scale_per_lane(b, op))
     for work in (F32, F64):
         harmless = _product_is_exact(x, scale, work) if widens else _quotient_rounds_alike(x, scale, result, work)
         rounds_once = work is result and mode is Mode.NEAREST_EVEN
         if fits(x, work) and fits(scale, work) and (rounds_once or (harmless and result.width < work.width)):
-            operands = [convert(b, value, work) for value in op.operands]
+            operands = [convert(b, value, work) for value in inputs]
             return convert(b, b.value("arith.mulf" if widens else "arith.divf", operands), result, mode)
     softfloat.word_for(x, scale, result)
-    left, right = (softfloat.unpack(b, value, I64) for value in op.operands)
+    left, right = (softfloat.unpack(b, value, I64) for value in inputs)
     exact = softfloat.multiply(left, right) if widens else softfloat.divide(left, right, precision(result))
     return softfloat.pack(exact, result, mode)

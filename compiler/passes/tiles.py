@@ -3,17 +3,21 @@
 from collections.abc import Sequence
 
 from compiler.ir.attributes import DYNAMIC, Dense, DialectAttr, IntArray
-from compiler.ir.layouts import WAVE_SIZE, owner_of, position_of, slot_count
+from compiler.ir.layouts import WAVE_SIZE, owner_of, position_of, slot_count, tile_problem
 from compiler.ir.ops import Op, Value
 from compiler.ir.types import I1, I32, I64, INDEX, TileType, Type, VectorType
 from compiler.passes.emit import Int, bits_of, extract, from_lanes, index, lanes_of, scalar_of, select
-from compiler.passes.rewrite import Conversion, Replacement, Rewriter
+from compiler.passes.rewrite import Conversion, Declined, Replacement, Rewriter
 
 _BY_INDEX = DialectAttr("gpu", "shuffle_mode idx")
 
 
 def _per_lane(type_: Type) -> Type:
-    return VectorType((slot_count(type_),), type_.element) if isinstance(type_, TileType) else type_
+    if not isinstance(type_, TileType):
+        return type_
+    if problem := tile_problem(type_):
+        raise Declined(problem)
+    return VectorType((slot_count(type_),), type_.element)
 
 
 _DISTRIBUTION = Conversion(_per_lane)

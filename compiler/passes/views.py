@@ -7,7 +7,7 @@ from itertools import combinations
 from compiler.ir.attributes import DYNAMIC
 from compiler.ir.ops import Op, Value
 from compiler.ir.types import MemRefType
-from compiler.passes.emit import Int, index, ints_attr
+from compiler.passes.emit import Int, index, ints_attr, ints_of
 from compiler.passes.rewrite import Declined, Rewriter
 
 # Kinds of `memref.atomic_rmw`, as MLIR 22 numbers them.
@@ -45,24 +45,25 @@ def dot(b: Rewriter, indices: Sequence[Int], strides: Sequence[Int | int]) -> In
     return sum((at * stride for at, stride in zip(indices, strides, strict=True)), index(b, 0))
 
 
-def _static(numbers: Sequence[int | None], value: Value) -> list[int]:
-    if None in numbers:
-        raise Declined(f"the sizes or strides of {value.type} are not known")
-    return [number for number in numbers if number is not None]
-
-
-def _row_major(value: Value) -> list[int]:
-    inner = _static(memref_type(value).shape[1:], value)
-    return [math.prod(inner[dim:]) for dim in range(len(memref_type(value).shape))]
+def _row_major(b: Rewriter, memref: Value) -> list[Int]:
+    """The strides that the memref would have with the identity layout."""
+    rank, strides = len(memref_type(memref).shape), [index(b, 1)]
+    for dim in reversed(range(1, rank)):
+        if (size := known_size(b, memref, dim)) is None:
+            raise Declined(f"the sizes of {memref.type} are not known")
+        strides.insert(0, strides[0] * Int(b, size))
+    return strides[:rank]
 
 
 def locate(b: Rewriter, memref: Value, indices: Sequence[Int]) -> tuple[Value, Int]:
     """The memref behind all views of it, and an element's distance from the start of its buffer."""
     op = b.source(memref, *VIEWS)
     if op is None:
-        layout = memref_type(memref).strided
-        offset, *strides = _static([layout.offset, *layout.strides], memref)
-        return memref, dot(b, indices, strides) + offset
+        if not (layout := memref_type(memref).layout):
+            return memref, dot(b, indices, _row_major(b, memref))
+        if layout.offset is None or None in layout.strides:
+            raise Declined(f"the layout of {memref.type} is not known")
+        return memref, dot(b, indices, [stride or 0 for stride in layout.strides]) + layout.offset
     source = op.operands[0]
     if op.name == "memref.reinterpret_cast":
         (start,), _, steps = view_operands(b, op)
@@ -74,8 +75,8 @@ def locate(b: Rewriter, memref: Value, indices: Sequence[Int]) -> tuple[Value, I
         indices = [at + inner[dim] * steps[dim] if dim in inner else at for dim, at in enumerate(starts)]
     elif op.name != "memref.cast":
         # A reshape keeps the row-major order of the elements.
-        rest, indices = dot(b, indices, _row_major(memref)), []
-        for stride in _row_major(source):
+        rest, indices = dot(b, indices, _row_major(b, memref)), []
+        for stride in _row_major(b, source):
             indices.append(rest // stride)
             rest %= stride
     return locate(b, source, indices)
@@ -89,6 +90,13 @@ def known_size(b: Rewriter, memref: Value, dim: int) -> Value | None:
         return known_size(b, op.operands[0], dim)
     if op := b.source(memref, "memref.subview", "memref.reinterpret_cast"):
         return view_operands(b, op)[1][kept_dims(op)[dim] if op.name == "memref.subview" else dim].value
+    if op := b.source(memref, "memref.expand_shape"):
+        return op.operands[1 + memref_type(memref).shape[:dim].count(None)]
+    if op := b.source(memref, "memref.collapse_shape"):
+        groups = op.attrs["reassociation"]
+        assert isinstance(groups, tuple)
+        sizes = [known_size(b, op.operands[0], part) for part in ints_of(groups[dim])]
+        return math.prod((Int(b, size) for size in sizes if size), start=index(b, 1)).value if all(sizes) else None
     if op := b.source(memref, "memref.alloc", "memref.alloca"):
         return op.operands[memref_type(memref).shape[:dim].count(None)]
     return None

@@ -1,10 +1,22 @@
 """Programs to test a compiler on: free-form ones, and an enumeration of single ops."""
 
-from fuzz.generators import control, floats, integers, maths, memory, packed, reductions, scaling, vectors, warps
+from fuzz.generators import (
+    control,
+    designs,
+    floats,
+    integers,
+    maths,
+    memory,
+    packed,
+    reductions,
+    scaling,
+    vectors,
+    warps,
+)
 from fuzz.generators.profile import Profile, generate
 from fuzz.generators.singles import single_ops
 
 __all__ = ["PROFILES", "Profile", "generate", "single_ops"]
 
-_FAMILIES = (floats, scaling, integers, maths, vectors, reductions, memory, packed, control, warps)
+_FAMILIES = (floats, scaling, integers, maths, vectors, reductions, memory, packed, control, warps, designs)
 PROFILES: dict[str, Profile] = {profile.name: profile for family in _FAMILIES for profile in family.PROFILES}

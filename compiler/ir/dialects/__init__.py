@@ -11,7 +11,7 @@ from compiler.ir.declaration import Decl
 
 _MODULES = (
     *("affine", "amdgpu", "arith", "builtin", "cf", "func", "gpu", "index", "math", "memref", "scf", "ub"),
-    *("vector", "vector_memory"),
+    *("vector", "vector_memory", "wave"),
 )
 
 
