@@ -1,0 +1,70 @@
+"""Every input of a function, by number. The first lane of the first argument takes the lowest bits."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from compiler.ir.ops import Program
+from compiler.ir.types import Elementwise, MemRefType, Scalar, Type, element_of
+from oracles.values import Array, Unsupported, dtype, wrap
+
+
+def parameter(type_: Type) -> tuple[tuple[int | None, ...], Scalar]:
+    """The shape and element of an argument. Raises `Unsupported`."""
+    element = element_of(type_)
+    if not isinstance(element, Scalar) or not element.width:
+        raise Unsupported(f"an argument of type {type_}")
+    return type_.shape if isinstance(type_, Elementwise | MemRefType) else (), element
+
+
+def _static(program: Program) -> list[tuple[tuple[int, ...], int]] | None:
+    """The shape and width of each argument."""
+    parameters = [parameter(argument.type) for argument in program.body.args]
+    if any(None in shape for shape, _ in parameters):
+        return None
+    return [(tuple(size or 0 for size in shape), element.width) for shape, element in parameters]
+
+
+def input_bits(program: Program) -> int | None:
+    """The bits in one input; `None` with a dynamic size."""
+    parameters = _static(program)
+    return None if parameters is None else sum(math.prod(shape) * width for shape, width in parameters)
+
+
+def lane_bits(program: Program) -> int | None:
+    """The bits in one lane of every argument; `None` with a memref."""
+    if any(isinstance(argument.type, MemRefType) for argument in program.body.args):
+        return None
+    return sum(parameter(argument.type)[1].width for argument in program.body.args)
+
+
+def _fields(widths: list[int], start: int, stop: int) -> list[Array]:
+    numbers = np.arange(start, stop, dtype=dtype(stop.bit_length() - (stop & (stop - 1) == 0) or 1))
+    fields, shift = [], 0
+    for width in widths:
+        fields.append(wrap(numbers >> min(shift, stop.bit_length()) if shift else numbers, width))
+        shift += width
+    return fields
+
+
+def enumerate_inputs(program: Program, start: int, stop: int) -> list[Array]:
+    """Inputs number `start` up to `stop`, of all `2 ** input_bits(program)`."""
+    parameters = _static(program)
+    if parameters is None:
+        raise Unsupported("enumerating an argument of dynamic size")
+    fields = iter(_fields([width for shape, width in parameters for _ in range(math.prod(shape))], start, stop))
+    return [
+        np.array([next(fields) for _ in range(math.prod(shape))], dtype(width)).reshape(*shape, stop - start)
+        for shape, width in parameters
+    ]
+
+
+def enumerate_lanes(program: Program, start: int, stop: int) -> list[Array]:
+    """The same, of `2 ** lane_bits(program)`, with one value in all the lanes of an argument."""
+    parameters = _static(program)
+    if parameters is None:
+        raise Unsupported("enumerating an argument of dynamic size")
+    fields = _fields([width for _, width in parameters], start, stop)
+    return [np.tile(field, (*shape, 1)) for field, (shape, _) in zip(fields, parameters, strict=True)]
