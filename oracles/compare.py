@@ -27,6 +27,12 @@ def readings_of(explanation: int) -> tuple[str, ...]:
     return tuple(reading for bit, reading in enumerate(_ALTERNATIVES) if explanation >> bit & 1)
 
 
+def _without(lanes: list[Array], others: list[Array]) -> list[Array]:
+    """The difference of two lists of mismatches. Undefined behaviour stands for every lane of its input."""
+    outputs = [a & ~b & ~others[-1] for a, b in zip(lanes[:-1], others[:-1], strict=True)]
+    return [*outputs, lanes[-1] & ~by_input(others)]
+
+
 @dataclass(frozen=True)
 class Judgement:
     """`explanations` has an entry for each input. `left_out` counts lanes that hang on unknown hardware behaviour."""
@@ -53,6 +59,8 @@ class Comparison:
     target: Program
     inputs: Inputs
     semantics: Semantics
+    # Another build's output. The judgement passes over the lanes that it gets wrong too.
+    baseline: Program | None = None
     # Watches the source.
     observer: Observer | None = None
 
@@ -98,21 +106,27 @@ class Comparison:
         if not self.differs.any():
             return Judgement(explanations)
         wrong = self if self.differs.all() else replace(self, inputs=subset(self.inputs, self.differs))
-        remaining, found, left_out = wrong.mismatches, explanations[self.differs], 0
-        for choices, explanation, expected, actual in wrong._alternatives():
-            again = mismatches(expected, actual) if expected.outputs or not wrong.expected.outputs else None
-            # Undefined behaviour in the target leaves every lane of that input wrong.
-            cleared = [old if again is None else old & ~again[i] & ~again[-1] for i, old in enumerate(remaining)]
-            if again is not None:
-                cleared[-1] = cleared[-1] & ~by_input(again)
+        lanes = wrong.mismatches
+        if self.baseline:
+            before = replace(wrong, target=self.baseline)
+            before.__dict__["expected"] = wrong.expected
+            lanes = _without(lanes, before._explain(before.mismatches)[0])
+        _, explanations[self.differs], left_out = wrong._explain(lanes)
+        return Judgement(explanations, left_out)
+
+    def _explain(self, lanes: list[Array]) -> tuple[list[Array], Array, int]:
+        """Those of the lanes that no accepted choice makes right, each input's explanation, and the lanes left out."""
+        remaining, found, left_out = lanes, np.zeros(len(self.differs), np.uint16), 0
+        trials = self._alternatives()
+        while by_input(remaining).any() and (trial := next(trials, None)):
+            choices, explanation, expected, actual = trial
+            cleared = _without(remaining, mismatches(expected, actual)) if expected.outputs else remaining
             remaining = [old & ~gone for old, gone in zip(remaining, cleared, strict=True)]
             found |= by_input(cleared) * np.uint16(explanation)
-            if not explanation and not choices.keys() <= READINGS.keys():
-                left_out += sum(map(np.count_nonzero, cleared))
-            if not by_input(remaining).any():
-                break
-        explanations[self.differs] = np.where(by_input(remaining), PLAIN, found)
-        return Judgement(explanations, left_out)
+            if not explanation:
+                lanes = [old & ~gone for old, gone in zip(lanes, cleared, strict=True)]
+                left_out += 0 if choices.keys() <= READINGS.keys() else int(sum(map(np.count_nonzero, cleared)))
+        return lanes, np.where(by_input(remaining), PLAIN, found), left_out
 
     def _alternatives(self) -> Iterator[tuple[dict[str, str], int, Outcome, Outcome]]:
         """Both outcomes under every other set of choices that could matter, those that cost the fewest first."""

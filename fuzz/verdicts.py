@@ -1,0 +1,46 @@
+"""Verdicts, and the exit codes that they lead to."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from enum import IntEnum, StrEnum
+
+
+class Verdict(StrEnum):
+    PROVED = "proved"
+    AGREES = "agrees"
+    UNCHANGED = "unchanged"
+    DIVERGENT = "divergent"
+    CRASH = "crash"
+    TIMEOUT = "timeout"
+    INVALID = "invalid"
+    REJECTED = "rejected"
+    UNSUPPORTED = "unsupported"
+    UNDEFINED = "undefined"
+
+    @property
+    def passes(self) -> bool:
+        return self in (Verdict.PROVED, Verdict.AGREES, Verdict.UNCHANGED)
+
+    @property
+    def is_finding(self) -> bool:
+        return self in (Verdict.DIVERGENT, Verdict.CRASH, Verdict.TIMEOUT, Verdict.INVALID)
+
+    @property
+    def compared(self) -> bool:
+        """Whether a changed program was run against its source."""
+        return self in (Verdict.PROVED, Verdict.AGREES, Verdict.DIVERGENT)
+
+
+class Exit(IntEnum):
+    OK = 0
+    FINDING = 1
+    BAD_INPUT = 2
+    COULD_NOT_TELL = 3
+
+    @staticmethod
+    def of(verdicts: Collection[Verdict]) -> Exit:
+        """For `check` and `repro`."""
+        if any(verdict.is_finding for verdict in verdicts):
+            return Exit.FINDING
+        return Exit.OK if verdicts and all(verdict.passes for verdict in verdicts) else Exit.COULD_NOT_TELL
