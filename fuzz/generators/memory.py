@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from compiler.ir import formats as f
 from compiler.ir.types import I8, I16, I32, I64, IntType
 from fuzz.generators import sites
-from fuzz.generators.draft import Draft, Shape, Skip
+from fuzz.generators.draft import Draft, Shape
 from fuzz.generators.profile import Profile, Rule, Types, among
 from fuzz.generators.sites import Site
 from fuzz.generators.vectors import ELEMENTS
@@ -22,25 +22,21 @@ _LOCAL_SHAPES = [shape for shape in _SHAPES if math.prod(shape[:-1]) <= 3]
 _PACKED_SHAPES: tuple[Shape, ...] = (*((4,), (8,), (8,), (12,), (16,), (6,), (2, 4), (2, 8)) * 2, (5,), (3, 3), (2, 6))
 
 
-def _write(d: Draft, site: Site) -> None:
-    if site.write is None:
-        raise Skip
-    # A fresh value shows which write a read saw.
-    site.write(d.operand(site.type) if d.chance(0.3) else d.argument(site.type))
-
-
 def _use(d: Draft, site: Site, writes: float = 0.45) -> None:
     if site.write and d.chance(writes):
-        _write(d, site)
+        # A fresh value shows which write a read saw.
+        site.write(d.operand(site.type) if d.chance(0.3) else d.argument(site.type))
     else:
         site.read()
 
 
-def _rules(kinds: Sequence[Kind], views: Sequence[Callable[[Draft], Buffer]], aliasing: float) -> tuple[Rule, ...]:
+def _rules(
+    kinds: Sequence[Kind], views: Sequence[Callable[[Draft], Buffer]], aliasing: float, singly: int = 2
+) -> tuple[Rule, ...]:
     """Single accesses, and sequences that invite forwarding a write to a read or dropping it."""
 
     def new_site(d: Draft) -> Site:
-        viewed = d.sometimes("views", aliasing) and len(d.noted(Buffer)) < 4
+        viewed = d.sometimes("views", aliasing) and d.chance(0.7) and len(d.noted(Buffer)) < 4
         buffer = d.swarm("view", views, 3)(d) if viewed else pick_buffer(d)
         site = d.swarm("access", kinds)(d, buffer)
         d.notes.append(site)
@@ -58,7 +54,7 @@ def _rules(kinds: Sequence[Kind], views: Sequence[Callable[[Draft], Buffer]], al
             _use(d, other, 0.7)
         _use(d, outer, 0.25)
 
-    return access, access, interrupted
+    return *[access] * singly, interrupted
 
 
 def _buffers(local: float, spaces: Sequence[str | None] = (None,)) -> Rule:
@@ -70,6 +66,13 @@ def _buffers(local: float, spaces: Sequence[str | None] = (None,)) -> Rule:
                 argument_buffer(d, d.pick(_SHAPES), d.fixed("space", spaces))
 
     return start
+
+
+def _plain_transfers(d: Draft) -> None:
+    """Most rewrites among transfers give up at a mask, padding or an unknown index."""
+    for choice in ("padding", "masks", "permutations", "broadcasts", "dynamic indices"):
+        d.fixed(choice, (False,) * 7 + (True,))
+    _buffers(0.2)(d)
 
 
 def _profile(name: str, description: str, need: str, types: Types, start: Rule, rules: Sequence[Rule]) -> Profile:
@@ -92,6 +95,14 @@ PROFILES = (
         ELEMENTS,
         _buffers(0.15, (None, None, None, None, "1", "3")),
         _rules((*[sites.transfer] * 10, sites.scalar, sites.vector), VIEWS, 0.5),
+    ),
+    _profile(
+        "forwarding",
+        "Writes and reads of one place, with accesses through aliases between them",
+        "vector.transfer_read",
+        ELEMENTS,
+        _plain_transfers,
+        _rules((*[sites.transfer] * 10, sites.scalar, sites.vector), VIEWS, 0.7, singly=0),
     ),
     _profile(
         "gathers",

@@ -56,7 +56,7 @@ def _scales(d: Draft, shape: Shape | None) -> Value:
 
 def _spread(d: Draft, shape: Shape | None) -> Value:
     """One scale per element, for all, per row or column, or per block of a flat vector."""
-    kind = d.swarm("spread", ("element", "splat", "dims", "blocks", "blocks"))
+    kind = d.swarm("spread", (*("element", "splat", "dims") * 2, "blocks"))
     if shape is None or kind == "element":
         return _scales(d, shape)
     size, spread = math.prod(shape), shape

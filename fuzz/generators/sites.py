@@ -18,7 +18,7 @@ _RAW_ELEMENTS_19 = (I8, I32, f.F16, f.BF16, f.F32, f.F8E4M3FNUZ, f.F8E5M2FNUZ)
 
 @dataclass(frozen=True)
 class Site:
-    """`write` takes a value of `type`. It is `None` where two lanes would write one element."""
+    """`write` takes a value of `type`. It is `None` for a place that is only read."""
 
     type: Type
     read: Callable[[], object]
@@ -142,7 +142,9 @@ def transfer(d: Draft, buffer: Buffer) -> Site:
         operands, counts = [value, *place, *lanes], segments(1, 1, rank, len(lanes))
         masked(d, around, "vector.transfer_write", operands, [], operandSegmentSizes=counts, **attrs)
 
-    return Site(type_, read, None if None in dims else write)
+    # Emulations of sub-byte memory decline a program for one transfer_write.
+    writable = None not in dims and (_per_byte(buffer) == 1 or d.sometimes("sub-byte writes", 0.1))
+    return Site(type_, read, write if writable else None)
 
 
 def gather(d: Draft, buffer: Buffer) -> Site:

@@ -10,7 +10,8 @@ from dataclasses import dataclass, replace
 from compiler.ir.attributes import DYNAMIC, TRUE, UNIT, AffineMap, AffineVar, Attribute, IntArray
 from compiler.ir.ops import Value
 from compiler.ir.types import INDEX, MemRefType, Strided, VectorType
-from fuzz.generators.draft import Draft, Shape, Skip, i64s, segments
+from fuzz.generators.draft import Draft, Shape, Skip, i64s, scalar_of, segments
+from fuzz.generators.versions import is_19
 
 # The input generator gives a dynamic dimension of an argument at least this size.
 _LEAST_DYNAMIC = 4
@@ -62,7 +63,8 @@ def _rows(d: Draft, buffer: Buffer) -> Iterator[tuple[list[Value], VectorType]]:
 
 
 def _by_copy(d: Draft, buffer: Buffer) -> bool:
-    return None not in buffer.type.shape and d.fixed("by copy", (True, False, False, False))
+    declined = is_19(d.features) and scalar_of(buffer.type).width < 8
+    return None not in buffer.type.shape and not declined and d.fixed("by copy", (True, False, False, False))
 
 
 def local_buffer(d: Draft, shape: Shape) -> Buffer:
