@@ -144,9 +144,10 @@ UNIT = Attr("a unit attribute", lambda value: value == a.UNIT, lambda _: a.UNIT,
 BOOL = Attr("true or false", lambda value: isinstance(value, a.Number) and value.type is I1)
 INT_LIST = replace(array_of("i64", number(I64)), write=_write_ints)
 INT_LISTS = replace(array_of("arrays of i64", INT_LIST), write=_write_ints)
+# MLIR 19 has some of these as arrays of attributes.
 INTS = Attr(
     "an array<i64>",
-    lambda value: isinstance(value, a.IntArray) and value.width == 64,
+    lambda value: (isinstance(value, a.IntArray) and value.width == 64) or INT_LIST.valid(value),
     _read_ints,
     _write_ints,
     normal=lambda value: a.IntArray(tuple(item.signed for item in value)) if INT_LIST.valid(value) else value,

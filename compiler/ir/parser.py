@@ -192,7 +192,8 @@ class Parser(AttributeParser):
                 raise self.error(f"{name}: {error}", start) from None
         self.location()
         self.places[op] = start
-        types, results = op.form.results, []
+        types = op.form.results
+        results: list[Value] = []
         if groups and (count := sum(count for _, count in groups)) != len(types):
             raise self.error(f"{name} has {len(types)} results, not {count}", groups[0][0].pos)
         for binding, count in groups:

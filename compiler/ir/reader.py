@@ -145,7 +145,7 @@ class _Reader:
     def define(self, name: str, type_: Type) -> Value:
         if name in self.values:
             raise _Malformed(f"{name} is defined twice")
-        value = self.values[name] = self.awaited.pop(name, None) or Value(type_)
+        value = self.values[name] = self.awaited.pop(name, Value(type_))
         if value.type is not type_:
             raise _Malformed(f"{name} is of type {type_}, but was used as {value.type}")
         return value
