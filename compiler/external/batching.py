@@ -64,12 +64,13 @@ class Batcher:
     def launch(self, texts: Sequence[str]) -> Finished:
         # The tool splits at the marker even inside a string, where an escape hides it.
         data = _MARKER.join([_LEADER, *(text.replace("// ---", r"/\2F ---") for text in texts)]).encode()
-        allowed = [2 * self.tool.startup + _stall(len(data)), *(_stall(len(text)) for text in texts)]
-        allowed.append(allowed[0])
+        # A wrapper may do all its work before the first report, or after the last. A slow start means a slow build.
+        whole = self.tool.startup + _stall(len(data))
+        allowed = [whole, *(_stall(len(text)) for text in texts), whole]
 
         def pace(stderr: bytearray) -> tuple[int, float]:
             done = min(stderr.count(_REPORT_TITLE), len(texts) + 1)
-            return done, allowed[done]
+            return done, self.tool.startup + allowed[done]
 
         return run(self.tool.command(self.flags + _SPLIT), data, pace)
 

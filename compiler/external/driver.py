@@ -26,7 +26,9 @@ _IMPATIENT_SECONDS = 1.0
 _IMPATIENT_CONFIRMATIONS = 2
 # Beyond this many programs in a module, the cost of its context no longer shows.
 _LARGEST_GROUP = 32
-_UNLOADED_DIALECT = re.compile(r"Building op `(\w+)\.\S+` but it isn't known in this MLIRContext")
+_UNLOADED_DIALECT = re.compile(
+    r"[`'](\w+)\.\S+ (?:but it isn't known in this MLIRContext|op created with unregistered dialect)"
+)
 # Through it, the IR of a stranger's case could run a pass that its flags may not name.
 _PASS_OP = "transform.apply_registered_pass"
 _RUNS_PASSES = Failure("rejected", f"{_PASS_OP} is never run, since a pass may write files")

@@ -10,8 +10,10 @@ from compiler.flags import parse_passes
 from compiler.interface import Failure, Flags
 from compiler.ir.attributes import Attribute, DialectAttr, IntArray, integer
 from compiler.ir.builder import clone, make_op
-from compiler.ir.ops import Form, Op, Program
+from compiler.ir.ops import Form, Op, Program, functions
 from compiler.ir.types import INDEX, FunctionType, MemRefType
+
+_CALLS_RUNTIME = ("memref.alloc", "memref.dealloc", "memref.copy")
 
 
 def native_binary(path: Path) -> Path:
@@ -22,10 +24,14 @@ def native_binary(path: Path) -> Path:
     return next(path.resolve().parent.parent.glob("lib*/python*/*-packages/iree/compiler/_mlir_libs/iree-opt"), path)
 
 
-def _make_private(program: Program) -> Program:
+def _make_private(program: Program) -> Program | Failure:
     """A public function would be taken for a dispatch, and given the signature of IREE's runtime."""
     hidden = Program(clone(program.module), program.entry)
-    _set_attrs(hidden.function, {**hidden.function.attrs, "sym_visibility": "private"})
+    for op in hidden.module.walk():
+        if op.name in _CALLS_RUNTIME or (op.name == "func.func" and not any(op.regions)):
+            return Failure("rejected", f"iree-convert-to-llvm lowers this {op.name} only inside a dispatch")
+        if op.name == "func.func":
+            _set_attrs(op, {**op.attrs, "sym_visibility": "private"})
     return hidden
 
 
@@ -39,8 +45,9 @@ def _bind_arguments(program: Program) -> Program | Failure:
     function, body = bound.function, bound.body
     type_ = function.attrs["function_type"]
     plain = all(isinstance(arg.type, MemRefType) and None not in arg.type.shape for arg in body.args)
-    if not (plain and isinstance(type_, FunctionType) and not type_.results):
-        return Failure("rejected", "iree-convert-to-rocdl takes only kernels: static memref arguments and no results")
+    alone = len(list(functions(bound.module))) == 1
+    if not (plain and alone and isinstance(type_, FunctionType) and not type_.results):
+        return Failure("rejected", "iree-convert-to-rocdl takes one function with only static memrefs and no results")
     bindings = ", ".join(["#hal.pipeline.binding<storage_buffer>"] * len(body.args))
     layout = DialectAttr("hal.pipeline.layout", f"bindings = [{bindings}]")
     for index, arg in enumerate(body.args):

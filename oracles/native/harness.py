@@ -32,7 +32,7 @@ Bits = NDArray[np.unsignedinteger]
 _FLOATS: dict[Type, str] = {BF16: "bfloat", F16: "half", F32: "float", F64: "double"}
 _ALIGNMENT = 64
 # Stands for a dynamic offset. Zero would hide a lowering that ignores it.
-_SOME_OFFSET = 3
+_SOME_OFFSET = 8
 
 
 class SignatureError(Exception):
@@ -51,12 +51,12 @@ def _unsigned(type_: Type) -> np.dtype[np.unsignedinteger]:
 
 
 def placement(type_: MemRefType, shape: Sequence[int]) -> tuple[int, list[int], NDArray[np.int64]]:
-    """An offset and strides that fit the type, and the position that they give each element."""
+    """An offset and strides that fit the type, and the position of each element. An open stride leaves a gap."""
     offset = _SOME_OFFSET if type_.strided.offset is None else type_.strided.offset
     strides: list[int] = []
     span = 1
     for size, stride in zip(reversed(shape), reversed(type_.strided.strides), strict=True):
-        strides.insert(0, span if stride is None else stride)
+        strides.insert(0, span + 2 * bool(type_.layout) if stride is None else stride)
         span = max(span, strides[0] * size)
     if min([offset, *strides]) < 0:
         raise SignatureError(f"cannot lay out {type_}")

@@ -12,11 +12,11 @@ from pathlib import Path
 
 from compiler.ir.builder import make_module
 from compiler.ir.errors import InputError
-from compiler.ir.formats import BF16, F16, F32, F64
+from compiler.ir.formats import BF16, F64
 from compiler.ir.ops import FUNCTIONS, Op, Program
 from compiler.ir.printer import print_generic
 from compiler.ir.reader import read_generic
-from compiler.ir.types import FloatType, MemRefType, Scalar, element_of
+from compiler.ir.types import FunctionType, MemRefType, Scalar, element_of
 
 # Only conversions: each expansion or clean-up added here could bring a fault of its own.
 TO_LLVM = (
@@ -124,11 +124,11 @@ def _read(text: str) -> Op | NotNative:
     except InputError as error:
         return NotNative(f"cannot read the lowered program: {error}")
     left = [op for op in module.walk() if not op.name.startswith("llvm.")]
-    for op in left:
-        for element in map(element_of, op.form.operands + op.form.results):
-            if isinstance(element, FloatType) and element not in (BF16, F16, F32, F64) and "builtin" not in op.name:
-                return NotNative(f"LLVM has no {op.name} on {element}")
-    return NotNative(f"{left[-1].name} is left after lowering to llvm") if left else module
+    if not left:
+        return module
+    # The casts only stand around the op that is to blame.
+    op = min(left, key=lambda op: op.name.startswith("builtin."))
+    return NotNative(f"{op.name} : {FunctionType(op.form.operands, op.form.results)} does not lower to llvm")
 
 
 def lower(tools: Toolchain, programs: Sequence[Program]) -> list[Op | NotNative]:

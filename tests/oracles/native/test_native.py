@@ -55,15 +55,15 @@ def test_values_agree_with_numpy_through_every_change_of_signature(compiler):
     small = list(rng.integers(0, 16, (2, 3, 50), np.uint8))
     halves = np.arange(0x7C00, dtype=np.uint16)
     split = ("--arith-emulate-wide-int=widest-int-supported=32",)
-    *products, nibbles, widened, f4 = run(
+    *mixes, nibbles, widened, f4 = run(
         compiler,
-        *[(binary("arith.muli", "vector<2x3xi64>"), flags, wide) for flags in ((), TO_LLVM, split)],
+        *[(binary("arith.xori", "vector<2x3xi64>"), flags, wide) for flags in ((), TO_LLVM, split)],
         (binary("arith.addi", "vector<3xi4>"), (), small),
         (unary("arith.extf", "f16", "f32"), TO_LLVM, [halves]),
         (unary("arith.extf", "f4E2M1FN", "f32"), EXPAND, [np.arange(8, dtype=np.uint8)]),
     )
-    for product in products:
-        np.testing.assert_array_equal(product.results, [wide[0] * wide[1], wide[1]])
+    for mix in mixes:
+        np.testing.assert_array_equal(mix.results, [wide[0] ^ wide[1], wide[1]])
     np.testing.assert_array_equal(nibbles.results[0], (small[0] + small[1]) & 15)
     np.testing.assert_array_equal(widened.results[0].view(np.float32), halves.view(np.float16))
     assert f4.results[0].view(np.float32).tolist() == [0, 0.5, 1, 1.5, 2, 3, 4, 6]
