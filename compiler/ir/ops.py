@@ -9,7 +9,7 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from compiler.ir.attributes import FALSE, Attribute, DialectAttr, Number
-from compiler.ir.types import I32, Type
+from compiler.ir.types import I32, I64, Type
 
 # Compilers differ in whether they print these, so no `Form` holds them.
 _DEFAULTS: dict[str, tuple[Attribute, ...]] = {
@@ -22,6 +22,7 @@ _DEFAULTS: dict[str, tuple[Attribute, ...]] = {
     ),
     "nontemporal": (FALSE,),
     "resetOffset": (FALSE,),
+    "workgroup_attributions": (Number(0, I64),),
 }
 
 

@@ -17,9 +17,10 @@ from compiler.ir.dialects import declarations
 from compiler.ir.errors import ParseError
 from compiler.ir.limits import LIMITS
 from compiler.ir.ops import Block, Form, Op, Region, Value
+from compiler.ir.reader import form_as_read
 from compiler.ir.scanner import WORD, suggestion
 from compiler.ir.syntax import Parts, Use, compiled
-from compiler.ir.types import Elementwise, IntType, MemRefType, Type
+from compiler.ir.types import Elementwise, FunctionType, IntType, MemRefType, Type
 from compiler.ir.verifier import ISOLATED, VerifyError, verify
 
 _VALUE = re.compile(r"%(?:[0-9]+|[A-Za-z_$.-][\w$.-]*)", re.ASCII)
@@ -62,13 +63,17 @@ class Parser(AttributeParser):
     def alias(self, name: str, start: int) -> Attribute:
         found = super().alias(name, start)
         length, depth = self.extents[name]
-        self.expanded += length
+        self._expand(length, start)
         self.deepest = max(self.deepest, self.depth + depth)
         if self.deepest > LIMITS.nesting:
             raise self.too_deep()
-        if self.expanded > LIMITS.file_bytes:
-            raise self.error(f"aliases expand to more than the limit of {LIMITS.file_bytes} bytes", start)
         return found
+
+    def _expand(self, length: int, start: int) -> None:
+        """Count text that is implied rather than written."""
+        self.expanded += length
+        if self.expanded > LIMITS.file_bytes:
+            raise self.error(f"written out in full, the text is past the limit of {LIMITS.file_bytes} bytes", start)
 
     def _define_alias(self) -> None:
         start, name = self.pos, self.token(_ALIAS, "an alias")
@@ -193,6 +198,8 @@ class Parser(AttributeParser):
         self.location()
         self.places[op] = start
         types = op.form.results
+        # One short op can have a result for each lane of a long vector.
+        self._expand(sum(len(type_.text) + len(", ") for type_ in types[1:]), start)
         results: list[Value] = []
         if groups and (count := sum(count for _, count in groups)) != len(types):
             raise self.error(f"{name} has {len(types)} results, not {count}", groups[0][0].pos)
@@ -225,7 +232,7 @@ class Parser(AttributeParser):
         others = self.dictionary() if self.peek("{") else {}
         self.expect(":")
         type_ = self.function_type()
-        form = _form(name, type_.inputs, type_.results, properties | others, others)
+        form = _form(name, type_, properties | others, others)
         return Op(form, self._operands(uses, type_.inputs), (), regions, successors)
 
     def _custom(self, name: str, decl: Decl) -> Op:
@@ -250,8 +257,8 @@ class Parser(AttributeParser):
         attrs = {**decl.implied(View(types, parts.attrs)), **parts.attrs}
         if decl.segmented:
             attrs[SEGMENTS] = IntArray(tuple(len(types[slot.name]) for slot in decl.inputs), 32)
-        results = [type_ for slot in decl.outputs for type_ in types[slot.name]]
-        form = _form(name, [value.type for value in operands], results, attrs, attrs)
+        results = tuple(type_ for slot in decl.outputs for type_ in types[slot.name])
+        form = _form(name, FunctionType(tuple(value.type for value in operands), results), attrs, attrs)
         return Op(form, operands, (), parts.regions or (), parts.successors or ())
 
     def module(self) -> Op:
@@ -267,9 +274,7 @@ class Parser(AttributeParser):
         return ops[0] if [op.name for op in ops] == ["builtin.module"] else make_module(ops)
 
 
-def _form(
-    name: str, operands: Sequence[Type], results: Sequence[Type], attrs: Entries, in_braces: Collection[str]
-) -> Form:
+def _form(name: str, type_: FunctionType, attrs: Entries, in_braces: Collection[str]) -> Form:
     """As in MLIR, an attribute that the op declares is a property wherever it is written, and has its default."""
     discardable = set(in_braces)
     if decl := declarations().get(name):
@@ -281,7 +286,7 @@ def _form(
                 attrs[key] = kind.default
         if decl.segmented:
             discardable.discard(SEGMENTS)
-    return Form.of(name, operands, results, attrs, frozenset(discardable))
+    return form_as_read(name, type_, attrs, discardable)
 
 
 def parse(text: str, file: str = "<input>", first_line: int = 1) -> Op:

@@ -6,7 +6,7 @@ from compiler.ir import attribute_kinds as kinds
 from compiler.ir import formats as f
 from compiler.ir.attributes import TRUE
 from compiler.ir.declaration import Decl, View, need, table
-from compiler.ir.types import I32, FloatType, Type, VectorType
+from compiler.ir.types import I32, I64, FloatType, Type, VectorType, element_of
 
 _OCP = (f.F8E5M2, f.F8E4M3FN)
 _FP8 = (*_OCP, f.F8E5M2FNUZ, f.F8E4M3FNUZ)
@@ -31,11 +31,14 @@ def _packed(operands: str, syntax: str, index: str, count: int, **allowed: Colle
 def _check_buffer(view: View) -> None:
     memref = view["memref"]
     need(len(view.types["indices"]) == len(memref.shape), f"needs {len(memref.shape)} indices")
+    need(element_of(view["value"]) is memref.element, f"{memref} does not hold the elements of {view['value']}")
     need(memref.space in (None, "1", "#gpu.address_space<global>"), "the buffer must be in global memory")
 
 
 def _check_fat_cast(view: View) -> None:
     source, result = view["source"], view["result"]
+    # It is an i32 up to MLIR 21.
+    need(set(view.types["validBytes"]) <= {I32, I64}, "validBytes must be an i64")
     offset = 0 if "resetOffset" in view.attrs else source.strided.offset
     same = (source.shape, source.element, source.strided.strides) == (
         result.shape,
@@ -63,7 +66,7 @@ _FAMILIES = {
         _check_buffer,
     ),
     "fat_raw_buffer_cast": Decl(
-        "source:memref validBytes?:int stride?=i14",
+        "source:memref validBytes? stride?=i14",
         "result:memref",
         " $source{ validBytes($validBytes)}{ cacheSwizzleStride($stride)}{ boundsCheck($boundsCheck)}"
         "{ resetOffset$resetOffset}$attrs : type(source) to type(result)",

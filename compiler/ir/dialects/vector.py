@@ -182,6 +182,8 @@ def _check_contract(view: View) -> None:
     need(set(maps[0].results + maps[1].results) == dims, "each iterator must index an operand")
     parallel = {AffineVar("d", dim) for dim, kind in enumerate(iterators) if kind.body == "parallel"}
     need(set(maps[2].results) == parallel, "the result must have just the parallel dimensions")
+    floats = {isinstance(element_of(view[slot]), FloatType) for slot in ("a", "b", "acc")}
+    need(len(floats) == 1, "cannot mix integers and floats")
     _check_kind(view, "acc")
 
 
