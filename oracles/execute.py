@@ -112,7 +112,7 @@ def execute(
         if (warp := _warp_op(source)) and warp.operands[0] in source.body.args:
             if len(parameters) != len(lowered_parameters):
                 raise Unsupported("a lane id argument beside memref descriptors")
-            arguments[source.body.args.index(warp.operands[0])] = Lanes(wrap(np.arange(m.batch) % m.wave, 64))
+            arguments[source.body.args.index(warp.operands[0])] = Lanes(wrap(m.lane(), 64))
         try:
             returned = take_results(m, m.call(program.function, arguments), results, lowered_results)
         except NoInputLeft:

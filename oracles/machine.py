@@ -56,6 +56,8 @@ class Machine:
         # The readings and unknown behaviours that this run depended on, each with its candidates.
         self.consulted: dict[str, Sequence[str]] = {}
         self.buffers: list[Buffer] = []
+        # Whether bytes may be read as another type than they were written as.
+        self.punned = False
         # For dialects: globals, launch indices.
         self.state: dict[object, Any] = {}
         self.values: dict[Value, Any] = {}
@@ -79,6 +81,17 @@ class Machine:
     def arbitrary(self, width: int, shape: tuple[int, ...] = ()) -> Lanes:
         """`undef`: unspecified in a source, some bits in a target."""
         return self.allow(junk(width, shape), np.ones(1, bool))
+
+    def lane(self) -> Array:
+        """Each entry's number in its wave."""
+        return np.arange(self.batch) % self.wave
+
+    def synchronize(self) -> None:
+        """A barrier: in each wave that reaches it, every lane may now read what the others wrote."""
+        waves = self.running().reshape(-1, self.wave).any(axis=1)
+        for buffer in self.buffers:
+            if buffer.writers is not None:
+                buffer.writers[waves] = 0
 
     def running(self, condition: Array | None = None) -> Array:
         """The active entries that are still defined, and where `condition` holds."""

@@ -13,7 +13,7 @@ from compiler.ir.limits import LIMITS
 from compiler.ir.types import Type, VectorType, element_of, shape_of
 from oracles.machine import Machine
 from oracles.registry import width_of
-from oracles.values import POISON, Array, Lanes, Unsupported, dtype, full, junk, signed, wrap
+from oracles.values import POISON, Array, Lanes, Unsupported, dtype, full, junk, signed, spread, wrap
 
 # An address is a buffer's number and then an offset from the middle of its range. It fits a descriptor's 48 bits.
 _NUMBER_SHIFT = 34
@@ -32,6 +32,11 @@ class Buffer:
     rows: Array
     size: Array
     constant: bool = False
+    # For each byte of workgroup memory, 1 + the lane that wrote it since the last barrier, or 0.
+    writers: Array | None = None
+
+    def watch_for_races(self) -> None:
+        self.writers = np.zeros_like(self.data)
 
 
 class View(NamedTuple):
@@ -131,6 +136,10 @@ def read(m: Machine, pointer: Any, offsets: Array, width: int, mask: Array | Non
     bits = marks = None
     for buffer, places, chosen in _locate(m, pointer, offsets, word.itemsize, mask):
         loaded = _words(buffer.data, word)[places]
+        if buffer.writers is not None and m.wave > 1:
+            writers = buffer.writers.take(places)
+            foreign = chosen & (writers != 0) & (writers != m.lane() + 1)
+            m.undefined_if(foreign, "a read of another lane's write with no barrier between them")
         bits = loaded if bits is None else np.where(chosen, loaded, bits)
         if buffer.marks is not None:
             folded = _words(buffer.marks, word)[places] * chosen
@@ -148,6 +157,8 @@ def write(m: Machine, pointer: Any, offsets: Array, value: Lanes, mask: Array | 
         pointer.write(m, offsets, value, mask)
         return
     word = value.bits.dtype
+    if m.punned:
+        value = Lanes(value.bits, spread(value, by_bits=True))
     for buffer, places, chosen in _locate(m, pointer, offsets, word.itemsize, mask):
         if buffer.constant:
             m.undefined_if(chosen, "a write to a constant")
@@ -159,6 +170,9 @@ def write(m: Machine, pointer: Any, offsets: Array, value: Lanes, mask: Array | 
         _words(buffer.data, word)[places[lanes]] = bits[lanes]
         if buffer.marks is not None:
             _words(buffer.marks, word)[places[lanes]] = marks[lanes]
+        if buffer.writers is not None:
+            writers = np.broadcast_to((m.lane() + 1).astype(word) * every_byte, places.shape)
+            _words(buffer.writers, word)[places[lanes]] = writers[lanes]
 
 
 def element_offsets(view: View, indices: Sequence[Array], element: Type) -> Array:

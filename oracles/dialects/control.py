@@ -70,7 +70,11 @@ def execute_region(spec: Spec) -> Kernel:
 
 @meaning("scf.for")
 def scf_for(spec: Spec) -> Kernel:
-    width, unsigned = width_of(spec.operands[0]), spec.has("unsignedCmp")
+    return counted_loop(width_of(spec.operands[0]), spec.has("unsignedCmp"))
+
+
+def counted_loop(width: int, unsigned: bool) -> Kernel:
+    """Takes the lower bound, upper bound and step, and then the values that the loop carries."""
 
     def run(m: Machine, *operands: Any) -> list[Any]:
         body, carried = m.op.regions[0], operands[3:]

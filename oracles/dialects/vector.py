@@ -12,6 +12,7 @@ from compiler.ir.attributes import DYNAMIC
 from compiler.ir.types import Type, shape_of
 from oracles.machine import Machine
 from oracles.memory import grid
+from oracles.reductions import rows
 from oracles.registry import Kernel, Spec, meaning, width_of
 from oracles.values import POISON, Array, Lanes, Unsupported, combine, inherit, merge, repack, signed, spread, wrap
 
@@ -115,11 +116,7 @@ def from_elements(spec: Spec) -> Kernel:
 
 @meaning("vector.to_elements")
 def to_elements(spec: Spec) -> Kernel:
-    def run(m: Machine, x: Lanes) -> list[Lanes]:
-        flat = x.move(lambda a: a.reshape(-1, a.shape[-1]))
-        return [Lanes(bits, None if flat.marks is None else flat.marks[i]) for i, bits in enumerate(flat.bits)]
-
-    return run
+    return lambda m, x: rows(x.move(lambda a: a.reshape(-1, a.shape[-1])))
 
 
 def _position(spec: Spec, given: Sequence[Type]) -> tuple[int, ...]:

@@ -1,0 +1,82 @@
+"""Casts between a type and its lowered form, poison, and IREE's hints."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+import numpy as np
+
+from compiler.ir.attributes import DialectAttr
+from compiler.ir.types import MemRefType, StructType, Type, shape_of
+from oracles.abi import recast
+from oracles.machine import Machine
+from oracles.memory import View, size_of
+from oracles.registry import Kernel, Spec, meaning, width_of
+from oracles.values import POISON, Array, Lanes, Runtime, Unsupported, full, wrap
+
+
+def _memref_cast(old: Type, new: Type) -> Kernel:
+    if isinstance(old, StructType):
+        # The descriptor of rank 0 has no sizes and strides.
+        return lambda m, members: View(*members, *[()] * (5 - len(members)))
+    if isinstance(new, StructType):
+        return lambda m, view: tuple(view[: len(new.members)])
+    layouts = {
+        (t.shape, width_of(t.element), size_of(t.element)) if isinstance(t, MemRefType) else t for t in (old, new)
+    }
+    if len(layouts) == 1:
+        return lambda m, view: view
+    raise Unsupported(f"a cast from {old} to {new}")
+
+
+@meaning("builtin.unrealized_conversion_cast")
+def conversion_cast(spec: Spec) -> Kernel:
+    if len(spec.operands) != 1 or len(spec.results) != 1:
+        raise Unsupported(f"a cast from {len(spec.operands)} values to {len(spec.results)}")
+    old, new = spec.operands[0], spec.result
+    if isinstance(old, MemRefType) or isinstance(new, MemRefType):
+        return _memref_cast(old, new)
+    return lambda m, value: recast(value, old, new)
+
+
+def _poison(type_: Type) -> Runtime:
+    if isinstance(type_, MemRefType):
+        word = full(0, 64, mark=POISON)
+        return View(word, word, word, (word,) * len(type_.shape), (word,) * len(type_.shape))
+    return full(0, width_of(type_), shape_of(type_), POISON)
+
+
+@meaning("ub.poison")
+def poison(spec: Spec) -> Kernel:
+    spec.ignore("value")
+    value = _poison(spec.result)
+    return lambda m: value
+
+
+@meaning("util.optimization_barrier", "memref.distinct_objects")
+def unchanged(spec: Spec) -> Kernel:
+    return lambda m, *operands: list(operands)
+
+
+def _holds(bits: Array, assumption: DialectAttr) -> Array:
+    stated = {name: int(number) for name, number in re.findall(r"(\w+) = (\d+)", assumption.body or "")}
+    in_range = (bits >= stated.get("umin", 0)) & (bits <= stated.get("umax", (1 << 64) - 1))
+    holds: Array = in_range & (bits % (stated.get("udiv") or 1) == 0)
+    return holds
+
+
+@meaning("util.assume.int")
+def assume(spec: Spec) -> Kernel:
+    """Each operand has one assumption, or one for each of several cases, of which at least one holds."""
+    rows = spec.attr("assumptions", tuple)
+
+    def run(m: Machine, *operands: Lanes) -> list[Any]:
+        cases = np.ones((1, 1), bool)
+        for operand, row in zip(operands, rows, strict=True):
+            bits = wrap(m.known(operand, "the subject of an assumption"), 64)
+            cases = cases & np.array([_holds(bits, assumption) for assumption in row] or [[True]])
+        m.undefined_if(~cases.any(0), "a broken assumption")
+        return list(operands)
+
+    return run

@@ -1,0 +1,146 @@
+"""The `gpu` ops of one wave, whose lanes are neighbours on the batch axis."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from compiler.ir.types import Type, element_of, shape_of
+from oracles.machine import Machine
+from oracles.reductions import masked_terms, reducer
+from oracles.registry import Kernel, Spec, meaning
+from oracles.values import POISON, Array, Lanes, Unsupported, full, inherit, rebuild, signed, spread, wrap
+
+
+def from_lanes(m: Machine, value: Any, lanes: Array) -> Any:
+    """What the given lane of the same wave holds. `lanes` has an entry for each of the batch, or just one."""
+    if not isinstance(value, Lanes):
+        return rebuild(value, [from_lanes(m, member, lanes) for member in value])
+    entries = np.arange(m.batch) - m.lane() + lanes
+    return value.move(lambda a: a if a.shape[-1] == 1 else a.take(entries, axis=-1))
+
+
+def _by_wave(m: Machine, array: Array) -> Array:
+    """With the lane as a new first axis, and one entry of the batch for each wave."""
+    whole = np.broadcast_to(array, (*array.shape[:-1], m.batch))
+    return np.moveaxis(whole.reshape(*array.shape[:-1], -1, m.wave), -1, 0)
+
+
+def _by_entry(array: Array) -> Array:
+    """The reverse of `_by_wave`."""
+    return np.moveaxis(array, 0, -1).reshape(*array.shape[1:-1], -1)
+
+
+@meaning("gpu.lane_id", "gpu.thread_id", wave=True)
+def lane_id(spec: Spec) -> Kernel:
+    """A workgroup is one wave, along x."""
+    along_x, bound = (
+        spec.name == "gpu.lane_id" or spec.keyword("dimension") == "x",
+        spec.integer("upper_bound", 1 << 31),
+    )
+
+    def run(m: Machine) -> Lanes:
+        if along_x and bound < m.wave:
+            raise Unsupported(f"{spec.name} with a bound below the wave size")
+        return Lanes(wrap(m.lane(), 64)) if along_x else full(0, 64)
+
+    return run
+
+
+@meaning("gpu.barrier")
+def barrier(spec: Spec) -> Kernel:
+    return lambda m: m.synchronize()
+
+
+_SHUFFLES: dict[str, Callable[[Array, Array], Array]] = {
+    "xor": operator.xor,
+    "up": operator.sub,
+    "down": operator.add,
+    "idx": lambda lane, offset: offset,
+}
+
+
+@meaning("gpu.shuffle", wave=True)
+def shuffle(spec: Spec) -> Kernel:
+    source_of = _SHUFFLES[spec.keyword("mode")]
+
+    def run(m: Machine, value: Lanes, offset: Lanes, width: Lanes) -> list[Lanes]:
+        lane, count = m.lane(), np.minimum(signed(m.known(width, "a shuffle's width"), 32), m.wave)
+        source = source_of(lane, signed(offset.bits, 32))
+        valid = (lane < count) & (source >= 0) & (source < count)
+        source = np.where(valid, source, lane)
+        absent = from_lanes(m, Lanes(np.zeros(1, bool) if m.active is None else ~m.active), source).bits
+        result = from_lanes(m, value, source).mark(~valid | absent, POISON)
+        return [inherit(result, spread(offset)), Lanes(valid.view(np.uint8), spread(offset))]
+
+    return run
+
+
+@meaning("gpu.subgroup_reduce", wave=True)
+def subgroup_reduce(spec: Spec) -> Kernel:
+    kind, element = spec.keyword("op"), element_of(spec.result)
+    reduce, cluster, stride = reducer(kind, element), spec.integer("cluster_size", 0), spec.integer("cluster_stride", 1)
+    spec.ignore("uniform")
+
+    def run(m: Machine, value: Lanes) -> Lanes:
+        size = cluster or m.wave
+        if m.wave % (size * stride):
+            raise Unsupported("clusters that do not tile the wave")
+        if m.active is not None:
+            value = masked_terms(value, Lanes(m.active.view(np.uint8)), kind, element)
+
+        def members(a: Array) -> Array:
+            return np.moveaxis(_by_wave(m, a).reshape(-1, size, stride, *a.shape[:-1], m.batch // m.wave), 1, 0)
+
+        reduced = reduce(m, value.move(members))
+        return reduced.move(lambda a: _by_entry(np.repeat(a, size, axis=0).reshape(m.wave, *a.shape[2:])))
+
+    return run
+
+
+class _Distribution:
+    """How a value inside a warp op is dealt out: each lane has one block, in row-major order. Or all have all of it."""
+
+    def __init__(self, whole: Type, part: Type) -> None:
+        self.uniform, self.whole, self.part = whole is part, shape_of(whole), shape_of(part)
+        self.counts = [size // block for size, block in zip(self.whole, self.part, strict=True)]
+        rank = len(self.whole)
+        # From (count, block, count, block, ...) to all the counts and then all the blocks.
+        self.order = [*range(0, 2 * rank, 2), *range(1, 2 * rank, 2), 2 * rank]
+
+    def deal(self, m: Machine, value: Any) -> Any:
+        def blocks(a: Array) -> Array:
+            split = [size for pair in zip(self.counts, self.part, strict=True) for size in pair]
+            dealt = _by_wave(m, a)[0].reshape(*split, -1).transpose(self.order)
+            return _by_entry(dealt.reshape(math.prod(self.counts), *self.part, -1))
+
+        return from_lanes(m, value, np.zeros(1, int)) if self.uniform else value.move(blocks)
+
+    def collect(self, m: Machine, value: Any) -> Any:
+        def joined(a: Array) -> Array:
+            collected = _by_wave(m, a).reshape(*self.counts, *self.part, -1).transpose(np.argsort(self.order))
+            return np.repeat(collected.reshape(*self.whole, -1), m.wave, axis=-1)
+
+        return value if self.uniform else value.move(joined)
+
+
+@meaning("gpu.warp_execute_on_lane_0", "vector.warp_execute_on_lane_0", wave=True)
+def warp_execute_on_lane_0(spec: Spec) -> Kernel:
+    size = spec.integer("warp_size")
+
+    def run(m: Machine, lane: Lanes, *operands: Any) -> list[Any]:
+        region = m.op.regions[0]
+        if size != m.wave or m.running(lane.bits != m.lane()).any():
+            raise Unsupported("a warp op whose size or lane id is not the wave's")
+        entering = zip(region[0].args, spec.operands[1:], operands, strict=True)
+        arguments = [_Distribution(arg.type, part).collect(m, operand) for arg, part, operand in entering]
+        with m.only(m.running(lane.bits == 0)):
+            yielded = m.run(region, arguments)
+        leaving = zip(region[0].ops[-1].operands, spec.results, yielded, strict=True)
+        return [_Distribution(inner.type, part).deal(m, value) for inner, part, value in leaving]
+
+    return run

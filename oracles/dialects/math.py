@@ -1,0 +1,208 @@
+"""The `math` dialect. Rounding, sign and bit ops are exact; transcendental ops are exact at their special values."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from compiler.ir.formats import F64
+from compiler.ir.types import FloatType
+from oracles.floats import exact
+from oracles.floats.codec import decode
+from oracles.floats.rules import float_op, flushed, rounded, with_fast_math, with_sign
+from oracles.machine import Machine
+from oracles.reductions import scalar_kernel
+from oracles.registry import Kernel, Spec, format_of, meaning, width_of
+from oracles.values import APPROXIMATE, EITHER_SIGN, Array, Lanes, Unsupported, inherit, signed, spread, wrap
+
+
+def _round_half_away(x: Array) -> Array:
+    whole = np.trunc(x)
+    away: Array = np.copysign(np.abs(whole) + (np.abs(x - whole) >= 0.5), x)
+    return away
+
+
+_EXACT: dict[str, Callable[[Array], Array]] = {
+    "ceil": np.ceil,
+    "floor": np.floor,
+    "trunc": np.trunc,
+    "round": _round_half_away,
+    "roundeven": np.rint,
+    "sqrt": np.sqrt,
+}
+for _name, _function in _EXACT.items():
+    meaning(f"math.{_name}")(partial(float_op, compute=lambda x, fmt, mode, function=_function: function(x)))
+meaning("math.fma", "vector.fma")(partial(float_op, compute=exact.fused_multiply_add))
+
+
+@meaning("math.absf")
+def absf(spec: Spec) -> Kernel:
+    fmt = format_of(spec.result)
+    return with_fast_math(spec, lambda m, x: with_sign(m, x, x.bits & 0, fmt))
+
+
+@meaning("math.copysign")
+def copysign(spec: Spec) -> Kernel:
+    fmt = format_of(spec.result)
+
+    def run(m: Machine, x: Lanes, sign: Lanes) -> Lanes:
+        result = inherit(with_sign(m, x, sign.bits, fmt), spread(sign, by_bits=True))
+        # Below f32 a type may be emulated in a wider one, which need not keep a NaN's sign.
+        return m.allow(result, np.isnan(decode(sign.bits, fmt)) & (fmt.width < 32), EITHER_SIGN)
+
+    return with_fast_math(spec, run)
+
+
+@meaning("math.clampf")
+def clampf(spec: Spec) -> Kernel:
+    """As corrected after MLIR 22, whose formula swaps the bounds (llvm-project #175012)."""
+    fmt = format_of(spec.result)
+    at_least, at_most = (scalar_kernel(f"arith.{name}imumf", fmt) for name in ("max", "min"))
+
+    def run(m: Machine, x: Lanes, low: Lanes, high: Lanes) -> Lanes:
+        result = at_most(m, at_least(m, x, low), high)
+        value, lowest, highest = (decode(operand.bits, fmt) for operand in (x, low, high))
+        zeros = sum((v == 0 for v in (value, lowest, highest)), 0)
+        result = m.allow(result, (zeros > 1) & (decode(result.bits, fmt) == 0), EITHER_SIGN)
+        return m.allow(result, ~(lowest <= highest) | np.isnan(value))
+
+    return with_fast_math(spec, run)
+
+
+_CLASSES: dict[str, Callable[[Array, FloatType], Array]] = {
+    "isnan": lambda x, fmt: np.isnan(x),
+    "isinf": lambda x, fmt: np.isinf(x),
+    "isfinite": lambda x, fmt: np.isfinite(x),
+    "isnormal": lambda x, fmt: np.isfinite(x) & (np.abs(x) >= 2.0**fmt.min_exponent),
+}
+
+
+def classify(spec: Spec, test: Callable[[Array, FloatType], Array]) -> Kernel:
+    fmt = format_of(spec.operands[0])
+    return with_fast_math(spec, lambda m, x: Lanes(test(decode(x.bits, fmt), fmt).view(np.uint8), spread(x)))
+
+
+for _name, _test in _CLASSES.items():
+    meaning(f"math.{_name}")(partial(classify, test=_test))
+
+_TRANSCENDENTAL: dict[str, Callable[..., Array]] = {
+    **{name: getattr(np, name) for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh", "cbrt")},
+    **{name: getattr(np, name) for name in ("exp", "exp2", "expm1", "log", "log2", "log10", "log1p")},
+    **{f"a{name}": getattr(np, f"arc{name}") for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh", "tan2")},
+    # numpy has no error function.
+    **{name: np.vectorize(getattr(math, name), [np.float64]) for name in ("erf", "erfc")},
+    "rsqrt": lambda x: 1 / np.sqrt(x),
+    # For any NaN, as in C99. The host's pow treats a signalling one differently.
+    "powf": lambda x, y: np.where((x == 1) | (y == 0), 1, np.float_power(x, y)),
+}
+
+
+def _precise(m: Machine, x: Lanes, fmt: FloatType) -> Array:
+    """In a host type with precision to spare."""
+    return decode(flushed(m, x, fmt).bits, fmt).astype(np.longdouble if fmt is F64 else np.float64, copy=False)
+
+
+def _is_special(arguments: list[Array], value: Array) -> Array:
+    """Whether C99's Annex F fixes this result: NaN, or a whole or infinite one at 0, Inf, NaN or a pole or root at 1."""
+    extreme = (value == 0) | np.isinf(value)
+    special: Array = np.isnan(value)
+    for x in arguments:
+        special = special | ((x == 0) | ~np.isfinite(x)) & (value == np.rint(value)) | (np.abs(x) == 1) & extreme
+    return special | (arguments[0] == 1) & (value == 1) if len(arguments) > 1 else special
+
+
+def _result(m: Machine, value: Array, fmt: FloatType) -> Lanes:
+    return flushed(m, rounded(m, value.astype(np.float64), fmt), fmt)
+
+
+def transcendental(spec: Spec, function: Callable[..., Array]) -> Kernel:
+    fmt = format_of(spec.result)
+
+    def run(m: Machine, *operands: Lanes) -> Lanes:
+        arguments = [_precise(m, operand, fmt) for operand in operands]
+        result = _result(m, value := function(*arguments), fmt)
+        if m.latitude:
+            result = result.mark(~_is_special(arguments, value), APPROXIMATE)
+        return inherit(result, spread(*operands))
+
+    return with_fast_math(spec, run)
+
+
+for _name, _compute in _TRANSCENDENTAL.items():
+    meaning(f"math.{_name}")(partial(transcendental, function=_compute))
+
+
+@meaning("math.sincos")
+def sincos(spec: Spec) -> Kernel:
+    kernels = [scalar_kernel(f"math.{name}", format_of(spec.result), 1) for name in ("sin", "cos")]
+    return lambda m, x: [kernel(m, x) for kernel in kernels]
+
+
+def _narrow_width(spec: Spec) -> int:
+    if (width := width_of(spec.operands[-1])) > 64:
+        raise Unsupported(f"{spec.name} on {spec.operands[-1]}")
+    return width
+
+
+@meaning("math.fpowi")
+def fpowi(spec: Spec) -> Kernel:
+    """Lowerings multiply in any order, and invert first or last, so only small powers stay within the ULP bound."""
+    fmt, width = format_of(spec.result), _narrow_width(spec)
+
+    def run(m: Machine, base: Lanes, power: Lanes) -> Lanes:
+        x, n = _precise(m, base, fmt), signed(power.bits, width).astype(np.float64)
+        size = np.where(n == 0, 1, np.float_power(np.abs(x), n))
+        result = _result(m, np.where(np.signbit(x) & (power.bits & 1 == 1), -size, size), fmt)
+        if m.latitude:
+            special = (x == 0) | ~np.isfinite(x) | (np.abs(x) == 1) | (n == 0) | (n == 1)
+            # With room for the reciprocal too.
+            in_range = np.abs(np.log2(size)) < min(-fmt.min_exponent, (fmt.max_code >> fmt.mantissa_bits) - fmt.bias)
+            close = in_range & ((n >= -2) & (n <= 4) | (np.abs(np.frexp(x)[0]) == 0.5))
+            result = m.allow(result.mark(~special, APPROXIMATE), ~special & ~close)
+        return inherit(result, spread(base, power))
+
+    return with_fast_math(spec, run)
+
+
+@meaning("math.ipowi")
+def ipowi(spec: Spec) -> Kernel:
+    width = _narrow_width(spec)
+
+    def run(m: Machine, base: Lanes, power: Lanes) -> Lanes:
+        negative = signed(m.known(power, "an exponent"), width) < 0
+        m.undefined_if(negative & (m.known(base, "a divisor", negative) == 0), "division by zero")
+        # Only 1 and -1 have a whole reciprocal, and then the exponent's parity decides.
+        exponent, square = np.where(negative, power.bits & 1, power.bits), base.bits
+        result = (~negative | (square == 1) | (signed(square, width) == -1)).astype(square.dtype)
+        for bit in range(int(exponent.max()).bit_length()):
+            result, square = np.where(exponent >> bit & 1, result * square, result), square * square
+        return Lanes(wrap(result, width), spread(base, power))
+
+    return run
+
+
+def _leading_zeros(bits: Array, width: int) -> Array:
+    for shift in range((width - 1).bit_length()):
+        bits = bits | bits >> (1 << shift)
+    count: Array = width - np.bitwise_count(bits)
+    return count
+
+
+_ON_BITS: dict[str, Callable[[Array, int], Array]] = {
+    "absi": lambda bits, width: np.abs(signed(bits, width)),
+    "ctpop": lambda bits, width: np.bitwise_count(bits),
+    "ctlz": _leading_zeros,
+    "cttz": lambda bits, width: np.bitwise_count(wrap((bits - 1) & ~bits, width)),
+}
+
+
+def on_bits(spec: Spec, compute: Callable[[Array, int], Array]) -> Kernel:
+    width = _narrow_width(spec)
+    return lambda m, x: Lanes(wrap(compute(x.bits, width), width), spread(x))
+
+
+for _name, _count in _ON_BITS.items():
+    meaning(f"math.{_name}")(partial(on_bits, compute=_count))

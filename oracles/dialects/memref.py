@@ -1,0 +1,195 @@
+"""The `memref` ops that allocate, read and write."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from compiler.ir.attributes import Dense, Symbol
+from compiler.ir.limits import LIMITS
+from compiler.ir.ops import Form, Op
+from compiler.ir.types import FloatType, MemRefType, VectorType
+from oracles.access import Access, memref_type, numbers
+from oracles.dialects.arith import constant_lanes
+from oracles.dialects.memref_views import contiguous, filled
+from oracles.machine import Machine
+from oracles.memory import View, allocate, buffer_at, element_offsets, grid, lane_offsets, release, size_of
+from oracles.reductions import scalar_kernel
+from oracles.registry import Kernel, Spec, meaning
+from oracles.values import Array, Lanes, Unsupported, full, merge, signed
+
+_WORKGROUP = ("3", "3 : i32", "3 : i64", "#gpu.address_space<workgroup>")
+
+
+def _new(m: Machine, type_: MemRefType, given: Sequence[Lanes] = (), shared: bool = False) -> View:
+    sizes = filled(m, type_.shape, given)
+    for size in sizes:
+        m.undefined_if(size < 0, "a negative size")
+    # In floats, which do not wrap.
+    count = math.prod(sizes, start=np.ones(1))
+    if type_.layout:
+        offset, *strides = layout = [n for n in (type_.layout.offset, *type_.layout.strides) if n is not None]
+        if len(strides) != len(sizes) or min(layout) < 0:
+            raise Unsupported(f"an allocation of type {type_}")
+        count = (count > 0) * (offset + 1 + sum((n - 1.0) * s for n, s in zip(sizes, strides, strict=True)))
+    workgroup = type_.space in _WORKGROUP
+    pointer = allocate(m, np.clip(count * size_of(type_.element), 0, 2.0**40).astype(np.int64), shared or workgroup)
+    if workgroup:
+        buffer_at(m, pointer).watch_for_races()
+    view = contiguous(pointer, pointer, sizes)
+    if type_.layout:
+        return view._replace(offset=full(offset, 64), strides=tuple(full(stride, 64) for stride in strides))
+    return view
+
+
+@meaning("memref.alloc", "memref.alloca")
+def alloc(spec: Spec) -> Kernel:
+    type_ = memref_type(spec.result)
+    spec.ignore("alignment", "operandSegmentSizes")
+    return lambda m, *sizes: _new(m, type_, sizes)
+
+
+@meaning("memref.dealloc")
+def dealloc(spec: Spec) -> Kernel:
+    return lambda m, view: release(m, view.allocated)
+
+
+def _initialized(m: Machine, definition: Op, type_: MemRefType) -> View:
+    with m.only(np.ones(m.batch, bool)):
+        view = _new(m, type_, shared=True)
+        if isinstance(value := definition.attrs.get("initial_value"), Dense):
+            contents = constant_lanes(value, VectorType(value.type.shape, type_.element))
+            Access(type_.element, lane_offsets(type_.element)).write(m, view, grid(value.type.shape), contents)
+    buffer_at(m, view.aligned).constant = "constant" in definition.attrs
+    return view
+
+
+@meaning("memref.get_global")
+def get_global(spec: Spec) -> Kernel:
+    name, type_ = spec.attr("name", Symbol), memref_type(spec.result)
+
+    def run(m: Machine) -> View:
+        if (definition := m.lookup(name)) not in m.state:
+            m.state[definition] = _initialized(m, definition, type_)
+        view: View = m.state[definition]
+        return view
+
+    return run
+
+
+@meaning("memref.load")
+def load(spec: Spec) -> Kernel:
+    access = Access.of(spec, spec.operands[0])
+    return lambda m, view, *at: access.read(m, view, access.start(m, view, at))
+
+
+@meaning("memref.store")
+def store(spec: Spec) -> Kernel:
+    access = Access.of(spec, spec.operands[1])
+    return lambda m, value, view, *at: access.write(m, view, access.start(m, view, at), value)
+
+
+def _updating(access: Access, m: Machine, view: View, at: Sequence[Lanes], update: Callable[[Lanes], Lanes]) -> Lanes:
+    """The old value. The lanes of a wave take turns, in an order that a source may not rely on."""
+    indices, lane = access.start(m, view, at), m.lane()
+    result = access.read(m, view, indices)
+    for turn in range(m.wave):
+        with m.only(mask := m.running(lane == turn)):
+            if turn:
+                result = merge(mask, access.read(m, view, indices), result)
+            access.write(m, view, indices, update(result))
+            m.synchronize()
+    return m.allow(result, np.full(1, m.wave > 1))
+
+
+# Generic form gives `kind` as a number, and MLIR 22 renumbered the kinds.
+_NUMBERINGS = {
+    "22": "addf addi andi assign maximumf maxnumf maxsi maxui minimumf minnumf minsi minui mulf muli ori xori",
+    "19": "addf addi assign maximumf maxsi maxui minimumf minsi minui mulf muli ori andi maxnumf minnumf",
+}
+
+
+def _atomic_kinds(form: Form) -> dict[str, str]:
+    """What the op is under each numbering in which its kind suits its type."""
+    number, suffix = Spec(form).integer("kind"), "f" if isinstance(form.results[0], FloatType) else "i"
+    kinds = {version: "".join(names.split()[number : number + 1]) for version, names in _NUMBERINGS.items()}
+    return {version: kind for version, kind in kinds.items() if kind == "assign" or kind.endswith(suffix)}
+
+
+def _numbering(m: Machine) -> str:
+    """The one that suits every atomic op of the program. Where both do, a divergence must hold under both."""
+    suited = [_atomic_kinds(form) for form in m.program.forms if form.name == "memref.atomic_rmw"]
+    versions = [version for version in _NUMBERINGS if all(version in kinds for kinds in suited)]
+    if not versions:
+        raise Unsupported("these kinds of memref.atomic_rmw")
+    if all(len(set(kinds.values())) == 1 for kinds in suited) or len(versions) == 1:
+        return versions[0]
+    return m.unknown("atomic-kinds", versions)
+
+
+@meaning("memref.atomic_rmw")
+def atomic_rmw(spec: Spec) -> Kernel:
+    access = Access.of(spec, spec.operands[1])
+    spec.ignore("kind")
+
+    def run(m: Machine, value: Lanes, view: View, *at: Lanes) -> Lanes:
+        kind = _atomic_kinds(m.op.form)[_numbering(m)]
+        compute = None if kind == "assign" else scalar_kernel(f"arith.{kind}", spec.result)
+        return _updating(access, m, view, at, lambda old: compute(m, old, value) if compute else value)
+
+    return run
+
+
+@meaning("memref.generic_atomic_rmw")
+def generic_atomic_rmw(spec: Spec) -> Kernel:
+    access = Access.of(spec, spec.operands[0])
+
+    def run(m: Machine, view: View, *at: Lanes) -> Lanes:
+        body = m.op.regions[0]
+        return _updating(access, m, view, at, lambda old: m.run(body, [old])[0])
+
+    return run
+
+
+def _overlap(a: View, b: View, indices: Sequence[Array], mask: Array, access: Access) -> Array:
+    """Whether the address ranges of two different views meet."""
+    x, y, mask = np.broadcast_arrays(
+        *(signed(view.aligned.bits, 64) + element_offsets(view, indices, access.element) for view in (a, b)), mask
+    )
+    axes = tuple(range(mask.ndim - 1))
+    low, high = np.iinfo(np.int64).min, np.iinfo(np.int64).max
+    first = np.maximum(*(v.min(axes, where=mask, initial=high) for v in (x, y)))
+    last = np.minimum(*(v.max(axes, where=mask, initial=low) for v in (x, y)))
+    return np.logical_and(first <= last, (x != y) & mask)
+
+
+@meaning("memref.copy")
+def copy(spec: Spec) -> Kernel:
+    access = Access.of(spec, spec.operands[0])
+    memref_type(spec.operands[1])
+
+    def run(m: Machine, source: View, target: View) -> None:
+        sizes = numbers(m, source.sizes)
+        for size, other in zip(sizes, numbers(m, target.sizes), strict=True):
+            m.undefined_if(size != other, "a copy between different sizes")
+        shape = [int(np.max(size * m.running(), initial=0)) for size in sizes]
+        if math.prod(shape) * m.batch > 16 * LIMITS.memref_elements:
+            raise Unsupported("a copy past the limit on elements")
+        if 0 in shape:
+            return
+        indices, mask = grid(shape), np.ones(1, bool)
+        for index, size in zip(indices, sizes, strict=True):
+            mask = mask & (index < size)
+        if m.latitude and isinstance(source.aligned, Lanes) and isinstance(target.aligned, Lanes):
+            m.undefined_if(_overlap(source, target, indices, mask, access), "a copy between overlapping memrefs")
+        access.write(m, target, indices, access.read(m, source, indices, mask), mask)
+
+    return run
+
+
+@meaning("memref.prefetch")
+def prefetch(spec: Spec) -> Kernel:
+    spec.ignore("isWrite", "localityHint", "isDataCache")
+    return lambda m, *operands: None

@@ -1,0 +1,205 @@
+"""The `vector` ops that read and write memrefs."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from compiler.ir.attributes import AffineMap, AffineVar
+from compiler.ir.types import Type, shape_of
+from oracles.access import Access, memref_type, outside
+from oracles.dialects.memref_views import contiguous
+from oracles.dialects.vector import enclosing_mask
+from oracles.machine import Machine
+from oracles.memory import View, grid, size_of
+from oracles.registry import Kernel, Spec, meaning, width_of
+from oracles.values import Array, Lanes, Unsupported, full, merge, signed
+
+# Lowerings compare a transfer's indices in 32 bits, and what a negative one means is disputed.
+_TRANSFER_INDEX_LIMIT = full(1 << 31, 64)
+
+
+def _outer_shape(vector: Type, access: Access) -> tuple[int, ...]:
+    """The vector's dimensions that step through the memref. The rest are those of a vector element."""
+    shape, inner = shape_of(vector), shape_of(access.element)
+    outer = shape[: len(shape) - len(inner)]
+    if outer + inner != shape or width_of(vector) != width_of(access.element):
+        raise Unsupported(f"an access to elements of type {access.element} as {vector}")
+    return outer
+
+
+def _moved(start: Sequence[Array], steps: Sequence[Array]) -> list[Array]:
+    """Each lane's indices, where `steps` move along the innermost dimensions."""
+    fixed = len(start) - len(steps)
+    if fixed < 0:
+        # Only unit dimensions stay inside the memref.
+        if any(step.size > 1 for step in steps[:-fixed]):
+            raise Unsupported("a vector of higher rank than its memref")
+        return _moved(start, steps[-fixed:])
+    return [*start[:fixed], *(index + step for index, step in zip(start[fixed:], steps, strict=True))]
+
+
+def _expanded(value: Lanes, shape: tuple[int, ...]) -> Lanes:
+    return value.move(lambda a: a if a.shape[:-1] == shape else np.broadcast_to(a, (*shape, a.shape[-1])))
+
+
+def _active(m: Machine, mask: Lanes) -> Array:
+    return m.known(mask, "a mask").view(bool)
+
+
+@meaning("vector.load")
+def load(spec: Spec) -> Kernel:
+    access = Access.of(spec, spec.operands[0], checked=False)
+    steps, shape = grid(_outer_shape(spec.result, access)), shape_of(spec.result)
+    return lambda m, view, *at: _expanded(access.read(m, view, _moved(access.start(m, view, at), steps)), shape)
+
+
+@meaning("vector.store")
+def store(spec: Spec) -> Kernel:
+    access = Access.of(spec, spec.operands[1], checked=False)
+    steps = grid(_outer_shape(spec.operands[0], access))
+    return lambda m, value, view, *at: access.write(m, view, _moved(access.start(m, view, at), steps), value)
+
+
+def _stepping(spec: Spec) -> Callable[[Machine, Array, Lanes], list[Array]]:
+    """How far each lane of a masked op is from the start, given the mask and the operand before it."""
+    steps = grid(shape_of(spec.operands[-1]))
+    if spec.name in ("vector.gather", "vector.scatter"):
+        width = width_of(spec.operands[-3])
+        return lambda m, mask, lanes: [signed(m.known(lanes, "an index", mask), width).astype(np.int64)]
+    if spec.name in ("vector.expandload", "vector.compressstore"):
+        return lambda m, mask, _: [*steps[:-1], np.cumsum(mask, axis=-2) - mask]
+    return lambda m, mask, _: steps
+
+
+def _masked_access(spec: Spec) -> tuple[Access, Callable[..., tuple[list[Array], Array]]]:
+    """With a function from the operands to each lane's indices and the active lanes."""
+    # The vectorizer makes gathers whose indices run through the whole memref.
+    access = Access.of(spec, spec.operands[0], checked=spec.name not in ("vector.gather", "vector.scatter"))
+    stepping = _stepping(spec)
+    spec.ignore("amdgpu.buffer_maskedload_needs_mask")
+    if shape_of(access.element):
+        raise Unsupported(f"{spec.name} on a memref of vectors")
+
+    def locate(m: Machine, view: View, *operands: Lanes) -> tuple[list[Array], Array]:
+        mask = _active(m, operands[-2])
+        if outer := enclosing_mask(m):
+            mask = mask & _active(m, outer)
+        start = access.start(m, view, operands[: len(view.sizes)])
+        return _moved(start, stepping(m, mask, operands[len(operands) - 3])), mask
+
+    return access, locate
+
+
+@meaning("vector.maskedload", "vector.expandload", "vector.gather")
+def masked_load(spec: Spec) -> Kernel:
+    access, locate = _masked_access(spec)
+
+    def run(m: Machine, view: View, *operands: Lanes) -> Lanes:
+        indices, mask = locate(m, view, *operands)
+        result: Lanes = merge(mask, access.read(m, view, indices, mask), operands[-1])
+        return result
+
+    return run
+
+
+def _repeats(index: Array, mask: Array) -> Array:
+    """Whether two active lanes have one index. Inactive lanes get negative indices of their own."""
+    index, mask = (a.reshape(-1, a.shape[-1]) for a in (index, mask))
+    ordered = np.sort(np.where(mask, index, ~grid(index.shape[:1])[0]), axis=0)
+    return np.equal(ordered[1:], ordered[:-1])
+
+
+@meaning("vector.maskedstore", "vector.compressstore", "vector.scatter")
+def masked_store(spec: Spec) -> Kernel:
+    access, locate = _masked_access(spec)
+
+    def run(m: Machine, view: View, *operands: Lanes) -> None:
+        indices, mask = locate(m, view, *operands)
+        if m.latitude and spec.name == "vector.scatter":
+            m.undefined_if(_repeats(indices[-1], mask), "a scatter with duplicate indices")
+        access.write(m, view, indices, operands[-1], mask)
+
+    return run
+
+
+class _Transfer:
+    """What `transfer_read` and `transfer_write` share."""
+
+    def __init__(self, spec: Spec, memref: Type, vector: Type) -> None:
+        self.access = Access.of(spec, memref)
+        shape = _outer_shape(vector, self.access)
+        results = spec.attr("permutation_map", AffineMap).results
+        in_bounds = spec.integers("in_bounds") if spec.get("in_bounds") else (0,) * len(shape)
+        # The memref dimension of each vector axis that is not a broadcast.
+        dims = {axis: result.position for axis, result in enumerate(results) if isinstance(result, AffineVar)}
+        self.steps = {dims[axis]: step for axis, step in enumerate(grid(shape)) if axis in dims}
+        self.padded = [dim for axis, dim in dims.items() if not in_bounds[axis]]
+        # A mask has the memref's order of dimensions, and no broadcast ones.
+        self.mask_order = [sorted(self.steps).index(dim) for dim in self.steps] or [0]
+        self.mask_shape = [size if axis in dims else 1 for axis, size in enumerate(shape)]
+
+    def locate(
+        self, m: Machine, view: View, at: Sequence[Lanes], masks: Sequence[Lanes | None]
+    ) -> tuple[list[Array], Array | None]:
+        """Each lane's indices, and the lanes that reach memory."""
+        indices = self.access.start(m, view, at)
+        for dim, index in enumerate(indices):
+            if m.latitude:
+                limited = dim not in self.steps and isinstance(view.aligned, Lanes)
+                limit = view.sizes[dim] if limited else _TRANSFER_INDEX_LIMIT
+                m.undefined_if(outside(index, limit), "a transfer that starts out of bounds")
+            if dim in self.steps:
+                indices[dim] = index + self.steps[dim]
+        conditions = [~outside(indices[dim], view.sizes[dim]) for dim in self.padded]
+        conditions += [self.by_vector_axes(_active(m, mask)) for mask in masks if mask]
+        active = None
+        for condition in conditions:
+            active = condition if active is None else active & condition
+        return indices, active
+
+    def by_vector_axes(self, mask: Array) -> Array:
+        ordered = mask.transpose(*self.mask_order, -1) if mask.ndim > 2 else mask
+        return ordered.reshape(*self.mask_shape, mask.shape[-1])
+
+
+@meaning("vector.transfer_read")
+def transfer_read(spec: Spec) -> Kernel:
+    transfer, shape = _Transfer(spec, spec.operands[0], spec.result), shape_of(spec.result)
+    _, at, padding, mask = spec.segments()
+
+    def run(m: Machine, *operands: Any) -> Lanes:
+        outer = enclosing_mask(m)
+        indices, active = transfer.locate(m, operands[0], operands[at], [*operands[mask], outer])
+        value = transfer.access.read(m, operands[0], indices, active)
+        if active is not None:
+            value = merge(transfer.access.per_lane(active), value, operands[padding.start])
+        value = _expanded(value, shape)
+        return m.allow(value, transfer.by_vector_axes(outer.bits == 0)) if outer else value
+
+    return run
+
+
+@meaning("vector.transfer_write")
+def transfer_write(spec: Spec) -> Kernel:
+    transfer = _Transfer(spec, spec.operands[1], spec.operands[0])
+    _, _, at, mask = spec.segments()
+
+    def run(m: Machine, *operands: Any) -> None:
+        indices, active = transfer.locate(m, operands[1], operands[at], [*operands[mask], enclosing_mask(m)])
+        transfer.access.write(m, operands[1], indices, operands[0], active)
+
+    return run
+
+
+@meaning("vector.type_cast")
+def type_cast(spec: Spec) -> Kernel:
+    old, new = memref_type(spec.operands[0]), memref_type(spec.result)
+    # LLVM pads each row of a vector to a power of two.
+    if len({math.prod(size or 0 for size in t.shape) * size_of(t.element) for t in (old, new)}) > 1:
+        raise Unsupported(f"a vector.type_cast between the different layouts of {old} and {new}")
+    sizes = [np.full(1, size) for size in new.shape]
+    return lambda m, view: contiguous(view.allocated, view.aligned, sizes)
