@@ -29,9 +29,7 @@ def specials(type_: Scalar) -> tuple[int, ...]:
     """Identities, limits and non-finite values, the most telling first."""
     if not isinstance(type_, FloatType):
         top = 1 << (type_.width - 1)
-        # Two of `large` overflow when added; those after it sit at the limits of narrower types.
-        large = top - (top >> 2)
-        edges = (0, 1, -1, top, top - 1, 2, 3, -2, large, -large, top + 1, top >> 1, 4, 7, 8, -3, type_.width - 1)
+        edges = (0, 1, -1, top, top - 1, 2, 3, -2, *extremes(type_), top >> 1, 4, 7, 8, -3, type_.width - 1)
         narrower = (edge for bits in (7, 8, 16, 31, 32) if bits < type_.width - 1 for edge in (2**bits - 1, 2**bits))
         return tuple(dict.fromkeys(value % (2 * top) for value in (*edges, *narrower)))
     sign, inf, normal = type_.sign_mask, type_.inf_code, 1 << type_.mantissa_bits
@@ -40,6 +38,16 @@ def specials(type_: Scalar) -> tuple[int, ...]:
     # The last value below a half, and the first odd integer with no fraction bits.
     rounding = (max(code_of(0.5, type_) - 1, 0), code_of(normal + 1, type_))
     return tuple(dict.fromkeys(code for code in (zero, one, *unusual, *plain, normal, *rounding) if code is not None))
+
+
+@cache
+def extremes(type_: Scalar) -> tuple[int, ...]:
+    """Values at and near the ends of the signed range, any two of which are likely to overflow."""
+    if isinstance(type_, FloatType):
+        return tuple(code | sign for code in (type_.max_code, 1) for sign in (0, type_.sign_mask))
+    top = 1 << (type_.width - 1)
+    large = top - (top >> 2)
+    return tuple(value % (2 * top) for value in (top, top - 1, top + 1, top - 2, large, -large))
 
 
 @cache

@@ -90,6 +90,10 @@ class Draft(Builder):
         self.entry.args.append(Value(type_))
         return self.entry.args[-1]
 
+    def shared(self, type_: Type) -> Value:
+        """One of two arguments of the type."""
+        return self.once((type_, self.chance(0.5)), lambda: self.argument(type_))
+
     def keep(self, value: Value) -> Value:
         """Offer a value to later ops."""
         self.pool.append(value)
@@ -158,7 +162,7 @@ class Draft(Builder):
         """An index from 0 to `high`. With probability `raw` it is a bare argument, which only some inputs keep so."""
         if not self.sometimes("dynamic indices", 0.5):
             return self.index(self.between(0, high))
-        argument = self.once(("index", self.between(0, 1)), lambda: self.argument(INDEX))
+        argument = self.shared(INDEX)
         if high > 1 and self.chance(raw):
             return argument
         name, bound = self.fixed("limit", (("arith.remui", 1), ("arith.minui", 0)))

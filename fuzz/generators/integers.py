@@ -6,7 +6,7 @@ from dataclasses import replace
 from compiler.ir.attributes import UNIT, DialectAttr, integer
 from compiler.ir.formats import F32, F64
 from compiler.ir.ops import Value
-from compiler.ir.types import I1, I8, I16, I32, I64, INDEX, IndexType, IntType, Scalar
+from compiler.ir.types import I1, I8, I16, I32, I64, INDEX, IndexType, IntType, Scalar, Type
 from fuzz.generators.constants import specials
 from fuzz.generators.draft import Draft, int_types, scalar_of, shaped
 from fuzz.generators.floats import INT_CASTS
@@ -119,46 +119,60 @@ def _with_constant(d: Draft, spec: Spec, value: Value) -> Value:
     return spec.build(d, [value, constant], signature.results, spec.attributes(d)).results[0]
 
 
+def _window(d: Draft, type_: Type) -> Value:
+    """A few neighbouring values. One alone pins every result; near an end of the type, overflow matters."""
+    element, order = d.types[0], d.pick(("si", "si", "ui"))
+    least = -(1 << (element.width - 1)) if order == "si" else 0
+    most, spread = least + (1 << element.width) - 1, d.pick((0, 0, 0, 1, 2, 7))
+    inner = least + (d.pick(specials(element)) - least) % (1 << element.width)
+    low = min(d.pick((least, most, inner, max(inner - spread, least))), most - spread)
+    value = d.value(f"arith.max{order}", [d.shared(type_), d.constant(low, type_)])
+    return d.emit(f"arith.min{order}", [value, d.constant(low + spread, type_)])
+
+
 def _limited(d: Draft) -> Value:
     """A value of the program's first type, with a range that an analysis can see."""
-    shape = d.fixed("shape", (None,) * 40 + SHAPES)
-    type_, kind = shaped(shape, d.types[0]), d.between(0, 9)
-    if kind == 0:
-        return d.emit("arith.select", [d.variable(shaped(shape, I1)), d.special(type_), d.special(type_)])
-    if kind <= 2:
+    shape = d.fixed("shape", (None,) * 60 + SHAPES)
+    type_, kind = shaped(shape, d.types[0]), d.pick(("window", "window", "window", "select", "cast", "op", "op", "op"))
+    if kind == "window":
+        return _window(d, type_)
+    if kind == "select":
+        return d.emit("arith.select", [d.shared(shaped(shape, I1)), d.special(type_), d.special(type_)])
+    if kind == "cast":
         narrow = d.pick([t for t in (I1, IntType(4), I8, I8, I16, I32) if t.width < d.types[0].width])
         casts = ("arith.index_cast", "arith.index_castui") if d.types[0] is INDEX else ("arith.extsi", "arith.extui")
-        return d.emit(d.pick(casts), [d.variable(shaped(shape, narrow))], type_)
+        return d.emit(d.pick(casts), [d.shared(shaped(shape, narrow))], type_)
     value = d.variable(type_)
-    for _ in range(d.between(1, 2)):
-        value = _with_constant(d, d.pick((*_EXTREMES * 3, *BITWISE[:2], *_DIVISIONS[-2:], *_SHIFTS[1:])), value)
+    for _ in range(d.pick((1, 1, 2))):
+        value = _with_constant(d, d.pick((*_EXTREMES * 2, *BITWISE[:2], *_DIVISIONS[-2:], *_SHIFTS[1:])), value)
     return value
 
 
-def _range_chain(d: Draft) -> None:
-    """Limit a value, compute on it, and end in an op that knowing the range can remove or narrow."""
-    value = _limited(d)
-    for _ in range(d.pick((1, 1, 1, 2, 3))):
-        spec = d.swarm("middle", (*_BINARY, *_DIVISIONS, *RING), 3)
-        if d.chance(0.25):
-            other = _limited(d)
-            other = spec.domain.limit(d, other) if spec.domain and spec.domain.limit else other
-            value = spec.build(d, [value, other], [value.type], spec.attributes(d)).results[0]
-        else:
-            value = _with_constant(d, spec, value)
-    if d.chance(0.25):
-        value = d.pick([cast for cast in _CASTS if cast.takes(d, value.type)]).on(d, value)
-    if d.chance(0.6):
-        other = d.special(value.type, (0,) if d.chance(0.4) else ())
-        CMPI.build(d, [value, other], CMPI.signature(d, value.type).results, CMPI.attributes(d))
+def _step(d: Draft, value: Value) -> Value:
+    spec = d.pick((*_BINARY, *_DIVISIONS, *RING))
+    if d.chance(0.8):
+        return _with_constant(d, spec, value)
+    other = _limited(d)
+    other = spec.domain.limit(d, other) if spec.domain and spec.domain.limit else other
+    return spec.build(d, [value, other], [value.type], spec.attributes(d)).results[0]
+
+
+def _range_chains(d: Draft) -> None:
+    """Limit a value and compute on it in a few ways, each ending in ops that knowing the range can remove or narrow."""
+    limited = _limited(d)
+    for _ in range(d.between(1, 4)):
+        value = _step(d, _step(d, limited) if d.chance(0.25) else limited)
+        casts = [cast for cast in _CASTS if cast.takes(d, value.type)] if d.chance(0.2) else []
+        value = d.pick(casts).on(d, value) if casts else value
+        for _ in range(d.pick((0, 1, 1, 2))):
+            other = d.special(value.type, (0,) if d.chance(0.5) else ())
+            CMPI.build(d, [value, other], CMPI.signature(d, value.type).results, CMPI.attributes(d))
 
 
 _COMMON = among(I8, I8, I16, I32, I32, I64)
 _ANY = among(*(I1, I8, I8, I16, I32, I64) * 3, INDEX, INDEX, *int_types(2, 3, 4, 7, 24, 33))
-_ARITH_RULES: tuple[Rule, ...] = (
-    *(*_BINARY, *_EXTENDED, *_CASTS, CMPI, CMPI, SELECT, SELECT),
-    *(twice(RING), twice(_BINARY), undone(RING), undone(_BINARY), compared(_BINARY, CMPI)) * 3,
-)
+_PAIRS = (*(rule(specs) for rule in (twice, undone) for specs in (RING, _BINARY)), compared(_BINARY, CMPI))
+_ARITH_RULES: tuple[Rule, ...] = (*_BINARY, *_EXTENDED, *_CASTS, CMPI, CMPI, SELECT, SELECT, *_PAIRS * 2)
 _INDEX_RULES: tuple[Rule, ...] = (
     *(*_INDEX_BINARY, *_INDEX_CASTS, _INDEX_CMP),
     round_trip(_INDEX_CASTS),
@@ -173,6 +187,15 @@ PROFILES = (
         ("arith.addi",),
         (_COMMON, _ANY),
         _ARITH_RULES,
+    ),
+    Profile(
+        "int-patterns",
+        "Pairs of integer ops that rewrites merge, often with overflow flags",
+        ("arith.addi",),
+        (_COMMON,),
+        (*_PAIRS, twice(RING), twice(RING)),
+        longest=16,
+        start=lambda d: d.fixed(_WRAP.key, (True, True, False)),
     ),
     Profile(
         "int-casts",
@@ -204,7 +227,7 @@ PROFILES = (
         "Range-limiting chains that end in comparisons, divisions and casts",
         ("arith.minsi",),
         (among(I8, I16, I32, I32, I64, INDEX), _COMMON),
-        (_range_chain,),
+        (_range_chains,),
         longest=20,
     ),
 )

@@ -177,7 +177,7 @@ def _raw_index(d: Draft, room: int, checked: bool) -> Value:
     high = room + 4 * beyond
     if d.chance(0.4):
         return d.constant(d.between(0, high), I32)
-    argument = d.once(("i32 index", d.between(0, 1)), lambda: d.argument(I32))
+    argument = d.shared(I32)
     return argument if beyond and d.chance(0.3) else d.value("arith.remui", [argument, d.constant(high + 1, I32)])
 
 

@@ -11,7 +11,7 @@ from compiler.ir.attributes import Attribute
 from compiler.ir.builder import make_op
 from compiler.ir.ops import Op, Value
 from compiler.ir.types import I1, FloatType, Scalar, Type, element_of
-from fuzz.generators.constants import specials, ties
+from fuzz.generators.constants import extremes, specials, ties
 from fuzz.generators.draft import Draft, Shape, Skip, scalar_of, shaped
 
 SHAPES: tuple[Shape | None, ...] = (
@@ -102,7 +102,7 @@ class Spec:
 
     def attributes(self, d: Draft) -> dict[str, Attribute]:
         return {
-            option.key: d.swarm(option, option.values, 4 if option.share == 1 else 2)
+            option.key: d.swarm(option, option.values, 6 if option.share == 1 else 2)
             for option in self.options
             if option.share == 1 or (option.available(d.features) and d.sometimes(option.key, option.share))
         }
@@ -124,7 +124,7 @@ class Spec:
             if self.domain.limit and d.chance(0.75):
                 return self.domain.limit(d, d.variable(type_))
             # A computed value may be outside the domain on every input; an argument cannot be.
-            return d.once(("bare", type_), lambda: d.argument(type_))
+            return d.shared(type_)
         if chained and any(value.type is type_ for value in d.pool):
             return d.latest(type_)
         if d.wants_constant():
@@ -179,12 +179,16 @@ def twice(specs: Sequence[Spec]) -> Callable[[Draft], None]:
     def rule(d: Draft) -> None:
         first = d.pick(specs)
         signature, attrs = first.signature(d), first.attributes(d)
-        value = d.latest(signature.operands[0])
-        relatives = [spec for spec in specs if spec.options == first.options]
-        for spec in (first, first if d.chance(0.6) else d.pick(relatives)):
-            operands = [value, d.special(value.type, spec.constants(signature, 1))]
-            swap = not spec.domain and d.chance(0.2)
-            value = spec.build(d, operands[::-1] if swap else operands, signature.results, attrs).results[0]
+        type_, extreme = signature.operands[0], d.chance(0.6)
+        value = d.latest(type_) if d.chance(0.25) else d.shared(type_)
+        second = first if d.chance(0.7) else d.pick([spec for spec in specs if spec.options == first.options])
+        constant = None
+        for spec in (first, second):
+            if constant is None or spec.domain is not first.domain or d.chance(0.7):
+                codes = extremes(scalar_of(type_)) if extreme and not spec.domain else spec.constants(signature, 1)
+                constant = d.special(type_, codes)
+            operands = [constant, value] if not spec.domain and d.chance(0.2) else [value, constant]
+            value = spec.build(d, operands, signature.results, attrs).results[0]
 
     return rule
 
