@@ -1,0 +1,61 @@
+"""The conversion instructions on a machine's lanes, with poison, latitude and unknown behaviour."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from compiler.ir.types import FloatType
+from oracles.amd import instructions
+from oracles.floats.codec import decode, is_nan, is_subnormal
+from oracles.machine import Machine
+from oracles.values import NAN_BITS, OR_BELOW, UNSPECIFIED, Array, Lanes, any_lane, combine, inherit, spread
+
+# Two open questions that concern different lanes, so one switch serves both. "strict" overflows on anything above
+# the largest value, not only on what rounds past it, and flushes subnormal inputs.
+NARROWING_EDGES = "narrowing-edges", ("exact", "strict")
+
+
+def finished(m: Machine, bits: Array, fmt: FloatType, *operands: Lanes | None) -> Lanes:
+    """A result with the marks of its operands. No source settles the bits of a NaN that an instruction makes."""
+    result = Lanes(bits).mark(is_nan(bits, fmt), NAN_BITS) if m.latitude else Lanes(bits)
+    return inherit(result, spread(*(operand for operand in operands if operand is not None)))
+
+
+def widen(m: Machine, x: Lanes, source: FloatType, result: FloatType, scale: Lanes | None = None) -> Lanes:
+    return finished(m, instructions.widen(x.bits, source, result, scale and scale.bits), result, x, scale)
+
+
+def narrow(
+    m: Machine, x: Lanes, source: FloatType, result: FloatType, scale: Lanes | None = None, seed: Lanes | None = None
+) -> Lanes:
+    """With a seed the rounding is stochastic."""
+    values = instructions.quotient(x.bits, source, scale and scale.bits)
+    above = np.abs(values) > decode(np.array([result.max_code]), result)
+    if seed is None:
+        bits = instructions.narrow(values, result)
+        subnormal = is_subnormal(x.bits, source)
+        matters = subnormal & (bits & result.magnitude_mask != 0) & (values == values)
+        if result.nan_code is not None:
+            matters |= above & (bits & result.magnitude_mask == result.max_code)
+        if m.running(any_lane(matters)).any() and m.unknown(*NARROWING_EDGES) == "strict":
+            bits = instructions.narrow(values * np.where(subnormal, 0.0, np.where(above, np.inf, 1.0)), result)
+        narrowed = finished(m, bits, result, x, scale)
+    else:
+        # Sources disagree on how the seed is used. A source accepts both neighbours, and a target takes one of them.
+        inward, outward = instructions.neighbours(values, result)
+        bits = outward if m.latitude else np.where(seed.bits >> 31, outward, inward)
+        narrowed = m.allow(finished(m, bits, result, x, scale, seed), inward != outward, OR_BELOW)
+        narrowed = m.allow(narrowed, above & (inward != outward))
+    # The result follows the sign of the NaN, which is free.
+    return m.allow(narrowed, np.isnan(values), UNSPECIFIED) if result.nan_code is None else narrowed
+
+
+def placed(old: Lanes, new: Lanes, index: int) -> Lanes:
+    """`old` with its `index`th group of as many lanes as `new` has replaced."""
+    start, end = index * len(new.bits), (index + 1) * len(new.bits)
+    return combine(lambda parts: np.concatenate([parts[0][:start], parts[1], parts[0][end:]]), [old, new])
+
+
+def gathered(*values: Lanes) -> Lanes:
+    """Scalars and vectors as one vector."""
+    return combine(np.vstack, values)
