@@ -47,7 +47,9 @@ class Judgement:
     def worst(self) -> int | None:
         """An input with a plain bug if there is one, else one that needs the fewest readings."""
         wrong = np.flatnonzero(self.explanations)
-        cost = np.where(self.explanations[wrong] == PLAIN, 0, np.bitwise_count(self.explanations[wrong]) * PLAIN)
+        cost = np.where(
+            self.explanations[wrong] == PLAIN, 0, np.bitwise_count(self.explanations[wrong]) * np.int64(PLAIN)
+        )
         return int(wrong[np.argmin(cost + self.explanations[wrong] % PLAIN)]) if wrong.size else None
 
 
