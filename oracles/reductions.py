@@ -144,8 +144,10 @@ def _float_reducer(kind: str, fmt: FloatType, flags: Collection[str]) -> Reducer
             result = _with_latitude(result, m, terms, kind, fmt)
         if flags:
             values = decode(starting_from(result, terms).bits, fmt)
-            forbidden = np.isnan(values) & ("nnan" in flags) | np.isinf(values) & ("ninf" in flags)
-            result = m.allow(result.mark(forbidden.any(0), POISON), (values[0] == 0) & ("nsz" in flags), EITHER_SIGN)
+            forbidden: Array = np.isnan(values) & ("nnan" in flags) | np.isinf(values) & ("ninf" in flags)
+            result = m.allow(
+                result.mark(np.asarray(forbidden.any(0)), POISON), (values[0] == 0) & ("nsz" in flags), EITHER_SIGN
+            )
         return result
 
     return run

@@ -13,7 +13,7 @@ from oracles.abi import recast
 from oracles.machine import Machine
 from oracles.memory import View, size_of
 from oracles.registry import Kernel, Spec, meaning, width_of
-from oracles.values import POISON, Array, Lanes, Runtime, Unsupported, full, wrap
+from oracles.values import POISON, Array, Lanes, Runtime, Unsupported, any_lane, full, wrap
 
 
 def _memref_cast(old: Type, new: Type) -> Kernel:
@@ -75,8 +75,8 @@ def assume(spec: Spec) -> Kernel:
         cases = np.ones((1, 1), bool)
         for operand, row in zip(operands, rows, strict=True):
             bits = wrap(m.known(operand, "the subject of an assumption"), 64)
-            cases = cases & np.array([_holds(bits, assumption) for assumption in row] or [[True]])
-        m.undefined_if(~cases.any(0), "a broken assumption")
+            cases = cases & np.array([_holds(bits, assumption) for assumption in row] or [np.ones(1, bool)])
+        m.undefined_if(~any_lane(cases), "a broken assumption")
         return list(operands)
 
     return run

@@ -106,7 +106,7 @@ def _precise(m: Machine, x: Lanes, fmt: FloatType) -> Array:
 
 
 def _is_special(arguments: list[Array], value: Array) -> Array:
-    """Whether C99's Annex F fixes this result: NaN, or a whole or infinite one at 0, Inf, NaN or a pole or root at 1."""
+    """Whether C99's Annex F fixes this result: a NaN, a whole or infinite one at 0 or Inf, a pole or root at 1."""
     extreme = (value == 0) | np.isinf(value)
     special: Array = np.isnan(value)
     for x in arguments:

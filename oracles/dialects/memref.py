@@ -162,7 +162,7 @@ def _overlap(a: View, b: View, indices: Sequence[Array], mask: Array, access: Ac
     low, high = np.iinfo(np.int64).min, np.iinfo(np.int64).max
     first = np.maximum(*(v.min(axes, where=mask, initial=high) for v in (x, y)))
     last = np.minimum(*(v.max(axes, where=mask, initial=low) for v in (x, y)))
-    return np.logical_and(first <= last, (x != y) & mask)
+    return np.asarray((first <= last) & (x != y) & mask)
 
 
 @meaning("memref.copy")

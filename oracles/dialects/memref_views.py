@@ -65,7 +65,9 @@ def _deriving(spec: Spec, derive: Callable[..., Layout]) -> Kernel:
                 (bad & (size > 1)) | (size < 0) for bad, size in zip(wrong[1 + rank :], sizes, strict=True)
             ]
             m.undefined_if(sum(wrong, _ZERO), "a memref that contradicts its type")
-        return View(view.allocated, view.aligned, *_lanes(new[:1]), _lanes(new[1 : 1 + rank]), _lanes(new[1 + rank :]))
+        return View(
+            view.allocated, view.aligned, _lanes(new[:1])[0], _lanes(new[1 : 1 + rank]), _lanes(new[1 + rank :])
+        )
 
     return run
 

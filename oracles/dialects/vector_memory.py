@@ -110,7 +110,7 @@ def _repeats(index: Array, mask: Array) -> Array:
     """Whether two active lanes have one index. Inactive lanes get negative indices of their own."""
     index, mask = (a.reshape(-1, a.shape[-1]) for a in (index, mask))
     ordered = np.sort(np.where(mask, index, ~grid(index.shape[:1])[0]), axis=0)
-    return np.equal(ordered[1:], ordered[:-1])
+    return np.asarray(ordered[1:] == ordered[:-1])
 
 
 @meaning("vector.maskedstore", "vector.compressstore", "vector.scatter")

@@ -130,9 +130,8 @@ def outerproduct(spec: Spec) -> Kernel:
 
     def run(m: Machine, lhs: Lanes, rhs: Lanes, accumulator: Lanes | None = None) -> Lanes:
         factors, mask = (lhs.move(spans[0]), rhs.move(spans[1])), enclosing_mask(m)
-        result: Lanes
         if accumulator is None:
-            result = multiply(m, *factors)
+            result: Lanes = multiply(m, *factors)
         else:
             result = fused(m, *factors, accumulator) if fused else accumulate(m, multiply(m, *factors), accumulator)
         if mask is None:
