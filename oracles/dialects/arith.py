@@ -49,8 +49,9 @@ def constant(spec: Spec) -> Kernel:
 
 @meaning("arith.bitcast")
 def bitcast(spec: Spec) -> Kernel:
-    if isinstance(spec.result, MemRefType):
-        raise Unsupported("arith.bitcast of a memref")
+    # MLIR 19 casts tf32 to i32.
+    if isinstance(spec.result, MemRefType) or width_of(spec.operands[0]) != width_of(spec.result):
+        raise Unsupported(f"a bitcast of {spec.operands[0]} to {spec.result}")
     return lambda m, x: x if x.marks is None else Lanes(x.bits, spread(x, by_bits=True))
 
 
@@ -167,7 +168,8 @@ def division(spec: Spec, kind: str, is_signed: bool) -> Kernel:
             # A poison dividend could be the smallest integer.
             smallest = (a.bits == 1 << (width - 1)) | Lanes(x, spread(a)).marked(0xFF)
             m.undefined_if(smallest & (y == -1), "signed division overflow")
-        quotient, remainder = x // y, x % y
+        quotient = x // y
+        remainder = x - quotient * y
         bits = _DIVISIONS[kind](quotient, remainder, (remainder != 0) & (quotient < 0), y)
         result = Lanes(wrap(bits, width), spread(a, b))
         return result.mark(remainder != 0, POISON) if exact else result
@@ -205,6 +207,8 @@ def cmpi(spec: Spec) -> Kernel:
 
 def resize(spec: Spec, is_signed: bool) -> Kernel:
     """Extend or truncate."""
+    if isinstance(spec.result, MemRefType):
+        raise Unsupported(f"{spec.name} of a memref")
     old, new, flags = width_of(spec.operands[0]), width_of(spec.result), spec.flags("nsw", "nuw", "nneg")
 
     def run(m: Machine, x: Lanes) -> Lanes:

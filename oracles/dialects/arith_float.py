@@ -11,7 +11,7 @@ import numpy as np
 from compiler.ir.formats import F8E8M0FNU, F64
 from compiler.ir.types import Type
 from oracles.floats import exact
-from oracles.floats.codec import Mode, decode, is_nan
+from oracles.floats.codec import Mode, decode, decode_native, is_nan
 from oracles.floats.rules import (
     arithmetic,
     convert,
@@ -63,7 +63,7 @@ def extremum(spec: Spec, largest: bool, nan_wins: bool) -> Kernel:
 
     def run(m: Machine, a: Lanes, b: Lanes) -> Lanes:
         a, b = flushed(m, a, fmt), flushed(m, b, fmt)
-        x, y = decode(a.bits, fmt), decode(b.bits, fmt)
+        x, y = decode_native(a.bits, fmt), decode_native(b.bits, fmt)
         first = (x > y if largest else x < y) | ((x == y) & (np.signbit(y) == largest))
         first |= np.isnan(x if nan_wins else y)
         result = Lanes(choose(first, a.bits, b.bits))
@@ -98,7 +98,7 @@ def cmpf(spec: Spec) -> Kernel:
     compare = _ORDERED[number if number < 8 else _NEGATED[number - 8]]
 
     def run(m: Machine, a: Lanes, b: Lanes) -> Lanes:
-        holds = compare(*(decode(flushed(m, operand, fmt).bits, fmt) for operand in (a, b)))
+        holds = compare(*(decode_native(flushed(m, operand, fmt).bits, fmt) for operand in (a, b)))
         return Lanes((holds if number < 8 else ~holds).view(np.uint8), spread(a, b))
 
     return with_fast_math(spec, run)
@@ -140,7 +140,7 @@ def scaling(spec: Spec) -> Kernel:
         a, b = decode(x.bits, source), decode(scale.bits, scale_format)
         wide = F64 in (source, scale_format) and result is not F64
         values = exact.scale_wide(a, b, inverse) if wide else compute(a, b, result, mode)
-        return inherit(rounded(m, values, result, mode), spread(x, scale))
+        return inherit(flushed(m, rounded(m, values, result, mode), result), spread(x, scale))
 
     return with_fast_math(spec, run)
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from compiler.ir.formats import F32, F64
 from compiler.ir.types import FloatType
-from oracles.values import Array, dtype
+from oracles.values import Array, choose, dtype
 
 
 class Mode(IntEnum):
@@ -63,6 +63,11 @@ def decode(bits: Array, fmt: FloatType) -> Array:
     return _table(fmt).take(bits) if fmt.width <= 19 else _decode(bits, fmt)
 
 
+def decode_native(bits: Array, fmt: FloatType) -> Array:
+    """As `decode`, but f32 stays float32, which costs nothing."""
+    return bits.view(np.float32) if fmt is F32 else decode(bits, fmt)
+
+
 class Rounded(NamedTuple):
     """`overflow` is where the value, Inf included, rounds past the largest finite one with an unbounded exponent."""
 
@@ -70,44 +75,83 @@ class Rounded(NamedTuple):
     overflow: Array
 
 
+def _is_within(fmt: FloatType, host: FloatType) -> bool:
+    """Whether `host` has more precision, and at least the range."""
+    largest_exponent = (fmt.max_code >> fmt.mantissa_bits) - fmt.bias
+    wider = host.min_exponent <= fmt.min_exponent <= 0 and largest_exponent <= host.bias
+    return wider and 0 < fmt.mantissa_bits < host.mantissa_bits and fmt.has_zero
+
+
+def _nearest_code(values: Array, fmt: FloatType, host: FloatType) -> Array:
+    """The code of each magnitude under ties-to-even, counting on past the largest. This is the hot path."""
+    magnitude = values.view(dtype(host.width)) & host.magnitude_mask
+    dropped = host.mantissa_bits - fmt.mantissa_bits
+    smallest_normal = (host.bias + fmt.min_exponent) << host.mantissa_bits
+    # The code is the sum of a normal part, rounded by a carry, and a subnormal part. One of the two is constant.
+    low = magnitude.clip(0, smallest_normal)
+    magnitude -= low
+    code: Array = magnitude >> dropped
+    code &= 1
+    code += (1 << (dropped - 1)) - 1
+    code += magnitude
+    code >>= dropped
+    # The last place of this number is the smallest subnormal, so adding it makes the host round.
+    low.view(values.dtype)[...] += 2.0 ** (fmt.min_exponent + dropped)
+    low -= smallest_normal + (dropped << host.mantissa_bits)
+    code += low
+    return code
+
+
+def _inward(values: Array, mode: Mode) -> Array:
+    """Where the mode points toward zero."""
+    if mode in (Mode.upward, Mode.downward):
+        return np.asarray(np.signbit(values) == (mode is Mode.upward))
+    return np.full(1, mode is Mode.toward_zero)
+
+
+def _any_code(values: Array, fmt: FloatType, mode: Mode) -> Array:
+    """The same in any mode and format, from float64."""
+    # Anything in the second binade past the largest value overflows alike. This removes NaN and Inf too.
+    ceiling = np.float64(2.0 ** ((fmt.max_code >> fmt.mantissa_bits) - fmt.bias + 2))
+    finite = np.minimum(values.view(np.int64) & F64.magnitude_mask, ceiling.view(np.int64)).view(np.float64)
+    exponent = np.maximum(finite.view(np.int64) >> 52, 1023 + fmt.min_exponent)
+    # In units of the last place. The scaling is exact, but for tiny values in a format whose smallest unit exceeds 1.
+    units = finite * ((2046 + fmt.mantissa_bits - exponent) << 52).view(np.float64)
+    whole = np.rint(units) if mode is Mode.to_nearest_even else np.floor(units)
+    if mode is Mode.to_nearest_away:
+        whole += units - whole >= 0.5
+    elif mode in (Mode.upward, Mode.downward):
+        whole += ((units > whole) | ((units == 0) & (finite > 0))) & ~_inward(values, mode)
+    code: Array = ((exponent - (1023 + fmt.min_exponent)) << fmt.mantissa_bits) + whole.astype(np.int64)
+    return code if fmt.has_zero else np.maximum(code - (1 << fmt.mantissa_bits), 0)
+
+
 def encode(values: Array, fmt: FloatType, mode: Mode = Mode.to_nearest_even, saturate: bool = False) -> Rounded:
-    """Round once.
+    """Round float64 or float32 values once.
 
     Overflow gives Inf, else NaN, else the largest value; always the largest with `saturate`, and from a finite
     value that rounds toward zero. NaN gives the preferred NaN, or the largest value where there is none.
     An unsigned format takes the magnitude, and one with no zero gives its smallest value for less.
     """
-    if fmt is F64 or (fmt is F32 and mode is Mode.to_nearest_even and not saturate):
+    nan, nearest = values != values, mode is Mode.to_nearest_even
+    if fmt is F64 or (fmt is F32 and nearest and not saturate):
         with np.errstate(over="ignore", invalid="ignore"):
-            native = np.where(values != values, np.nan, values).astype(np.float64 if fmt is F64 else np.float32)
+            native = values.astype(np.float64 if fmt is F64 else np.float32)
+        np.putmask(native, nan, np.nan)
         return Rounded(native.view(dtype(fmt.width)), np.isinf(native))
-    negative, magnitude = np.signbit(values), np.abs(values)
-    # Anything in the second binade past the largest value overflows alike. This removes NaN and Inf too.
-    finite = np.fmin(magnitude, 2.0 ** ((fmt.max_code >> fmt.mantissa_bits) - fmt.bias + 2))
-    exponent = np.maximum(finite.view(np.int64) >> 52, 1023 + fmt.min_exponent)
-    # In units of the last place. The scaling is exact, but for tiny values in a format whose smallest unit exceeds 1.
-    units = finite * ((2046 + fmt.mantissa_bits - exponent) << 52).view(np.float64)
-    inward = np.full(1, mode is Mode.toward_zero)
-    if mode is Mode.to_nearest_even:
-        whole = np.rint(units)
+    negative, host = np.signbit(values), F32 if values.dtype == np.float32 else F64
+    if nearest and _is_within(fmt, host):
+        code = _nearest_code(values, fmt, host)
     else:
-        whole = np.floor(units)
-        if mode is Mode.to_nearest_away:
-            whole += units - whole >= 0.5
-        elif mode is not Mode.toward_zero:
-            inward = negative == (mode is Mode.upward)
-            whole += ((units > whole) | ((units == 0) & (finite > 0))) & ~inward
-    code = ((exponent - (1023 + fmt.min_exponent)) << fmt.mantissa_bits) + whole.astype(np.int64)
-    if not fmt.has_zero:
-        code = np.maximum(code - (1 << fmt.mantissa_bits), 0)
+        with np.errstate(invalid="ignore"):
+            code = _any_code(values.astype(np.float64, copy=False), fmt, mode)
     overflow = code > fmt.max_code
-    bits = np.minimum(code, fmt.max_code).astype(dtype(fmt.width))
-    nan = values != values
+    bits = code.clip(0, fmt.max_code).astype(dtype(fmt.width))
     if fmt.signed:
         bits |= (negative if fmt.has_negative_zero else negative & (bits != 0)) * bits.dtype.type(fmt.sign_mask)
-    if fmt.nan_code is not None and overflow.any():
-        past = overflow & (not saturate) & ~(inward & (magnitude != np.inf))
-        if fmt.inf_code:
-            bits += past & ~nan
-        np.putmask(bits, nan if fmt.inf_code else nan | past, fmt.nan_code)
+    if fmt.nan_code is not None and np.count_nonzero(overflow):
+        if not saturate:
+            past = overflow if nearest else overflow & ~(_inward(values, mode) & np.isfinite(values))
+            bits = bits + past if fmt.inf_code else choose(past, np.array(fmt.nan_code, bits.dtype), bits)
+        np.putmask(bits, nan, fmt.nan_code)
     return Rounded(bits, overflow & ~nan)

@@ -28,6 +28,13 @@ def _to_odd(nearest: Array, error: Array) -> Array:
     return odd
 
 
+def _sum_error(a: Array, b: Array, total: Array) -> Array:
+    """Knuth's two-sum."""
+    b_part = total - a
+    error: Array = (a - (total - b_part)) + (b - b_part)
+    return error
+
+
 def _product_error(a: Array, b: Array, product: Array) -> Array:
     """Dekker's, for operands near 1."""
     a_high, b_high = (x * (2.0**27 + 1) - (x * (2.0**27 + 1) - x) for x in (a, b))
@@ -68,8 +75,7 @@ def add(a: Array, b: Array, fmt: FloatType, mode: Mode) -> Array:
     total: Array = -(-a - b) if mode is Mode.downward else a + b
     if fmt is F64:
         return total if mode is Mode.to_nearest_even else _by_fractions(operator.add, (a, b), total, mode)
-    b_part = total - a
-    return _to_odd(total, (a - (total - b_part)) + (b - b_part))
+    return _to_odd(total, _sum_error(a, b, total))
 
 
 def subtract(a: Array, b: Array, fmt: FloatType, mode: Mode) -> Array:
@@ -106,12 +112,37 @@ def scale_wide(a: Array, b: Array, inverse: bool) -> Array:
     return scaled
 
 
+def _fma_to_nearest(a: Array, b: Array, c: Array) -> tuple[Array, Array]:
+    """Boldo and Melquiond's emulation, for finite operands that are not zero, and where it cannot be trusted."""
+    (a, a_exponent), (b, b_exponent), (c, c_exponent) = np.frexp(a), np.frexp(b), np.frexp(c)
+    # Of two terms this far apart, only the sign of the smaller counts.
+    gap = c_exponent - (a_exponent + b_exponent)
+    exponent = a_exponent + b_exponent + np.maximum(gap - 200, 0)
+    c, product = np.ldexp(c, gap.clip(-200, 200)), a * b
+    high = c + product
+    tails = _sum_error(c, product, high), _product_error(a, b, product)
+    low = tails[0] + tails[1]
+    scaled = high + _to_odd(low, _sum_error(*tails, low))
+    result = np.ldexp(scaled, exponent)
+    # A subnormal result is rounded twice, which matters only on a tie.
+    return result, np.abs(scaled - np.ldexp(result, -exponent)) == np.ldexp(
+        1.0, np.minimum(-1075 - exponent, 9).clip(-500)
+    )
+
+
 def fused_multiply_add(a: Array, b: Array, c: Array, fmt: FloatType, mode: Mode) -> Array:
     if fmt is not F64:
         return add(a * b, c, fmt, mode)
     # A product of finite values is finite, however large.
     product = np.where(np.isfinite(a) & np.isfinite(b) & ~np.isfinite(c), 0.0, a * b)
-    return _by_fractions(lambda x, y, z: x * y + z, (a, b, c), add(product, c, fmt, mode), mode)
+    result, slow = add(product, c, fmt, mode), np.ones(1, bool)
+    if mode is Mode.to_nearest_even:
+        fused, slow = _fma_to_nearest(a, b, c)
+        ordinary = np.isfinite(a) & np.isfinite(b) & np.isfinite(c) & (a != 0) & (b != 0)
+        result = np.where(ordinary, np.where(c == 0, product, fused), result)
+    a, b, c, slow = np.broadcast_arrays(a, b, c, slow)
+    result[slow] = _by_fractions(lambda x, y, z: x * y + z, (a[slow], b[slow], c[slow]), result[slow], mode)
+    return result
 
 
 def from_integer(magnitude: Array, fmt: FloatType) -> Array:

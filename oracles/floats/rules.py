@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import cache
 
 import numpy as np
 
-from compiler.ir.types import FloatType, element_of
-from oracles.floats.codec import Mode, decode, encode, is_nan, is_subnormal
+from compiler.ir.formats import F64
+from compiler.ir.types import FloatType, Type, element_of
+from oracles.floats import exact
+from oracles.floats.codec import Mode, decode, decode_native, encode, is_nan, is_subnormal
 from oracles.machine import Machine
 from oracles.registry import FAST_MATH, Kernel, Spec, format_of
 from oracles.values import (
@@ -25,6 +28,13 @@ from oracles.values import (
 )
 
 _VALUE_CHANGING = frozenset({"reassoc", "contract", "arcp", "afn"})
+# To nearest, these are right in the host's own format and, by Figueroa's theorem, in any of under half its precision.
+_NATIVE: dict[object, Callable[[Array, Array], Array]] = {
+    exact.add: np.add,
+    exact.subtract: np.subtract,
+    exact.multiply: np.multiply,
+    exact.divide: np.divide,
+}
 
 
 def flushed(m: Machine, value: Lanes, fmt: FloatType) -> Lanes:
@@ -34,18 +44,17 @@ def flushed(m: Machine, value: Lanes, fmt: FloatType) -> Lanes:
     return Lanes(np.where(is_subnormal(value.bits, fmt), value.bits & fmt.sign_mask, value.bits), value.marks)
 
 
-def rounded(m: Machine, values: Array, fmt: FloatType, mode: Mode = Mode.to_nearest_even) -> Lanes:
-    """Round into `fmt`, with the latitude that the format leaves."""
+def _rounded(values: Array, fmt: FloatType, mode: Mode, latitude: bool) -> Lanes:
     open_overflow = fmt.inf_code is None and fmt.nan_code is not None
-    bits, overflow = encode(values, fmt, mode, saturate=m.latitude and open_overflow)
+    bits, overflow = encode(values, fmt, mode, saturate=latitude and open_overflow)
     result = Lanes(bits)
-    if not m.latitude:
+    if not latitude:
         return result
     result = result.mark(values != values, UNSPECIFIED if fmt.nan_code is None else NAN_BITS)
     if not fmt.signed:
         result = result.mark(values < 0, UNSPECIFIED)
     if not fmt.has_zero:
-        result = result.mark(overflow | (np.abs(values) < 2.0**fmt.min_exponent), UNSPECIFIED)
+        result = result.mark(overflow | (np.abs(values) < np.float64(2.0**fmt.min_exponent)), UNSPECIFIED)
     elif open_overflow:
         result = result.mark(overflow, OR_NAN)
     if fmt.mantissa_bits == 0 and mode is Mode.to_nearest_even:
@@ -54,8 +63,21 @@ def rounded(m: Machine, values: Array, fmt: FloatType, mode: Mode = Mode.to_near
     return result
 
 
+def rounded(m: Machine, values: Array, fmt: FloatType, mode: Mode = Mode.to_nearest_even) -> Lanes:
+    """Round into `fmt`, with the latitude that the format leaves."""
+    return _rounded(values, fmt, mode, m.latitude)
+
+
+@cache
+def _conversions(source: FloatType, result: FloatType, mode: Mode, latitude: bool) -> Lanes:
+    return _rounded(decode(np.arange(1 << source.width), source), result, mode, latitude)
+
+
 def convert(m: Machine, value: Lanes, source: FloatType, result: FloatType, mode: Mode) -> Lanes:
-    return inherit(rounded(m, decode(value.bits, source), result, mode), spread(value))
+    if source.width > 8:
+        return inherit(rounded(m, decode_native(value.bits, source), result, mode), spread(value))
+    codes = value.bits.astype(np.intp)
+    return inherit(_conversions(source, result, mode, m.latitude).move(lambda table: table.take(codes)), spread(value))
 
 
 def rounding_mode(spec: Spec) -> Mode:
@@ -63,6 +85,23 @@ def rounding_mode(spec: Spec) -> Mode:
     if not 0 <= number < len(Mode):
         raise Unsupported(f"rounding mode {number} on {spec.name}")
     return Mode(number)
+
+
+def _without_signed_zeros(
+    m: Machine, kernel: Kernel, operands: Sequence[Lanes], formats: Sequence[Type], result: Lanes
+) -> Lanes:
+    """`nsz`: a zero result may have either sign, and a zero operand may be taken for the other zero."""
+    if not m.latitude or not isinstance(fmt := formats[-1], FloatType):
+        return result
+    result = result.mark(decode(result.bits, fmt) == 0, EITHER_SIGN)
+    for position, (value, given) in enumerate(zip(operands, formats, strict=False)):
+        if isinstance(given, FloatType) and given.has_negative_zero:
+            flipped = Lanes(
+                value.bits ^ (value.bits & given.magnitude_mask == 0) * np.array(given.sign_mask, value.bits.dtype)
+            )
+            change = kernel(m, *operands[:position], flipped, *operands[position + 1 :]).bits ^ result.bits
+            result = result.mark(change != 0, EITHER_SIGN).mark(change & fmt.magnitude_mask != 0, UNSPECIFIED)
+    return result
 
 
 def with_fast_math(spec: Spec, kernel: Kernel) -> Kernel:
@@ -74,17 +113,13 @@ def with_fast_math(spec: Spec, kernel: Kernel) -> Kernel:
 
     def run(m: Machine, *operands: Lanes) -> Lanes:
         result: Lanes = kernel(m, *operands)
-        floats = [(v, fmt) for v, fmt in zip((*operands, result), formats, strict=True) if isinstance(fmt, FloatType)]
-        values = [decode(value.bits, fmt) for value, fmt in floats]
-        for (value, _), numbers in zip(floats, values, strict=True):
-            if "nnan" in flags:
-                result = result.mark(np.isnan(numbers) | value.marked(OR_NAN), POISON)
-            if "ninf" in flags:
-                result = result.mark(np.isinf(numbers), POISON)
-        if "nsz" in flags and isinstance(formats[-1], FloatType):
-            result = m.allow(result, values[-1] == 0, EITHER_SIGN)
-            for numbers in values[:-1]:
-                result = m.allow(result, (numbers == 0) & np.isinf(values[-1]), EITHER_SIGN)
+        for value, fmt in zip((*operands, result), formats, strict=True):
+            if isinstance(fmt, FloatType) and "nnan" in flags:
+                result = result.mark(is_nan(value.bits, fmt) | value.marked(OR_NAN), POISON)
+            if isinstance(fmt, FloatType) and "ninf" in flags and fmt.inf_code:
+                result = result.mark(value.bits & fmt.magnitude_mask == fmt.inf_code, POISON)
+        if "nsz" in flags:
+            result = _without_signed_zeros(m, kernel, operands, formats, result)
         return m.allow(result, np.full(1, bool(flags & _VALUE_CHANGING)))
 
     return run
@@ -94,7 +129,11 @@ def arithmetic(
     m: Machine, compute: Callable[..., Array], operands: Sequence[Lanes], fmt: FloatType, mode: Mode
 ) -> Lanes:
     """Apply a function with the signature of those in `exact` to values of one format."""
-    values = compute(*(decode(flushed(m, operand, fmt).bits, fmt) for operand in operands), fmt, mode)
+    bits = [flushed(m, operand, fmt).bits for operand in operands]
+    if mode is Mode.to_nearest_even and compute in _NATIVE and (fmt.mantissa_bits <= 23 or fmt is F64):
+        values = _NATIVE[compute](*(decode_native(operand, fmt) for operand in bits))
+    else:
+        values = compute(*(decode(operand, fmt) for operand in bits), fmt, mode)
     return inherit(flushed(m, rounded(m, values, fmt, mode), fmt), spread(*operands))
 
 
