@@ -1,0 +1,149 @@
+"""Whether the lanes of a vector function keep to themselves, so that trying each value in all lanes at once is a proof.
+
+The analysis runs the function on dependencies in place of values: entry `i` of the batch has ones in the lanes that
+may depend on lane `i` of the arguments. An op that only moves lanes needs no rule here, as its own kernel moves them.
+"""
+
+from __future__ import annotations
+
+import math
+import re
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from compiler.ir.attributes import Dense
+from compiler.ir.ops import Op, Program, Value
+from compiler.ir.types import Scalar, Type, VectorType, element_of, shape_of
+from oracles.abi import pass_arguments, take_results
+from oracles.execute import signature
+from oracles.machine import Machine, Setup
+from oracles.registry import kernel_of, width_of
+from oracles.values import Array, Lanes, Unsupported, dtype, rebuild
+
+# The analysis is quadratic in the number of lanes.
+_MOST_LANES = 256
+_CONSTANT = re.compile(r"(arith|index|llvm\.mlir|ub)\.(constant|poison|undef|zero)|vector\.(step|constant_mask)")
+_ELEMENTWISE = re.compile(
+    r"(arith|math|index)\.\w+|vector\.fma|rocdl\.fmed3"
+    r"|llvm\.(f?(add|sub|mul)|[fsu](div|rem)|and|x?or|shl|[al]shr|[if]cmp|select|fneg|freeze"
+    r"|[sz]ext|trunc|fpext|fptrunc|fpto[su]i|[su]itofp)"
+    r"|llvm\.intr\.(f?abs|[su](max|min)|(max|min)(num|imum)|ct(lz|tz|pop)|copysign|fma|fmuladd|sqrt|is\.fpclass"
+    r"|ceil|floor|trunc|round|roundeven|experimental\.constrained\.\w+)"
+)
+# The elementwise ops that can have undefined behaviour.
+_TRAPPING = re.compile(r".*\.((ceil|floor)?(div|rem)[su]i?|[su](div|rem)|ipowi)")
+_SPLATS = ("vector.broadcast", "vector.splat")
+# Ops that move lanes, each with how many of its operands are data. The others are positions.
+_MOVING: dict[str, int | None] = {
+    **dict.fromkeys(("vector.extract", "vector.extractelement", "llvm.extractelement"), 1),
+    **dict.fromkeys(("vector.insert", "vector.insertelement", "llvm.insertelement"), 2),
+    **dict.fromkeys(_SPLATS),
+    **dict.fromkeys(f"vector.{name}" for name in ("shuffle", "shape_cast", "transpose", "bitcast")),
+    **dict.fromkeys(f"vector.{name}" for name in ("interleave", "deinterleave", "from_elements", "to_elements")),
+    **dict.fromkeys(f"vector.{name}_strided_slice" for name in ("extract", "insert")),
+    **dict.fromkeys(f"llvm.{name}" for name in ("shufflevector", "bitcast", "extractvalue", "insertvalue")),
+    "builtin.unrealized_conversion_cast": None,
+}
+
+
+def _ones(where: Array, type_: Type) -> Lanes:
+    width = width_of(type_)
+    lanes = np.broadcast_to(where, (*shape_of(type_), where.shape[-1]))
+    return Lanes(lanes.astype(dtype(width)) * ((1 << width) - 1))
+
+
+def _nothing(value: Any) -> Any:
+    if isinstance(value, Lanes):
+        return Lanes(np.zeros_like(value.bits))
+    return rebuild(value, [_nothing(member) for member in value])
+
+
+class _Analysis:
+    """Raises `Unsupported` at the first thing that it cannot vouch for."""
+
+    def __init__(self, m: Machine, arguments: dict[Value, Any], is_source: bool) -> None:
+        self.m, self.depends, self.is_source = m, arguments, is_source
+        self.constants: dict[Value, Any] = {}
+        # Values whose lanes are all the same function of the arguments' lanes.
+        self.alike = set(arguments)
+
+    def constant(self, op: Op) -> list[Any]:
+        self.constants[op.results[0]] = value = kernel_of(op.form)(self.m)
+        given = op.attrs.get("value")
+        if isinstance(op.results[0].type, Scalar) or (isinstance(given, Dense) and len(given.bits) == 1):
+            self.alike.update(op.results)
+        return [_nothing(value)]
+
+    def elementwise(self, op: Op) -> list[Any]:
+        if not all(isinstance(t, Scalar | VectorType) for t in (*op.form.operands, *op.form.results)):
+            raise Unsupported(op.name)
+        where = reduce(np.logical_or, (self.depends[value].bits != 0 for value in op.operands))
+        if alike := self.alike.issuperset(op.operands):
+            self.alike.update(op.results)
+        # Undefined behaviour in one lane of the source drops that value in every lane, so all must share it.
+        if _TRAPPING.fullmatch(op.name) and (where.sum(axis=-1).max() > 1 or (self.is_source and not alike)):
+            raise Unsupported(op.name)
+        return [_ones(where, type_) for type_ in op.form.results]
+
+    def moving(self, op: Op) -> list[Any]:
+        data = op.operands[: _MOVING[op.name]]
+        positions = op.operands[len(data) :]
+        if not self.constants.keys() >= set(positions):
+            raise Unsupported(op.name)
+        if op.name in _SPLATS and isinstance(data[0].type, Scalar) and data[0] in self.alike:
+            self.alike.update(op.results)
+        moved = kernel_of(op.form)(self.m, *map(self.depends.get, data), *map(self.constants.get, positions))
+        # Poison in part of a lane takes the whole lane.
+        return [
+            _ones(value.bits != 0, type_) if isinstance(value, Lanes) else value
+            for value, type_ in zip(moved if type(moved) is list else [moved], op.form.results, strict=True)
+        ]
+
+    def run(self, op: Op) -> None:
+        self.m.op = op
+        if _CONSTANT.fullmatch(op.name):
+            results = self.constant(op)
+        elif op.name in _MOVING:
+            results = self.moving(op)
+        elif _ELEMENTWISE.fullmatch(op.name) and op.operands:
+            results = self.elementwise(op)
+        else:
+            raise Unsupported(op.name)
+        self.depends.update(zip(op.results, results, strict=True))
+
+
+def _keeps_lanes_apart(program: Program, source: Program, shape: tuple[int, ...], is_source: bool) -> bool:
+    (parameters, results), (lowered_parameters, lowered_results) = signature(source), signature(program)
+    own = np.eye(math.prod(shape), dtype=bool).reshape(*shape, -1)
+    m = Machine(program, Setup(latitude=False), own.shape[-1])
+    inputs = [_ones(own if shape_of(type_) else np.zeros(m.batch, bool), type_).bits for type_ in parameters]
+    arguments, _ = pass_arguments(m, inputs, parameters, lowered_parameters)
+    analysis = _Analysis(m, dict(zip(program.body.args, arguments, strict=True)), is_source)
+    *ops, last = program.body.ops
+    for op in ops:
+        analysis.run(op)
+    if not last.name.endswith(".return"):
+        return False
+    returned = take_results(m, [analysis.depends[value] for value in last.operands], results, lowered_results)
+    return not m.undefined.any() and not any(((value.bits != 0) & ~own).any() for value in returned)
+
+
+def lanes_are_independent(program: Program, source: Program) -> bool:
+    """Whether inputs with one value in all the lanes of each argument are enough to hold `program` against `source`.
+
+    If so, the results and the vector arguments have one shape, and in both programs lane `i` of a result, and any
+    undefined behaviour, depends only on lane `i` of those arguments and on the scalar ones. False where in doubt.
+    """
+    try:
+        parameters, results = signature(source)
+        vectors = [*(type_ for type_ in parameters if not isinstance(type_, Scalar)), *results]
+        if not results or not all(isinstance(t, VectorType) and isinstance(element_of(t), Scalar) for t in vectors):
+            return False
+        shape = shape_of(results[0])
+        if any(shape_of(type_) != shape for type_ in vectors) or not 0 < math.prod(shape) <= _MOST_LANES:
+            return False
+        return all(_keeps_lanes_apart(p, source, shape, p is source) for p in dict.fromkeys((source, program)))
+    except Unsupported:
+        return False
