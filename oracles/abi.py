@@ -159,14 +159,18 @@ def _pass_memref(
     return [pointer, *descriptor], buffer
 
 
+def exploded_count(types: Sequence[Type]) -> int:
+    """How many arguments these become where each memref is passed as the fields of its descriptor."""
+    return sum(3 + 2 * len(type_.shape) if isinstance(type_, MemRefType) else 1 for type_ in types)
+
+
 def pass_arguments(
     m: Machine, inputs: Sequence[Array], sources: Sequence[Type], targets: Sequence[Type]
 ) -> tuple[list[Runtime], dict[int, ArgumentBuffer]]:
     """The target's arguments, and the buffer behind each memref of the source, by position."""
     bare = len(sources) == len(targets)
-    exploded = sum(3 + 2 * len(type_.shape) if isinstance(type_, MemRefType) else 1 for type_ in sources)
     lowered = not any(isinstance(type_, MemRefType) for type_ in targets)
-    if not bare and not (lowered and exploded == len(targets)):
+    if not bare and not (lowered and exploded_count(sources) == len(targets)):
         raise Unsupported(f"a signature that turns {len(sources)} arguments into {len(targets)}")
     arguments: list[Runtime] = []
     buffers = {}

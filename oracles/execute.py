@@ -13,7 +13,7 @@ import oracles.dialects  # noqa: F401
 from compiler.ir.attributes import Number
 from compiler.ir.ops import Op, Program
 from compiler.ir.types import Elementwise, FunctionType, LlvmFunctionType, MemRefType, Scalar, Type, element_of
-from oracles.abi import pass_arguments, take_results
+from oracles.abi import exploded_count, pass_arguments, take_results
 from oracles.machine import Machine, NoInputLeft, Setup
 from oracles.registry import WAVE_OPS, width_of
 from oracles.values import Array, Lanes, Unsupported, any_lane, wrap
@@ -110,9 +110,9 @@ def execute(
     with np.errstate(all="ignore"):
         arguments, buffers = pass_arguments(m, inputs, parameters, lowered_parameters)
         if (warp := _warp_op(source)) and warp.operands[0] in source.body.args:
-            if len(parameters) != len(lowered_parameters):
-                raise Unsupported("a lane id argument beside memref descriptors")
-            arguments[source.body.args.index(warp.operands[0])] = Lanes(wrap(m.lane(), 64))
+            before = parameters[: source.body.args.index(warp.operands[0])]
+            bare = len(parameters) == len(lowered_parameters)
+            arguments[len(before) if bare else exploded_count(before)] = Lanes(wrap(m.lane(), 64))
         try:
             returned = take_results(m, m.call(program.function, arguments), results, lowered_results)
         except NoInputLeft:
