@@ -1,7 +1,8 @@
-"""Affine maps: reading them, with the local simplifications that MLIR makes as it reads."""
+"""Affine maps: reading them, with the commonest of the simplifications that MLIR makes as it reads."""
 
 from __future__ import annotations
 
+import math
 import operator
 import re
 from collections.abc import Callable
@@ -37,6 +38,40 @@ def _split(expr: AffineExpr, how: Operator) -> tuple[AffineExpr, int | None]:
     return expr, None
 
 
+def _divisor(expr: AffineExpr) -> int:
+    """A number that every value of the expression is a multiple of."""
+    match expr:
+        case int():
+            return abs(expr)
+        case AffineBinary("*", left, right):
+            return _divisor(left) * _divisor(right)
+        case AffineBinary("+" | "mod", left, right):
+            return math.gcd(_divisor(left), _divisor(right))
+    return 1
+
+
+def _divide(how: Operator, left: AffineExpr, by: int) -> AffineExpr:
+    if how == "mod" and _divisor(left) % by == 0:
+        return 0
+    match left:
+        case _ if by == 1:
+            return left
+        case AffineBinary("*", inner, int(factor)) if factor % by == 0:
+            return combine("*", inner, factor // by)
+        case AffineBinary("mod", inner, int(modulus)) if how == "mod" and modulus > 0 and modulus % by == 0:
+            return combine(how, inner, by)
+        case AffineBinary("+", x, y) if how != "ceildiv" and 0 in (_divisor(x) % by, _divisor(y) % by):
+            return combine("+", combine(how, x, by), combine(how, y, by))
+    return AffineBinary(how, left, by)
+
+
+def _out_of_order(left: AffineExpr, right: AffineExpr) -> bool:
+    """Dimensions come before symbols, each by position, and constants last."""
+    if isinstance(left, AffineVar) and isinstance(right, AffineVar):
+        return (left.kind, left.position) > (right.kind, right.position)
+    return isinstance(left, int) or (not _has_dims(left) and _has_dims(right))
+
+
 def combine(how: Operator, left: AffineExpr, right: AffineExpr) -> AffineExpr:
     """`left how right`, with constants folded and moved to the right."""
     commutes = how in ("+", "*")
@@ -44,8 +79,8 @@ def combine(how: Operator, left: AffineExpr, right: AffineExpr) -> AffineExpr:
         folds = (commutes or right > 0) and abs(_FOLDS[how](left, right)) < 1 << 63
         return _FOLDS[how](left, right) if folds else AffineBinary(how, left, right)
     if not commutes:
-        return AffineBinary(how, left, right) if right != 1 else 0 if how == "mod" else left
-    if isinstance(left, int) or (not _has_dims(left) and _has_dims(right)):
+        return _divide(how, left, right) if isinstance(right, int) and right > 0 else AffineBinary(how, left, right)
+    if _out_of_order(left, right):
         left, right = right, left
     if right == (0 if how == "+" else 1):
         return left
@@ -57,6 +92,8 @@ def combine(how: Operator, left: AffineExpr, right: AffineExpr) -> AffineExpr:
     if constant is not None and isinstance(folded := combine(how, constant, right), int):
         return combine(how, inner, folded)
     if how == "+":
+        if isinstance(right, AffineBinary) and right.operator == "+":
+            return combine("+", combine("+", left, right.left), right.right)
         (x, a), (y, b) = _split(left, "*"), _split(right, "*")
         if x == y:
             return combine("*", x, combine("+", a or 1, b or 1))

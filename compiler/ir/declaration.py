@@ -205,8 +205,8 @@ class Decl:
         sizes = None
         if self.segmented:
             segments = form.attrs.get(SEGMENTS)
-            if not isinstance(segments, IntArray) or len(segments.values) != len(self.inputs):
-                raise Invalid(f"needs {SEGMENTS} with {len(self.inputs)} entries")
+            if not isinstance(segments, IntArray) or (segments.width, len(segments.values)) != (32, len(self.inputs)):
+                raise Invalid(f"needs {SEGMENTS} with {len(self.inputs)} entries of i32")
             sizes = segments.values
         return _split(self.inputs, operands, sizes, "operands") | _split(self.outputs, results, None, "results")
 
@@ -216,8 +216,7 @@ class Decl:
             return known  # type: ignore[no-any-return]
         view = View(self.split(form, form.operands, form.results), form.attrs)
         self._check_attributes(form)
-        # The evaluator reports these types as unsupported, so their ops need only be well formed.
-        modelled = not any(_unmodelled(type_) for type_ in (*form.operands, *form.results))
+        modelled = is_modelled(form)
         slots = (*self.inputs, *self.outputs)
         for slot in slots if modelled else ():
             what, holds = KINDS[slot.kind] if slot.kind else ("", bool)
@@ -247,9 +246,10 @@ def table(dialect: str, families: Mapping[str, Decl]) -> dict[str, Decl]:
     return {f"{dialect}.{name}": decl for names, decl in families.items() for name in names.split()}
 
 
-def _unmodelled(type_: t.Type) -> bool:
-    inner = t.element_of(type_)
-    return isinstance(inner, t.OpaqueType) and inner.text.startswith(_UNMODELLED)
+def is_modelled(form: Form) -> bool:
+    """False for an op on tensors, scalable vectors and the like, whose types are only compared for equality."""
+    elements = map(t.element_of, (*form.operands, *form.results))
+    return not any(isinstance(type_, t.OpaqueType) and type_.text.startswith(_UNMODELLED) for type_ in elements)
 
 
 def _split(slots: Sequence[Slot], items: Sequence[T], sizes: Sequence[int] | None, what: str) -> dict[str, Sequence[T]]:

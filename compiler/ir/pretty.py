@@ -1,11 +1,11 @@
-"""Custom syntax, as MLIR 22 reads it. An op that is undeclared or not valid is printed in generic form."""
+"""Custom syntax, as MLIR 22 reads it. An op that is not known to be valid is printed in generic form."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterable
 
-from compiler.ir.declaration import Invalid
+from compiler.ir.declaration import Invalid, is_modelled
 from compiler.ir.dialects import declarations
 from compiler.ir.literals import float_bits, float_value
 from compiler.ir.ops import FUNCTIONS, Block, Op, Region, Value
@@ -60,7 +60,7 @@ class CustomPrinter(Printer):
 
     def _op(self, op: Op) -> str:
         decl = declarations().get(op.name)
-        if decl is None:
+        if decl is None or not is_modelled(op.form):
             return super().op(op)
         try:
             view = check_op(op, decl)

@@ -81,9 +81,9 @@ def test_print_then_read_gives_the_same_program(generated):
         assert_same([reader(printer(module)) for module in modules], modules)
 
 
-def test_declared_ops_are_printed_in_custom_syntax(generated):
+def test_declared_ops_on_modelled_types_are_printed_in_custom_syntax(generated):
     for module in (*map(parse, [*PARTS, NEWER_OR_OLDER]), *generated):
-        assert not re.search(r'"[\w.]+"\(', print_custom(module))
+        assert not re.search(r'"[\w.]+"\((?!.*tensor)', print_custom(module))
 
 
 @pytest.mark.parametrize("version", [19, 22])
