@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from typing import Self
 
-from compiler.flags import parse_passes
+from compiler.flags import clean_flags, parse_passes
 from compiler.interface import Failure, Flags
 from compiler.ir.builder import clone, make_module
 from compiler.ir.dialects import declared_ops
@@ -18,6 +19,8 @@ from compiler.passes.registry import PASSES, configure, options_of
 from compiler.passes.rewrite import Declined
 
 _BYTECODE = b"ML\xefR"
+# Besides the pipeline, the options of `mlir-opt` that can change nothing here.
+_SETTINGS = re.compile(r"pass-pipeline|p|allow-unregistered-dialect|verify-each|mlir-disable-threading")
 # The attributes that not every build keeps, as far as MLIR 22 has them.
 _ATTRIBUTES = (
     *(f"arith.{name}:overflowFlags" for name in ("trunci", "addi", "subi", "muli", "shli")),
@@ -32,7 +35,13 @@ _NOT_IN_MLIR_22 = (
 
 
 def _configured(flags: Flags) -> list[Callable[[Op], None]]:
-    return [configure(step) for step in parse_passes(flags)]
+    steps = parse_passes(flags)
+    single = {step.name for step in steps if not step.anchors}
+    for flag in clean_flags(flags):
+        name = flag.lstrip("-").partition("=")[0]
+        if flag.startswith("-") and name not in single and not _SETTINGS.fullmatch(name):
+            raise InputError(f"the built-in compiler takes passes or one --pass-pipeline, and cannot use {flag}")
+    return [configure(step) for step in steps]
 
 
 def _run(module: Op, passes: Sequence[Callable[[Op], None]]) -> Op:

@@ -10,7 +10,15 @@ from compiler.passes.descriptors import Descriptor, address, advance, llvm_type
 from compiler.passes.emit import Int, int_attr, scalar_of, segments
 from compiler.passes.rewrite import Pattern, Replacement, Rewriter
 from compiler.passes.transfers import Access, absorb_mask, masked_path
-from compiler.passes.views import ATOMIC_AND, ATOMIC_OR, kept_dims, memref_type, view_operands
+from compiler.passes.views import (
+    ATOMIC_AND,
+    ATOMIC_OR,
+    groups_of,
+    kept_dims,
+    memref_type,
+    permutation_of,
+    view_operands,
+)
 
 # From `memref.atomic_rmw`'s kinds to `llvm.atomicrmw`'s.
 _ATOMICS = {ATOMIC_AND: 3, ATOMIC_OR: 5}
@@ -108,12 +116,36 @@ def _strided_view(b: Rewriter, op: Op) -> Replacement:
     return view.as_memref(memref_type(op.results[0]))
 
 
-def _reshape(b: Rewriter, op: Op) -> Replacement:
+def _collapse(b: Rewriter, op: Op) -> Value:
+    source, sizes, strides = Descriptor.of(b, op.operands[0]), [], []
+    for group in groups_of(op):
+        size, stride = source.sizes[group[0]], source.strides[group[0]]
+        for dim in group[1:]:
+            # The stride of a unit dimension means nothing.
+            size, stride = (
+                size * source.sizes[dim],
+                stride.where(source.sizes[dim].compare("ne", 1), source.strides[dim]),
+            )
+        sizes.append(size)
+        strides.append(stride)
+    return replace(source, sizes=sizes, strides=strides).as_memref(op.form.results[0])
+
+
+def _expand(b: Rewriter, op: Op) -> Value:
     source, type_ = Descriptor.of(b, op.operands[0]), memref_type(op.results[0])
-    if None in type_.shape or None in type_.strided.strides:
-        return None
-    sizes, strides = (_mixed(b, static, iter(())) for static in (type_.shape, type_.strided.strides))
-    return replace(source, sizes=sizes, strides=strides).as_memref(type_)
+    sizes = _mixed(b, type_.shape, iter(op.operands[1:]))
+    strides = [
+        inner * stride
+        for group, stride in zip(groups_of(op), source.strides, strict=True)
+        for inner in _row_major(b, [sizes[dim] for dim in group])[1:]
+    ]
+    return replace(source, sizes=sizes, strides=strides or sizes).as_memref(type_)
+
+
+def _transpose(b: Rewriter, op: Op) -> Value:
+    source = Descriptor.of(b, op.operands[0])
+    sizes, strides = ([numbers[dim] for dim in permutation_of(op)] for numbers in (source.sizes, source.strides))
+    return replace(source, sizes=sizes, strides=strides).as_memref(op.form.results[0])
 
 
 def _view(b: Rewriter, op: Op) -> Value:
@@ -135,7 +167,6 @@ def _ranked(pattern: Pattern) -> Pattern:
 _PATTERNS: dict[str, Pattern] = {
     **dict.fromkeys(("memref.alloc", "memref.alloca"), _allocate),
     **dict.fromkeys(("memref.subview", "memref.reinterpret_cast"), _strided_view),
-    **dict.fromkeys(("memref.collapse_shape", "memref.expand_shape"), _reshape),
     **dict.fromkeys(("vector.load", "vector.store", "vector.maskedload", "vector.maskedstore"), _vector_access),
     **dict.fromkeys(("vector.transfer_read", "vector.transfer_write"), _transfer),
     "vector.mask": absorb_mask,
@@ -145,6 +176,9 @@ _PATTERNS: dict[str, Pattern] = {
     "memref.atomic_rmw": _atomic,
     "memref.dim": _dim,
     "memref.view": _view,
+    "memref.collapse_shape": _collapse,
+    "memref.expand_shape": _expand,
+    "memref.transpose": _transpose,
     "memref.cast": lambda b, op: Descriptor.of(b, op.operands[0]).as_memref(memref_type(op.results[0])),
 }
 MEMORY_PATTERNS = {name: _ranked(pattern) for name, pattern in _PATTERNS.items()}

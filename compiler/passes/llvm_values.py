@@ -101,6 +101,8 @@ def _float_class(b: Rewriter, op: Op) -> Replacement:
     if fmt.inf_code is None:
         return None
     magnitude = bits_of(b, op.operands[0]) & fmt.magnitude_mask
+    if name == "normal":
+        return (magnitude.compare("ult", fmt.inf_code) & magnitude.compare("uge", 1 << fmt.mantissa_bits)).value
     return magnitude.compare({"nan": "ugt", "inf": "eq", "finite": "ult"}[name], fmt.inf_code).value
 
 
@@ -166,7 +168,7 @@ VALUE_PATTERNS: dict[str, Pattern] = {
     **dict.fromkeys(("arith.bitcast", "vector.bitcast"), _by_rows(_bitcast)),
     **dict.fromkeys(("arith.index_cast", "arith.index_castui"), _by_rows(_index_cast)),
     **dict.fromkeys(("arith.mulsi_extended", "arith.mului_extended"), _multiply_extended),
-    **dict.fromkeys(("math.isnan", "math.isinf", "math.isfinite"), _float_class),
+    **dict.fromkeys(("math.isnan", "math.isinf", "math.isfinite", "math.isnormal"), _float_class),
     **DIVISIONS,
     **LANE_PATTERNS,
     "arith.addui_extended": _add_extended,

@@ -10,17 +10,13 @@ from compiler.ir.types import MemRefType, Scalar, VectorType, element_of, shape_
 from compiler.passes.emit import INT_PREDICATES, int_attr, ints_attr, positions, scalar_of
 from compiler.passes.rewrite import UNREALIZED, Replacement, Rewriter, dialect, remove_unused, rewrite
 
+VIEWS = tuple(
+    f"memref.{name}" for name in ("subview", "cast", "collapse_shape", "expand_shape", "reinterpret_cast", "transpose")
+)
 _PURE_VECTOR_EXCEPTIONS = ("vector.print", "vector.yield")
 _PURE_OTHERS = (
     *(UNREALIZED, "gpu.lane_id", "wave.splat", "wave.convert_layout"),
-    *(
-        "memref.dim",
-        "memref.reinterpret_cast",
-        "memref.cast",
-        "memref.subview",
-        "memref.collapse_shape",
-        "memref.expand_shape",
-    ),
+    *("memref.dim", *VIEWS),
     *("llvm.mlir.constant", "llvm.mlir.poison", "llvm.extractvalue", "llvm.insertvalue"),
 )
 

@@ -46,7 +46,8 @@ def _store(b: Rewriter, op: Op) -> Sequence[Value]:
     value, memref, *origin = op.operands
     for slot, position in enumerate(_positions(b, _tile(op.form.operands[0]), origin)):
         b.op("memref.store", [extract(b, value, (slot,)), memref, *(at.value for at in position)])
-    return []
+    # A load in another layout reads what other lanes wrote.
+    return b.op("gpu.barrier").results
 
 
 def _shuffle(b: Rewriter, value: Value, lane: Int) -> Value:

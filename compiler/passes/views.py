@@ -4,15 +4,15 @@ import math
 from collections.abc import Sequence
 from itertools import combinations
 
-from compiler.ir.attributes import DYNAMIC
+from compiler.ir.attributes import DYNAMIC, AffineMap, AffineVar
 from compiler.ir.ops import Op, Value
 from compiler.ir.types import MemRefType
 from compiler.passes.emit import Int, index, ints_attr, ints_of
 from compiler.passes.rewrite import Declined, Rewriter
+from compiler.passes.simplify import VIEWS
 
 # Kinds of `memref.atomic_rmw`, as MLIR 22 numbers them.
 ATOMIC_AND, ATOMIC_OR = 2, 14
-VIEWS = ("memref.subview", "memref.cast", "memref.collapse_shape", "memref.expand_shape", "memref.reinterpret_cast")
 
 
 def memref_type(value: Value) -> MemRefType:
@@ -32,6 +32,20 @@ def kept_dims(subview: Op) -> tuple[int, ...]:
         if tuple(sizes[dim] for dim in dims) == result.shape
     ]
     return max(matches, key=lambda dims: tuple(strides[dim] for dim in dims) == result.strided.strides)
+
+
+def groups_of(reshape: Op) -> list[tuple[int, ...]]:
+    """For each collapsed dimension, the expanded ones."""
+    groups = reshape.attrs["reassociation"]
+    assert isinstance(groups, tuple)
+    return [ints_of(group) for group in groups]
+
+
+def permutation_of(transpose: Op) -> list[int]:
+    """For each dimension of the result, the source's."""
+    map_ = transpose.attrs["permutation"]
+    assert isinstance(map_, AffineMap)
+    return [result.position for result in map_.results if isinstance(result, AffineVar)]
 
 
 def view_operands(b: Rewriter, op: Op) -> list[list[Int]]:
@@ -73,6 +87,8 @@ def locate(b: Rewriter, memref: Value, indices: Sequence[Int]) -> tuple[Value, I
         starts, _, steps = view_operands(b, op)
         inner = dict(zip(kept_dims(op), indices, strict=True))
         indices = [at + inner[dim] * steps[dim] if dim in inner else at for dim, at in enumerate(starts)]
+    elif op.name == "memref.transpose":
+        indices = [indices[permutation_of(op).index(dim)] for dim in range(len(indices))]
     elif op.name != "memref.cast":
         # A reshape keeps the row-major order of the elements.
         rest, indices = dot(b, indices, _row_major(b, memref)), []
@@ -90,12 +106,12 @@ def known_size(b: Rewriter, memref: Value, dim: int) -> Value | None:
         return known_size(b, op.operands[0], dim)
     if op := b.source(memref, "memref.subview", "memref.reinterpret_cast"):
         return view_operands(b, op)[1][kept_dims(op)[dim] if op.name == "memref.subview" else dim].value
+    if op := b.source(memref, "memref.transpose"):
+        return known_size(b, op.operands[0], permutation_of(op)[dim])
     if op := b.source(memref, "memref.expand_shape"):
         return op.operands[1 + memref_type(memref).shape[:dim].count(None)]
     if op := b.source(memref, "memref.collapse_shape"):
-        groups = op.attrs["reassociation"]
-        assert isinstance(groups, tuple)
-        sizes = [known_size(b, op.operands[0], part) for part in ints_of(groups[dim])]
+        sizes = [known_size(b, op.operands[0], part) for part in groups_of(op)[dim]]
         return math.prod((Int(b, size) for size in sizes if size), start=index(b, 1)).value if all(sizes) else None
     if op := b.source(memref, "memref.alloc", "memref.alloca"):
         return op.operands[memref_type(memref).shape[:dim].count(None)]

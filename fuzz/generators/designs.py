@@ -149,15 +149,17 @@ def _choose(d: Draft) -> None:
     d.keep(d.add(make_op("scf.if", [d.variable(I1)], [type_], regions=arms)).results[0])
 
 
-def _kernel_module(d: Draft, name: str, arguments: Sequence[Type]) -> Op:
+def _kernel_module(d: Draft, name: str, arguments: Sequence[Type], threads: int) -> Op:
     """Each thread updates its own element of the first buffer, and saves the old value in the second."""
     b = Builder()
     data, saved, operand = map(b.argument, arguments)
-    block, size, thread = (
-        b.value(f"gpu.{query}", [], INDEX, dimension=DialectAttr("gpu", "dim x"))
-        for query in ("block_id", "block_dim", "thread_id")
-    )
-    at = b.value("arith.addi", [b.value("arith.muli", [block, size]), thread])
+
+    def query(name: str) -> Value:
+        return b.value(f"gpu.{name}", [], INDEX, dimension=DialectAttr("gpu", "dim x"))
+
+    at = query("block_id")
+    if threads > 1:
+        at = b.value("arith.addi", [b.value("arith.muli", [at, query("block_dim")]), query("thread_id")])
     helpers = [_helper(d, "update", data.type, operand.type)] if d.chance(0.4) else []
     if helpers:
         old = b.value("func.call", [data, at, operand], callee=Symbol(("update",)))
@@ -172,7 +174,7 @@ def _kernel_module(d: Draft, name: str, arguments: Sequence[Type]) -> Op:
 
 
 def _launch(d: Draft) -> None:
-    blocks, threads, name = d.between(1, 2), d.between(1, 3), f"device{len(d.helpers)}"
+    blocks, threads, name = d.between(1, 3), d.pick((1, 1, 2, 3)), f"device{len(d.helpers)}"
     count = blocks * threads + d.between(0, 2)
     sizes = [d.index(count)] if d.chance(0.3) else []
     host, device = MemRefType((count,), d.types[0]), MemRefType((None if sizes else count,), d.types[0])
@@ -188,7 +190,7 @@ def _launch(d: Draft) -> None:
     for array, buffer in zip(arrays, buffers, strict=True):
         copy(array, buffer)
     arguments = [*buffers, d.operand(d.types[0])]
-    d.helpers.append(_kernel_module(d, name, [value.type for value in arguments]))
+    d.helpers.append(_kernel_module(d, name, [value.type for value in arguments], threads))
     grid = [d.index(size) for size in (blocks, 1, 1, threads, 1, 1)]
     groups = segments(0, *[1] * 6, 0, 0, 0, 0, len(arguments), 0)
     d.op("gpu.launch_func", [*grid, *arguments], kernel=Symbol((name, "kernel")), operandSegmentSizes=groups)
@@ -251,7 +253,7 @@ PROFILES = (
         "launches",
         "A host that allocates buffers of narrow floats, copies them and launches a kernel on them",
         ("gpu.launch_func",),
-        (among(f.BF16, f.BF16, *floats.MX_ELEMENTS),),
+        (among(f.BF16, f.BF16, f.F8E4M3FN, f.F8E5M2),),
         (_launch,),
         longest=20,
         finish=_mark_container,
