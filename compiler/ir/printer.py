@@ -124,12 +124,12 @@ def _nest(literals: Sequence[str], shape: tuple[int, ...]) -> str:
     return literals[0]
 
 
-def _affine(expr: a.AffineExpr) -> str:
+def _affine(expr: a.AffineExpr, least: int = 0) -> str:
+    """In brackets if its operator binds less tightly than `least`: `+` is 0 and the others are 1."""
     if isinstance(expr, a.AffineBinary):
-        left, right = (
-            f"({_affine(e)})" if isinstance(e, a.AffineBinary) else _affine(e) for e in (expr.left, expr.right)
-        )
-        return f"{left} {expr.operator} {right}"
+        level = int(expr.operator != "+")
+        text = f"{_affine(expr.left, level)} {expr.operator} {_affine(expr.right, level + 1)}"
+        return f"({text})" if level < least else text
     return str(expr) if isinstance(expr, int) else f"{expr.kind}{expr.position}"
 
 
