@@ -32,9 +32,8 @@ def extend(spec: Spec) -> Kernel:
     chosen = slice(start, start + 2) if count == 2 else start
 
     def run(m: Machine, packed: Lanes, scale: Lanes | None = None) -> Lanes:
-        return widen(
-            m, _padded(m, packed, source.width, start + count).move(lambda a: a[chosen]), source, result, scale
-        )
+        codes = _padded(m, packed, source.width, start + count).move(lambda a: a[chosen])
+        return widen(m, codes, source, result, scale)
 
     return run
 

@@ -18,9 +18,12 @@ from oracles.memory import View, lane_offsets, size_of
 from oracles.registry import Kernel, Spec, meaning, width_of
 from oracles.values import Array, Lanes, Unsupported, full, signed, spread, wrap
 
+# A memref gives a sub-byte element a byte, but a lowering may take it as packed. Only the first is then in one place.
+SUB_BYTE = "sub-byte-buffer", ("bytes", "packed")
+
 
 def _element_size(type_: Type) -> int:
-    if not isinstance(type_, MemRefType) or width_of(type_) % 8 or "fat_raw_buffer" in (type_.space or ""):
+    if not isinstance(type_, MemRefType) or "fat_raw_buffer" in (type_.space or ""):
         raise Unsupported(f"a buffer descriptor for {type_}")
     return size_of(type_.element)
 
@@ -39,6 +42,8 @@ def _resource(view: View, size: int, from_offset: bool) -> Resource:
 @meaning("amdgpu.fat_raw_buffer_cast")
 def fat_cast(spec: Spec) -> Kernel:
     size, reset, valid_bytes = _element_size(spec.operands[0]), spec.has("resetOffset"), spec.segments()[1]
+    if width_of(spec.result) % 8:
+        raise Unsupported(f"a fat pointer to {spec.operands[0]}, whose elements a lowering may take as packed")
     # Only RDNA chips can switch the check off.
     spec.ignore("boundsCheck")
 
@@ -92,7 +97,10 @@ def _addressing(spec: Spec, type_: Type) -> Kernel:
         outside = (start >= buffer.records.bits) | ((start + total <= 0) & (soffset == 0))
         outside = outside & (np.abs(start) + soffset < 1 << 31) & (soffset >= 0)
         m.undefined_if(~inside & (not checked), "an unchecked buffer access out of range")
-        return _Access(buffer, start + lanes, inside, ~inside & ~outside)
+        unsure = ~inside & ~outside
+        if width_of(type_) % 8 and m.unknown(*SUB_BYTE) == "packed":
+            unsure = unsure | (start + soffset + lanes + signed(view.offset.bits, 64) != 0)
+        return _Access(buffer, start + lanes, inside, unsure)
 
     return run
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from compiler.ir.types import Type
+from compiler.ir.types import Type, shape_of
 from oracles.amd.buffers import Resource, describe
 from oracles.dialects.amdgpu_buffers import ATOMICS, updater
 from oracles.dialects.llvm_memory import HINTS, atomic
@@ -46,7 +46,7 @@ def _pointer(m: Machine, operands: Sequence[Any]) -> Resource:
 
 def _offsets(spec: Spec, type_: Type) -> Array:
     spec.ignore(*HINTS)
-    if width_of(type_) not in (8, 16, 32, 64):
+    if width_of(type_) not in (8, 16, 32, 64) and (width_of(type_) > 8 or shape_of(type_)):
         raise Unsupported(f"{spec.name} of {type_}")
     return lane_offsets(type_)
 
