@@ -53,15 +53,14 @@ def _combined(d: Draft, type_: VectorType) -> Value:
     return d.value(d.pick(("arith.andi", "arith.ori", "arith.xori")), pair)
 
 
-_KINDS = (
-    *[_create_mask] * 5,
-    *(_constant_mask, _dense, _argument) * 2,
-    *(_constant_mask, _comparison, _uniform, _row, _combined),
-)
+_PREFIXES = (_create_mask, _create_mask, _constant_mask)
+_KINDS = (*_PREFIXES * 2, _dense, _dense, _argument, _argument, _comparison, _uniform, _row, _combined)
 
 
 def mask(d: Draft, shape: Shape) -> Value:
-    return d.swarm("mask", _KINDS)(d, VectorType(shape, I1))
+    # Emulations of sub-byte memory rebuild a mask from its bounds, so most of those programs keep to masks with bounds.
+    prefix = d.types[0].width < 8 and d.fixed("prefix masks", (True, True, False))
+    return d.swarm("mask", _PREFIXES if prefix else _KINDS)(d, VectorType(shape, I1))
 
 
 def masked(
