@@ -40,12 +40,13 @@ def _decode(bits: Array, fmt: FloatType) -> Array:
     field = magnitude >> fmt.mantissa_bits
     normal = (field > 0) | (not fmt.has_zero)
     significand = (magnitude & ((1 << fmt.mantissa_bits) - 1)) + (normal.astype(np.int64) << fmt.mantissa_bits)
-    values = np.ldexp(
+    values: Array = np.ldexp(
         significand.astype(np.float64), np.maximum(field - fmt.bias, fmt.min_exponent) - fmt.mantissa_bits
     )
     values[magnitude == fmt.inf_code] = np.inf
     values[is_nan(bits, fmt)] = np.nan
-    return np.where(bits & fmt.sign_mask, -values, values)
+    values[bits & fmt.sign_mask != 0] *= -1
+    return values
 
 
 @cache
@@ -65,7 +66,8 @@ def decode(bits: Array, fmt: FloatType) -> Array:
 
 def decode_native(bits: Array, fmt: FloatType) -> Array:
     """As `decode`, but f32 stays float32, which costs nothing."""
-    return bits.view(np.float32) if fmt is F32 else decode(bits, fmt)
+    values: Array = bits.view(np.float32) if fmt is F32 else decode(bits, fmt)
+    return values
 
 
 class Rounded(NamedTuple):

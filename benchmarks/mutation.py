@@ -1,0 +1,251 @@
+"""Print the share of small faults in real lowered IR that the default inputs catch.
+
+    python benchmarks/mutation.py [--seed 0] [--programs 12] [--survivors FOLDER]
+
+Generated programs go through stock pipelines of mlir-opt-22. In each output one live op is changed, once for each kind
+of fault that applies, and mlir-opt verifies the mutant. It is caught when 1,024 inputs from `make_inputs` show a wrong
+lane that the unchanged output does not have.
+
+A survivor is enumerated if it has at most 2^20 inputs, or as many in one of its independent lanes: it is then missed or
+equivalent. Any other survivor gets 64 times the inputs, half of them uniform bits: it is then missed or undecided.
+Undecided mutants are mostly equivalent, but that is not shown, so the last column counts them all as missed.
+"""
+
+from __future__ import annotations
+
+import argparse
+import random
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from compiler.discover import find_compiler
+from compiler.interface import Compiler
+from compiler.ir.attributes import Attribute, Dense, IntArray, Number, dense
+from compiler.ir.builder import clone, make_constant
+from compiler.ir.ops import Form, Op, Program, Value, same_ir
+from compiler.ir.printer import print_generic
+from compiler.ir.types import I1, element_of
+from compiler.pipelines import Pipeline, stock_pipelines
+from fuzz.generators import PROFILES, generate
+from fuzz.inputs import enumerate_inputs, enumerate_lanes, input_bits, lane_bits, make_inputs
+from fuzz.inputs.pools import random_bits
+from oracles.compare import Comparison
+from oracles.execute import Inputs
+from oracles.independence import lanes_are_independent
+from oracles.readings import Semantics
+from oracles.registry import width_of
+from oracles.values import Unsupported
+
+SUBJECTS = {
+    "expand": ("conversions", "scaling", "integers", "float-arith"),
+    "emulate": ("narrow-arith",),
+    "math": ("math",),
+    "wide-int": ("wide-integers",),
+    "int-range": ("ranges",),
+    "cpu": ("int-casts", "int-conversions", "index", "vectors", "reductions", "masks", "memory", "control"),
+    "gfx950": ("scaling",),
+    "gfx950-rocdl": ("scaling", "packed"),
+    "gfx942-saturate": ("conversions",),
+    "gfx942-buffers": ("buffers",),
+    "sub-byte": ("sub-byte",),
+    "sub-byte-registers": ("packing",),
+    "transfers": ("transfers",),
+    "gather": ("gathers",),
+}
+ENUMERATED_BITS, CHUNK, LARGER_SAMPLE = 20, 1 << 15, 64
+SIGNED_PAIRS = [
+    *((f"arith.{name}".format("s"), f"arith.{name}".format("u")) for name in ("ext{}i", "shr{}i", "div{}i", "rem{}i")),
+    *(
+        (f"arith.{name}".format("s"), f"arith.{name}".format("u"))
+        for name in ("max{}i", "min{}i", "{}itofp", "fpto{}i")
+    ),
+    *((f"llvm.{name}".format("s"), f"llvm.{name}".format("u")) for name in ("{}div", "{}rem", "{}itofp", "fpto{}i")),
+    *((f"llvm.intr.s{name}", f"llvm.intr.u{name}") for name in ("max", "min")),
+    ("arith.index_cast", "arith.index_castui"),
+    ("llvm.sext", "llvm.zext"),
+    ("llvm.ashr", "llvm.lshr"),
+]
+OTHER_SIGN = dict(SIGNED_PAIRS) | {unsigned: signed for signed, unsigned in SIGNED_PAIRS}
+ORDERED = ("sub", "div", "rem", "shl", "shr", "cmp", "select", "shuffle", "copysign", "interleave", "cvt", "trunc")
+SELECTORS = ("position", "mask", "offsets", "index", "sel")
+
+
+def changed(op: Op, name: str | None = None, **attrs: Attribute) -> list[Op]:
+    form = Form.of(name or op.name, op.form.operands, op.form.results, {**op.attrs, **attrs}, op.form.discardable)
+    return [replace(op, form=form)]
+
+
+def stepped(value: Attribute | None, rng: random.Random) -> Attribute | None:
+    """With one number one up or down."""
+    step = rng.choice([1, -1])
+    if isinstance(value, Number):
+        return Number((value.bits + step) % (1 << value.type.width), value.type)
+    numbers = list(value.bits if isinstance(value, Dense) else value.values if isinstance(value, IntArray) else ())
+    if not numbers:
+        return None
+    numbers[rng.randrange(len(numbers))] += step
+    if isinstance(value, Dense):
+        return dense(tuple(number % (1 << width_of(value.type)) for number in numbers), value.type)
+    return replace(value, values=tuple(numbers)) if isinstance(value, IntArray) and min(numbers) >= 0 else None
+
+
+def constant_off_by_one(op: Op, rng: random.Random) -> list[Op] | None:
+    value = stepped(op.attrs.get("value"), rng)
+    return changed(op, value=value) if value else None
+
+
+def selector(op: Op, rng: random.Random) -> list[Op] | None:
+    names = [name for name in op.attrs if any(word in name.lower() for word in SELECTORS)]
+    value = stepped(op.attrs[name := rng.choice(names)], rng) if names else None
+    return changed(op, **{name: value}) if value else None
+
+
+def predicate(op: Op, rng: random.Random) -> list[Op] | None:
+    """Strict for non-strict, equal for unequal, or ordered for unordered."""
+    if not isinstance(old := op.attrs.get("predicate"), Number):
+        return None
+    is_float = "f" in op.name
+    number = (old.bits + 7) % 14 if is_float else old.bits ^ 1
+    if is_float and old.bits % 7 in (2, 3, 4, 5) and rng.random() < 0.5:
+        number = old.bits // 7 * 7 + (old.bits % 7 ^ 1)
+    return changed(op, predicate=Number(number, old.type))
+
+
+def signedness(op: Op, rng: random.Random) -> list[Op] | None:
+    old = op.attrs.get("predicate")
+    if op.name in ("arith.cmpi", "llvm.icmp") and isinstance(old, Number) and old.bits >= 2:
+        return changed(op, predicate=Number(2 + (old.bits + 2) % 8, old.type))
+    return changed(op, OTHER_SIGN[op.name]) if op.name in OTHER_SIGN else None
+
+
+def swapped_operands(op: Op, rng: random.Random) -> list[Op] | None:
+    operands = list(op.operands)
+    pairs = [i for i in range(len(operands) - 1) if operands[i].type is operands[i + 1].type]
+    if not pairs or not any(word in op.name for word in ORDERED):
+        return None
+    i = rng.choice(pairs)
+    operands[i : i + 2] = operands[i + 1], operands[i]
+    return [replace(op, operands=operands)] if operands != list(op.operands) else None
+
+
+def dropped_mask(op: Op, rng: random.Random) -> list[Op] | None:
+    """All ones in place of one operand of an `and`, or of the condition or mask of another op."""
+    masks = [i for i, value in enumerate(op.operands) if element_of(value.type) is I1]
+    if op.name in ("arith.andi", "llvm.and"):
+        masks = [rng.randrange(2)]
+    elif not masks or not any(word in op.name for word in ("select", "mask", "gather", "scatter", "transfer", ".if")):
+        return None
+    type_ = op.operands[masks[0]].type
+    ones = make_constant((1 << width_of(type_)) - 1, type_)
+    return [ones, replace(op, operands=[*op.operands[: masks[0]], ones.results[0], *op.operands[masks[0] + 1 :]])]
+
+
+FAULTS = (constant_off_by_one, selector, predicate, signedness, swapped_operands, dropped_mask)
+
+
+def live_ops(function: Op) -> list[Op]:
+    used: set[Value] = set()
+    live = []
+    for op in reversed(list(function.walk())):
+        if not op.results or op.regions or used.intersection(op.results) or "atomic" in op.name:
+            used.update(op.operands)
+            live.append(op)
+    return live
+
+
+def mutate(
+    target: Program, fault: Callable[[Op, random.Random], list[Op] | None], rng: random.Random
+) -> Program | None:
+    mutant = Program(clone(target.module), target.entry)
+    ops = live_ops(mutant.function)
+    for op in rng.sample(ops, len(ops)):
+        if new := fault(op, rng):
+            blocks = (block for parent in mutant.module.walk() for region in parent.regions for block in region)
+            block = next(block for block in blocks if op in block.ops)
+            block.ops[block.ops.index(op) : block.ops.index(op) + 1] = new
+            return mutant
+    return None
+
+
+def mutants(compiler: Compiler, pipeline: Pipeline, count: int, seed: int) -> Iterator[tuple[str, Comparison]]:
+    """Each with its kind of fault, and no inputs yet."""
+    rng = random.Random(f"{pipeline.name} {seed}")
+    semantics, found = Semantics(pipeline.target or "cpu", pipeline.readings), []
+    profiles = [PROFILES[name] for name in SUBJECTS[pipeline.name] for _ in range(count)]
+    sources = [pipeline.prepare(generate(profile, rng, compiler.features)) for profile in profiles]
+    for source, target in zip(sources, compiler.compile(sources, pipeline.flags), strict=True):
+        if isinstance(target, Program) and not same_ir(source.function, target.function):
+            made = [(fault.__name__.replace("_", " "), mutate(target, fault, rng)) for fault in FAULTS]
+            found += [(kind, Comparison(source, mutant, [], semantics, target)) for kind, mutant in made if mutant]
+    verified = compiler.compile([case.target for _, case in found], ())
+    return (pair for pair, outcome in zip(found, verified, strict=True) if isinstance(outcome, Program))
+
+
+def shows(case: Comparison, inputs: Inputs) -> bool:
+    return bool(replace(case, inputs=inputs).judgement.wrong.any())
+
+
+def all_inputs(case: Comparison) -> Iterator[Inputs] | None:
+    bits, enumerate_ = input_bits(case.source), enumerate_inputs
+    if all(lanes_are_independent(program, case.source) for program in (case.target, case.baseline) if program):
+        bits, enumerate_ = lane_bits(case.source), enumerate_lanes
+    if bits is None or bits > ENUMERATED_BITS:
+        return None
+    return (enumerate_(case.source, start, min(start + CHUNK, 1 << bits)) for start in range(0, 1 << bits, CHUNK))
+
+
+def more_inputs(case: Comparison, seed: int) -> Iterator[Inputs]:
+    """Other seeds, with uniform bits in most arguments on every second one. Indices keep to their bounds."""
+    rng = np.random.default_rng(seed)
+    for turn in range(1, LARGER_SAMPLE // 4 + 1):
+        inputs = make_inputs(case.source, seed + (turn << 32), 4096, case.target)
+        for bits, argument in zip(inputs, case.source.body.args, strict=True) if turn % 2 else ():
+            if bits.max(initial=0) > 1 and np.median(bits) > 16 and rng.random() < 0.8:
+                bits[...] = random_bits(rng, width_of(argument.type), bits.size).reshape(bits.shape)
+        yield inputs
+
+
+def classify(case: Comparison, seed: int) -> str:
+    try:
+        if shows(case, make_inputs(case.source, seed, target=case.target)):
+            return "caught"
+        chunks = all_inputs(case)
+        if any(shows(case, inputs) for inputs in chunks or more_inputs(case, seed)):
+            return "missed"
+    except Unsupported:
+        return "unsupported"
+    return "equivalent" if chunks else "undecided"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--programs", type=int, default=12, help="for each pipeline and profile")
+    parser.add_argument("--survivors", type=Path, help="write each missed or undecided mutant to this folder")
+    options = parser.parse_args()
+    compiler, counts = find_compiler("mlir-opt-22"), Counter[tuple[str, str]]()
+    for pipeline in (pipeline for pipeline in stock_pipelines(compiler) if pipeline.name in SUBJECTS):
+        for number, (kind, case) in enumerate(mutants(compiler, pipeline, options.programs, options.seed)):
+            outcome = classify(case, options.seed << 16 | number)
+            counts.update([(kind, outcome), ("all", outcome)])
+            if options.survivors and outcome in ("missed", "undecided"):
+                options.survivors.mkdir(parents=True, exist_ok=True)
+                texts = [print_generic(p.module) for p in (case.source, case.baseline, case.target) if p]
+                (options.survivors / f"{outcome}-{pipeline.name}-{number}.mlir").write_text("// -----\n".join(texts))
+    outcomes = ("caught", "missed", "equivalent", "undecided", "unsupported")
+    print(f"| Fault | {' | '.join(map(str.title, outcomes))} | Caught, of those shown to differ | With undecided |")
+    print("|---" * (len(outcomes) + 3) + "|")
+    for kind in (*(fault.__name__.replace("_", " ") for fault in FAULTS), "all"):
+        caught, missed, _, undecided, _ = row = [counts[kind, outcome] for outcome in outcomes]
+        shares = [f"{caught / max(caught + rest, 1):.1%}" for rest in (missed, missed + undecided)]
+        print(f"| {kind} | {' | '.join(map(str, [*row, *shares]))} |")
+    print(f"\n{time.process_time():.0f} CPU-seconds, without the compiler's")
+
+
+if __name__ == "__main__":
+    main()
