@@ -226,6 +226,7 @@ class Conversion:
         """Rewrite, and decline if an op still needs an unrealized cast between an old type and its new one."""
         rewrite(root, patterns)
         reconcile_unrealized_casts(root)
+        remove_unused(root, lambda op: op.name == self.value_cast)
         ops = list(root.walk())
         for cast in (op for op in ops if op.name == UNREALIZED and len(op.operands) == len(op.results) == 1):
             (source,), (result,) = cast.operands, cast.results
