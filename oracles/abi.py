@@ -13,6 +13,7 @@ from compiler.ir.types import (
     ArrayType,
     Elementwise,
     FloatType,
+    IntType,
     MemRefType,
     PointerType,
     Scalar,
@@ -123,6 +124,14 @@ class ArgumentBuffer:
         return cells.move(lambda a: a[self.places]), cells.move(lambda a: a[gaps]) if len(gaps) else None
 
 
+def _is_packed(source: MemRefType, target: MemRefType) -> bool:
+    """Whether narrow-type emulation has made a flat array of integers, each of which holds several elements."""
+    old, new = width_of(source), width_of(target)
+    widened = source.shape == target.shape and math.prod(size or 1 for size in source.shape) > 1
+    holds_several = isinstance(target.element, IntType) and new % 8 == 0 and new > old and new % old == 0
+    return holds_several and len(target.shape) <= 1 and not widened
+
+
 def _pass_memref(
     m: Machine, contents: Array, source: MemRefType, targets: Iterator[Type], bare: bool
 ) -> tuple[list[Runtime], ArgumentBuffer]:
@@ -138,7 +147,7 @@ def _pass_memref(
     count, width = int(places.max(initial=-1)) + 1, source.element.width
     pitch, unit = 8 * size_of(source.element), 1
     if isinstance(target, MemRefType):
-        if width in (1, 2, 4) and width_of(target) % 8 == 0 and len(target.shape) <= 1:
+        if _is_packed(source, target):
             pitch, unit = width, width_of(target) // width
         elif len(target.shape) == len(shape):
             _require_same_bits(source.element, target.element)
@@ -150,8 +159,8 @@ def _pass_memref(
     buffer.fill(m, contents)
     if isinstance(target, MemRefType):
         if unit > 1:
-            rank = len(target.shape)
-            offset, shape, strides = offset // unit, ((count - offset) // unit,) * rank, [1] * rank
+            shape = tuple(size or (count - offset) // unit for size in target.shape)
+            offset, strides = offset // unit, [1] * len(shape)
         return [View(pointer, pointer, full(offset, 64), _indices(shape), _indices(strides))], buffer
     descriptor: list[Runtime] = [] if bare else [pointer, *_indices([offset, *shape, *strides])]
     if any(width_of(next(targets)) != 64 for _ in descriptor):

@@ -193,6 +193,7 @@ class Machine:
         escaping = _escaping(region)
         waiting = {region[0]: (self.running(), tuple(arguments))}
         results = None
+        drained: set[Block] = set()
         while waiting:
             block = min(waiting, key=order.__getitem__)
             mask, passed = waiting.pop(block)
@@ -206,6 +207,11 @@ class Machine:
                         joined, others = waiting.get(successor, (taken, None))
                         forwarded = tuple(forwarded) if others is None else merge(taken, tuple(forwarded), others)
                         waiting[successor] = joined | taken, forwarded
+                if results is None and not self.running().any() and not any(m.any() for m, _ in waiting.values()):
+                    # With no input left here, an empty run to a return still gives the caller values to go on with.
+                    ways = zip(successors, exits, strict=False)
+                    waiting.update((to, (self.running(), tuple(way[1]))) for to, way in ways if to not in drained)
+                    drained.update(successors)
             # Inputs that left a loop earlier keep what they computed then.
             self.values.update((value, merge(mask, self.values[value], old)) for value, old in before.items())
             if not successors:
@@ -216,7 +222,7 @@ class Machine:
 
 
 class NoInputLeft(Exception):
-    """Every input met undefined behaviour before the function returned."""
+    """Every input met undefined behaviour, in a block from which no return can be reached."""
 
 
 def _last_uses(block: Block) -> dict[Value, Op]:

@@ -36,7 +36,8 @@ def _new(m: Machine, type_: MemRefType, given: Sequence[Lanes] = (), shared: boo
         count = (count > 0) * (offset + 1 + sum((n - 1.0) * s for n, s in zip(sizes, strides, strict=True)))
     workgroup = type_.space in _WORKGROUP
     pointer = allocate(m, np.clip(count * size_of(type_.element), 0, 2.0**40).astype(np.int64), shared or workgroup)
-    if workgroup:
+    # Only `gpu.barrier` is known to order the lanes.
+    if workgroup and all(form.name == "gpu.barrier" for form in m.program.forms if "barrier" in form.name):
         buffer_at(m, pointer).watch_for_races()
     view = contiguous(pointer, pointer, sizes)
     if type_.layout:
