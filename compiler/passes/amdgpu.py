@@ -1,6 +1,8 @@
 """From `arith` casts to `amdgpu` ops, and from those to `rocdl` instructions."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import groupby, repeat
+from operator import itemgetter
 from typing import Literal
 
 from compiler.ir.attributes import Attribute, Number, integer
@@ -23,7 +25,7 @@ from compiler.passes.emit import (
     select,
 )
 from compiler.passes.rewrite import Declined, Replacement, Rewriter, remove_unused, rewrite
-from compiler.passes.scaling import SCALING_OPS, expand_scaling, scale_per_lane
+from compiler.passes.scaling import SCALING_OPS, expand_scaling, scale_origin, scale_per_lane
 from compiler.passes.simplify import is_pure
 from compiler.passes.softfloat import Mode, convert, fits, mode_of
 from compiler.passes.targets import TARGETS, Target
@@ -36,13 +38,15 @@ def _register(fmt: FloatType) -> VectorType:
     return VectorType((32 // fmt.width,), fmt)
 
 
-def _in_groups(b: Rewriter, op: Op, size: int, instruction: Callable[[int, list[Value]], Value]) -> Value:
-    """Convert `size` lanes at a time. The instruction gets the first lane's number, and fills the lowest lanes."""
-    lanes, results = lanes_of(b, op.operands[0]), []
-    for start in range(0, len(lanes), size):
-        group = lanes[start : start + size]
-        packed = instruction(start, group)
-        results += [extract(b, packed, (lane,)) for lane in range(len(group))]
+def _in_pairs(b: Rewriter, op: Op, keys: Iterable[int], instruction: Callable[[int, list[Value]], Value]) -> Value:
+    """Convert neighbouring lanes with equal keys two at a time. The instruction fills its lowest lanes."""
+    results: list[Value] = []
+    for key, run in groupby(zip(keys, lanes_of(b, op.operands[0]), strict=False), itemgetter(0)):
+        lanes = [lane for _, lane in run]
+        for start in range(0, len(lanes), 2):
+            group = lanes[start : start + 2]
+            packed = instruction(key, [group[0], group[-1]])
+            results += [extract(b, packed, (lane,)) for lane in range(len(group))]
     return from_lanes(b, results, op.form.results[0])
 
 
@@ -57,20 +61,18 @@ def _exponent_carrier(b: Rewriter, scale: Value) -> Value:
 
 
 def _scaled_instructions(b: Rewriter, op: Op) -> Value:
-    scale, result = scale_per_lane(b, op), format_of(op.results[0])
     # One instruction converts two lanes, but under one scale.
-    broadcast = b.source(scale, "vector.broadcast")
-    shared = broadcast.operands[0] if broadcast and not shape_of(broadcast.operands[0].type) else None
-    scales = lanes_of(b, _exponent_carrier(b, shared or scale))
+    (origin, sharing), result = scale_origin(b, scale_per_lane(b, op)), format_of(op.results[0])
+    scales = lanes_of(b, _exponent_carrier(b, origin))
     if op.name == "arith.scaling_extf":
         name, packed = "amdgpu.scaled_ext_packed", VectorType((2,), result)
     else:
         name, packed = "amdgpu.packed_scaled_trunc", _register(result)
 
-    def instruction(start: int, group: list[Value]) -> Value:
-        return b.value(name, [from_lanes(b, (group * 2)[:2]), scales[0 if shared else start]], packed, index=_FIRST)
+    def instruction(scale: int, pair: list[Value]) -> Value:
+        return b.value(name, [from_lanes(b, pair), scales[scale]], packed, index=_FIRST)
 
-    return _in_groups(b, op, 2 if shared else 1, instruction)
+    return _in_pairs(b, op, sharing, instruction)
 
 
 def _saturate(b: Rewriter, value: Value, fmt: FloatType) -> Value:
@@ -99,8 +101,8 @@ def convert_arith_to_amdgpu(
         usable = available and mode_of(op) is Mode.NEAREST_EVEN and not isinstance(value.type, TileType)
         if usable and (exact or scale_policy != "guarded"):
             return _scaled_instructions(b, op)
-        if scale_policy == "approximate" and not exact:
-            # The declared meaning holds for every op, with an instruction or without.
+        if scale_policy != "guarded" and not exact:
+            # A scale means the same to every op, with an instruction or without.
             field = bits_of(b, _exponent_carrier(b, scale)) >> F32.mantissa_bits
             return b.like(op, [value, field.as_type(F8E8M0FNU)], op.form.results).results
         return expand_scaling(b, op)
@@ -111,16 +113,16 @@ def convert_arith_to_amdgpu(
             return None
 
         def widen(_: int, group: list[Value]) -> Value:
-            pair = b.value("amdgpu.ext_packed_fp8", [from_lanes(b, (group * 2)[:2])], _PAIR, index=_FIRST)
+            pair = b.value("amdgpu.ext_packed_fp8", [from_lanes(b, group)], _PAIR, index=_FIRST)
             return convert(b, pair, result)
 
         def narrow(_: int, group: list[Value]) -> Value:
             pair = [convert(b, lane, F32) for lane in group]
             pair = [_saturate(b, lane, result) for lane in pair] if saturate_fp8_truncf else pair
             attrs: dict[str, Attribute] = {"wordIndex": _FIRST, "operandSegmentSizes": segments(1, 1, 0)}
-            return b.value("amdgpu.packed_trunc_2xfp8", (pair * 2)[:2], _register(result), **attrs)
+            return b.value("amdgpu.packed_trunc_2xfp8", pair, _register(result), **attrs)
 
-        return _in_groups(b, op, 2, widen if op.name == "arith.extf" else narrow)
+        return _in_pairs(b, op, repeat(0), widen if op.name == "arith.extf" else narrow)
 
     rewrite(module, {**dict.fromkeys(SCALING_OPS, scaling), "arith.extf": cast, "arith.truncf": cast})
     remove_unused(module, is_pure)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 from compiler.ir.attributes import IntArray
 from compiler.ir.formats import BF16, F16, F32, F64
@@ -35,6 +36,7 @@ def address_space(type_: MemRefType) -> int | None:
     return int(number) if number.isdecimal() else _GPU_SPACES.get(number)
 
 
+@cache
 def llvm_type(type_: Type) -> Type:
     match type_:
         case FloatType() if type_ not in LLVM_FLOATS:

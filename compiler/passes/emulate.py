@@ -9,7 +9,9 @@ from compiler.passes.emit import bits_of, compare_floats, format_of, scalar_of
 from compiler.passes.rewrite import Replacement, Rewriter, keep, rewrite
 from compiler.passes.scaling import SCALING_OPS
 from compiler.passes.softfloat import (
+    CLASS_TESTS,
     Mode,
+    classify,
     convert,
     fits,
     least_exponent,
@@ -99,6 +101,8 @@ def arith_emulate_unsupported_floats(
             return None
         if op.name in REDUCTIONS:
             return REDUCTIONS[op.name](b, op)
+        if op.name in CLASS_TESTS:
+            return classify(b, op)
         if op.name in _SIGN_OPS and fmt.signed:
             return _sign_op(b, op, fmt)
         if op.name in ("math.fma", "vector.fma"):

@@ -4,10 +4,10 @@ from compiler.ir.attributes import DYNAMIC, FALSE, Attribute, Dense, Number, den
 from compiler.ir.ops import Op, Value
 from compiler.ir.types import I64, FloatType, TileType, Type, VectorType, element_of, shape_of
 from compiler.passes.descriptors import LLVM_FLOATS, TO_LLVM, aggregate, get_member, llvm_type, set_member
-from compiler.passes.emit import Int, bits_of, format_of, ints_attr, positions, scalar_of
+from compiler.passes.emit import Int, format_of, ints_attr, positions, scalar_of
 from compiler.passes.expand import DIVISIONS
 from compiler.passes.rewrite import Pattern, Replacement, Rewriter
-from compiler.passes.softfloat import Mode, cast_in_integers, mode_of
+from compiler.passes.softfloat import CLASS_TESTS, Mode, cast_in_integers, classify, mode_of
 from compiler.passes.vectors import LANE_PATTERNS, unroll_rows
 
 # Flags such as `nsw` and `nnan` only add poison, so dropping them is a refinement.
@@ -96,16 +96,6 @@ def _multiply_extended(b: Rewriter, op: Op) -> Replacement:
     return [low.to(element).value, high.to(element).value] if element.width <= 64 else None
 
 
-def _float_class(b: Rewriter, op: Op) -> Replacement:
-    fmt, name = format_of(op.operands[0]), op.name.removeprefix("math.is")
-    if fmt.inf_code is None:
-        return None
-    magnitude = bits_of(b, op.operands[0]) & fmt.magnitude_mask
-    if name == "normal":
-        return (magnitude.compare("ult", fmt.inf_code) & magnitude.compare("uge", 1 << fmt.mantissa_bits)).value
-    return magnitude.compare({"nan": "ugt", "inf": "eq", "finite": "ult"}[name], fmt.inf_code).value
-
-
 def _constant(b: Rewriter, op: Op) -> Replacement:
     value, (type_,) = op.attrs["value"], TO_LLVM.results(op)
     if isinstance(value, Number):
@@ -168,7 +158,7 @@ VALUE_PATTERNS: dict[str, Pattern] = {
     **dict.fromkeys(("arith.bitcast", "vector.bitcast"), _by_rows(_bitcast)),
     **dict.fromkeys(("arith.index_cast", "arith.index_castui"), _by_rows(_index_cast)),
     **dict.fromkeys(("arith.mulsi_extended", "arith.mului_extended"), _multiply_extended),
-    **dict.fromkeys(("math.isnan", "math.isinf", "math.isfinite", "math.isnormal"), _float_class),
+    **dict.fromkeys(CLASS_TESTS, classify),
     **DIVISIONS,
     **LANE_PATTERNS,
     "arith.addui_extended": _add_extended,

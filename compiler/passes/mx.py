@@ -1,12 +1,10 @@
 """Compliance with the OCP Microscaling (MX) formats."""
 
-import math
-
 from compiler.ir.formats import F4E2M1FN, F6E2M3FN, F6E3M2FN, F8E4M3FN, F8E5M2, F8E8M0FNU
-from compiler.ir.ops import Op, Value
-from compiler.ir.types import I8, Type, element_of, shape_of
+from compiler.ir.ops import Op
+from compiler.ir.types import I8, Type, element_of
 from compiler.passes.rewrite import Declined, Rewriter, rewrite
-from compiler.passes.scaling import SCALING_OPS
+from compiler.passes.scaling import SCALING_OPS, scale_origin, scale_per_lane
 
 # MXFP8, MXFP6, MXFP4 and MXINT8.
 ELEMENTS = (F8E4M3FN, F8E5M2, F6E2M3FN, F6E3M2FN, F4E2M1FN, I8)
@@ -23,12 +21,10 @@ def violations(element: Type, scale: Type, block_size: int) -> list[str]:
     return [message for holds, message in rules if not holds]
 
 
-def _sharing(b: Rewriter, scale: Value) -> int:
+def _sharing(b: Rewriter, op: Op) -> int:
     """How many elements the IR shows to share one scale."""
-    op = b.source(scale, "vector.broadcast", "vector.shape_cast")
-    if op is None:
-        return 1
-    return math.prod(shape_of(scale.type)) // math.prod(shape_of(op.operands[0].type)) * _sharing(b, op.operands[0])
+    lanes = scale_origin(b, scale_per_lane(b, op))[1]
+    return len(lanes) // len(set(lanes))
 
 
 def verify_mx(module: Op, *, block_size: int = 0) -> None:
@@ -37,7 +33,7 @@ def verify_mx(module: Op, *, block_size: int = 0) -> None:
     def check(b: Rewriter, op: Op) -> None:
         value, scale = op.operands
         narrow = value if op.name == "arith.scaling_extf" else op.results[0]
-        if found := violations(element_of(narrow.type), element_of(scale.type), block_size or _sharing(b, scale)):
+        if found := violations(element_of(narrow.type), element_of(scale.type), block_size or _sharing(b, op)):
             raise Declined(f"{op.name} is not OCP MX: {'; '.join(found)}")
 
     rewrite(module, dict.fromkeys(SCALING_OPS, check))

@@ -1,12 +1,15 @@
 """The generic expansion of `arith.scaling_extf` and `arith.scaling_truncf`: the whole scale, and one rounding."""
 
+import math
+
 from compiler.ir.formats import F32, F64
 from compiler.ir.ops import Op, Value
-from compiler.ir.types import I64, FloatType, TileType, with_element
+from compiler.ir.types import I64, FloatType, TileType, shape_of, with_element
 from compiler.passes import softfloat
-from compiler.passes.emit import format_of
+from compiler.passes.emit import format_of, positions
 from compiler.passes.rewrite import Rewriter
 from compiler.passes.softfloat import Mode, convert, fits, least_exponent, max_exponent, mode_of, precision
+from compiler.passes.vectors import broadcast_origin
 
 SCALING_OPS = ("arith.scaling_extf", "arith.scaling_truncf")
 
@@ -35,6 +38,18 @@ def scale_per_lane(b: Rewriter, op: Op) -> Value:
     if scale.type is wanted:
         return scale
     return b.value("wave.splat" if isinstance(wanted, TileType) else "vector.broadcast", [scale], wanted)
+
+
+def scale_origin(b: Rewriter, scale: Value) -> tuple[Value, list[int]]:
+    """The value that broadcasts and reshapes spread into `scale`, and which of its lanes each lane copies."""
+    shape, op = shape_of(scale.type), b.source(scale, "vector.broadcast", "vector.shape_cast")
+    if op is None:
+        return scale, list(range(math.prod(shape)))
+    origin, lanes = scale_origin(b, op.operands[0])
+    if op.name == "vector.shape_cast":
+        return origin, lanes
+    copied = dict(zip(positions(shape_of(op.form.operands[0])), lanes, strict=True))
+    return origin, [copied[broadcast_origin(op, position)[1]] for position in positions(shape)]
 
 
 def expand_scaling(b: Rewriter, op: Op) -> Value:

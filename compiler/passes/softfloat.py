@@ -178,6 +178,18 @@ def cast_in_integers(b: Rewriter, value: Value, fmt: FloatType, mode: Mode) -> V
     return pack(unpack(b, value, word_for(format_of(value), fmt)), fmt, mode)
 
 
+CLASS_TESTS = ("math.isnan", "math.isinf", "math.isfinite", "math.isnormal")
+
+
+def classify(b: Rewriter, op: Op) -> Value:
+    """The pattern for `CLASS_TESTS`."""
+    fmt = format_of(op.operands[0])
+    parts = unpack(b, op.operands[0], word_for(fmt))
+    finite = ~(parts.nan | parts.infinite)
+    normal = finite & ~parts.zero & parts.exponent.compare("sge", fmt.min_exponent)
+    return (parts.nan, parts.infinite, finite, normal)[CLASS_TESTS.index(op.name)].value
+
+
 def multiply(x: Parts, y: Parts) -> Parts:
     """The product of 64-bit parts, exact enough to round to any format."""
     x, y = sorted((x, y), key=lambda parts: parts.top)

@@ -46,7 +46,7 @@ def _moves(origin: Callable[[Op, Position], tuple[int, Position]]) -> Pattern:
     return gather
 
 
-def _broadcast(op: Op, at: Position) -> tuple[int, Position]:
+def broadcast_origin(op: Op, at: Position) -> tuple[int, Position]:
     shape = shape_of(op.form.operands[0])
     return 0, tuple(i % size for i, size in zip(at[len(at) - len(shape) :], shape, strict=True))
 
@@ -105,8 +105,8 @@ def _step(b: Rewriter, op: Op) -> Value:
 
 LANE_PATTERNS: dict[str, Pattern] = {
     **REDUCTIONS,
-    "vector.broadcast": _moves(_broadcast),
-    "vector.splat": _moves(_broadcast),
+    "vector.broadcast": _moves(broadcast_origin),
+    "vector.splat": _moves(broadcast_origin),
     "vector.transpose": _moves(_transpose),
     "vector.extract_strided_slice": _moves(_extract_slice),
     "vector.insert_strided_slice": _moves(_insert_slice),

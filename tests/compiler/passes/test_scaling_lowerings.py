@@ -57,6 +57,19 @@ def test_guarded_hands_a_scale_cut_toward_zero_straight_to_the_instruction(lower
     assert lowered.agrees()
 
 
+def test_lanes_of_one_block_share_instructions(lower):
+    lowered = lower(
+        """func.func @f(%x: vector<6xf8E5M2>, %s: vector<2x1xf8E8M0FNU>) -> vector<6xf32> {
+          %b = vector.broadcast %s : vector<2x1xf8E8M0FNU> to vector<2x3xf8E8M0FNU>
+          %c = vector.shape_cast %b : vector<2x3xf8E8M0FNU> to vector<6xf8E8M0FNU>
+          %y = arith.scaling_extf %x, %c : vector<6xf8E5M2>, vector<6xf8E8M0FNU> to vector<6xf32>
+          return %y : vector<6xf32>
+        }""",
+        gfx950("guarded"),
+    )
+    assert lowered.ops["amdgpu.scaled_ext_packed"] == 4 and lowered.agrees()
+
+
 def test_the_instruction_is_not_used_for_another_rounding_mode(lower):
     lowered = lower(scaling("truncf", "f32", "f8E8M0FNU", "f8E5M2", "upward"), gfx950("guarded"))
     assert not lowered.ops["amdgpu.packed_scaled_trunc"] and lowered.agrees()

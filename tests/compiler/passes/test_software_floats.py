@@ -87,6 +87,13 @@ def test_emulation_does_not_round_twice(lower, op, fmt, operands):
     assert lowered.ops["arith.truncf"] and lowered.proved()
 
 
+@pytest.mark.parametrize("op", ["isnan", "isinf", "isfinite", "isnormal"])
+@pytest.mark.parametrize("fmt", [f.F6E3M2FN, f.F8E5M2, f.F8E4M3FNUZ, f.F8E8M0FNU], ids=str)
+def test_class_tests_see_the_software_type(lower, op, fmt):
+    lowered = lower(f"func.func @f(%x: {fmt}) -> i1 {{\n%y = math.{op} %x : {fmt}\nreturn %y : i1\n}}", EMULATE)
+    assert not lowered.ops[f"math.{op}"] and lowered.proved()
+
+
 @pytest.mark.parametrize("op", ["sitofp", "uitofp"])
 def test_wide_integers_round_once(lower, op):
     text = f"func.func @f(%x: i64) -> bf16 {{\n%y = arith.{op} %x : i64 to bf16\nreturn %y : bf16\n}}"

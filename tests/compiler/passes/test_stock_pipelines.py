@@ -26,7 +26,7 @@ def test_generated_programs_never_diverge(campaign, name):
 
 def test_unguarded_scaling_diverges_only_by_using_the_exponent(campaign):
     found = set().union(*map(explanations, campaign("gfx950-unguarded", 40)))
-    assert ("scale=exponent",) in map(readings_of, found)
+    assert set(map(readings_of, found)) == {("scale=exponent",)}
 
 
 def test_legacy_buffers_diverge_under_every_reading(campaign):
@@ -45,7 +45,7 @@ def test_mlir_opt_verifies_the_output(campaign, tool):
 
 @pytest.mark.parametrize(
     ("name", "profile", "instruction"),
-    [("gfx950", "scaling", "v_cvt_scalef32_pk_"), ("buffers", "short-transfers", "buffer_load_")],
+    [("gfx950-llvm", "scaling", "v_cvt_scalef32_pk_"), ("buffers", "short-transfers", "buffer_load_")],
 )
 def test_llc_compiles_the_gfx950_output(campaign, tool, name, profile, instruction):
     def run(command, text):
