@@ -46,8 +46,11 @@ def _configured(flags: Flags) -> list[Callable[[Op], None]]:
 
 def _run(module: Op, passes: Sequence[Callable[[Op], None]]) -> Op:
     result = clone(module)
-    for run_pass in passes:
-        run_pass(result)
+    try:
+        for run_pass in passes:
+            run_pass(result)
+    except RecursionError:
+        raise Declined("a chain of casts or views is too long to follow") from None
     return result
 
 

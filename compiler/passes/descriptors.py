@@ -16,8 +16,10 @@ from compiler.ir.types import (
     FloatType,
     IntType,
     MemRefType,
+    OpaqueType,
     PointerType,
     StructType,
+    TileType,
     Type,
     VectorType,
 )
@@ -50,6 +52,8 @@ def llvm_type(type_: Type) -> Type:
                 raise Declined(f"the memory space of {type_} has no LLVM address space")
             arrays = (ArrayType(len(shape), I64),) * 2 if shape else ()
             return StructType((PointerType(space), PointerType(space), I64, *arrays))
+        case TileType() | OpaqueType() if not type_.text.startswith("!llvm."):
+            raise Declined(f"{type_} has no LLVM type")
     return I64 if type_ is INDEX else type_
 
 

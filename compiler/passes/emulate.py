@@ -9,6 +9,7 @@ from compiler.passes.emit import bits_of, compare_floats, format_of, scalar_of
 from compiler.passes.rewrite import Replacement, Rewriter, keep, rewrite
 from compiler.passes.scaling import SCALING_OPS
 from compiler.passes.softfloat import (
+    CASTS,
     CLASS_TESTS,
     Mode,
     classify,
@@ -24,7 +25,7 @@ from compiler.passes.softfloat import (
 from compiler.passes.targets import Target
 from compiler.passes.vectors import REDUCTIONS
 
-_NOT_ARITHMETIC = ("arith.constant", "arith.bitcast", "arith.select", "arith.extf", "arith.truncf", *SCALING_OPS)
+_LEFT_ALONE = ("arith.constant", "arith.bitcast", "arith.select", "arith.flush_denormals", *CASTS, *SCALING_OPS)
 _SIGN_OPS = ("arith.negf", "math.absf", "math.copysign")
 
 
@@ -115,4 +116,4 @@ def arith_emulate_unsupported_floats(
         return _widened(b, op, fmt, work) if work else None
 
     arithmetic = dict.fromkeys(("arith", "math", "vector.fma", *REDUCTIONS), emulate)
-    rewrite(module, {**arithmetic, **dict.fromkeys(_NOT_ARITHMETIC, keep)})
+    rewrite(module, {**arithmetic, **dict.fromkeys(_LEFT_ALONE, keep)})

@@ -8,7 +8,7 @@ from compiler.ir.types import FloatType
 from compiler.passes.emit import Int, format_of, select
 from compiler.passes.rewrite import Patterns, Replacement, Rewriter, rewrite
 from compiler.passes.scaling import SCALING_OPS, expand_scaling
-from compiler.passes.softfloat import Mode, cast_in_integers, mode_of
+from compiler.passes.softfloat import CASTS, Mode, cast_in_integers, mode_of
 from compiler.passes.targets import TARGETS, Target
 
 
@@ -38,7 +38,7 @@ def _casts(wanted: Callable[[FloatType, FloatType, Mode], bool]) -> Patterns:
         (value,), result, mode = op.operands, format_of(op.results[0]), mode_of(op)
         return cast_in_integers(b, value, result, mode) if wanted(format_of(value), result, mode) else None
 
-    return {"arith.extf": expand, "arith.truncf": expand}
+    return dict.fromkeys(CASTS, expand)
 
 
 def arith_expand(

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from compiler.ir.attributes import Symbol, integer
 from compiler.ir.ops import Op, Value
-from compiler.ir.types import I8, I32, I64, INDEX, MemRefType, PointerType, Type
+from compiler.ir.types import I8, I32, I64, INDEX, PointerType, Type
 from compiler.passes.descriptors import Descriptor, address, advance, llvm_type
 from compiler.passes.emit import Int, int_attr, scalar_of, segments
 from compiler.passes.rewrite import Pattern, Replacement, Rewriter
@@ -155,16 +155,7 @@ def _view(b: Rewriter, op: Op) -> Value:
     return Descriptor(source.allocated, start, source.offset, sizes, _row_major(b, sizes)[1:]).as_memref(type_)
 
 
-def _ranked(pattern: Pattern) -> Pattern:
-    def lower(b: Rewriter, op: Op) -> Replacement:
-        types = (*op.form.operands, *op.form.results)
-        unmodelled = any(str(type_).startswith("memref") and not isinstance(type_, MemRefType) for type_ in types)
-        return None if unmodelled else pattern(b, op)
-
-    return lower
-
-
-_PATTERNS: dict[str, Pattern] = {
+MEMORY_PATTERNS: dict[str, Pattern] = {
     **dict.fromkeys(("memref.alloc", "memref.alloca"), _allocate),
     **dict.fromkeys(("memref.subview", "memref.reinterpret_cast"), _strided_view),
     **dict.fromkeys(("vector.load", "vector.store", "vector.maskedload", "vector.maskedstore"), _vector_access),
@@ -181,4 +172,3 @@ _PATTERNS: dict[str, Pattern] = {
     "memref.transpose": _transpose,
     "memref.cast": lambda b, op: Descriptor.of(b, op.operands[0]).as_memref(memref_type(op.results[0])),
 }
-MEMORY_PATTERNS = {name: _ranked(pattern) for name, pattern in _PATTERNS.items()}

@@ -2,7 +2,7 @@
 
 from compiler.ir.attributes import DYNAMIC, FALSE, Attribute, Dense, Number, dense
 from compiler.ir.ops import Op, Value
-from compiler.ir.types import I64, FloatType, TileType, Type, VectorType, element_of, shape_of
+from compiler.ir.types import I64, FloatType, Type, VectorType, element_of, shape_of
 from compiler.passes.descriptors import LLVM_FLOATS, TO_LLVM, aggregate, get_member, llvm_type, set_member
 from compiler.passes.emit import Int, format_of, ints_attr, positions, scalar_of
 from compiler.passes.expand import DIVISIONS
@@ -60,12 +60,7 @@ def _index_cast(b: Rewriter, op: Op) -> Value:
 def _by_rows(pattern: Pattern) -> Pattern:
     adapted = TO_LLVM.adapt(pattern)
 
-    def lower(b: Rewriter, op: Op) -> Replacement:
-        if isinstance(op.form.results[0], TileType):
-            return None
-        return unroll_rows(b, op) or adapted(b, op)
-
-    return lower
+    return lambda b, op: unroll_rows(b, op) or adapted(b, op)
 
 
 def _float_cast(b: Rewriter, op: Op) -> Replacement:

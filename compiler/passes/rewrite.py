@@ -10,9 +10,10 @@ from compiler.ir.attributes import Attribute, Dense, Number
 from compiler.ir.builder import Builder, make_op
 from compiler.ir.errors import InputError
 from compiler.ir.ops import Block, Form, Op, Value
-from compiler.ir.types import FunctionType, MemRefType, Scalar, Type
+from compiler.ir.types import FunctionType, MemRefType, OpaqueType, Scalar, Type, element_of
 
 UNREALIZED = "builtin.unrealized_conversion_cast"
+_COMPUTING = ("arith", "math", "vector", "memref")
 
 
 class Declined(InputError):
@@ -86,6 +87,12 @@ def keep(b: Rewriter, op: Op) -> None:
 
 
 def _find(patterns: Patterns, op: Op) -> Pattern:
+    """Ops that compute on types which the IR does not model, such as tensors, stay as they are."""
+    form = op.form
+    if dialect(op) in _COMPUTING and any(
+        isinstance(element_of(t), OpaqueType) for t in (*form.operands, *form.results)
+    ):
+        return keep
     return patterns.get(op.name) or patterns.get(dialect(op)) or patterns.get("*", keep)
 
 
@@ -97,6 +104,7 @@ def rewrite(root: Op, patterns: Patterns, skip: Container[Op] = ()) -> None:
     """Apply patterns in place to the ops inside `root`, and to the ops that they emit, until none applies."""
     definitions: dict[Value, Op] = {}
     replaced: dict[Value, Value] = {}
+    chosen: dict[Form, Pattern] = {}
 
     def current(value: Value) -> Value:
         while value in replaced:
@@ -105,7 +113,7 @@ def rewrite(root: Op, patterns: Patterns, skip: Container[Op] = ()) -> None:
 
     def visit(op: Op, into: list[Op]) -> None:
         op.operands = [current(value) for value in op.operands]
-        pattern = _find(patterns, op)
+        pattern = chosen.get(op.form) or chosen.setdefault(op.form, _find(patterns, op))
         if pattern is not keep and op not in skip and (new := pattern(b := Rewriter(definitions), op)) is not None:
             replaced.update(zip(op.results, _values(new), strict=True))
             for emitted in b.block.ops:

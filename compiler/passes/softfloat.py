@@ -12,6 +12,8 @@ from compiler.ir.types import I1, I32, I64, FloatType, IntType, with_element
 from compiler.passes.emit import Int, bits_of, format_of, int_attr, scalar_of
 from compiler.passes.rewrite import Declined, Rewriter
 
+CASTS = ("arith.extf", "arith.truncf", "arith.convertf")
+
 
 class Mode(IntEnum):
     """`arith`'s rounding modes."""

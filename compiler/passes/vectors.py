@@ -124,7 +124,7 @@ LANE_PATTERNS: dict[str, Pattern] = {
 def unroll_rows(b: Rewriter, op: Op) -> Replacement:
     """An op that treats each row of its n-D vectors alike, as one op a row."""
     shape = shape_of(op.form.results[0])
-    if len(shape) < 2:
+    if len(shape) < 2 or not isinstance(op.form.results[0], VectorType):
         return None
     rows: list[Type] = [VectorType(shape_of(type_)[-1:], element_of(type_)) for type_ in op.form.results]
     results = [b.value("ub.poison", [], type_, value=DialectAttr("ub.poison")) for type_ in op.form.results]

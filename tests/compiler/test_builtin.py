@@ -33,6 +33,13 @@ def test_a_pass_that_declines_rejects_only_its_program():
     assert isinstance(compiled, Program)
 
 
+def test_ops_on_tensors_stay_and_have_no_llvm_type():
+    module = COMPILER.read(TEXT.replace(b"f4E2M1FN", b"tensor<2xf4E2M1FN>").replace(b"f32", b"tensor<2xf32>"), "a.mlir")
+    assert same_ir(module, COMPILER.run(module, ("--convert-arith-to-amdgpu", "--arith-expand")))
+    with pytest.raises(InputError, match="has no LLVM type"):
+        COMPILER.run(module, ("--convert-to-llvm",))
+
+
 def test_a_pass_pipeline_equals_single_flags():
     module = COMPILER.read(TEXT, "a.mlir")
     textual = COMPILER.run(
