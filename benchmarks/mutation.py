@@ -72,6 +72,7 @@ SIGNED_PAIRS = [
 ]
 OTHER_SIGN = dict(SIGNED_PAIRS) | {unsigned: signed for signed, unsigned in SIGNED_PAIRS}
 ORDERED = ("sub", "div", "rem", "shl", "shr", "cmp", "select", "shuffle", "copysign", "interleave", "cvt", "trunc")
+SYMMETRIC_CMPI, SYMMETRIC_CMPF = (0, 1), (0, 1, 6, 7, 8, 13, 14, 15)
 SELECTORS = ("position", "mask", "offsets", "index", "sel")
 
 
@@ -102,6 +103,9 @@ def constant_off_by_one(op: Op, rng: random.Random) -> list[Op] | None:
 def selector(op: Op, rng: random.Random) -> list[Op] | None:
     names = [name for name in op.attrs if any(word in name.lower() for word in SELECTORS)]
     value = stepped(op.attrs[name := rng.choice(names)], rng) if names else None
+    # MLIR does not verify the mask of this op.
+    if op.name == "llvm.shufflevector" and value and max(value.values) >= 2 * op.operands[0].type.size:
+        return None
     return changed(op, **{name: value}) if value else None
 
 
@@ -109,10 +113,10 @@ def predicate(op: Op, rng: random.Random) -> list[Op] | None:
     """Strict for non-strict, equal for unequal, or ordered for unordered."""
     if not isinstance(old := op.attrs.get("predicate"), Number):
         return None
-    is_float = "f" in op.name
-    number = (old.bits + 7) % 14 if is_float else old.bits ^ 1
-    if is_float and old.bits % 7 in (2, 3, 4, 5) and rng.random() < 0.5:
-        number = old.bits // 7 * 7 + (old.bits % 7 ^ 1)
+    number, (unordered, relation) = old.bits ^ 1, divmod(old.bits, 7)
+    if "f" in op.name:
+        strictness = relation in (2, 3, 4, 5) and rng.random() < 0.5
+        number = 7 * unordered + (relation ^ 1) if strictness else (old.bits + 7) % 14
     return changed(op, predicate=Number(number, old.type))
 
 
@@ -126,7 +130,9 @@ def signedness(op: Op, rng: random.Random) -> list[Op] | None:
 def swapped_operands(op: Op, rng: random.Random) -> list[Op] | None:
     operands = list(op.operands)
     pairs = [i for i in range(len(operands) - 1) if operands[i].type is operands[i + 1].type]
-    if not pairs or not any(word in op.name for word in ORDERED):
+    test = op.attrs.get("predicate")
+    symmetric = isinstance(test, Number) and test.bits in (SYMMETRIC_CMPF if "f" in op.name else SYMMETRIC_CMPI)
+    if not pairs or symmetric or not any(word in op.name for word in ORDERED):
         return None
     i = rng.choice(pairs)
     operands[i : i + 2] = operands[i + 1], operands[i]

@@ -8,9 +8,9 @@ from functools import cache
 
 from compiler.ir.attributes import Dense, Number
 from compiler.ir.ops import Form, Op, Program, Value
-from compiler.ir.types import INDEX, Elementwise, FloatType, MemRefType, Scalar, element_of, shape_of
+from compiler.ir.types import INDEX, Elementwise, MemRefType, Scalar, element_of, shape_of
 
-_COMPUTING = ("arith", "math", "index", "llvm", "func", "cf", "affine")
+_TAKES_NO_POSITION = re.compile(r"^(arith|math|index|llvm|func|cf)\.|(yield|broadcast|splat|from_elements|apply)$")
 # What the second operand of an op is, by the op's name.
 _SECOND = {
     "shift": re.compile(r"\.(sh[lr]|[la]shr)"),
@@ -18,7 +18,9 @@ _SECOND = {
     "scale": re.compile(r"scal(ing|ed)_"),
 }
 _TO_WHOLE = re.compile(r"round|floor$|ceil$|\.trunc$|fpto|rint|pow")
-_ADDRESSING = re.compile(r"load|store|gather|scatter|atomic|(extract|insert)(element)?$|gpu\.shuffle")
+_CLAMPS = re.compile(r"\.(remui?|minui?|andi?)$")
+# How freely a position may be chosen, most freely first: it is clamped first, it is used as it is, it bounds a loop.
+_POSITIONS = ("clamped", "index", "trips")
 # Of one dense constant.
 _CONSTANTS_READ = 16
 
@@ -33,7 +35,7 @@ class Hints:
     sizes: dict[int, None] = field(default_factory=dict)
     rounds_to_whole: bool = False
     roles: dict[Value, str] = field(default_factory=dict)
-    # For a value with the role "index" or "trips": the sizes that it may be held against. `None` is dynamic.
+    # For a value with a role in `_POSITIONS`: the sizes that it may be held against. `None` is dynamic.
     bounds: dict[Value, list[int | None]] = field(default_factory=dict)
     # Each op that takes a scale, with the argument that it scales.
     scaled: list[tuple[Op, Value]] = field(default_factory=list)
@@ -47,8 +49,9 @@ class Hints:
 
 
 @cache
-def _second_role(name: str) -> str | None:
-    return next((role for role, pattern in _SECOND.items() if pattern.search(name)), None)
+def _traits(name: str) -> frozenset[str]:
+    patterns = {**_SECOND, "to whole": _TO_WHOLE, "clamps": _CLAMPS, "no position": _TAKES_NO_POSITION}
+    return frozenset(trait for trait, pattern in patterns.items() if pattern.search(name))
 
 
 def _constants(form: Form) -> list[tuple[Scalar, int]]:
@@ -62,20 +65,41 @@ def _constants(form: Form) -> list[tuple[Scalar, int]]:
 
 def _index_operands(op: Op) -> list[tuple[Value, list[int | None]]]:
     """The operands that are positions or sizes, each with its likely bounds."""
-    if op.name.partition(".")[0] in _COMPUTING or op.name.endswith(("yield", "broadcast", "splat", "from_elements")):
-        return []
     containers = [t for t in (*op.form.operands, *op.form.results) if isinstance(t, Elementwise | MemRefType)]
     container = max(containers, key=lambda t: (isinstance(t, MemRefType), len(t.shape)), default=None)
     shape: list[int | None] = list(container.shape) if container else []
     found = [value for value in op.operands if value.type is INDEX]
     if op.name == "scf.for":
         found = list(op.operands[:3])
-    elif _ADDRESSING.search(op.name):
-        data = element_of(container or op.operands[0].type)
-        others = [(v, e) for v in op.operands if isinstance(e := element_of(v.type), Scalar) and v not in found]
-        found += [v for v, e in others if e is not data and e.width > 1 and not isinstance(e, FloatType)]
+    elif op.name.endswith("element"):
+        found = [value for value in op.operands[-1:] if shape]
+    elif "raw_buffer_" in op.name and container:
+        found = list(op.operands[op.form.operands.index(container) + 1 :])
     exact = len(found) == len(shape)
-    return [(value, shape[dim : dim + 1] if exact else shape) for dim, value in enumerate(found)]
+    positions = [(value, shape[dim : dim + 1] if exact else shape) for dim, value in enumerate(found)]
+    if op.name in ("vector.gather", "vector.scatter"):
+        positions.append((op.operands[1 + len(found)], shape[-1:]))
+    return positions
+
+
+def _note_position(hints: Hints, value: Value, bounds: list[int | None], role: str) -> None:
+    if value in hints.bounds:
+        role = max(role, hints.roles[value], key=_POSITIONS.index)
+    hints.bounds[value], hints.roles[value] = list(dict.fromkeys([*hints.bounds.get(value, ()), *bounds])), role
+
+
+def _note_roles(hints: Hints, op: Op) -> None:
+    """Of the op's operands. Those of its results are known by now."""
+    traits = _traits(op.name)
+    for role in traits.intersection(_SECOND) if len(op.operands) > 1 else ():
+        hints.roles.setdefault(hints.origin(op.operands[1]), role)
+        if role == "scale" and "trunc" in op.name:
+            hints.scaled.append((op, hints.origin(op.operands[0])))
+    for value, bounds in () if "no position" in traits else _index_operands(op):
+        _note_position(hints, value, bounds, "trips" if op.regions else "index")
+    for result in op.results:
+        for value in op.operands if result in hints.bounds else ():
+            _note_position(hints, value, hints.bounds[result], "clamped" if "clamps" in traits else hints.roles[result])
 
 
 def read_hints(program: Program, target: Program | None) -> Hints:
@@ -88,20 +112,9 @@ def read_hints(program: Program, target: Program | None) -> Hints:
         if isinstance(element := element_of(type_), Scalar):
             hints.elements[element] = None
         hints.sizes.update(dict.fromkeys(shape_of(type_)))
-    hints.rounds_to_whole = any(_TO_WHOLE.search(form.name) for form in program.forms)
+    hints.rounds_to_whole = any("to whole" in _traits(form.name) for form in program.forms)
     ops = list(program.function.walk())
     hints.definitions = {result: op for op in ops for result in op.results}
     for op in reversed(ops):
-        if (role := _second_role(op.name)) and len(op.operands) > 1:
-            hints.roles.setdefault(hints.origin(op.operands[1]), role)
-            if role == "scale" and "trunc" in op.name:
-                hints.scaled.append((op, hints.origin(op.operands[0])))
-        used = [(value, bounds, "trips" if op.regions else "index") for value, bounds in _index_operands(op)]
-        for result in op.results:
-            if result in hints.bounds:
-                feeding = [v for v in op.operands if isinstance(v.type, Scalar | Elementwise)]
-                used += [(value, hints.bounds[result], hints.roles[result]) for value in feeding]
-        for value, bounds, role in used:
-            hints.bounds[value] = list(dict.fromkeys([*hints.bounds.get(value, ()), *bounds]))
-            hints.roles[value] = "trips" if hints.roles.get(value) == "trips" else role
+        _note_roles(hints, op)
     return hints

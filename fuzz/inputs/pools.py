@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable
+from functools import lru_cache
 
 import numpy as np
 
+from compiler.ir.attributes import to_signed
 from compiler.ir.types import FloatType, IntType, Scalar
 from oracles.floats.codec import decode, encode
 from oracles.values import Array, dtype, wrap
 
 # How many values stand for a family that is too large to list.
 _SAMPLE = 4096
+_PAIRED_CONSTANTS = 5
 
 
 def random_bits(rng: np.random.Generator, width: int, count: int) -> Array:
@@ -55,6 +59,7 @@ def small(type_: Scalar) -> Array:
     return _nearest(np.arange(-limit, limit + 1), type_)
 
 
+@lru_cache(maxsize=256)
 def distinct(type_: Scalar, count: int) -> Array:
     """`count` different ordinary values, or as many as the type has."""
     if not isinstance(type_, FloatType):
@@ -174,17 +179,21 @@ def scales(fmt: FloatType) -> Array:
 
 def near_constants(type_: Scalar, constants: dict[Scalar, list[int]]) -> Array:
     """The constants and their neighbours. An integer may be a threshold on a float's bits, or on its exponent."""
-    found = [corners(type_)[:1]]
+    found = [_patterns([0], type_)]
     for kind, numbers in constants.items():
         if isinstance(kind, FloatType) and isinstance(type_, FloatType):
-            found.append(encode(decode(_patterns(numbers, kind), kind), type_).bits)
+            bits = _patterns(numbers, kind)
+            found.append(bits if kind is type_ else encode(decode(bits, kind), type_).bits)
         elif not isinstance(type_, FloatType):
-            sign = 1 << (kind.width - 1)
-            found.append(_patterns([(number ^ sign) - sign for number in numbers], type_))
+            values = [to_signed(number, kind.width) for number in numbers]
+            # `x + a < b` turns at `b - a`, and `x * a < b` at `b / a`.
+            pairs = itertools.permutations(values[:_PAIRED_CONSTANTS], 2)
+            values += [turn for a, b in pairs for turn in (b - a, b + a, b // (a or 1))]
+            found.append(_patterns(values, type_))
         else:
             exponents = [number << type_.mantissa_bits for number in numbers if not number >> type_.exponent_bits]
             shift = max(type_.width - kind.width, 0), max(kind.width - type_.width, 0)
             found.append(_patterns([*exponents, *(number << shift[0] >> shift[1] for number in numbers)], type_))
-    bits = np.concatenate(found)
+    bits = np.array(list(dict.fromkeys(np.concatenate(found).tolist())), dtype(type_.width))
     negated = bits ^ type_.sign_mask if isinstance(type_, FloatType) else wrap(-bits, type_.width)
-    return np.concatenate([bits, _around(np.concatenate([bits, negated]), type_)])
+    return np.concatenate([_around(bits, type_), negated])

@@ -43,7 +43,7 @@ _SHARES = {
     "related": 64,
 }
 _DYNAMIC_SIZES = range(4, 13)
-_DECK = 1 << 13
+_LARGE_POOL = 256
 
 
 @lru_cache(maxsize=64)
@@ -53,11 +53,16 @@ def _blocks(count: int) -> dict[str, slice]:
     return dict(zip(_SHARES, map(slice, [0, *stops], stops), strict=True))
 
 
+def _shuffles(rng: np.random.Generator, values: Array, count: int) -> Array:
+    return rng.permuted(np.tile(values, (count, 1)), axis=1)
+
+
 @lru_cache(maxsize=1024)
 def _deck(pool: Callable[..., Array], *arguments: Any) -> Array:
-    """The pool shuffled again and again. A stretch of it repeats a value as late as it can."""
+    """The pool in a random order. A small one is there many times over, lest its order repeat."""
     values = pool(*arguments)
-    return np.random.default_rng(0).permuted(np.tile(values, (_DECK // len(values) + 1, 1)), axis=1).ravel()
+    copies = 1 if len(values) >= _LARGE_POOL else _LARGE_POOL * 16 // len(values)
+    return _shuffles(np.random.default_rng(0), values, copies).ravel()
 
 
 @lru_cache(maxsize=256)
@@ -79,6 +84,8 @@ class _Sampler:
         # By dimension, from the last. Arguments share them, as a copy between two of them needs.
         self.dynamic = self.random.sample(_DYNAMIC_SIZES, len(_DYNAMIC_SIZES))
         self.constants: dict[Scalar, Array] = {}
+        # For the argument in hand, where each deck was left, by the deck's `id`.
+        self.dealt: dict[int, int] = {}
         self.earlier: dict[Scalar, list[Array]] = {}
 
     def shape(self, shape: tuple[int | None, ...]) -> tuple[int, ...]:
@@ -89,17 +96,18 @@ class _Sampler:
         return int(self.blocks[block].stop - self.blocks[block].start)
 
     def below(self, limit: int, *shape: int) -> Array:
-        draws = pools.random_bits(self.rng, 32, math.prod(shape)).astype(np.int64)
-        return (draws * limit >> 32).reshape(shape)
+        return (self.rng.random(shape) * limit).astype(np.intp)
 
     def pick(self, values: Array, *shape: int) -> Array:
         return values.take(self.below(values.size, *shape))
 
     def deal(self, deck: Array, count: int, lanes: int) -> Array:
-        if 2 * count * lanes > len(deck):
-            return self.pick(deck, count, lanes)
-        start = int(self.random.random() * (len(deck) - count * lanes))
-        return deck[start : start + count * lanes].reshape(count, lanes)
+        """The next cards, so that an argument gets each once before it gets any again."""
+        start = self.dealt[id(deck)] if id(deck) in self.dealt else int(self.random.random() * len(deck))
+        stop = start + count * lanes
+        self.dealt[id(deck)] = stop % len(deck)
+        cards = deck if stop <= len(deck) else np.concatenate([deck] * (stop // len(deck) + 1))
+        return cards[start:stop].reshape(count, lanes)
 
     def aimed(self, element: Scalar, role: str | None) -> list[Array]:
         """Decks for the conversions that a value of this type may meet."""
@@ -137,21 +145,26 @@ class _Sampler:
         if element not in self.constants:
             self.constants[element] = pools.near_constants(element, self.hints.constants)
         aimed = self.aimed(element, self.hints.roles.get(argument))
-        small = [_deck(pools.small, element)]
+        copies = self.size("constants") * lanes // len(self.constants[element])
+        constants = _shuffles(self.rng, self.constants[element], copies + 1).ravel()
+        self.dealt = {id(constants): 0}
+        if not copies:
+            aimed.append(constants)
+        small = self.deal(_deck(pools.small, element), self.size("small") + self.size("outlier"), lanes).copy()
         if isinstance(argument.type, MemRefType):
-            small.append(_deck(pools.distinct, element, lanes))
+            small[::2] = _shuffles(self.rng, np.resize(pools.distinct(element, lanes), lanes), len(small[::2]))
         plain = np.concatenate(
             [
-                self.several(small, self.size("small"), lanes),
+                small[: self.size("small")],
                 self.deal(_deck(pools.tiny, element), self.size("tiny"), lanes),
                 self.deal(_deck(pools.moderate, element), self.size("moderate"), lanes),
                 _corner_pairs(element, position, lanes, self.size("corners")),
                 self.several(aimed, self.size("aimed"), lanes),
-                self.pick(self.constants[element], self.size("constants"), lanes),
+                self.deal(constants, self.size("constants"), lanes),
                 self.codes(element, aimed, lanes),
             ]
         )
-        outliers = np.array(self.several(small, self.size("outlier"), lanes))
+        outliers = small[self.size("small") :]
         odd = self.pick(plain[self.blocks["corners"].start - 1 : self.blocks["aimed"].start + 32], len(outliers))
         outliers[np.arange(len(outliers)), self.below(lanes, len(outliers))] = odd
         return np.concatenate(
@@ -180,9 +193,7 @@ class _Sampler:
         changed = rows.copy()
         changed[1::4] = rows[1::4] ^ element.sign_mask if isinstance(element, FloatType) else -rows[1::4]
         changed[2::4] += self.pick(wrap(np.array([1, -1]), element.width), *rows[2::4].shape)
-        changed[3::4] ^= wrap(np.ones(1, int), element.width) << wrap(
-            self.below(element.width, *rows[3::4].shape), element.width
-        )
+        changed[3::4] ^= 1 << self.below(element.width, *rows[3::4].shape).astype(rows.dtype)
         return wrap(changed, element.width)
 
     def masks(self, shape: tuple[int, ...]) -> Array:
@@ -206,10 +217,8 @@ class _Sampler:
         numbers = self.below(least, self.count, lanes)
         if lanes > 1:
             # A scatter needs them to differ.
-            order = self.rng.permuted(
-                np.tile(np.arange(max(min(least, 4 * lanes), lanes)), (self.count // 2, 1)), axis=1
-            )
-            numbers[1::2] = order[:, :lanes]
+            places = np.arange(max(min(least, 4 * lanes), lanes))
+            numbers[1::2] = _shuffles(self.rng, places, self.count // 2)[:, :lanes]
         else:
             numbers[::2] = np.minimum(numbers[::2], self.below(least, *numbers[::2].shape))
             numbers[1::8] &= -self.random.choice([2, 4, 8])
@@ -233,20 +242,16 @@ class _Sampler:
             bits = wrap(self.masks(shape), width)
         elif argument in self.hints.bounds and not isinstance(element, FloatType):
             bits = self.indices(argument, lanes, width)
-            if role == "index" and element is not INDEX:
-                # It may be a number as well, or be masked into range.
-                bits[2::5] = self.numbers(argument, position, element, lanes)[2::5]
+            # Only a plain integer, or one that is clamped before it is used, may be any number.
+            if step := {"clamped": 2, "index": 0 if element is INDEX else 5}.get(role or ""):
+                bits[1::step] = self.numbers(argument, position, element, lanes)[1::step]
         else:
             bits = self.numbers(argument, position, element, lanes)
             if role == "shift":
-                for rows in (
-                    bits[: self.blocks["corners"].start],
-                    bits[self.blocks["corners"].stop :: 2],
-                    bits[self.blocks["corners"].stop + 1 :: 4],
-                ):
-                    rows %= width
+                bits[np.arange(self.count) % 4 != 3] %= width
             elif role == "divisor" and lanes > 1 and not isinstance(element, FloatType):
-                bits[self.count // 64 :] |= bits[self.count // 64 :] == 0
+                # One zero among the lanes would make the whole input undefined.
+                bits[(bits == 0) & (np.arange(self.count)[:, None] % 16 != 15)] = 1
         return np.ascontiguousarray(bits.T).reshape(*shape, self.count)
 
 

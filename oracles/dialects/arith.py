@@ -116,6 +116,9 @@ def extremum(spec: Spec, compute: Binary, is_signed: bool) -> Kernel:
 
 
 def _shift_left(bits: Array, amount: Array, width: int) -> Array:
+    if amount.size == 1 and width <= 8:
+        # numpy shifts bytes several times slower than it multiplies them.
+        return wrap(bits * (1 << amount), width)
     return wrap(bits << amount, width)
 
 

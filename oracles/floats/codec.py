@@ -90,7 +90,7 @@ def _nearest_code(values: Array, fmt: FloatType, host: FloatType) -> Array:
     dropped = host.mantissa_bits - fmt.mantissa_bits
     smallest_normal = (host.bias + fmt.min_exponent) << host.mantissa_bits
     # The code is the sum of a normal part, rounded by a carry, and a subnormal part. One of the two is constant.
-    low = magnitude.clip(0, smallest_normal)
+    low = np.minimum(magnitude, smallest_normal)
     magnitude -= low
     code: Array = magnitude >> dropped
     code &= 1
@@ -148,7 +148,7 @@ def encode(values: Array, fmt: FloatType, mode: Mode = Mode.to_nearest_even, sat
         with np.errstate(invalid="ignore"):
             code = _any_code(values.astype(np.float64, copy=False), fmt, mode)
     overflow = code > fmt.max_code
-    bits = code.clip(0, fmt.max_code).astype(dtype(fmt.width))
+    bits = np.minimum(code, fmt.max_code).astype(dtype(fmt.width))
     if fmt.signed:
         bits |= (negative if fmt.has_negative_zero else negative & (bits != 0)) * bits.dtype.type(fmt.sign_mask)
     if fmt.nan_code is not None and np.count_nonzero(overflow):
