@@ -11,12 +11,12 @@ import numpy as np
 from compiler.ir.formats import F64
 from compiler.ir.types import FloatType
 from oracles.floats import exact
-from oracles.floats.codec import decode
+from oracles.floats.codec import decode, is_nan
 from oracles.floats.rules import float_op, flushed, rounded, with_fast_math, with_sign
 from oracles.machine import Machine
 from oracles.reductions import scalar_kernel
 from oracles.registry import Kernel, Spec, format_of, meaning, width_of
-from oracles.values import APPROXIMATE, EITHER_SIGN, Array, Lanes, Unsupported, inherit, signed, spread, wrap
+from oracles.values import APPROXIMATE, EITHER_SIGN, OR_NAN, Array, Lanes, Unsupported, inherit, signed, spread, wrap
 
 
 def _round_half_away(x: Array) -> Array:
@@ -126,6 +126,9 @@ def transcendental(spec: Spec, function: Callable[..., Array]) -> Kernel:
         result = _result(m, value := function(*arguments), fmt)
         if m.latitude:
             result = result.mark(~_is_special(arguments, value), APPROXIMATE)
+            # glibc's pow gives NaN for a signalling NaN where C99 asks for 1.
+            for bits in (operand.bits for operand in operands if fmt.inf_code):
+                result = result.mark(is_nan(bits, fmt) & (bits >> (fmt.mantissa_bits - 1) & 1 == 0), OR_NAN)
         return inherit(result, spread(*operands))
 
     return with_fast_math(spec, run)
