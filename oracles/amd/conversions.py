@@ -22,14 +22,14 @@ def finished(m: Machine, bits: Array, fmt: FloatType, *operands: Lanes | None) -
 
 
 def widen(m: Machine, x: Lanes, source: FloatType, result: FloatType, scale: Lanes | None = None) -> Lanes:
-    return finished(m, instructions.widen(x.bits, source, result, scale and scale.bits), result, x, scale)
+    return finished(m, instructions.widen(x.bits, source, result, scale.bits if scale else None), result, x, scale)
 
 
 def narrow(
     m: Machine, x: Lanes, source: FloatType, result: FloatType, scale: Lanes | None = None, seed: Lanes | None = None
 ) -> Lanes:
     """With a seed the rounding is stochastic."""
-    values = instructions.quotient(x.bits, source, scale and scale.bits)
+    values = instructions.quotient(x.bits, source, scale.bits if scale else None)
     above = np.abs(values) > decode(np.array([result.max_code]), result)
     if seed is None:
         bits = instructions.narrow(values, result)

@@ -204,7 +204,7 @@ def insertelement(spec: Spec) -> Kernel:
             return inherit(inserted, spread(index)).mark(index.bits >= length, POISON)
         plain = vector.marks is None and element.marks is None
         marks = None if plain else _with_row(vector.all_marks(), element.all_marks(), fixed)
-        return Lanes(_with_row(vector.bits, element.bits, fixed), marks if plain or np.count_nonzero(marks) else None)
+        return Lanes(_with_row(vector.bits, element.bits, fixed), marks if marks is not None and marks.any() else None)
 
     return run
 

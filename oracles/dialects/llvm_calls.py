@@ -111,7 +111,7 @@ def _ieee_remainder(a: Array, b: Array, fmt: FloatType, mode: Mode) -> Array:
     rest = np.fmod(np.abs(a), 2 * divisor)
     once = rest - divisor
     rest = np.where(2 * rest > divisor, np.where(2 * once >= divisor, once - divisor, once), rest)
-    return np.where(np.signbit(a), -rest, rest)
+    return np.asarray(np.where(np.signbit(a), -rest, rest))
 
 
 @cache

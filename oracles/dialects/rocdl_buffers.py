@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -15,7 +15,7 @@ from oracles.dialects.llvm_memory import HINTS, atomic
 from oracles.machine import Machine
 from oracles.memory import lane_offsets
 from oracles.registry import Kernel, Spec, meaning, width_of
-from oracles.values import Array, Lanes, Unsupported, repack
+from oracles.values import Lanes, Unsupported, repack
 
 # Of the cache bits, only this one changes where an access goes.
 _SWIZZLED = 8
@@ -36,37 +36,40 @@ def _from_words(m: Machine, words: Lanes) -> Resource:
     return describe(m, field(0, 48), field(48, 64), field(64, 96), field(96, 128))
 
 
-def _pointer(m: Machine, operands: Sequence[Any]) -> Resource:
-    descriptor, offset, soffset, cache = operands[-4:]
-    if np.count_nonzero(cache.bits & _SWIZZLED):
-        raise Unsupported("a swizzled buffer access")
-    buffer = descriptor if isinstance(descriptor, Resource) else _from_words(m, descriptor)
-    return buffer._replace(offset=offset, soffset=soffset)
-
-
-def _offsets(spec: Spec, type_: Type) -> Array:
-    spec.ignore(*HINTS)
+def _addressing(spec: Spec, type_: Type, values: int) -> Callable[[Machine, Sequence[Any]], Resource]:
+    """From an op's operands, of which the first `values` are data, to the pointer that it accesses."""
     if width_of(type_) not in (8, 16, 32, 64) and (width_of(type_) > 8 or shape_of(type_)):
         raise Unsupported(f"{spec.name} of {type_}")
-    return lane_offsets(type_)
+    spec.ignore(*HINTS)
+    # The cache bits are an operand up to MLIR 22, and a property later.
+    given = spec.integer("aux", 0)
+
+    def run(m: Machine, operands: Sequence[Any]) -> Resource:
+        descriptor, offset, soffset, *cache = operands[values:]
+        if np.count_nonzero((cache[0].bits if cache else given) & _SWIZZLED):
+            raise Unsupported("a swizzled buffer access")
+        buffer = descriptor if isinstance(descriptor, Resource) else _from_words(m, descriptor)
+        return buffer._replace(offset=offset, soffset=soffset)
+
+    return run
 
 
 @meaning("rocdl.raw.ptr.buffer.load", "rocdl.raw.buffer.load")
 def load(spec: Spec) -> Kernel:
-    offsets, width = _offsets(spec, spec.result), width_of(spec.result)
-    return lambda m, *operands: _pointer(m, operands).read(m, offsets, width)
+    pointer, offsets, width = _addressing(spec, spec.result, 0), lane_offsets(spec.result), width_of(spec.result)
+    return lambda m, *operands: pointer(m, operands).read(m, offsets, width)
 
 
 @meaning("rocdl.raw.ptr.buffer.store", "rocdl.raw.buffer.store")
 def store(spec: Spec) -> Kernel:
-    offsets = _offsets(spec, spec.operands[0])
-    return lambda m, value, *operands: _pointer(m, operands).write(m, offsets, value)
+    pointer, offsets = _addressing(spec, spec.operands[0], 1), lane_offsets(spec.operands[0])
+    return lambda m, *operands: pointer(m, operands).write(m, offsets, operands[0])
 
 
 def update_atomically(spec: Spec, name: str) -> Kernel:
-    spec.ignore(*HINTS)
-    update = atomic(spec.operands[0], updater(name, spec.operands[0]))
-    return lambda m, *operands: update(m, _pointer(m, operands), *operands[:-4])
+    type_ = spec.operands[0]
+    pointer, update = _addressing(spec, type_, 2 if name == "cmpswap" else 1), atomic(type_, updater(name, type_))
+    return lambda m, *operands: update(m, pointer(m, operands), *operands)
 
 
 for _name in (*ATOMICS, "cmpswap"):

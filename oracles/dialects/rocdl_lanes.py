@@ -21,7 +21,7 @@ def count_below(spec: Spec) -> Kernel:
     spec.ignore("arg_attrs", "res_attrs")
 
     def run(m: Machine, mask: Lanes, base: Lanes) -> Lanes:
-        below = (1 << np.clip(np.arange(m.batch) % m.wave - first, 0, 32)) - 1
+        below = (1 << np.clip(m.lane() - first, 0, 32)) - 1
         return Lanes(base.bits + np.bitwise_count(mask.bits & below), spread(mask, base))
 
     return run
@@ -33,7 +33,7 @@ def permute(spec: Spec) -> Kernel:
 
     def run(m: Machine, address: Lanes, value: Lanes) -> Lanes:
         lane = (address.bits >> 2 & 63).astype(np.intp)
-        entry = np.arange(m.batch) // m.wave * m.wave + lane % m.wave
+        entry = np.arange(m.batch) - m.lane() + lane % m.wave
         present = (lane < m.wave) & m.running()[entry]
         return inherit(value.move(lambda a: np.broadcast_to(a, m.batch)[entry] * present), spread(address))
 

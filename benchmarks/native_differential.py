@@ -1,0 +1,100 @@
+"""Hold the simulator against this CPU: run generated programs, lowered to llvm, on both, and print any difference."""
+
+import argparse
+import random
+from collections import Counter
+from collections.abc import Iterator
+
+from compiler.discover import find_compiler
+from compiler.interface import Compiler
+from compiler.ir.formats import BF16
+from compiler.ir.ops import Program
+from compiler.ir.printer import print_generic
+from compiler.ir.types import element_of
+from compiler.pipelines import stock_pipelines
+from fuzz.generators import PROFILES, generate
+from fuzz.inputs import make_inputs
+from oracles.execute import Inputs, Outcome, count_of, execute, subset
+from oracles.machine import Setup
+from oracles.native import NativeResult, NotNative, run_native
+from oracles.refinement import by_input, constrained, wrong_lanes
+from oracles.values import POISON, Lanes, Unsupported
+
+INPUTS = 64
+BATCH = 200
+# Their programs need a GPU.
+LEFT_OUT = ("buffers", "packed", "warps", "tiles", "launches")
+
+
+def defined_inputs(source: Program, lowered: Program, seed: int) -> Inputs | None:
+    """Those on which LLVM's semantics demand something of the lowered program."""
+    inputs = make_inputs(source, seed, INPUTS)
+    try:
+        outcome = execute(lowered, inputs, Setup(), source)
+    except Unsupported:
+        return None
+    # On its way out a vector of sub-byte lanes is packed, and one poison lane then spoils its neighbours.
+    packed = [output.value.marked(POISON) for output in outcome.outputs if output.element.width < 8]
+    chosen = constrained(outcome) & ~by_input(packed)
+    return subset(inputs, chosen) if chosen.any() else None
+
+
+def shows_bf16_bits(program: Program) -> bool:
+    """LLVM's x86 back end moves a bf16 by way of f32, which loses the payload of a NaN."""
+    return any(form.name == "llvm.bitcast" and element_of(form.operands[0]) is BF16 for form in program.forms)
+
+
+def differs(open_lanes: Outcome, simulated: Outcome, native: NativeResult) -> bool:
+    """`open_lanes` is a run that marks what LLVM leaves open, such as poison and the bits of a NaN."""
+    pairs = zip(open_lanes.outputs, simulated.outputs, strict=True)
+    outputs = [(marked, output) for marked, output in pairs if not output.name.startswith("gaps")]
+    return simulated.undefined.any() or any(
+        wrong_lanes(Lanes(output.value.bits, marked.value.marks), Lanes(bits), output.element).any()
+        for (marked, output), bits in zip(outputs, native.results + native.memory, strict=True)
+    )
+
+
+def generated(compiler: Compiler, seeds: range) -> list[Program]:
+    profiles = [p for p in PROFILES.values() if p.available(compiler.features) and p.name not in LEFT_OUT]
+    return [generate(profiles[seed % len(profiles)], random.Random(seed), compiler.features) for seed in seeds]
+
+
+def compare(compiler: Compiler, sources: list[Program]) -> Iterator[tuple[str, Program, int]]:
+    """For each program that compiles: `same`, `different` or why it was not compared, and on how many inputs."""
+    flags = next(pipeline.flags for pipeline in stock_pipelines(compiler) if pipeline.name == "cpu")
+    cases = []
+    for seed, (source, lowered) in enumerate(zip(sources, compiler.compile(sources, flags), strict=True)):
+        if isinstance(lowered, Program):
+            if shows_bf16_bits(lowered):
+                yield "not native", source, 0
+            elif (inputs := defined_inputs(source, lowered, seed)) is None:
+                yield "not simulated", source, 0
+            else:
+                cases.append((lowered, inputs, source))
+    natives = run_native(*zip(*cases, strict=True)) if cases else []
+    for (lowered, inputs, source), native in zip(cases, natives, strict=True):
+        if isinstance(native, NotNative):
+            yield "not native", source, 0
+        else:
+            open_lanes, simulated = (execute(lowered, inputs, Setup(latitude=on), source) for on in (True, False))
+            yield "different" if differs(open_lanes, simulated, native) else "same", source, count_of(inputs)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--compiler")
+    parser.add_argument("--programs", type=int, default=4000)
+    options = parser.parse_args()
+    compiler, counts = find_compiler(options.compiler), Counter[str]()
+    for start in range(0, options.programs, BATCH):
+        sources = generated(compiler, range(start, min(start + BATCH, options.programs)))
+        for verdict, source, inputs in compare(compiler, sources):
+            counts.update({verdict: 1, "inputs": inputs})
+            if verdict == "different":
+                print(print_generic(source.module))
+    print(compiler.version, dict(counts))
+    raise SystemExit(bool(counts["different"]) or not counts["same"])
+
+
+if __name__ == "__main__":
+    main()
