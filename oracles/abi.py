@@ -208,6 +208,8 @@ def _returned_memref(m: Machine, value: Any, source: MemRefType, target: Type) -
 
 def take_results(m: Machine, values: Sequence[Any], sources: Sequence[Type], targets: Sequence[Type]) -> list[Lanes]:
     """What the target returned, as values of the source's result types. A memref gives its contents."""
+    if len(values) != len(targets):
+        raise Unsupported("a return that does not match its function's type")
     if len(sources) > 1 and len(targets) == 1 and isinstance(targets[0], StructType):
         values, targets = values[0], targets[0].members
     if len(sources) != len(targets):
