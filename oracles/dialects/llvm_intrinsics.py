@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from compiler.ir.attributes import integer
-from compiler.ir.types import I32, element_of, shape_of
+from compiler.ir.types import I32, FloatType, element_of, shape_of
 from oracles.dialects.control import truth
 from oracles.dialects.llvm import borrowed, same_as, unread
 from oracles.floats.codec import Mode, decode, is_subnormal
@@ -83,6 +83,8 @@ _MODES = {
 
 def constrained(spec: Spec, name: str) -> Kernel:
     spec.ignore("fpExceptionBehavior")
+    if not all(isinstance(element_of(type_), FloatType) for type_ in (*spec.operands, spec.result)):
+        raise Unsupported(f"{spec.name} on integers, which MLIR verifies but LLVM refuses")
     if (number := spec.integer("roundingmode", 1)) not in _MODES:
         raise Unsupported(f"rounding mode {number} on {spec.name}")
     return borrowed(name, spec.operands, spec.result, roundingmode=integer(_MODES[number], I32), **unread(spec))
