@@ -43,6 +43,9 @@ class Compiler(Protocol):
     def check_flags(self, flags: Flags) -> None:
         """Raise `InputError` for a pass or an option that this build does not have."""
 
+    def declared_readings(self, flags: Flags) -> tuple[str, ...]:
+        """The readings under which the passes claim to be right, such as `scale=exponent`."""
+
     def read(self, data: bytes, file: str, first_line: int = 1) -> Op:
         """The verified module in one chunk of a user's file. Raises `InputError` with the place."""
 

@@ -172,6 +172,8 @@ class Case:
     # What the compiler made of the program.
     lowered: Program | None = None
     confirmation: str = "simulated only"
+    # A test that needs only stock LLVM tools, where the output runs on a CPU.
+    lit_test: str | None = None
     known: Known | None = None
 
     @property

@@ -122,6 +122,9 @@ class ExternalCompiler:
                 raise InputError(f"{flag!r} is not a pass flag. Quote a pass together with its options")
         self._build.tool.check_flags(clean_flags(flags), self._seconds)
 
+    def declared_readings(self, flags: Flags) -> tuple[str, ...]:
+        return ()
+
     def read(self, data: bytes, file: str, first_line: int = 1) -> Op:
         if len(data) > LIMITS.file_bytes:
             raise InputError(f"{file}: larger than the limit of {LIMITS.file_bytes >> 20} MiB")

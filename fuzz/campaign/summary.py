@@ -53,7 +53,8 @@ class Tally:
 
     # Of (program, pipeline) pairs.
     verdicts: Counter[str] = field(default_factory=Counter)
-    # `inputs`, `lanes_left_out`, `unreduced`, `lost_batches`, `cpu_total`, `cpu_compiler` (both in microseconds);
+    # `inputs`, `lanes_left_out`, `unreduced`, `unrepeatable`, `lost_batches`,
+    # `cpu_total`, `cpu_compiler` (both in microseconds);
     # in a gate also `identical`, `base_handled` and `head_lost`.
     counts: Counter[str] = field(default_factory=Counter)
     # By (pipeline, op, element type, verdict): the programs that held such an op.
@@ -105,6 +106,8 @@ class Summary:
                 f"head rejects, or makes unsupported, {counts['head_lost']} of the "
                 f"{counts['base_handled']} programs that base handled"
             )
+        if counts["unrepeatable"]:
+            return f"{counts['unrepeatable']} failures did not come back in a fresh run: the compiler is not repeatable"
         if not self.compared or self.compared < min(_ENOUGH_PROGRAMS, _ENOUGH_SHARE * self.programs):
             return f"next to nothing was checked: {self.compared} of {self.programs} programs were changed and compared"
         return None

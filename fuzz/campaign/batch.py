@@ -1,0 +1,232 @@
+"""One batch on a worker: generate, compile, compare, and find the causes of what fails."""
+
+from __future__ import annotations
+
+import os
+import random
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from typing import NamedTuple
+
+from compiler.interface import Compiler, Failure
+from compiler.ir.ops import Program
+from compiler.ir.types import Scalar, element_of
+from compiler.pipelines import Pipeline
+from fuzz.campaign.causes import Budget, Causes, find_causes
+from fuzz.campaign.summary import Tally
+from fuzz.findings import Result
+from fuzz.generators import PROFILES, generate, single_ops
+from fuzz.selection import semantics_of
+from fuzz.subject import Lowered, Subject
+from fuzz.triage.triage import Triage
+from fuzz.verdicts import Verdict
+from fuzz.workers import local_compiler
+from oracles.compare import Comparison
+
+# In a gate, what a program is worth on which both builds do the same, against 1 where they differ.
+_WORTH_OF_IDENTICAL = 0.002
+
+
+@dataclass(frozen=True)
+class Job:
+    """What all batches of a campaign share. Jobs with one `token` are equal, so a worker keeps its state for them."""
+
+    token: str
+    compiler: Compiler = field(compare=False)
+    base: Compiler | None = field(compare=False)
+    seed: int
+    target: str | None
+    readings: tuple[str, ...]
+    min_ops: int | None
+    timeout: float | None
+    # On another machine, each compiler is found again by its name.
+    remote: bool
+
+
+class Stream(NamedTuple):
+    """A profile's free-form programs, or its enumeration of single ops."""
+
+    profile: str
+    singles: bool
+
+
+class Draw(NamedTuple):
+    """`start` is the place in an enumeration. A shard in a timed campaign starts its `share` further on."""
+
+    stream: Stream
+    programs: int
+    start: int
+    share: float
+
+
+@dataclass(frozen=True)
+class Batch:
+    """A `survey` only learns which streams the pipeline changes, and is not counted."""
+
+    job: Job
+    index: int
+    pipeline: Pipeline
+    draws: tuple[Draw, ...]
+    budget: Budget = field(default_factory=Budget)
+    survey: bool = False
+
+
+@dataclass
+class Harvest:
+    tally: Tally = field(default_factory=Tally)
+    findings: Causes = field(default_factory=Causes)
+    fixed: Causes = field(default_factory=Causes)
+    tried: Counter[Stream] = field(default_factory=Counter)
+    worth: dict[Stream, float] = field(default_factory=dict)
+    seconds: float = 0.0
+
+
+@dataclass
+class Bench:
+    """A worker's state for one job."""
+
+    job: Job
+    compiler: Compiler
+    base: Compiler | None
+    _triages: dict[tuple[Pipeline, bool], Triage] = field(default_factory=dict)
+
+    @property
+    def features(self) -> frozenset[str]:
+        """Those of base in a gate, so that what head no longer accepts shows."""
+        return (self.base or self.compiler).features
+
+    def triage(self, pipeline: Pipeline, fixes: bool = False) -> Triage:
+        """With `fixes`, base and head change places."""
+        if (pipeline, fixes) not in self._triages:
+            head, base = self.compiler.impatient(), self.base and self.base.impatient()
+            semantics = semantics_of(pipeline, self.job.target, self.job.readings)
+            subject = (
+                Subject(base, pipeline, semantics, head) if fixes and base else Subject(head, pipeline, semantics, base)
+            )
+            self._triages[pipeline, fixes] = Triage(subject)
+        return self._triages[pipeline, fixes]
+
+    def examine(
+        self, pipeline: Pipeline, lowered: Sequence[Lowered], inputs: Sequence[int], budget: Budget, harvest: Harvest
+    ) -> list[Verdict]:
+        """The verdicts, as far as the time allows. `inputs` has a seed for each program."""
+        failing: list[tuple[Lowered, Comparison | None]] = []
+        mended: list[tuple[Lowered, Comparison | None]] = []
+        verdicts: list[Verdict] = []
+        for item, seed in zip(lowered, inputs, strict=True):
+            if budget.overdue and verdicts:
+                break
+            result, comparison = _judge(item, seed)
+            verdicts.append(result.verdict)
+            _count(harvest.tally, pipeline, item, result)
+            if item.failure or result.verdict is Verdict.DIVERGENT:
+                failing.append((item, comparison))
+            if item.baseline is not None:
+                mended += _against_base(item, result, seed, harvest.tally)
+        harvest.findings.add(find_causes(self.triage(pipeline), failing, budget, self.compiler))
+        if self.base and mended:
+            harvest.fixed.add(
+                find_causes(self.triage(pipeline, fixes=True), mended, replace(budget, spare=0), self.base)
+            )
+        return verdicts
+
+
+def _judge(lowered: Lowered, seed: int) -> tuple[Result, Comparison | None]:
+    """In a gate, `agrees` means that head is wrong nowhere that base is right."""
+    name = lowered.source.entry[-1]
+    if isinstance(lowered.target, Program) and not lowered.unchanged:
+        if isinstance(lowered.baseline, Failure):
+            return Result(name, Verdict.REJECTED), None
+        if lowered.as_before:
+            return Result(name, Verdict.AGREES), None
+    return lowered.judge(seed)
+
+
+def _against_base(
+    lowered: Lowered, result: Result, seed: int, tally: Tally
+) -> Iterator[tuple[Lowered, Comparison | None]]:
+    """Count what head lost, and yield the program seen from base if base alone fails on it."""
+    assert lowered.baseline is not None
+    back = Lowered(lowered.source, lowered.baseline, lowered.semantics, lowered.target)
+    if lowered.as_before and isinstance(lowered.target, Program):
+        tally.counts.update(identical=1, base_handled=not lowered.unchanged)
+        return
+    lost = result.verdict in (Verdict.REJECTED, Verdict.UNSUPPORTED)
+    before, comparison = (replace(back, baseline=None) if lost or isinstance(back.baseline, Failure) else back).judge(
+        seed
+    )
+    handled = before.verdict.compared
+    tally.counts.update(base_handled=handled, head_lost=handled and lost)
+    if back.failure or (before.verdict is Verdict.DIVERGENT and back.comparable and not lost):
+        yield back, comparison
+
+
+def _count(tally: Tally, pipeline: Pipeline, lowered: Lowered, result: Result) -> None:
+    tally.verdicts[result.verdict] += 1
+    tally.counts.update(inputs=result.inputs_tried, lanes_left_out=result.lanes_left_out)
+    if result.verdict is Verdict.UNSUPPORTED:
+        tally.unsupported[result.message[:120]] += 1
+    ops = (form for form in lowered.source.forms if not form.name.endswith(("return", "yield", "constant")))
+    pairs = {(form.name, element_of(type_)) for form in ops for type_ in (*form.operands, *form.results)}
+    tally.coverage.update((pipeline.name, op, t.text, result.verdict) for op, t in pairs if isinstance(t, Scalar))
+
+
+@lru_cache(maxsize=1)
+def bench_for(job: Job) -> Bench:
+    def own(compiler: Compiler) -> Compiler:
+        return local_compiler(compiler.name, compiler.version, job.timeout) if job.remote else compiler
+
+    return Bench(job, own(job.compiler), job.base and own(job.base))
+
+
+def _programs(batch: Batch, features: frozenset[str], rng: random.Random) -> Iterator[tuple[Stream, Program]]:
+    for stream, count, start, share in batch.draws:
+        profile = PROFILES[stream.profile]
+        singles = single_ops(profile, features) if stream.singles else ()
+        for place in range(start + int(share * len(singles)), start + int(share * len(singles)) + count):
+            program = singles[place % len(singles)] if singles else generate(profile, rng, features, batch.job.min_ops)
+            yield stream, batch.pipeline.prepare(program)
+
+
+def _cpu(children_only: bool = False) -> int:
+    """Microseconds."""
+    times = os.times()
+    return int(1e6 * (times.children_user + times.children_system + (0 if children_only else time.process_time())))
+
+
+_reported_cpu = 0
+
+
+def close(harvest: Harvest, started: float) -> Harvest:
+    """Add all the CPU time of this worker that no earlier harvest had, its start included."""
+    global _reported_cpu
+    before, _reported_cpu = _reported_cpu, _cpu()
+    harvest.tally.counts["cpu_total"] = _reported_cpu - before
+    harvest.seconds = time.monotonic() - started
+    return harvest
+
+
+def run_batch(batch: Batch) -> Harvest:
+    started, bench, harvest = time.monotonic(), bench_for(batch.job), Harvest()
+    rng = random.Random(f"{batch.job.seed} {batch.pipeline.name} {batch.index}")
+    streams, programs = zip(*_programs(batch, bench.features, rng), strict=True)
+    external = bench.compiler.name != "builtin"
+    before = _cpu(external)
+    lowered = bench.triage(batch.pipeline).subject.lower(programs)
+    if batch.survey:
+        useful = [bool(item.failure) or (isinstance(item.target, Program) and not item.unchanged) for item in lowered]
+    else:
+        harvest.tally.counts["cpu_compiler"] = _cpu(external) - before
+        seeds = [rng.getrandbits(32) for _ in lowered]
+        verdicts = bench.examine(batch.pipeline, lowered, seeds, batch.budget, harvest)
+        useful = [verdict.compared or verdict.is_finding for verdict in verdicts]
+    for stream, item, counts in zip(streams, lowered, useful, strict=False):
+        harvest.tried[stream] += 1
+        worth = counts * (_WORTH_OF_IDENTICAL if item.as_before else 1) or (
+            bench.base is not None and not item.as_before
+        )
+        harvest.worth[stream] = harvest.worth.get(stream, 0) + worth
+    return close(harvest, started)

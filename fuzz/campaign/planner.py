@@ -1,0 +1,106 @@
+"""Decides what each batch holds: more of what the pipeline changes, or in a gate, of where the builds differ."""
+
+from __future__ import annotations
+
+import math
+import random
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from compiler.ir.errors import InputError
+from compiler.ir.scanner import suggestion
+from compiler.pipelines import Pipeline
+from fuzz.campaign.batch import Batch, Draw, Harvest, Job, Stream
+from fuzz.generators import PROFILES, single_ops
+
+# A compiler process costs as much as some tens of programs; a batch is also what a dead worker loses.
+_SMALLEST, _LARGEST, _COUNTED = 40, 256, 100
+_BATCH_SECONDS = 1.5
+_SURVEY_PER_STREAM = 4
+# The weight of an enumeration of single ops against free-form programs, and once it has been gone through.
+_SINGLES, _REPEATED_SINGLES = 0.6, 0.02
+
+
+@dataclass
+class _Track:
+    """One pipeline's streams, each with the length of its enumeration, and what they have yielded."""
+
+    pipeline: Pipeline
+    lengths: dict[Stream, int]
+    drawn: Counter[Stream] = field(default_factory=Counter)
+    tried: Counter[Stream] = field(default_factory=Counter)
+    worth: dict[Stream, float] = field(default_factory=lambda: defaultdict(float))
+    seconds: float = 0.0
+    size: int = 2 * _SMALLEST
+
+    def weight(self, stream: Stream) -> float:
+        """The root keeps a profile in play that the pipeline seldom changes; the second term, one barely tried."""
+        tried = self.tried[stream] + 1
+        weight = math.sqrt(self.worth[stream] / tried) + 0.3 / tried
+        if stream.singles:
+            weight *= _SINGLES if self.drawn[stream] < self.lengths[stream] else _REPEATED_SINGLES
+        return weight
+
+    def draws(self, counts: Counter[Stream], share: float) -> tuple[Draw, ...]:
+        draws = tuple(Draw(stream, count, self.drawn[stream], share) for stream, count in sorted(counts.items()))
+        self.drawn.update(counts)
+        return draws
+
+
+class Planner:
+    def __init__(self, job: Job, pipelines: Sequence[Pipeline], profiles: Sequence[str]) -> None:
+        self.job, self.tracks = job, dict[str, _Track]()
+        features = (job.base or job.compiler).features
+        for name in (*profiles, *(name for pipeline in pipelines for name in pipeline.profiles)):
+            if name not in PROFILES:
+                raise InputError(
+                    f"unknown profile '{name}'{suggestion(name, PROFILES) or '; see `mxfuzz list profiles`'}"
+                )
+        usable = {name: profile for name, profile in PROFILES.items() if profile.available(features)}
+        singles = {name: 0 if job.min_ops else len(single_ops(profile, features)) for name, profile in usable.items()}
+        for pipeline in pipelines:
+            names = [name for name in profiles or pipeline.profiles or usable if name in usable]
+            lengths = {Stream(name, False): 0 for name in names}
+            lengths |= {Stream(name, True): singles[name] for name in names if singles[name]}
+            if lengths:
+                self.tracks[pipeline.name] = _Track(pipeline, lengths)
+        if not self.tracks:
+            raise InputError(f"{job.compiler.name} lacks the ops or types of {', '.join(profiles) or 'every profile'}")
+
+    def _batch(self, track: _Track, index: int, size: int, share: float = 0.0) -> Batch:
+        rng = random.Random(f"{self.job.seed} {index}")
+        streams = list(track.lengths)
+        counts = Counter(rng.choices(streams, list(map(track.weight, streams)), k=size))
+        return Batch(self.job, index, track.pipeline, track.draws(counts, share))
+
+    def learn(self, batch: Batch, harvest: Harvest) -> None:
+        track = self.tracks[batch.pipeline.name]
+        track.tried.update(harvest.tried)
+        for stream, worth in harvest.worth.items():
+            track.worth[stream] += worth
+        track.seconds += harvest.seconds - _BATCH_SECONDS
+        affordable = harvest.tried.total() * _BATCH_SECONDS / max(harvest.seconds, 1e-3)
+        track.size = int(min(_LARGEST, max(_SMALLEST, (track.size + affordable) / 2)))
+
+    def surveys(self, programs: int) -> Iterator[Batch]:
+        """All that a campaign of a fixed size learns. Every shard runs them all, and so plans alike."""
+        for track in self.tracks.values() if programs >= _SMALLEST * len(self.tracks) else ():
+            draws = tuple(
+                Draw(stream, _SURVEY_PER_STREAM * (3 if len(self.tracks) < 4 else 1), 0, 0.5)
+                for stream in track.lengths
+            )
+            yield Batch(self.job, -1, track.pipeline, draws, survey=True)
+
+    def counted(self, programs: int) -> Iterator[Batch]:
+        """The same batches for the same seed, however many workers or shards there are."""
+        tracks = list(self.tracks.values())
+        size = min(_COUNTED, math.ceil(programs / max(8, len(tracks))))
+        for index, start in enumerate(range(0, programs, size)):
+            yield self._batch(tracks[index % len(tracks)], index, min(size, programs - start))
+
+    def timed(self, index: int, share: float) -> Batch:
+        """For the pipeline that has had the least time for what it yields."""
+        track = min(self.tracks.values(), key=lambda track: track.seconds / max(map(track.weight, track.lengths)))
+        track.seconds += _BATCH_SECONDS
+        return self._batch(track, index, track.size, share)

@@ -1,0 +1,86 @@
+"""Known cases at the start of a campaign or a gate."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass, replace
+
+from compiler.flags import parse_passes
+from compiler.ir.ops import Program
+from compiler.pipelines import Pipeline
+from fuzz.campaign.batch import Bench, Harvest, Job, bench_for, close
+from fuzz.campaign.causes import Budget, Causes, find_causes
+from fuzz.confirm import confirm
+from fuzz.findings import Case
+from fuzz.known import applies, llvm_major
+from fuzz.replay import compile_cases, respelled, verdict_on
+from fuzz.selection import can_run
+from fuzz.subject import Lowered
+from fuzz.verdicts import Verdict
+
+
+@dataclass(frozen=True)
+class Recall:
+    job: Job
+    cases: tuple[Case, ...]
+
+
+def concerns(case: Case, pipelines: list[Pipeline]) -> bool:
+    return any(step.name == case.signature.pass_name for pipeline in pipelines for step in parse_passes(pipeline.flags))
+
+
+def _note(causes: Causes, case: Case) -> None:
+    causes.cases.append(case)
+    causes.hits[case.signature.id] += 1
+
+
+def _against_record(bench: Bench, cases: list[Case], harvest: Harvest) -> None:
+    """A known case is fixed, as it was, or wrong on inputs that the output saved with it got right.
+
+    The last is a new fault behind a known signature. Builds older than the case say nothing about either.
+    """
+    version = bench.compiler.version
+    cases = [
+        c for c in cases if applies(c, version) and (llvm_major(c.compiler_version) or 0) <= (llvm_major(version) or 0)
+    ]
+    for case, target in zip(cases, compile_cases(cases, bench.compiler.impatient()), strict=True):
+        lowered = Lowered(case.program, target, case.semantics)
+        now = verdict_on(case, lowered).verdict
+        if now.passes or (not case.counterexample and isinstance(target, Program)):
+            _note(harvest.fixed, case)
+        since = Lowered(case.program, target, case.semantics.under(bench.job.readings), case.lowered)
+        if case.lowered and since.comparable and isinstance(target, Program):
+            result = since.judge(0)[0]
+            if result.verdict is Verdict.DIVERGENT and not result.readings:
+                error = f"wrong where the known case {case.signature.id} was right"
+                signature = replace(case.signature, readings=(), error=error, input_class="")
+                worse = Case(
+                    signature, case.program, case.flags, since.semantics, version, result.counterexample, lowered=target
+                )
+                _note(harvest.findings, *confirm([worse], bench.compiler))
+
+
+def _against_base(bench: Bench, cases: list[Case], harvest: Harvest) -> None:
+    assert bench.base
+    shared = bench.compiler.features & bench.base.features
+    cases = [replace(case, flags=respelled(case.flags, shared)) for case in cases]
+    cases = [case for case in cases if can_run(case.flags, shared)]
+    outcomes = [compile_cases(cases, compiler.impatient()) for compiler in (bench.compiler, bench.base)]
+    for case, head, base in zip(cases, *outcomes, strict=True):
+        pipeline = Pipeline("corpus", case.flags, target=case.semantics.target, readings=case.semantics.readings)
+        for fixes, causes, compiler in (False, harvest.findings, bench.compiler), (True, harvest.fixed, bench.base):
+            triage = bench.triage(pipeline, fixes)
+            lowered = Lowered(case.program, base if fixes else head, triage.subject.semantics, head if fixes else base)
+            if lowered.comparable and case.counterexample:
+                result, comparison = lowered.judge(case.counterexample.arrays())
+                failing = [(lowered, comparison)] * (result.verdict is Verdict.DIVERGENT)
+            else:
+                failing = [(lowered, None)] * bool(lowered.failure)
+            if failing:
+                causes.add(find_causes(triage, failing, Budget(), compiler))
+
+
+def run_recall(recall: Recall) -> Harvest:
+    started, bench, harvest = time.monotonic(), bench_for(recall.job), Harvest()
+    (_against_base if bench.base else _against_record)(bench, list(recall.cases), harvest)
+    return close(harvest, started)

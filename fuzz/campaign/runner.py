@@ -1,0 +1,183 @@
+"""A campaign or a gate from start to end."""
+
+from __future__ import annotations
+
+import time
+import uuid
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from itertools import count
+from pathlib import Path
+
+from compiler.interface import Compiler, Flags
+from compiler.pipelines import Pipeline
+from fuzz.campaign import folder
+from fuzz.campaign.batch import Batch, Harvest, Job, run_batch
+from fuzz.campaign.causes import Budget, Causes
+from fuzz.campaign.planner import Planner
+from fuzz.campaign.recall import Recall, concerns, run_recall
+from fuzz.campaign.summary import Finding, Summary
+from fuzz.findings import Case, Signature
+from fuzz.known import recognise
+from fuzz.selection import semantics_of
+from fuzz.workers import Workers
+
+# The share of a timed campaign that may go into reducing what looks like a known cause.
+_SPARE_SHARE = 0.15
+# Between two saves of the summary, as a multiple of the time that one takes. A new finding is saved at once.
+_SAVE_SPACING = 50
+_CASES_A_RECALL = 12
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The user's options. One of `seconds` and `programs` ends the campaign. `shard` counts from 0."""
+
+    seed: int
+    seconds: float | None = None
+    programs: int | None = None
+    pipelines: Sequence[str] = ()
+    flags: Flags = ()
+    profiles: Sequence[str] = ()
+    target: str | None = None
+    readings: Sequence[str] = ()
+    shard: Sequence[int] = (0, 1)
+    min_ops: int | None = None
+
+
+def describe(compiler: Compiler) -> str:
+    return f"{compiler.name} ({compiler.version})"
+
+
+def _run(task: Batch | Recall) -> Harvest:
+    return run_batch(task) if isinstance(task, Batch) else run_recall(task)
+
+
+@dataclass
+class Campaign:
+    """With `base` it is a gate. To resume one, give it the `summary` and `done` that its folder holds."""
+
+    plan: Plan
+    compiler: Compiler
+    pipelines: list[Pipeline]
+    out: Path
+    known: Sequence[Case] = ()
+    base: Compiler | None = None
+    timeout: float | None = None
+    summary: Summary = field(init=False)
+    done: set[int] = field(default_factory=set)
+
+    def __post_init__(self) -> None:
+        roles = {"base": self.base, "head": self.compiler} if self.base else {"compiler": self.compiler}
+        names = {role: describe(compiler) for role, compiler in roles.items() if compiler}
+        flags = {pipeline.name: list(pipeline.flags) for pipeline in self.pipelines}
+        self.summary = Summary("gate" if self.base else "run", names, self.plan.seed, flags)
+        self._reduced: dict[str, dict[Signature, None]] = defaultdict(dict)
+        self._spare_seconds = self._busy_seconds = self._next_save = 0.0
+        for pipeline in self.pipelines:
+            semantics_of(pipeline, self.plan.target, self.plan.readings)
+
+    def planner(self, remote: bool) -> Planner:
+        """Raises `InputError` for a plan that cannot run."""
+        plan = self.plan
+        job = Job(
+            uuid.uuid4().hex,
+            self.compiler,
+            self.base,
+            plan.seed,
+            plan.target,
+            tuple(plan.readings),
+            plan.min_ops,
+            self.timeout,
+            remote,
+        )
+        return Planner(job, self.pipelines, plan.profiles)
+
+    def run(self, planner: Planner, workers: Workers, progress: Callable[[Summary], None]) -> None:
+        """Whatever ends it, the folder then holds all that was found."""
+        origin, cpu = time.monotonic() - self.summary.seconds, 0.0
+        self._save()
+        try:
+            for batch, harvest in workers.map(run_batch, planner.surveys(self.plan.programs or 0)):
+                planner.learn(batch, harvest or Harvest())
+                self.summary.tally.add((harvest or Harvest()).tally)
+            for task, harvest in workers.map(_run, self._tasks(planner, origin)):
+                self.summary.seconds = time.monotonic() - origin
+                cpu, before = time.process_time(), cpu
+                self.summary.tally.counts["cpu_total"] += int(1e6 * (cpu - before))
+                saved = len(self.summary.findings) + len(self.summary.fixed)
+                self._absorb(task, harvest, planner)
+                if time.monotonic() > self._next_save or saved < len(self.summary.findings) + len(self.summary.fixed):
+                    self._save()
+                progress(self.summary)
+        finally:
+            self._save()
+
+    def _save(self) -> None:
+        started = time.monotonic()
+        # A timed campaign only needs to know where to go on.
+        done = sorted(self.done) if self.plan.programs else sorted(self.done)[-1:]
+        folder.save(self.out, self.summary, plan=asdict(self.plan), done=done)
+        self._next_save = started + _SAVE_SPACING * (time.monotonic() - started)
+
+    def _tasks(self, planner: Planner, origin: float) -> Iterator[Batch | Recall]:
+        (shard, shards), plan = self.plan.shard, self.plan
+        cases = sorted((case for case in self.known if concerns(case, self.pipelines)), key=lambda case: case.flags)
+        for start in range(0, len(cases), _CASES_A_RECALL)[shard::shards]:
+            yield Recall(planner.job, tuple(cases[start : start + _CASES_A_RECALL]))
+        if plan.programs:
+            for batch in planner.counted(plan.programs):
+                if batch.index % shards == shard and batch.index not in self.done:
+                    yield replace(batch, budget=Budget(saved=self._saved()))
+            return
+        assert plan.seconds
+        deadline, first = (
+            time.time() + origin + plan.seconds - time.monotonic(),
+            max(self.done, default=shard - shards) + shards,
+        )
+        for index in count(first, shards):
+            if time.time() >= deadline and self.done:
+                return
+            # A resumed campaign and each shard start elsewhere in the enumerations.
+            batch = planner.timed(index, first * 0.618 % 1)
+            spare = 2 * (self._spare_seconds <= _SPARE_SHARE * self._busy_seconds)
+            budget = Budget(deadline, self._saved(), tuple(self._reduced[batch.pipeline.name]), spare)
+            yield replace(batch, budget=budget)
+
+    def _saved(self) -> frozenset[str]:
+        """The ids whose cases need not be sent again: not in a gate, where a cause may be both fixed and new, nor
+        those that the built-in compiler is known to have only under some options."""
+        again = self.base or self.compiler.name == "builtin"
+        return frozenset(() if again else self.summary.findings)
+
+    def _absorb(self, task: Batch | Recall, harvest: Harvest | None, planner: Planner) -> None:
+        summary, name = self.summary, task.pipeline.name if isinstance(task, Batch) else "corpus"
+        if isinstance(task, Batch):
+            self.done.add(task.index)
+        if harvest is None:
+            summary.tally.counts["lost_batches"] += 1
+            return
+        if isinstance(task, Batch) and not self.plan.programs:
+            planner.learn(task, harvest)
+        summary.tally.add(harvest.tally)
+        summary.tally.counts.update(unreduced=harvest.findings.unreduced, unrepeatable=harvest.findings.unrepeatable)
+        self._spare_seconds += harvest.findings.spare_seconds
+        self._busy_seconds += harvest.seconds
+        self._reduced[name].update(dict.fromkeys([*harvest.findings.reduced, *harvest.fixed.reduced]))
+        if not self.base:
+            harvest.findings.cases = [
+                replace(case, known=recognise(case, self.known)) for case in harvest.findings.cases
+            ]
+        self._record(summary.findings, harvest.findings, name)
+        self._record(summary.fixed, harvest.fixed, name)
+
+    def _record(self, findings: dict[str, Finding], causes: Causes, pipeline: str) -> None:
+        for case in causes.cases:
+            first = findings.setdefault(case.signature.id, Finding(case, 0, self.summary.seconds))
+            if first.case.known and not case.known:
+                first.case, first.path = case, None
+        for name, hits in causes.hits.items():
+            if name in findings:
+                findings[name].hits += hits
+                findings[name].pipelines.add(pipeline)

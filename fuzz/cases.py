@@ -1,0 +1,163 @@
+"""A case on disk. Loading one runs nothing from it, and takes no path from it."""
+
+from __future__ import annotations
+
+import json
+import os
+import shlex
+import shutil
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from compiler.flags import require_safe
+from compiler.ir.errors import InputError
+from compiler.ir.ops import Program, functions
+from compiler.ir.parser import Parser, parse
+from compiler.ir.pretty import print_custom
+from compiler.ir.printer import print_generic
+from compiler.ir.reader import read_generic
+from compiler.ir.types import Scalar, element_of
+from fuzz.config import declare_formats, declared_formats, format_fields
+from fuzz.data import Datum, parse_datum
+from fuzz.files import read_document, read_text, write_text
+from fuzz.findings import Case, Counterexample, Known, Signature
+from fuzz.report.upstream import upstream_report
+from fuzz.verdicts import Verdict
+from oracles.readings import Semantics
+from oracles.values import Unsupported
+
+FORMAT = 1
+# What an earlier campaign left in an output folder.
+PREVIOUS = "previous-"
+
+
+def _to_json(case: Case) -> dict[str, Any]:
+    signature, text = asdict(case.signature), print_generic(case.program.module)
+    return {
+        "format": FORMAT,
+        "id": case.signature.id,
+        "signature": {key.removesuffix("_name"): value for key, value in signature.items()},
+        "compiler_version": case.compiler_version,
+        "flags": case.flags,
+        "target": case.semantics.target,
+        "readings": case.semantics.readings,
+        "function": case.program.entry,
+        "formats": {fmt.name: format_fields(fmt) for fmt in declared_formats() if fmt.name in text},
+        "counterexample": case.counterexample and case.counterexample.to_json(),
+        "message": case.message,
+        "confirmation": case.confirmation,
+        "known": case.known and asdict(case.known),
+    }
+
+
+def save_case(case: Case, folder: Path) -> None:
+    """A new folder appears whole or not at all. In one that exists, each file is replaced whole."""
+    run_line = " ".join(f"// RUN: mlir-opt %s {shlex.join(case.flags)}".split())
+    texts = {
+        "repro.mlir": f"{run_line}\n\n{print_custom(case.program.module)}",
+        "lowered.mlir": case.lowered and print_generic(case.lowered.module),
+        "test.mlir": case.lit_test,
+        "report.md": upstream_report(case),
+        "case.json": json.dumps(_to_json(case), indent=2) + "\n",
+    }
+    place = folder if folder.exists() else folder.with_name(f".{folder.name}.partial")
+    if place != folder:
+        shutil.rmtree(place, ignore_errors=True)
+        place.mkdir(parents=True)
+    for name, text in texts.items():
+        if text:
+            write_text(place / name, text)
+    place.rename(folder)
+
+
+def _datum(name: str, spelling: str, value: str | list[str]) -> Datum:
+    type_, texts = Parser(spelling, "a type", 1).type(), [value] if isinstance(value, str) else value
+    bits = parse_datum(name, [text if text[0] == "0" else "0x0" for text in texts], type_).lanes
+    return Datum(name, type_, tuple(lane if text[0] == "0" else text for lane, text in zip(bits, texts, strict=True)))
+
+
+def _counterexample(data: dict[str, Any], program: Program) -> Counterexample:
+    parameters = [argument.type for argument in program.body.args]
+    if not len(parameters) == len(data["inputs"]) == len(data["input_types"]):
+        raise InputError(f"it has {len(data['inputs'])} inputs, and the function takes {len(parameters)}")
+    if len({len(data[key]) for key in ("outputs", "output_types", "expected", "actual")}) > 1:
+        raise InputError("outputs, output_types, expected and actual differ in length")
+    names = [f"argument {position}" for position in range(len(parameters))]
+    inputs = tuple(map(_datum, names, data["input_types"], data["inputs"]))
+    for item, type_ in zip(inputs, parameters, strict=True):
+        given, wanted = (getattr(t, "shape", ()) for t in (item.type, type_))
+        fits = len(given) == len(wanted) and all(w in (g, None) for g, w in zip(given, wanted, strict=True))
+        if (
+            not fits
+            or element_of(type_) is not item.element
+            or isinstance(type_, Scalar) != isinstance(item.type, Scalar)
+        ):
+            raise InputError(f"{item.name} is a {item.type}, and the function takes a {type_}")
+        if not all(isinstance(lane, int) for lane in item.lanes):
+            raise InputError(f"{item.name} must be bits")
+    expected, actual = (
+        tuple(map(_datum, data["outputs"], data["output_types"], data[key])) for key in ("expected", "actual")
+    )
+    return Counterexample(inputs, expected, actual, data["undefined_behavior"])
+
+
+def _member(folder: Path, name: str) -> Path:
+    """A link could make a stranger's case show, or block on, any file of ours."""
+    path = folder / name
+    if path.exists() and not (path.is_file() and path.resolve().is_relative_to(folder.resolve())):
+        raise InputError(f"{path}: not a plain file of the case")
+    return path
+
+
+def load_case(folder: Path) -> Case:
+    file, source, lowered, test = (
+        _member(folder, name) for name in ("case.json", "repro.mlir", "lowered.mlir", "test.mlir")
+    )
+    data = read_document(file, "case")
+    declare_formats(data["formats"], file)
+    program = Program(parse(read_text(source), str(source)), tuple(data["function"]))
+    fields, known = data["signature"], data["known"]
+    lists = {key: tuple(fields[key]) for key in ("ops", "types", "readings")}
+    try:
+        if all(entry != program.entry for entry, _ in functions(program.module)):
+            raise InputError(f"repro.mlir has no function @{program.entry[-1]}")
+        if fields["verdict"] == Verdict.DIVERGENT and not data["counterexample"]:
+            raise InputError("a divergent case needs a counterexample")
+        require_safe(tuple(data["flags"]))
+        Semantics(readings=lists["readings"])
+        return Case(
+            Signature(
+                Verdict(fields["verdict"]),
+                fields["pass"],
+                error=fields["error"],
+                input_class=fields["input_class"],
+                **lists,
+            ),
+            program,
+            tuple(data["flags"]),
+            Semantics(data["target"], tuple(data["readings"])),
+            data["compiler_version"],
+            data["counterexample"] and _counterexample(data["counterexample"], program),
+            data["message"],
+            Program(read_generic("\n".join(read_text(lowered).splitlines())), program.entry)
+            if lowered.exists()
+            else None,
+            data["confirmation"],
+            read_text(test) if test.exists() else None,
+            known
+            and Known(known["reason"], known.get("link"), *(tuple(known.get(k, ())) for k in ("wrong_on", "right_on"))),
+        )
+    except (InputError, Unsupported) as error:
+        raise InputError(f"{file}: {error}") from error
+
+
+def case_folders(path: Path) -> list[Path]:
+    """The cases at or under a path, which may also be a file of one case."""
+    if not path.exists():
+        raise InputError(f"{path}: no such file or folder")
+    found = []
+    for folder, inner, names in os.walk(path if path.is_dir() else path.parent):
+        found += [Path(folder)] * ("case.json" in names)
+        inner[:] = [name for name in inner if path.is_dir() and not name.startswith((".", PREVIOUS))]
+    return sorted(found)

@@ -1,0 +1,164 @@
+"""`run`, `gate` and `report`."""
+
+from __future__ import annotations
+
+import random
+import re
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from compiler.flags import require_safe
+from compiler.interface import Compiler
+from compiler.ir.errors import InputError
+from compiler.pipelines import Pipeline, stock_pipelines
+from fuzz.campaign import folder
+from fuzz.campaign.runner import Campaign, Plan, describe
+from fuzz.campaign.summary import Summary, merged
+from fuzz.cli.options import Options, progress_bar, tell
+from fuzz.config import parse_duration
+from fuzz.files import write_text
+from fuzz.known import load_known
+from fuzz.report.html import html_report
+from fuzz.report.junit import junit_report
+from fuzz.report.markdown import markdown_report
+from fuzz.report.terminal import summary_text
+from fuzz.selection import can_run, chosen_pipelines
+from fuzz.verdicts import Exit
+
+_DEFAULT_OUT = Path("mxfuzz-out")
+_RUN_SECONDS, _GATE_SECONDS = 600, 300
+
+
+def _shard(text: str) -> tuple[int, int]:
+    """CI systems count jobs from 0 or from 1. Either way each shard is named once."""
+    found = re.fullmatch(r"(\d{1,6})/(\d{1,6})", text)
+    if not found or not 0 <= int(found[1]) <= int(found[2]) or not int(found[2]):
+        raise InputError(f"--shard {text}: write I/N, such as 2/4")
+    return int(found[1]) % int(found[2]), int(found[2])
+
+
+def _given(options: Options) -> dict[str, Any]:
+    """The fields of a plan that the user set."""
+    if options.time and options.programs:
+        raise InputError("give --time or --programs, not both")
+    names = ("seed", "programs", "pipelines", "flags", "profiles", "target", "readings", "min_ops")
+    fields = {name: getattr(options, name) for name in names}
+    fields |= {
+        "seconds": options.time and parse_duration(options.time),
+        "shard": options.shard and _shard(options.shard),
+    }
+    return {name: value for name, value in fields.items() if value not in (None, ())}
+
+
+def _new_plan(options: Options, seconds: float) -> Plan:
+    seconds_or_none = None if options.programs else options.project.seconds or seconds
+    return replace(Plan(random.randrange(10**9), seconds_or_none, profiles=options.project.profiles), **_given(options))
+
+
+def _resumed_plan(options: Options, summary: Summary, stored: dict[str, Any], compiler: Compiler) -> Plan:
+    """`--time` is for this part of the campaign. Every other option must be as it was, or left out."""
+    plan = Plan(**stored | {name: tuple(value) for name, value in stored.items() if isinstance(value, list)})
+    given = _given(options)
+    if "flags" not in given:
+        require_safe(plan.flags, compiler.features)
+    if seconds := plan.seconds and given.pop("seconds", None):
+        plan = replace(plan, seconds=summary.seconds + seconds)
+    for name, value in given.items():
+        if value != asdict(plan)[name]:
+            raise InputError(f"cannot resume: the campaign has {name} {asdict(plan)[name]}, not {value}")
+    if not (was := summary.compilers.get("compiler", "")).endswith(f"({compiler.version})"):
+        raise InputError(f"cannot resume: the campaign ran on {was}, not {describe(compiler)}; give --compiler")
+    return plan
+
+
+def _pipelines(options: Options, plan: Plan, compiler: Compiler) -> list[Pipeline]:
+    pipelines = chosen_pipelines(compiler, options.project, plan.pipelines, plan.flags) or stock_pipelines(compiler)
+    if not pipelines:
+        raise InputError(f"{compiler.name} has the passes of no stock pipeline: give flags after --")
+    return pipelines
+
+
+def _publish(options: Options, summary: Summary) -> None:
+    for path, render in (options.junit, junit_report), (options.markdown, markdown_report):
+        if path:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(render(summary), encoding="utf-8")
+    options.answer(summary.to_json(), lambda: summary_text(summary))
+
+
+def _conduct(options: Options, campaign: Campaign, resumed: bool) -> Exit:
+    plan, planner = campaign.plan, campaign.planner(remote=options.scheduler is not None)
+    names = ", ".join(f"{role} {name}" for role, name in campaign.summary.compilers.items())
+    options.say(f"Testing {names} on {len(campaign.pipelines)} pipeline(s), seed {plan.seed}, into {campaign.out}")
+    with options.workers() as workers, progress_bar() as show:
+        workers.require([compiler for compiler in (campaign.compiler, campaign.base) if compiler], campaign.timeout)
+        if not resumed and (previous := folder.set_aside(campaign.out)):
+            tell(f"The campaign that was there is now in {previous}")
+
+        def progress(summary: Summary) -> None:
+            done = summary.programs * plan.shard[1] if plan.programs else summary.seconds
+            remark = f"{summary.programs:,} programs, {len(summary.findings)} findings, {len(summary.new)} new"
+            show(done, plan.programs or plan.seconds or 0, remark)
+
+        try:
+            campaign.run(planner, workers, progress)
+        except KeyboardInterrupt:
+            _publish(options, campaign.summary)
+            tell(f"Interrupted. {campaign.out} holds what was found{'' if campaign.base else '; --resume carries on'}.")
+            raise
+    _publish(options, campaign.summary)
+    return campaign.summary.exit
+
+
+def _campaign(
+    options: Options, plan: Plan, compiler: Compiler, pipelines: list[Pipeline], base: Compiler | None
+) -> Campaign:
+    known = load_known([*options.known, *options.project.known], corpus=not options.no_corpus)
+    return Campaign(plan, compiler, pipelines, _out(options), known, base, options.compiler_seconds)
+
+
+def _out(options: Options) -> Path:
+    return options.out or options.project.out or _DEFAULT_OUT
+
+
+def run(options: Options) -> Exit:
+    compiler, out, plan = options.find(), _out(options), _new_plan(options, _RUN_SECONDS)
+    if not (options.resume and (out / folder.SUMMARY).exists()):
+        campaign = _campaign(options, plan, compiler, _pipelines(options, plan, compiler), None)
+        with folder.locked(out):
+            return _conduct(options, campaign, resumed=False)
+    with folder.locked(out):
+        summary, document = folder.load(out)
+        if summary.command != "run" or "plan" not in document:
+            raise InputError(f"{out}: holds no campaign of `mxfuzz run` to resume")
+        plan = _resumed_plan(options, summary, document["plan"], compiler)
+        campaign = _campaign(options, plan, compiler, _pipelines(options, plan, compiler), None)
+        campaign.summary, campaign.done = summary, set(document.get("done", ()))
+        return _conduct(options, campaign, resumed=True)
+
+
+def gate(options: Options) -> Exit:
+    base, head, plan = options.find(options.base), options.find(options.head), _new_plan(options, _GATE_SECONDS)
+    pipelines = _pipelines(options, plan, base)
+    if plan.pipelines or plan.flags:
+        for pipeline in pipelines:
+            head.check_flags(pipeline.flags)
+    elif lacking := [pipeline for pipeline in pipelines if not can_run(pipeline.flags, head.features)]:
+        tell(f"Not checked, as head lacks their passes: {', '.join(pipeline.name for pipeline in lacking)}")
+        if not (pipelines := [pipeline for pipeline in pipelines if pipeline not in lacking]):
+            return Exit.COULD_NOT_TELL
+    campaign = _campaign(options, plan, head, pipelines, base)
+    with folder.locked(campaign.out):
+        return _conduct(options, campaign, resumed=False)
+
+
+def report(options: Options) -> Exit:
+    summary = merged([folder.load(path)[0] for path in dict.fromkeys(options.paths)])
+    page = options.out or options.paths[0]
+    page = page / "report.html" if page.is_dir() or not page.suffix else page
+    page.parent.mkdir(parents=True, exist_ok=True)
+    write_text(page, html_report(summary))
+    _publish(options, summary)
+    options.say(f"Wrote {page}")
+    return summary.exit

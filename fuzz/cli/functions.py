@@ -1,0 +1,119 @@
+"""`check`, `eval` and `opt`: the commands on a user's file."""
+
+from __future__ import annotations
+
+import shlex
+from pathlib import Path
+
+from compiler.builtin import BuiltinCompiler
+from compiler.flags import join_passes
+from compiler.interface import Compiler, Failure
+from compiler.ir.errors import InputError
+from compiler.ir.ops import Op
+from compiler.ir.pretty import print_custom
+from compiler.ir.printer import print_generic
+from fuzz.campaign import folder
+from fuzz.campaign.runner import describe
+from fuzz.campaign.summary import Finding, absorb
+from fuzz.cases import save_case
+from fuzz.checking import Checker
+from fuzz.cli.options import Options, progress_bar, tell
+from fuzz.confirm import confirm
+from fuzz.data import parse_inputs
+from fuzz.evaluation import evaluate_once
+from fuzz.findings import Case, Result
+from fuzz.report.terminal import finding_text, result_text, value_lines
+from fuzz.report.values import row
+from fuzz.selection import chosen_pipelines, semantics_of
+from fuzz.sources import read_modules, read_programs, uncalled
+from fuzz.verdicts import Exit, Verdict
+from oracles.values import Unsupported
+
+
+def _save(cases: list[Case], compiler: Compiler, out: Path) -> list[Finding]:
+    findings: dict[str, Finding] = {}
+    absorb(findings, map(Finding, cases))
+    with folder.locked(out):
+        for case in confirm([finding.case for finding in findings.values()], compiler):
+            finding = findings[case.signature.id]
+            finding.case, finding.path = case, out / "findings" / case.signature.id
+            save_case(case, finding.path)
+    return [finding for finding in findings.values() if finding.path]
+
+
+def _results_text(results: list[Result]) -> str:
+    lines = []
+    for before, result in zip([None, *results], results, strict=False):
+        if result.flags and (before is None or before.flags != result.flags):
+            lines.append(f"Passes: {shlex.join(result.flags)}")
+        lines.append(result_text(result))
+    return "\n".join(lines)
+
+
+def check(options: Options) -> Exit:
+    compiler = options.find()
+    if options.against and (options.flags or options.pipelines or options.out):
+        raise InputError("--against takes the place of passes, and without passes --out has nothing to reduce with")
+    pipelines = chosen_pipelines(compiler, options.project, options.pipelines, options.flags)
+    with options.workers() as workers, progress_bar() as show:
+        checker = Checker(compiler, options.target, options.readings, options.inputs, options.function)
+        checker.exhaustive, checker.reduce, checker.workers = options.exhaustive, options.out is not None, workers
+        checker.progress = lambda done, total: show(done, total, f"{done:,} of {total:,} inputs")
+        if options.against:
+            results = checker.check_against(options.file, options.against)
+        else:
+            results = checker.check_file(options.file, pipelines)
+    findings = _save(checker.cases, compiler, options.out) if options.out else []
+    document = {
+        "compilers": [describe(compiler)],
+        "results": [result.to_json() for result in results],
+        "findings": [finding.to_json() for finding in findings],
+    }
+    reduced = [f"\n{finding_text(finding, 'reduced')}" for finding in findings]
+    options.answer(document, lambda: "\n".join([f"Compiler: {describe(compiler)}", _results_text(results), *reduced]))
+    return Exit.of([result.verdict for result in results])
+
+
+def evaluate(options: Options) -> Exit:
+    compiler = options.find()
+    source, *others = read_programs(options.file, compiler, options.function)
+    pipelines = chosen_pipelines(compiler, options.project, options.pipelines, options.flags)
+    pipeline, more = next(iter(pipelines), None), pipelines[1:]
+    if isinstance(source, Result):
+        raise InputError(source.message)
+    programs = [program for program in (source, *others) if not isinstance(program, Result)]
+    if len(programs := uncalled(programs)) > 1 or more:
+        names = ", ".join(f"@{program.entry[-1]}" for program in programs[:8])
+        raise InputError("give one pipeline" if more else f"{options.file}: choose one of {names} with --function")
+    source = pipeline.prepare(programs[0]) if pipeline else programs[0]
+    try:
+        inputs = parse_inputs(options.inputs, [argument.type for argument in source.body.args], source.entry[-1])
+        target = compiler.compile([source], pipeline.flags)[0] if pipeline else None
+        if isinstance(target, Failure):
+            tell(f"mxfuzz: {target.kind}: {target.message}")
+            return Exit.of([Verdict(target.kind)])
+        evaluation = evaluate_once(
+            source, target, inputs, semantics_of(pipeline, options.target, options.readings), options.trace
+        )
+    except Unsupported as error:
+        tell(f"mxfuzz: unsupported: {error}")
+        return Exit.COULD_NOT_TELL
+    shown = [*(item for _, results in evaluation.trace for item in results), *evaluation.results, *evaluation.memory]
+    lines = [f"By {describe(compiler)}, simulated:" if pipeline else "By the reference:"]
+    lines += value_lines([row(item.name, item) for item in shown])
+    lines += [f"Undefined behaviour: {evaluation.undefined}"] * bool(evaluation.undefined)
+    options.answer(evaluation.to_json(), lambda: "\n".join(lines))
+    return Exit.COULD_NOT_TELL if evaluation.undefined else Exit.OK
+
+
+def opt(options: Options) -> Exit:
+    compiler, show = BuiltinCompiler(), print_generic if options.generic else print_custom
+    pipelines = chosen_pipelines(compiler, options.project, options.pipelines, options.flags)
+    flags = join_passes([pipeline.flags for pipeline in pipelines])
+    texts = []
+    for module in read_modules(options.file, compiler):
+        if not isinstance(module, Op):
+            raise InputError(module.message)
+        texts.append(show(compiler.run(module, flags)))
+    options.say("// -----\n".join(texts).rstrip())
+    return Exit.OK

@@ -1,0 +1,57 @@
+"""`list`."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterator
+
+from compiler.ir.dialects import declared_ops
+from compiler.ir.formats import FORMATS
+from compiler.ir.literals import float_value
+from fuzz.campaign.runner import describe
+from fuzz.cli.options import Options, tell
+from fuzz.config import format_fields
+from fuzz.generators import PROFILES
+from fuzz.report.terminal import table
+from fuzz.selection import available_pipelines
+from fuzz.verdicts import Exit
+from oracles.readings import READINGS
+from oracles.registry import MEANINGS
+
+Entries = Iterator[dict[str, object]]
+
+
+def _pipelines(options: Options) -> Entries:
+    compiler = options.find()
+    tell(f"Compiler: {describe(compiler)}")
+    for pipeline in available_pipelines(compiler, options.project).values():
+        yield {"name": pipeline.name, "description": pipeline.description, "flags": list(pipeline.flags)}
+
+
+def _profiles(options: Options) -> Entries:
+    return ({"name": profile.name, "description": profile.description} for profile in PROFILES.values())
+
+
+def _formats(options: Options) -> Entries:
+    for fmt in FORMATS.values():
+        yield {"name": fmt.name, "bits": fmt.width, **format_fields(fmt), "largest": float_value(fmt.max_code, fmt)}
+
+
+def _readings(options: Options) -> Entries:
+    for name, reading in READINGS.items():
+        default, *others = reading.answers
+        yield {"name": name, "default": default, "alternatives": others, "question": reading.question}
+
+
+def _ops(options: Options) -> Entries:
+    return ({"name": name, "custom syntax": name in declared_ops()} for name in sorted(MEANINGS))
+
+
+_LISTS = {"pipelines": _pipelines, "profiles": _profiles, "formats": _formats, "readings": _readings, "ops": _ops}
+
+
+def show(options: Options) -> Exit:
+    entries = list(_LISTS[options.what](options))
+    cells = [[shlex.join(v) if isinstance(v, list) else str(v) for v in entry.values()] for entry in entries]
+    options.answer({options.what: entries}, lambda: "\n".join(table([*map(list, entries[:1]), *cells])))
+    return Exit.OK

@@ -1,0 +1,63 @@
+"""A second opinion on a finding: the compiler's output, executed on this CPU."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from compiler.interface import Compiler, Failure
+from compiler.ir.types import MemRefType
+from fuzz.findings import Case
+from fuzz.verdicts import Verdict
+from oracles.execute import Output, execute
+from oracles.machine import Setup
+from oracles.native import NativeResult, NotNative, lit_test, run_native
+from oracles.refinement import wrong_lanes
+from oracles.values import NAN_BITS, Lanes
+
+
+def _expected(case: Case) -> list[Output]:
+    assert case.counterexample
+    outputs = execute(case.program, case.counterexample.arrays(), Setup(case.semantics)).outputs
+    return [output for output in outputs if not output.name.startswith("gaps")]
+
+
+def _exact_lanes(output: Output) -> list[int | None]:
+    """`None` where latitude leaves no one right value."""
+    free = output.value.marked(0xFF & ~NAN_BITS).ravel()
+    return [None if skip else bits for skip, bits in zip(free, output.value.bits.ravel().tolist(), strict=True)]
+
+
+def _with_native(case: Case, native: NativeResult | NotNative) -> Case:
+    assert case.counterexample
+    if isinstance(native, NotNative):
+        return replace(case, confirmation=f"simulated only: {native.reason}")
+    example, expected = case.counterexample, _expected(case)
+    if any(isinstance(item.type, MemRefType) and item.name.startswith("result") for item in example.expected):
+        return case
+    pairs = zip(expected, [*native.results, *native.memory], strict=True)
+    if any(wrong_lanes(o.value, Lanes(bits.reshape(o.value.bits.shape)), o.element).any() for o, bits in pairs):
+        test = lit_test(
+            case.program, case.flags, [bits[..., 0] for bits in example.arrays()], list(map(_exact_lanes, expected))
+        )
+        return replace(case, confirmation="confirmed by native execution on a CPU", lit_test=test)
+    if example.undefined_behavior or any("poison" in item.lanes for item in example.actual):
+        return replace(case, confirmation="simulated only: execution cannot confirm poison or undefined behaviour")
+    return replace(case, confirmation="NOT confirmed: native execution on a CPU gave the expected value")
+
+
+def confirm(cases: Sequence[Case], compiler: Compiler) -> list[Case]:
+    """Each case with how it was confirmed, and without the timeouts that the full time limit does not bear out."""
+    wrong = [case for case in cases if case.counterexample and case.lowered]
+    lowered = [case.lowered for case in wrong if case.lowered]
+    inputs = [case.counterexample.arrays() for case in wrong if case.counterexample]
+    natives = run_native(lowered, inputs, [case.program for case in wrong]) if wrong else []
+    confirmed = list(map(_with_native, wrong, natives))
+    for case in cases:
+        if case.signature.verdict is Verdict.TIMEOUT:
+            (outcome,) = compiler.compile([case.program], case.flags)
+            if isinstance(outcome, Failure) and outcome.kind == "timeout":
+                confirmed.append(replace(case, message=outcome.message, confirmation="the compiler hung again, alone"))
+        elif case.signature.verdict is not Verdict.DIVERGENT:
+            confirmed.append(replace(case, confirmation="the compiler failed again on the reduced function"))
+    return confirmed

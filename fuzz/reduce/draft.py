@@ -1,0 +1,153 @@
+"""A failing program with its input, and an editable copy of one."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from compiler.ir.builder import clone, make_op
+from compiler.ir.errors import InputError
+from compiler.ir.ops import Block, Form, Op, Program, Value
+from compiler.ir.slicing import Slicer
+from compiler.ir.types import FunctionType, Type
+from compiler.ir.verifier import verify
+from oracles.execute import Inputs, execute
+from oracles.machine import Machine, Setup
+from oracles.readings import Semantics
+from oracles.values import Array, Unsupported
+
+# These have results, and yet removing one that is unused may change memory.
+_EFFECTFUL = ("call", "atomic")
+
+
+@dataclass(frozen=True)
+class Specimen:
+    """`inputs` is a batch of one, or `None` where an input has yet to be found. `lane` is the first that is wrong."""
+
+    program: Program
+    inputs: Inputs | None
+    semantics: Semantics
+    lane: int = 0
+
+    @cached_property
+    def seen(self) -> dict[Value, Any]:
+        """The last run-time value of each op result, by the reference."""
+        seen: dict[Value, Any] = {}
+
+        def note(m: Machine, op: Op, operands: list[Any], results: list[Any]) -> list[Any]:
+            seen.update(zip(op.operands, operands, strict=True))
+            seen.update(zip(op.results, results, strict=False))
+            return results
+
+        try:
+            execute(
+                self.program, self.inputs, Setup(self.semantics, observer=note)
+            ) if self.inputs is not None else None
+        except Unsupported:
+            return {}
+        return seen
+
+
+def blocks(op: Op) -> list[Block]:
+    return [block for inner in (op, *op.walk()) for region in inner.regions for block in region]
+
+
+def _has_effects(op: Op) -> bool:
+    inner = (inner for block in blocks(op) for inner in block.ops[:-1])
+    return not op.results or any(word in op.name for word in _EFFECTFUL) or any(map(_has_effects, inner))
+
+
+class Draft:
+    """Its methods take the ops and values of the original, or new ones."""
+
+    def __init__(self, specimen: Specimen) -> None:
+        self.specimen = specimen
+        self.values: dict[Value, Value] = {}
+        self.program = Program(clone(specimen.program.module, self.values), specimen.program.entry)
+        self.function, self.body = self.program.function, self.program.body
+        self.ops = dict(zip(specimen.program.function.walk(), self.function.walk(), strict=True))
+        self.inputs = dict(zip(self.body.args, specimen.inputs or (), strict=False))
+
+    def value(self, value: Value) -> Value:
+        return self.values.get(value, value)
+
+    def argument(self, type_: Type, bits: Array | None) -> Value:
+        self.body.args.append(value := Value(type_))
+        if bits is not None:
+            self.inputs[value] = np.ascontiguousarray(bits[..., :1])
+        return value
+
+    def prepend(self, op: Op) -> Value:
+        self.body.ops.insert(0, op)
+        return op.results[0]
+
+    def replace_uses(self, old: Value, new: Value) -> None:
+        old, new = self.value(old), self.value(new)
+        for op in self.function.walk():
+            op.operands = [new if value is old else value for value in op.operands]
+
+    def splice(self, op: Op, ops: Sequence[Op] = (), results: Sequence[Value] = ()) -> None:
+        """Put `ops` in the place of `op`, and `results` in the place of its results."""
+        op = self.ops.get(op, op)
+        block = next(block for block in blocks(self.function) if op in block.ops)
+        position = block.ops.index(op)
+        block.ops[position : position + 1] = ops
+        for old, new in zip(op.results, results, strict=False):
+            self.replace_uses(old, new)
+
+    def returning(self, values: Sequence[Value]) -> None:
+        """For a function of one block."""
+        self.body.ops[-1] = make_op(self.body.ops[-1].name, list(map(self.value, values)))
+
+    def finish(self) -> Specimen | None:
+        """Without what is now unused. `None` if the edits left invalid IR."""
+        used = self._sweep()
+        self.body.args = [arg for arg in self.body.args if arg in used]
+        exits = [block.ops[-1] for block in self.function.regions[0] if not block.ops[-1].successors]
+        if not exits or not isinstance(self.function.attrs.get("function_type"), FunctionType):
+            return None
+        type_ = FunctionType(tuple(arg.type for arg in self.body.args), exits[0].form.operands)
+        form = self.function.form
+        attrs = {name: value for name, value in form.attrs.items() if name not in ("arg_attrs", "res_attrs")}
+        self.function.form = Form.of(form.name, (), (), attrs | {"function_type": type_}, form.discardable)
+        program = Slicer(self.program.module).program(self.program.entry, self.function)
+        try:
+            verify(program.module)
+        except InputError:
+            return None
+        complete = self.specimen.inputs is not None and all(arg in self.inputs for arg in self.body.args)
+        inputs = [self.inputs[arg] for arg in self.body.args] if complete else None
+        return Specimen(program, inputs, self.specimen.semantics)
+
+    def _sweep(self) -> set[Value]:
+        """Remove dead ops, and return the values in use."""
+        used: set[Value] = set()
+
+        def sweep(block: Block) -> None:
+            kept: list[Op] = []
+            for op in reversed(block.ops):
+                if not kept or not used.isdisjoint(op.results) or _has_effects(op):
+                    kept.append(op)
+                    used.update(op.operands)
+                    for region in op.regions:
+                        visit(region)
+            block.ops = kept[::-1]
+
+        def visit(region: list[Block]) -> None:
+            if len(region) > 1:
+                used.update(
+                    value
+                    for block in region
+                    for op in block.ops
+                    for inner in (op, *op.walk())
+                    for value in inner.operands
+                )
+            for block in region:
+                sweep(block)
+
+        visit(self.function.regions[0])
+        return used

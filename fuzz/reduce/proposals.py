@@ -1,0 +1,178 @@
+"""Edits that make a program smaller. Each only proposes: the reducer keeps what still fails."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from compiler.ir.attributes import IntArray
+from compiler.ir.builder import make_constant, make_op
+from compiler.ir.ops import Form, Op, Value
+from compiler.ir.types import INDEX, MemRefType, Scalar, VectorType
+from fuzz.reduce.draft import Draft, Specimen, blocks
+from oracles.memory import View
+from oracles.values import Array, Lanes, wrap
+
+CONSTANTS = ("arith.constant", "index.constant", "llvm.mlir.constant")
+OPTIONAL_ATTRIBUTES = frozenset(
+    {"fastmath", "overflowFlags", "roundingmode", "isExact", "nonNeg", "alignment", "indexOffset", "resetOffset"}
+)
+# An op, and a plainer one that does the same on some inputs.
+PLAINER = {
+    "vector.transfer_read": "vector.load",
+    "vector.maskedload": "vector.load",
+    "vector.transfer_write": "vector.store",
+    "vector.maskedstore": "vector.store",
+    "memref.alloca": "memref.alloc",
+}
+
+
+def _statements(specimen: Specimen) -> list[Op]:
+    """Every op but the terminators."""
+    return [op for block in blocks(specimen.program.function) for op in block.ops[:-1]]
+
+
+def _bits(specimen: Specimen, value: Value) -> Array | None:
+    """What the value held. A memref gets distinct elements, in the sizes that it had."""
+    seen = specimen.seen.get(value)
+    if isinstance(seen, View) and isinstance(value.type, MemRefType) and isinstance(value.type.element, Scalar):
+        shape = [int(size.bits.flat[0]) for size in seen.sizes]
+        if max(shape, default=0) < 1 << 16:
+            return wrap(np.arange(1, math.prod(shape) + 1).reshape(*shape, 1), value.type.element.width)
+    return seen.bits if isinstance(seen, Lanes) else None
+
+
+def _is_data(value: Value) -> bool:
+    return isinstance(value.type, Scalar | VectorType)
+
+
+def isolate_each_op(specimen: Specimen) -> Iterator[Draft]:
+    """One op on the operands that it really saw. Most faults are one op."""
+    constants = {op.results[0] for op in _statements(specimen) if op.name in CONSTANTS}
+    for op in _statements(specimen) if len(specimen.program.function.regions[0]) == 1 else ():
+        if op.operands and not op.regions:
+            draft = Draft(specimen)
+            kept = [draft.ops[other] for other in _statements(specimen) if other.name in CONSTANTS]
+            draft.body.ops[:-1] = [*kept, draft.ops[op]]
+            for operand in dict.fromkeys(op.operands):
+                if operand not in constants and operand not in specimen.program.body.args:
+                    draft.replace_uses(operand, draft.argument(operand.type, _bits(specimen, operand)))
+            draft.returning(op.results)
+            yield draft
+
+
+def return_one_value(specimen: Specimen) -> Iterator[Draft]:
+    """End the function at an op, or return one of its results, or none."""
+    body = specimen.program.body
+    if len(specimen.program.function.regions[0]) > 1:
+        return
+    ends = [(end, [value]) for end, op in enumerate(body.ops, 1) for value in op.results if op.name not in CONSTANTS]
+    ends += [(end, []) for end, op in enumerate(body.ops[:-1], 1) if not op.results]
+    ends += [(-1, [value]) for value in body.ops[-1].operands]
+    for end, values in ends:
+        if not any(isinstance(value.type, MemRefType) for value in values):
+            draft = Draft(specimen)
+            del draft.body.ops[end:-1]
+            draft.returning(values)
+            yield draft
+
+
+def remove_effects(specimen: Specimen) -> Iterator[Draft]:
+    """Runs of ops whose results nothing uses, such as stores: all of them, halves, and so on down to one."""
+    used = {value for op in specimen.program.function.walk() for value in op.operands}
+    unused = [op for op in _statements(specimen) if used.isdisjoint(op.results)]
+    length = len(unused)
+    while length:
+        for start in range(0, len(unused), length):
+            draft = Draft(specimen)
+            for op in reversed(unused[start : start + length]):
+                draft.splice(op)
+            yield draft
+        length //= 2
+
+
+def results_to_arguments(specimen: Specimen) -> Iterator[Draft]:
+    for op in _statements(specimen):
+        if op.results:
+            draft = Draft(specimen)
+            draft.splice(op, (), [draft.argument(value.type, _bits(specimen, value)) for value in op.results])
+            yield draft
+
+
+def values_to_constants(specimen: Specimen) -> Iterator[Draft]:
+    results = [value for op in _statements(specimen) if op.name not in CONSTANTS for value in op.results]
+    for value in [*results, *(arg for arg in specimen.program.body.args if arg.type is INDEX)]:
+        if _is_data(value) and (bits := _bits(specimen, value)) is not None and bits.size:
+            draft = Draft(specimen)
+            draft.replace_uses(value, draft.prepend(make_constant(bits[..., 0].ravel().tolist(), value.type)))
+            yield draft
+
+
+def bypass_ops(specimen: Specimen) -> Iterator[Draft]:
+    """Use an op's operand in place of its result. A view or a cast may change the type that its users see."""
+    for op in _statements(specimen):
+        for operand in dict.fromkeys(op.operands) if len(op.results) == 1 else ():
+            if operand.type is op.results[0].type or (
+                operand is op.operands[0] and type(operand.type) is type(op.results[0].type)
+            ):
+                draft = Draft(specimen)
+                draft.splice(op, (), [operand])
+                for user in draft.function.walk():
+                    types = [value.type for value in user.operands]
+                    user.form = Form.of(user.name, types, user.form.results, user.attrs, user.form.discardable)
+                yield draft
+
+
+def inline_regions(specimen: Specimen) -> Iterator[Draft]:
+    """One branch, the first trip of a loop, or the op under a mask."""
+    for op in _statements(specimen):
+        for position, region in enumerate(op.regions):
+            operands = [op.operands[0], *op.operands[3:]] if op.name == "scf.for" else op.operands
+            if len(region) == 1 and len(region[0].args) <= len(operands):
+                draft = Draft(specimen)
+                block = draft.ops[op].regions[position][0]
+                for argument, operand in zip(block.args, operands, strict=False):
+                    draft.replace_uses(argument, operand)
+                yielded = block.ops[-1].operands
+                draft.splice(op, block.ops[:-1], yielded[len(yielded) - len(op.results) :])
+                yield draft
+
+
+def use_plainer_ops(specimen: Specimen) -> Iterator[Draft]:
+    """A plain access for a masked one or a transfer, and a transfer without its mask."""
+    for op in _statements(specimen):
+        if op.name in PLAINER:
+            draft = Draft(specimen)
+            operands = list(map(draft.value, op.operands))
+            memory = next((i for i, value in enumerate(operands) if isinstance(value.type, MemRefType)), None)
+            if memory is None:
+                plain = make_op(PLAINER[op.name], operands, op.form.results, op.attrs)
+            else:
+                stored = [] if op.results else [operands[0 if memory else -1]]
+                indices = [value for value in operands[memory + 1 :] if value.type is INDEX]
+                rank = len(getattr(operands[memory].type, "shape", ()))
+                plain = make_op(PLAINER[op.name], [*stored, operands[memory], *indices[:rank]], op.form.results)
+            draft.splice(op, [plain], plain.results)
+            yield draft
+        sizes = op.attrs.get("operandSegmentSizes")
+        if (
+            op.name.startswith(("vector.transfer_", "amdgpu."))
+            and isinstance(sizes, IntArray)
+            and sizes.values[-1] == 1
+        ):
+            draft = Draft(specimen)
+            attrs = {**op.attrs, "operandSegmentSizes": IntArray((*sizes.values[:-1], 0), 32)}
+            plain = make_op(op.name, draft.ops[op].operands[:-1], op.form.results, attrs)
+            draft.splice(op, [plain], plain.results)
+            yield draft
+
+
+def drop_attributes(specimen: Specimen) -> Iterator[Draft]:
+    for op in _statements(specimen):
+        for name in sorted(op.attrs.keys() & (OPTIONAL_ATTRIBUTES | op.form.discardable)):
+            draft = Draft(specimen)
+            kept = {key: value for key, value in op.attrs.items() if key != name}
+            draft.ops[op].form = Form.of(op.name, op.form.operands, op.form.results, kept, op.form.discardable - {name})
+            yield draft

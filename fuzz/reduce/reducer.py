@@ -1,0 +1,65 @@
+"""Owns the best case so far, and asks the proposals for better ones."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
+
+from compiler.ir.ops import Program
+from compiler.ir.printer import print_generic
+from compiler.ir.types import INDEX, MemRefType, element_of
+from fuzz.reduce import proposals as p
+from fuzz.reduce import retyping as r
+from fuzz.reduce.draft import Draft, Specimen
+
+# From the best case so far and some candidates, the first that fails in the same way.
+Predicate = Callable[[Specimen, Sequence[Specimen]], Specimen | None]
+
+# A stage is one compiler process. Those that remove the most come first.
+_STAGES: list[list[Callable[[Specimen], Iterator[Draft]]]] = [
+    [p.isolate_each_op, p.return_one_value],
+    [p.remove_effects, p.results_to_arguments, p.values_to_constants, p.bypass_ops, p.inline_regions],
+    [r.to_scalars, p.use_plainer_ops, p.drop_attributes, r.use_usual_types, r.shrink_shapes],
+]
+# From one proposal in one round, so that a round of a huge function ends.
+_CANDIDATES = 200
+_ROUNDS = 150
+
+
+def size(program: Program) -> tuple[int, ...]:
+    """Smaller is simpler. An index reads best as a constant; any other operand is more general as an argument."""
+    ops = list(program.module.walk())
+    leaves = [2 - (op.results[0].type is INDEX) for op in ops if op.name in p.CONSTANTS]
+    types = r.types_in(program)
+    shapes = [shape for type_ in types if (shape := getattr(type_, "shape", None)) is not None]
+    return (
+        len(ops) - len(leaves),
+        sum(op.name in p.PLAINER for op in ops),
+        sum(len(op.attrs) + len(op.operands) for op in ops if op.name not in p.CONSTANTS),
+        sum(r.type_rank(element) for element in set(map(element_of, types))),
+        sum(len(shape) + math.prod(n or 16 for n in shape) for shape in shapes),
+        sum(leaves) + sum(1 + (arg.type is INDEX) - isinstance(arg.type, MemRefType) for arg in program.body.args),
+    )
+
+
+def reduce(best: Specimen, predicate: Predicate) -> Specimen:
+    tried: set[str] = set()
+    stage, idle = 0, 0
+    for _ in range(_ROUNDS):
+        drafts = (draft for propose in _STAGES[stage] for draft in islice(propose(best), _CANDIDATES))
+        limit = size(best.program)
+        sized = [(size(found.program), found) for draft in drafts if (found := draft.finish())]
+        fresh = {print_generic(s.program.module): s for n, s in sorted(sized, key=lambda pair: pair[0]) if n < limit}
+        candidates = [specimen for text, specimen in fresh.items() if text not in tried]
+        better = predicate(best, candidates) if candidates else None
+        if better:
+            # What comes before the winner has failed; what comes after may yet be of use.
+            tried.update(text for text, specimen in fresh.items() if size(specimen.program) < size(better.program))
+            best, stage, idle = better, max(stage, 1), 0
+        elif (idle := idle + 1) == len(_STAGES):
+            break
+        else:
+            tried.update(fresh)
+            stage = (stage + 1) % len(_STAGES)
+    return best

@@ -1,0 +1,137 @@
+"""Edits that change types throughout a program: smaller shapes, and the most usual element types."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from compiler.ir import formats as f
+from compiler.ir.attributes import Attribute, Dense, Number, dense, to_signed
+from compiler.ir.literals import float_bits, float_value
+from compiler.ir.ops import Form, Program
+from compiler.ir.types import (
+    I1,
+    I8,
+    I16,
+    I32,
+    I64,
+    Elementwise,
+    FloatType,
+    IntType,
+    MemRefType,
+    Scalar,
+    Type,
+    VectorType,
+    element_of,
+    with_element,
+)
+from fuzz.reduce.draft import Draft, Specimen, blocks
+
+# A fault that shows on several types is reported on the first of these, so that it has one signature.
+_USUAL = (I32, f.F32, IntType(4), I8, I16, I64, f.F16, f.BF16, f.F4E2M1FN, f.F8E4M3FN, f.F8E5M2, f.F8E4M3FNUZ, f.F64)
+
+
+def type_rank(element: Type) -> int:
+    return _USUAL.index(element) if element in _USUAL else len(_USUAL)
+
+
+def more_usual(element: Type) -> list[Scalar]:
+    return list(_USUAL[: type_rank(element)]) if isinstance(element, IntType | FloatType) and element is not I1 else []
+
+
+def types_in(program: Program) -> list[Type]:
+    values = [*program.body.args, *(value for op in program.function.walk() for value in op.results)]
+    return list(dict.fromkeys(value.type for value in values))
+
+
+def _convert(bits: int, old: Scalar, new: Scalar) -> int:
+    """The same number, or the same limit."""
+    if isinstance(old, FloatType) and isinstance(new, FloatType):
+        return float_bits(float_value(bits, old), new)
+    half = 1 << (old.width - 1)
+    number = (1 << (new.width - 1)) + bits - half if half - 2 < bits < half + 2 else to_signed(bits, old.width)
+    return number % (1 << new.width)
+
+
+def _retyped(specimen: Specimen, change: Callable[[Type], Type], lane: int = 0) -> Draft:
+    """Constants follow their types. One that shrinks keeps the lanes from `lane` on. The inputs are dropped."""
+
+    def attribute(value: Attribute) -> Attribute:
+        if not isinstance(value, Number | Dense):
+            return value
+        type_ = change(value.type)
+        old, new = element_of(value.type), element_of(type_)
+        assert isinstance(old, Scalar) and isinstance(new, Scalar)
+        lanes = [value.bits] if isinstance(value, Number) else value.bits
+        size = type_.size if isinstance(type_, Elementwise) else 1
+        bits = [
+            lanes[(lane * (size < len(lanes)) + i) % len(lanes)]
+            for i in range(min(size, len(lanes)) if len(lanes) == 1 else size)
+        ]
+        bits = bits if old is new else [_convert(item, old, new) for item in bits]
+        return dense(tuple(bits), type_) if isinstance(type_, Elementwise) else Number(bits[0], new)
+
+    draft = Draft(replace(specimen, inputs=None))
+    for block in blocks(draft.function):
+        for value in [*block.args, *(result for op in block.ops for result in op.results)]:
+            value.type = change(value.type)
+        for op in block.ops:
+            attrs = {name: attribute(value) if name == "value" else value for name, value in op.attrs.items()}
+            form = op.form
+            op.form = Form.of(form.name, map(change, form.operands), map(change, form.results), attrs, form.discardable)
+    return draft
+
+
+def to_scalars(specimen: Specimen) -> Iterator[Draft]:
+    """Only the lane that is wrong."""
+    if any(isinstance(type_, Elementwise) for type_ in types_in(specimen.program)):
+        draft = _retyped(specimen, lambda t: t.element if isinstance(t, Elementwise) else t, specimen.lane)
+        if specimen.inputs is not None and not any(isinstance(arg.type, MemRefType) for arg in draft.body.args):
+            lanes = (bits.reshape(-1, 1) for bits in specimen.inputs)
+            draft.specimen = specimen
+            draft.inputs = {
+                a: np.take(b, specimen.lane, 0, mode="wrap")
+                for a, b in zip(draft.body.args, lanes, strict=True)
+                if b.size
+            }
+        yield draft
+
+
+def shrink_shapes(specimen: Specimen) -> Iterator[Draft]:
+    """Every vector flat and short, or every dimension of one size smaller."""
+    shapes = [t.shape for t in types_in(specimen.program) if isinstance(t, VectorType)]
+    for length in (1, 2, 4, 8) if shapes else ():
+        if any(len(shape) > 1 or math.prod(shape) > length for shape in shapes):
+            yield _retyped(specimen, _flattening(length), specimen.lane)
+    for old in sorted({size for shape in shapes for size in shape}):
+        for new in sorted({1, 2, 3, old // 2, old - 1} & {*range(1, old)}):
+            for kinds in (VectorType,), (VectorType, MemRefType):
+                yield _retyped(specimen, _resizing(old, new, kinds), specimen.lane)
+
+
+def _flattening(length: int) -> Callable[[Type], Type]:
+    return lambda type_: VectorType((length,), type_.element) if isinstance(type_, VectorType) else type_
+
+
+def _resizing(old: int, new: int, kinds: tuple[type, ...]) -> Callable[[Type], Type]:
+    def change(type_: Type) -> Type:
+        if isinstance(type_, VectorType | MemRefType) and isinstance(type_, kinds):
+            shape: tuple[Any, ...] = tuple(new if size == old else size for size in type_.shape)
+            return replace(type_, shape=shape)
+        return type_
+
+    return change
+
+
+def _replacing(old: Type, new: Type) -> Callable[[Type], Type]:
+    return lambda type_: with_element(type_, new) if element_of(type_) is old else type_
+
+
+def use_usual_types(specimen: Specimen) -> Iterator[Draft]:
+    for old in dict.fromkeys(map(element_of, types_in(specimen.program))):
+        for new in more_usual(old):
+            yield _retyped(specimen, _replacing(old, new))

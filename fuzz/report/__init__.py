@@ -1,0 +1,1 @@
+"""Text for people and for CI: the terminal, Markdown, JUnit and HTML."""

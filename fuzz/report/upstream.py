@@ -1,0 +1,53 @@
+"""`report.md`: a case, ready to paste into an upstream issue."""
+
+from __future__ import annotations
+
+import re
+
+from compiler.ir.pretty import print_custom
+from fuzz.findings import Case
+from fuzz.report.values import command, differing_op, notes, rows
+
+
+def escape(text: str) -> str:
+    """As plain text on one line of Markdown, in a table cell too."""
+    return re.sub(
+        r"[\\`*_\[\]<>|&~#!@$]|(?<=www)\.|:(?=//)", lambda found: f"&#{ord(found[0])};", " ".join(text.split())
+    )
+
+
+def code(text: str) -> str:
+    """As inline code, outside a table."""
+    text = " ".join(text.split())
+    ticks = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{ticks} {text} {ticks}" if "`" in text else f"`{text}`"
+
+
+def fenced(text: str, language: str = "") -> str:
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
+
+
+def case_body(case: Case) -> list[str]:
+    """Paragraphs."""
+    parts = [fenced(print_custom(case.program.module), "mlir"), fenced(command(case), "sh")]
+    if case.counterexample:
+        table = rows(case.counterexample)
+        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+        parts.append(fenced("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in table)))
+    if case.message:
+        parts.append(fenced(case.message))
+    return [*parts, *notes(None, case.signature.readings), *map(escape, notes(case.counterexample, ()))]
+
+
+def upstream_report(case: Case) -> str:
+    facts = [f"Version: {code(case.compiler_version)}", f"First wrong after: {code(case.signature.pass_name)}"]
+    if op := differing_op(case):
+        facts.append(f"Source and target first differ at: {code(op)}")
+    if case.semantics.target != "cpu":
+        facts.append(f"Target: {code(case.semantics.target)}, simulated. Nothing ran on a GPU")
+    facts.append(f"Evidence: {escape(case.confirmation)}")
+    if case.known:
+        facts.append(f"Known: {escape(case.known.reason)} {code(case.known.link) if case.known.link else ''}".rstrip())
+    parts = [f"# {code(case.signature.title)}", *case_body(case), "\n".join(f"- {fact}" for fact in facts)]
+    return "\n\n".join(parts) + "\n"

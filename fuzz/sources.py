@@ -1,0 +1,55 @@
+"""The functions of a user's file."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+from compiler.interface import Compiler
+from compiler.ir.errors import InputError, ParseError
+from compiler.ir.ops import Op, Program, functions
+from compiler.ir.slicing import Slicer
+from compiler.litfile import split_chunks
+from fuzz.files import read_bytes
+from fuzz.findings import Result
+from fuzz.verdicts import Verdict
+
+_FOREIGN = re.compile(r"[Dd]ialect .* not found|unknown dialect|unregistered dialect")
+
+
+def read_modules(path: Path, compiler: Compiler) -> list[Op | Result]:
+    """Each part between `// -----` lines. One that is invalid on purpose, or in a foreign dialect, is `rejected`."""
+    modules: list[Op | Result] = []
+    errors = []
+    for line, chunk in split_chunks(read_bytes(path)):
+        try:
+            modules.append(compiler.read(chunk, str(path), line))
+        except ParseError as error:
+            if b"expected-error" not in chunk and not _FOREIGN.search(error.cause):
+                raise
+            errors.append(error)
+            names = re.findall(r"(?m)^\s*\w+\.func\b[^@\n]*@([\w$.]+)", chunk.decode(errors="replace"))
+            modules += [Result(name, Verdict.REJECTED, message=str(error)) for name in names]
+    if not any(isinstance(module, Op) and any(functions(module)) for module in modules):
+        raise errors[0] if errors else InputError(f"{path}: no function with a body in this file")
+    return modules
+
+
+def read_programs(path: Path, compiler: Compiler, only: str | None = None) -> list[Program | Result]:
+    """One for each function, in order, or for those of this name."""
+    programs: list[Program | Result] = []
+    for module in read_modules(path, compiler):
+        if isinstance(module, Result):
+            programs += [module] * (only in (None, module.function))
+        else:
+            slicer = Slicer(module)
+            programs += [slicer.program(entry, op) for entry, op in functions(module) if only in (None, entry[-1])]
+    if not programs:
+        raise InputError(f"{path}: no function @{only}")
+    return programs
+
+
+def uncalled(programs: list[Program]) -> list[Program]:
+    """Those whose function none of the others needs, or all of them if there is none such."""
+    called = {entry for program in programs for entry, _ in functions(program.module) if entry != program.entry}
+    return [program for program in programs if program.entry not in called] or programs

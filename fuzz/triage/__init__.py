@@ -1,0 +1,1 @@
+"""From a program that fails to the causes behind it."""

@@ -1,0 +1,27 @@
+"""Finds the first pass after which a program fails, and the fewest passes that show it."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Callable
+
+from compiler.flags import join_passes, split_passes
+from compiler.interface import Flags
+
+
+def guilty_prefix(flags: Flags, fails: Callable[[Flags], bool]) -> list[Flags]:
+    """The passes up to the guilty one. The whole pipeline is known to fail."""
+    parts = split_passes(flags)
+    if len(parts) > 1 and not fails(parts[0]):
+        return parts[: bisect_left(range(len(parts)), True, 2, key=lambda count: fails(join_passes(parts[:count])))]
+    return parts[:1]
+
+
+def fewest_passes(parts: list[Flags], fails: Callable[[Flags], bool]) -> Flags:
+    """The last pass, and those before it that it needs."""
+    if len(parts) > 1 and fails(parts[-1]):
+        return parts[-1]
+    for position in reversed(range(len(parts) - 1)):
+        fewer = parts[:position] + parts[position + 1 :]
+        parts = fewer if fails(join_passes(fewer)) else parts
+    return join_passes(parts)

@@ -1,0 +1,255 @@
+"""What the lowering does to each elementwise op alone. Most faults are one op, and are known by that.
+
+An op is studied on scalars and on inputs that depend only on the op, so a study is the same in every process.
+"""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from compiler.interface import Failure
+from compiler.ir.attributes import Attribute
+from compiler.ir.builder import Builder
+from compiler.ir.errors import InputError
+from compiler.ir.formats import F8E8M0FNU
+from compiler.ir.ops import Form, Op, Program, Value, same_ir
+from compiler.ir.types import FloatType, Scalar, Type, element_of
+from compiler.ir.verifier import verify
+from fuzz.reduce.bits import most_telling
+from fuzz.subject import Lowered, Subject
+from fuzz.triage.symptoms import Symptom, lane_codes, plain_symptom
+from oracles.compare import PLAIN, Comparison, readings_of
+from oracles.execute import Inputs, subset
+from oracles.refinement import wrong_lanes
+from oracles.values import Array, Lanes, Unsupported
+
+_INPUTS = 4096
+# Inputs kept for each fault.
+_WITNESSES = 256
+_REMEMBERED = 3000
+
+
+class Fault(NamedTuple):
+    form: Form
+    symptom: Symptom
+
+
+class Sighting(NamedTuple):
+    """`where` indexes the inputs that were asked about; `operands` are what the faulty op got on them."""
+
+    fault: Fault
+    where: Array
+    operands: Inputs
+
+
+def scalar_form(form: Form) -> Form | None:
+    """The op on single elements, if it is elementwise."""
+    if scalar_form not in form.memo:
+        operands, results = (list(map(element_of, types)) for types in (form.operands, form.results))
+        fits = form.name.startswith(("arith.", "math.", "index.")) and bool(operands and results)
+        fits = fits and all(isinstance(type_, Scalar) and type_.width <= 64 for type_ in (*operands, *results))
+        form.memo[scalar_form] = Form.of(form.name, operands, results, form.attrs, form.discardable) if fits else None
+    found: Form | None = form.memo[scalar_form]
+    return found
+
+
+def _alone(form: Form) -> Program:
+    builder = Builder()
+    op = builder.add(Op(form, list(map(builder.argument, form.operands)), list(map(Value, form.results))))
+    return builder.finish(op.results)
+
+
+# A form, and for each of its operands the position among the original operands and the results so far.
+_Steps = list[tuple[Form, tuple[int, ...]]]
+
+
+def _documented_steps(form: Form) -> _Steps:
+    """A scaling op as the plainer ops of its documentation."""
+    if not form.name.startswith("arith.scaling_"):
+        return []
+    (source, scale), result = form.operands, form.results[0]
+    steps: _Steps = []
+
+    def add(name: str, operands: dict[int, Type], to: Type, **attrs: Attribute) -> int:
+        steps.append((Form.of(f"arith.{name}", operands.values(), [to], attrs), tuple(operands)))
+        return 1 + len(steps)
+
+    exponent = 1 if scale is F8E8M0FNU else add("truncf", {1: scale}, F8E8M0FNU)
+    if form.name == "arith.scaling_extf":
+        factor = add("extf", {exponent: F8E8M0FNU}, result)
+        add("mulf", {add("extf", {0: source}, result): result, factor: result}, result)
+    else:
+        quotient = add("divf", {0: source, add("extf", {exponent: F8E8M0FNU}, source): source}, source)
+        add("truncf", {quotient: source}, result, **{k: v for k, v in form.attrs.items() if k == "roundingmode"})
+    return steps
+
+
+def without_attributes(form: Form) -> Iterator[tuple[str, Form]]:
+    for name in sorted(form.attrs.keys() - {"predicate", "pred"}):
+        kept = {key: value for key, value in form.attrs.items() if key != name}
+        yield name, Form.of(form.name, form.operands, form.results, kept, form.discardable - {name})
+
+
+@dataclass
+class Study:
+    """One scalar form under one lowering."""
+
+    studies: Studies
+    form: Form
+    lowered: Lowered
+
+    def compare(self, operands: Inputs) -> Comparison:
+        return self.lowered.compare(operands)
+
+    @cached_property
+    def runs(self) -> bool:
+        return not any(isinstance(output, Failure) for output in (self.lowered.target, self.lowered.baseline))
+
+    def unsound(self, comparison: Comparison) -> Array:
+        """The inputs on which head or base gives anything but the reference's first answer."""
+        if comparison.baseline is None or self.lowered.as_before:
+            return comparison.differs
+        either: Array = comparison.differs | replace(comparison, target=comparison.baseline).differs
+        return either
+
+    @cached_property
+    def _survey(self) -> tuple[dict[int, set[Fault]], dict[Fault, Inputs]] | None:
+        if not self.runs or (self.lowered.unchanged and self.lowered.baseline is None):
+            return None
+        try:
+            comparison = self.compare(self.lowered.sample(0, _INPUTS))
+            if not self.unsound(comparison).any():
+                return None
+            codes = lane_codes(self.form, comparison)
+            by_code: dict[int, set[Fault]] = {int(code): set() for code in np.unique(codes[comparison.differs])}
+            witnesses: dict[Fault, Inputs] = {}
+            for fault, where, operands in self.diagnose(comparison):
+                if fault not in witnesses:
+                    order = most_telling(self.studies[fault.form].compare(operands))
+                    witnesses[fault] = subset(operands, order[:_WITNESSES])
+                for code in np.unique(codes[where]):
+                    by_code[int(code)].add(fault)
+        except Unsupported:
+            return None
+        return by_code, witnesses
+
+    @property
+    def faulty(self) -> bool:
+        return self._survey is not None
+
+    @cached_property
+    def witnesses(self) -> dict[Symptom, Inputs]:
+        """The op's own faults, as opposed to those that a plainer op has too."""
+        found = self._survey[1] if self._survey else {}
+        return {fault.symptom: operands for fault, operands in found.items() if fault.form is self.form}
+
+    def faults(self, comparison: Comparison, live: Array) -> dict[Fault, Inputs]:
+        """What is behind the wrong inputs among `live`. Only a kind of lane that the survey missed is diagnosed."""
+        wrong = comparison.differs & live
+        if not self._survey or self.lowered.as_before or not wrong.any():
+            return {}
+        by_code, witnesses = self._survey
+        comparison = self.compare(subset(comparison.inputs, np.flatnonzero(wrong)[:_INPUTS]))
+        codes = lane_codes(self.form, comparison)
+        present = np.flatnonzero(np.bincount(codes)).tolist()
+        found = {fault: witnesses[fault] for code in present for fault in by_code.get(code, ())}
+        if novel := [code for code in present if code not in by_code]:
+            rest = self.compare(subset(comparison.inputs, np.isin(codes, novel)))
+            found = {fault: operands for fault, _, operands in self.diagnose(rest)} | found
+        return found
+
+    def diagnose(self, comparison: Comparison) -> list[Sighting]:
+        """Lay each wrong input on a plainer op that goes wrong in just the same way, or else on this one."""
+        if not self.lowered.comparable or not comparison.judgement.wrong.any():
+            return []
+        explanations, wrong = comparison.judgement.explanations, comparison.judgement.wrong
+        plainer = list(without_attributes(self.form))
+        steps = _documented_steps(self.form)
+        self.studies.prefetch([*(form for form, _ in steps), *(form for _, form in plainer)])
+        sightings = []
+        operands = tuple(range(len(self.form.operands)))
+        for attribute, recipe in [(None, steps), *((name, [(form, operands)]) for name, form in plainer)]:
+            for sighting in self._through(recipe, comparison, wrong):
+                # A step's disputed reading is the scaling op's own dispute.
+                if (attribute or not sighting.fault.symptom.readings) and wrong[sighting.where].any():
+                    sightings.append(sighting)
+                    wrong[sighting.where] = False
+            if attribute and wrong.any() and self._compiles_like(recipe[0][0]):
+                sightings.append(self._sighting(Symptom(error=f"'{attribute}' is ignored"), comparison, wrong))
+                return sightings
+        codes = np.where(explanations == PLAIN, lane_codes(self.form, comparison), -explanations.astype(int))
+        for code in np.unique(codes[wrong]).tolist():
+            symptom = plain_symptom(code) if code >= 0 else Symptom(readings=readings_of(-code))
+            sightings.append(self._sighting(symptom, comparison, wrong & (codes == code)))
+        return sightings
+
+    def _sighting(self, symptom: Symptom, comparison: Comparison, lanes: Array) -> Sighting:
+        return Sighting(Fault(self.form, symptom), np.flatnonzero(lanes), subset(comparison.inputs, lanes))
+
+    def _compiles_like(self, form: Form) -> bool:
+        mine, theirs = self.lowered.target, self.studies[form].lowered.target
+        return isinstance(mine, Program) and isinstance(theirs, Program) and same_ir(mine.module, theirs.module)
+
+    def _through(self, steps: _Steps, comparison: Comparison, wrong: Array) -> Iterator[Sighting]:
+        """The faults of the compiled steps, on the wrong inputs where together they give what this op gave."""
+        if not steps or not wrong.any() or not all(self.studies[form].runs for form, _ in steps):
+            return
+        values, runs = subset(comparison.inputs, wrong), []
+        for form, positions in steps:
+            runs.append(self.studies[form].compare([values[position] for position in positions]))
+            if not runs[-1].actual.outputs:
+                return
+            values.append(np.broadcast_to(runs[-1].actual.outputs[0].value.bits, values[0].shape))
+        own = self.compare(values[: len(comparison.inputs)]).actual
+        same = own.undefined == runs[-1].actual.undefined
+        for mine, theirs in zip(own.outputs, runs[-1].actual.outputs, strict=False):
+            same = same & ~wrong_lanes(Lanes(mine.value.bits), Lanes(theirs.value.bits), mine.element)
+        places = np.flatnonzero(wrong)[same]
+        for (form, _), run in zip(steps, runs, strict=True) if same.any() else ():
+            study = self.studies[form]
+            for fault, where, operands in study.diagnose(study.compare(subset(run.inputs, same))):
+                yield Sighting(fault, places[where], operands)
+
+
+class Studies:
+    """The studies of one lowering. Their programs are compiled many at a time."""
+
+    def __init__(self, subject: Subject) -> None:
+        self.subject = subject
+        self._studies: OrderedDict[Form, Study] = OrderedDict()
+
+    def __getitem__(self, form: Form) -> Study:
+        self.prefetch([form])
+        self._studies.move_to_end(form)
+        return self._studies[form]
+
+    def __contains__(self, form: Form) -> bool:
+        return form in self._studies
+
+    def is_valid(self, form: Form) -> bool:
+        """Whether the op verifies, on types that the compiler has."""
+        floats = (type_.name for type_ in (*form.operands, *form.results) if isinstance(type_, FloatType))
+        try:
+            verify(_alone(form).module)
+        except InputError:
+            return False
+        return self.subject.compiler.features.issuperset(floats)
+
+    def prefetch(self, forms: Iterable[Form]) -> None:
+        missing = [form for form in dict.fromkeys(forms) if form not in self._studies]
+        while missing and self._studies and len(self._studies) + len(missing) > _REMEMBERED:
+            self._studies.popitem(last=False)
+        programs = [self._in_context(_alone(form)) for form in missing]
+        for form, lowered in zip(missing, self.subject.lower(programs), strict=True):
+            self._studies[form] = Study(self, form, lowered)
+
+    def _in_context(self, program: Program) -> Program:
+        """A context that changes the signature would hide the operands, so the op goes without it."""
+        prepared = self.subject.pipeline.prepare(program)
+        return prepared if prepared.function.form is program.function.form else program

@@ -1,0 +1,119 @@
+"""How a result is wrong, and on what class of input."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from compiler.interface import Failure
+from compiler.ir.ops import Form
+from compiler.ir.types import FloatType, Scalar, element_of
+from fuzz.verdicts import Verdict
+from oracles.compare import Comparison, readings_of
+from oracles.floats.codec import Mode, decode, encode, is_subnormal
+from oracles.values import POISON, Array, Lanes, any_lane
+
+UNDEFINED, NEW_POISON, WRONG_VALUE = "new undefined behaviour", "new poison", "wrong value"
+# In both lists, a lane gets the first entry that holds for it.
+ERRORS = (UNDEFINED, NEW_POISON, "wrong sign", "wrong rounding", WRONG_VALUE)
+CLASSES = ("NaN", "infinity", "overflow", "a tie", "zero", "a subnormal", "an integer limit", "")
+# A fault on the second class of input is taken to be the cause of the same error on the first.
+_BROADER = {"infinity": "overflow", "zero": "a subnormal"}
+_CONVERSIONS = ("arith.extf", "arith.truncf", "arith.convertf", "arith.scaling_extf", "arith.scaling_truncf")
+
+
+@dataclass(frozen=True, order=True)
+class Symptom:
+    verdict: Verdict = Verdict.DIVERGENT
+    readings: tuple[str, ...] = ()
+    error: str = ""
+    input_class: str = ""
+
+    @staticmethod
+    def of_failure(failure: Failure) -> Symptom:
+        """Invalid IR is told apart by the verifier's complaint, without its types and numbers."""
+        if failure.kind != "invalid":
+            return Symptom(Verdict(failure.kind))
+        complaint = re.split(r", but got| must be | does not match| and result", failure.message.partition("\n")[0])[0]
+        complaint = re.sub(r"'(?![a-z_]+\.[a-z_.0-9]+' op)[^']*'(?= |$)|#?\b\d+\b|@\S+", "_", complaint)
+        return Symptom(Verdict.INVALID, error=complaint.removeprefix("error: ")[:120])
+
+    @staticmethod
+    def of_input(comparison: Comparison, index: int) -> Symptom:
+        """For a program of any size, so only the coarse kind of error."""
+        if readings := readings_of(comparison.judgement.explanations[index]):
+            return Symptom(readings=readings)
+        if comparison.actual.undefined[index]:
+            return Symptom(error=UNDEFINED)
+        pairs = zip(comparison.mismatches, comparison.actual.outputs, strict=False)
+        poison = any(any_lane(wrong & output.value.marked(POISON))[index] for wrong, output in pairs)
+        return Symptom(error=NEW_POISON if poison else WRONG_VALUE)
+
+    def within(self, others: Collection[Symptom]) -> Symptom:
+        """The broadest symptom of the same op that covers this one."""
+        broader = [replace(self, input_class=name) for name in ("", _BROADER.get(self.input_class, ""))]
+        broader += [Symptom(readings=(reading,)) for reading in self.readings]
+        return next((symptom for symptom in broader if symptom in others), self)
+
+
+def _first(conditions: Sequence[Array], count: int) -> Array:
+    return np.select(
+        [np.broadcast_to(condition, count) for condition in conditions], range(len(conditions)), len(conditions)
+    )
+
+
+def _errors(expected: Lanes, actual: Lanes, element: Scalar, undefined: Array) -> Array:
+    sign = near = np.zeros(1, bool)
+    if isinstance(element, FloatType):
+        want, got = ((value.bits & element.magnitude_mask).astype(np.int64) for value in (expected, actual))
+        near = (np.abs(want - got) <= 1) & (np.maximum(want, got) <= (element.inf_code or element.max_code))
+        sign = near & ((expected.bits ^ actual.bits) & element.sign_mask != 0)
+    return _first([undefined, actual.marked(POISON), sign, near], len(undefined))
+
+
+def _classes(form: Form, operands: Sequence[Array], expected: Array, count: int) -> Array:
+    nan, infinite, overflow, tie, zero, subnormal, limit = np.zeros((7, count), bool)
+    values = []
+    for bits, element in zip(operands, map(element_of, form.operands), strict=True):
+        if isinstance(element, FloatType):
+            values.append(decode(bits, element))
+            nan |= np.isnan(values[-1])
+            infinite |= np.isinf(values[-1])
+            zero |= values[-1] == 0
+            subnormal |= is_subnormal(bits, element)
+        elif isinstance(element, Scalar) and element.width > 1:
+            half = 1 << (element.width - 1)
+            limit |= (bits == half) | (bits == half - 1)
+    if isinstance(result := element_of(form.results[0]), FloatType):
+        overflow |= (expected & result.magnitude_mask) > result.max_code
+        subnormal |= (expected & result.magnitude_mask) < result.has_zero << result.mantissa_bits
+        if form.name in _CONVERSIONS:
+            with np.errstate(all="ignore"):
+                exact = values[0] * values[1] ** (-1 if "trunc" in form.name else 1) if len(values) > 1 else values[0]
+                above, below = (encode(x, result, Mode.to_nearest_away) for x in (exact, np.nextafter(exact, 0)))
+            overflow |= encode(exact, result, Mode.toward_zero).overflow | above.overflow
+            tie |= (above.bits != below.bits) & (exact != 0)
+    return _first([nan, infinite, overflow, tie, zero, subnormal, limit], count)
+
+
+def lane_codes(form: Form, comparison: Comparison) -> Array:
+    """For one scalar op, a number for each input that `plain_symptom` spells out where the input is wrong."""
+    expected, actual, count = comparison.expected.outputs, comparison.actual, len(comparison.differs)
+    position = next((i for i, wrong in enumerate(comparison.mismatches[:-1]) if wrong.any()), 0)
+    want = expected[position]
+    errors = _errors(
+        want.value, actual.outputs[position].value if actual.outputs else want.value, want.element, actual.undefined
+    )
+    classes = _classes(form, comparison.inputs, expected[0].value.bits, count)
+    # Which way a tie goes has nothing to do with its sign.
+    ties = (classes == CLASSES.index("a tie")) & (errors == ERRORS.index("wrong sign"))
+    codes: Array = errors * len(CLASSES) + np.where(ties, CLASSES.index("a subnormal"), classes)
+    return codes
+
+
+def plain_symptom(code: int) -> Symptom:
+    error, input_class = divmod(code, len(CLASSES))
+    return Symptom(error=ERRORS[error], input_class=CLASSES[input_class])

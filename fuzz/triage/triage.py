@@ -1,0 +1,243 @@
+"""From a failing program to cases, one for each cause. The same program gives the same cases in any process."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from compiler.flags import join_passes, pass_name
+from compiler.interface import Flags
+from compiler.ir.builder import clone
+from compiler.ir.ops import Form, Program
+from fuzz.findings import Case, Counterexample
+from fuzz.reduce.bits import most_telling, simplify
+from fuzz.reduce.draft import Specimen
+from fuzz.reduce.reducer import reduce
+from fuzz.subject import Lowered, Subject
+from fuzz.triage.blame import fewest_passes, guilty_prefix
+from fuzz.triage.excuse import excuse, scalar_forms
+from fuzz.triage.relatives import usual_relative
+from fuzz.triage.signatures import signature_of, special_values
+from fuzz.triage.studies import Fault, Studies
+from fuzz.triage.symptoms import Symptom
+from fuzz.verdicts import Verdict
+from oracles.compare import PLAIN, Comparison
+from oracles.execute import Inputs, count_of, subset
+from oracles.values import Array, Unsupported
+
+# For a candidate whose edit left it without an input.
+_FRESH_INPUTS = 256
+
+
+@dataclass(frozen=True)
+class Suspect:
+    """A failure that no single op accounts for. It has to be reduced."""
+
+    specimen: Specimen
+    symptom: Symptom
+
+
+@dataclass
+class Diagnosis:
+    """The faults of single ops that a program met, with operands that show them, and what is left."""
+
+    faults: dict[Fault, Inputs] = field(default_factory=dict)
+    suspect: Suspect | None = None
+
+
+def _wrong(lowered: Lowered, inputs: Inputs, symptom: Symptom) -> Array:
+    """The inputs that fail plainly, or by a reading, as the symptom does."""
+    nothing = np.zeros(count_of(inputs), bool)
+    if symptom.verdict is not Verdict.DIVERGENT:
+        return nothing | bool(lowered.failure and Symptom.of_failure(lowered.failure) == symptom)
+    try:
+        judgement = lowered.compare(inputs).judgement if lowered.comparable else None
+    except Unsupported:
+        return nothing
+    return judgement.wrong & ((judgement.explanations == PLAIN) != bool(symptom.readings)) if judgement else nothing
+
+
+def _specimen(comparison: Comparison, index: int) -> Specimen:
+    lanes = next((found for wrong in comparison.mismatches if (found := np.flatnonzero(wrong[..., index])).size), [0])
+    return Specimen(
+        comparison.source, subset(comparison.inputs, slice(index, index + 1)), comparison.semantics, int(lanes[0])
+    )
+
+
+def _without_fast_math(program: Program) -> Program:
+    """Flags that a pass added would excuse the next pass from everything."""
+    module = clone(program.module)
+    for op in module.walk():
+        kept = {name: value for name, value in op.attrs.items() if name != "fastmath"}
+        op.form = Form.of(op.name, op.form.operands, op.form.results, kept, op.form.discardable)
+    return Program(module, program.entry)
+
+
+class Triage:
+    def __init__(self, subject: Subject) -> None:
+        self.subject = subject
+        self.studies = Studies(subject)
+        # By id, each case after its second opinion, or `None` where that did not bear it out.
+        self.confirmed: dict[str, Case | None] = {}
+        self._causes: dict[Fault, list[Case]] = {}
+        self._invalid: dict[Symptom, list[Case]] = {}
+        self._of_pass: dict[Flags, Triage] = {}
+
+    def prefetch(self, programs: Sequence[Program]) -> None:
+        """Compile the ops of many programs in one process, ahead of `diagnose`."""
+        self.studies.prefetch(scalar_forms(programs))
+
+    def diagnose(self, lowered: Lowered, comparison: Comparison | None) -> Diagnosis:
+        """`comparison` is `None` where the compiler itself failed."""
+        if comparison is None:
+            return self._diagnose_failure(lowered)
+        excused, faults = excuse(comparison, self.studies)
+        index = excused.judgement.worst()
+        return Diagnosis(
+            faults, None if index is None else Suspect(_specimen(excused, index), Symptom.of_input(excused, index))
+        )
+
+    def _diagnose_failure(self, lowered: Lowered) -> Diagnosis:
+        assert lowered.failure
+        symptom = Symptom.of_failure(lowered.failure)
+        for form in scalar_forms([lowered.source]):
+            if _wrong(self.studies[form].lowered, [], symptom).any():
+                return Diagnosis({Fault(form, symptom): []})
+        try:
+            inputs = subset(lowered.sample(0, 1), slice(1))
+        except Unsupported:
+            inputs = None
+        return Diagnosis(suspect=Suspect(Specimen(lowered.source, inputs, lowered.semantics), symptom))
+
+    def cases(self, diagnosis: Diagnosis) -> Iterator[Case]:
+        for fault, operands in diagnosis.faults.items():
+            yield from self.cause(fault, operands)
+        if diagnosis.suspect:
+            yield from self.reduce(diagnosis.suspect)
+
+    def cause(self, fault: Fault, operands: Inputs) -> list[Case]:
+        """The cases for a fault of one op, on the most usual types that have it."""
+        if fault not in self._causes:
+            study = self.studies[fault.form]
+            symptom = fault.symptom.within(study.witnesses)
+            relative = Fault(fault.form, symptom) if symptom != fault.symptom else usual_relative(fault, self.studies)
+            if relative:
+                self._causes[fault] = self.cause(
+                    relative, self.studies[relative.form].witnesses.get(relative.symptom, [])
+                )
+            else:
+                self._causes[fault] = self._blame(study.lowered.source, study.witnesses.get(symptom, operands), symptom)
+        return self._causes[fault]
+
+    def has_cause(self, fault: Fault) -> bool:
+        """Whether `cause` has the answer at hand."""
+        return fault in self._causes
+
+    def is_settled(self, suspect: Suspect) -> bool:
+        """Whether `reduce` has the answer at hand."""
+        return suspect.symptom in self._invalid
+
+    def reduce(self, suspect: Suspect) -> list[Case]:
+        symptom = suspect.symptom
+        if self.is_settled(suspect):
+            return self._invalid[symptom]
+        best = reduce(suspect.specimen, lambda best, candidates: self._first_failing(best, candidates, symptom))
+        inputs = best.inputs or []
+        if symptom.verdict is Verdict.DIVERGENT:
+            (lowered,) = self.subject.recall([best.program])
+            inputs = simplify(
+                inputs, [arg.type for arg in best.program.body.args], lambda batch: self._same(lowered, batch, symptom)
+            )
+            symptom = (
+                symptom if symptom.readings else replace(symptom, input_class=special_values(best.program, inputs))
+            )
+        cases = self._blame(best.program, inputs, symptom)
+        if symptom.verdict is Verdict.INVALID:
+            self._invalid[symptom] = cases
+        return cases
+
+    def _same(self, lowered: Lowered, inputs: Inputs, symptom: Symptom) -> Array:
+        excused = excuse(lowered.compare(inputs), self.studies)[0]
+        wrong = excused.judgement.wrong
+        wrong[wrong] = [Symptom.of_input(excused, int(index)) == symptom for index in np.flatnonzero(wrong)]
+        return wrong
+
+    def _first_failing(self, best: Specimen, candidates: Sequence[Specimen], symptom: Symptom) -> Specimen | None:
+        before, *others = self.subject.recall([specimen.program for specimen in (best, *candidates)])
+        if symptom.verdict is not Verdict.DIVERGENT:
+            return next(
+                (c for c, lowered in zip(candidates, others, strict=True) if _wrong(lowered, [], symptom).any()), None
+            )
+        was = Counterexample.of(before.compare(best.inputs or []), 0)
+        for candidate, lowered in zip(candidates, others, strict=True):
+            try:
+                if not lowered.comparable:
+                    continue
+                comparison = lowered.compare(
+                    lowered.sample(0, _FRESH_INPUTS) if candidate.inputs is None else candidate.inputs
+                )
+                if not comparison.differs.any():
+                    continue
+                self.prefetch([other.program for other in candidates])
+                same = self._same(lowered, comparison.inputs, symptom)
+            except Unsupported:
+                continue
+            if same.any():
+                index = int(np.argmax(same))
+                now = Counterexample.of(comparison, index)
+                # The same right answer with another wrong one is another fault.
+                if candidate.inputs is None or now.expected != was.expected or now.actual == was.actual:
+                    return _specimen(comparison, index)
+        return None
+
+    def _blame(self, program: Program, inputs: Inputs, symptom: Symptom) -> list[Case]:
+        """The cases for a reduced program: one for each pass that is the first to go wrong on some of the inputs."""
+
+        def wrong(flags: Flags) -> Array:
+            return _wrong(self.subject.with_flags(flags).recall([program])[0], inputs, symptom)
+
+        def fails(flags: Flags) -> bool:
+            return bool(wrong(flags).any())
+
+        cases: list[Case] = []
+        while fails(self.subject.flags):
+            parts = guilty_prefix(self.subject.flags, fails)
+            blamed = wrong(join_passes(parts))
+            inputs, rest = subset(inputs, blamed), subset(inputs, ~blamed)
+            if not (found := self._from_its_input(program, inputs, parts)):
+                found = self._case(program, inputs, symptom, fewest_passes(parts, fails), pass_name(parts[-1]))
+            cases += found
+            if blamed.all() or not blamed.any():
+                break
+            inputs = rest
+        return cases
+
+    def _from_its_input(self, program: Program, inputs: Inputs, parts: list[Flags]) -> list[Case]:
+        """Start again from what the guilty pass was given, so that a cause is the same in every pipeline."""
+        if len(parts) == 1:
+            return []
+        given = self.subject.with_flags(join_passes(parts[:-1])).recall([program])[0].target
+        if not isinstance(given, Program) or given.function.form is not program.function.form:
+            return []
+        alone = self._of_pass.setdefault(parts[-1], Triage(self.subject.with_flags(parts[-1])))
+        (lowered,) = alone.subject.recall([_without_fast_math(given)])
+        comparison = lowered.judge(inputs)[1] if lowered.comparable and len(inputs) == len(program.body.args) else None
+        if lowered.failure or (comparison and comparison.judgement.wrong.any()):
+            return list(alone.cases(alone.diagnose(lowered, comparison)))
+        return []
+
+    def _case(self, program: Program, inputs: Inputs, symptom: Symptom, flags: Flags, guilty: str) -> list[Case]:
+        """Empty if a fresh run of the compiler does not fail again."""
+        (lowered,) = self.subject.with_flags(flags).lower([program])
+        if not (wrong := _wrong(lowered, inputs, symptom)).any():
+            return []
+        case = Case(
+            signature_of(program, symptom, guilty), program, flags, lowered.semantics, self.subject.compiler.version
+        )
+        if lowered.failure:
+            return [replace(case, message=lowered.failure.message)]
+        comparison = lowered.compare(subset(inputs, wrong))
+        example = Counterexample.of(comparison, int(most_telling(comparison)[0]))
+        return [replace(case, counterexample=example, lowered=comparison.target)]
