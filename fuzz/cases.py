@@ -130,6 +130,7 @@ def load_case(folder: Path) -> Case:
             Signature(
                 Verdict(fields["verdict"]),
                 fields["pass"],
+                fields["origin"],
                 error=fields["error"],
                 input_class=fields["input_class"],
                 **lists,

@@ -119,7 +119,9 @@ class Signature:
     """What makes two findings the same cause. It comes from the reduced case."""
 
     verdict: Verdict
-    pass_name: str
+    pass_name: str = field(compare=False)
+    # The pass, or "canonicalize" where that shows the fault too: nearly every pass runs the folders.
+    origin: str = ""
     # Distinct names, without constants and terminators.
     ops: tuple[str, ...] = ()
     types: tuple[str, ...] = ()
@@ -131,8 +133,8 @@ class Signature:
     @property
     def id(self) -> str:
         """Readable, and safe as a folder name."""
-        words = [op.rpartition(".")[2] for op in self.ops[:3]] or [self.pass_name]
-        digest = hashlib.sha256(repr((self.verdict.value, *astuple(self)[1:])).encode()).hexdigest()
+        words = [op.rpartition(".")[2] for op in self.ops[:3]] or [self.origin]
+        digest = hashlib.sha256(repr((self.verdict.value, *astuple(self)[2:])).encode()).hexdigest()
         return f"{self.verdict}-{re.sub(r'[^A-Za-z0-9_]+', '-', '-'.join(words))[:48]}-{digest[:8]}"
 
     @property

@@ -48,9 +48,12 @@ def special_values(program: Program, inputs: Inputs) -> str:
     return "NaN" if np.isnan(values).any() else "infinity" if np.isinf(values).any() else ""
 
 
-def signature_of(program: Program, symptom: Symptom, pass_name: str) -> Signature:
+def signature_of(program: Program, symptom: Symptom, pass_name: str, folds: bool) -> Signature:
     """The verifier's complaint alone tells invalid IR apart, and a crash or a hang is known by its ops."""
     ops = () if symptom.verdict is Verdict.INVALID else op_names(program)
     elements = map(element_of, types_in(program)) if symptom.verdict is Verdict.DIVERGENT else ()
     types = tuple(sorted(set(map(_type_name, elements))))
-    return Signature(symptom.verdict, pass_name, ops, types, symptom.readings, symptom.error, symptom.input_class)
+    origin = "canonicalize" if folds else pass_name
+    return Signature(
+        symptom.verdict, pass_name, origin, ops, types, symptom.readings, symptom.error, symptom.input_class
+    )

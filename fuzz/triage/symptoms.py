@@ -13,15 +13,16 @@ from compiler.ir.ops import Form
 from compiler.ir.types import FloatType, Scalar, element_of
 from fuzz.verdicts import Verdict
 from oracles.compare import Comparison, readings_of
-from oracles.floats.codec import Mode, decode, encode, is_subnormal
+from oracles.floats.codec import Mode, decode, encode, is_nan, is_subnormal
+from oracles.readings import READINGS
 from oracles.values import POISON, Array, Lanes, any_lane
 
 UNDEFINED, NEW_POISON, WRONG_VALUE = "new undefined behaviour", "new poison", "wrong value"
 # In both lists, a lane gets the first entry that holds for it.
-ERRORS = (UNDEFINED, NEW_POISON, "wrong sign", "wrong rounding", WRONG_VALUE)
+ERRORS = (UNDEFINED, NEW_POISON, "needless NaN", "wrong sign", "wrong rounding", WRONG_VALUE)
 CLASSES = ("NaN", "infinity", "overflow", "a tie", "zero", "a subnormal", "an integer limit", "")
-# A fault on the second class of input is taken to be the cause of the same error on the first.
-_BROADER = {"infinity": "overflow", "zero": "a subnormal"}
+# An op that has one error on several of these classes of input has one fault, named for the first of them.
+_EDGES = ("a subnormal", "zero", "overflow", "infinity")
 _CONVERSIONS = ("arith.extf", "arith.truncf", "arith.convertf", "arith.scaling_extf", "arith.scaling_truncf")
 
 
@@ -54,9 +55,24 @@ class Symptom:
 
     def within(self, others: Collection[Symptom]) -> Symptom:
         """The broadest symptom of the same op that covers this one."""
-        broader = [replace(self, input_class=name) for name in ("", _BROADER.get(self.input_class, ""))]
-        broader += [Symptom(readings=(reading,)) for reading in self.readings]
+        if self.readings:
+            return self._reading_within(others)
+        broader = [replace(self, input_class=name) for name in ("", *(_EDGES if self.input_class in _EDGES else ()))]
+        if self.error == "wrong rounding" or (self.error == "wrong sign" and not self.input_class):
+            broader.insert(0, Symptom(error=WRONG_VALUE))
         return next((symptom for symptom in broader if symptom in others), self)
+
+    def _reading_within(self, others: Collection[Symptom]) -> Symptom:
+        """An op follows one answer to each question, so another answer fits only by chance.
+
+        So does flushing where the op is plainly wrong, since any zero for a subnormal looks like it.
+        """
+        plain = [symptom for symptom in others if not symptom.readings and symptom.error not in (UNDEFINED, NEW_POISON)]
+        if self.readings == ("subnormals=flush",) and plain:
+            return min(plain, key=lambda symptom: (symptom.input_class, symptom))
+        names = [reading.partition("=")[0] for reading in self.readings]
+        singles = (Symptom(readings=(f"{name}={value}",)) for name in names for value in READINGS[name].answers)
+        return next((symptom for symptom in singles if symptom in others), self)
 
 
 def _first(conditions: Sequence[Array], count: int) -> Array:
@@ -66,12 +82,13 @@ def _first(conditions: Sequence[Array], count: int) -> Array:
 
 
 def _errors(expected: Lanes, actual: Lanes, element: Scalar, undefined: Array) -> Array:
-    sign = near = np.zeros(1, bool)
+    nan = sign = near = np.zeros(1, bool)
     if isinstance(element, FloatType):
         want, got = ((value.bits & element.magnitude_mask).astype(np.int64) for value in (expected, actual))
         near = (np.abs(want - got) <= 1) & (np.maximum(want, got) <= (element.inf_code or element.max_code))
+        nan = is_nan(actual.bits, element)
         sign = near & ((expected.bits ^ actual.bits) & element.sign_mask != 0)
-    return _first([undefined, actual.marked(POISON), sign, near], len(undefined))
+    return _first([undefined, actual.marked(POISON), nan, sign, near], len(undefined))
 
 
 def _classes(form: Form, operands: Sequence[Array], expected: Array, count: int) -> Array:

@@ -29,6 +29,7 @@ from oracles.values import Array, Unsupported
 
 # For a candidate whose edit left it without an input.
 _FRESH_INPUTS = 256
+_CANONICALIZE = ("--canonicalize",)
 
 
 @dataclass(frozen=True)
@@ -228,14 +229,18 @@ class Triage:
             return list(alone.cases(alone.diagnose(lowered, comparison)))
         return []
 
+    def _folds(self, program: Program, inputs: Inputs, symptom: Symptom) -> bool:
+        if not self.subject.compiler.features.issuperset(_CANONICALIZE):
+            return False
+        return bool(_wrong(self.subject.with_flags(_CANONICALIZE).recall([program])[0], inputs, symptom).any())
+
     def _case(self, program: Program, inputs: Inputs, symptom: Symptom, flags: Flags, guilty: str) -> list[Case]:
         """Empty if a fresh run of the compiler does not fail again."""
         (lowered,) = self.subject.with_flags(flags).lower([program])
         if not (wrong := _wrong(lowered, inputs, symptom)).any():
             return []
-        case = Case(
-            signature_of(program, symptom, guilty), program, flags, lowered.semantics, self.subject.compiler.version
-        )
+        signature = signature_of(program, symptom, guilty, self._folds(program, subset(inputs, wrong), symptom))
+        case = Case(signature, program, flags, lowered.semantics, self.subject.compiler.version)
         if lowered.failure:
             return [replace(case, message=lowered.failure.message)]
         comparison = lowered.compare(subset(inputs, wrong))
