@@ -91,6 +91,8 @@ class Result:
             return Result(name, Verdict.UNDEFINED, inputs_tried=tried, message=comparison.expected.reason(0))
         judgement = comparison.judgement
         result = Result(name, Verdict.AGREES, inputs_tried=tried, lanes_left_out=judgement.left_out)
+        if not comparison.explains and judgement.wrong.any():
+            return replace(result, verdict=Verdict.DIVERGENT)
         if (index := judgement.worst()) is not None:
             readings, example = readings_of(judgement.explanations[index]), Counterexample.of(comparison, index)
             return replace(result, verdict=Verdict.DIVERGENT, readings=readings, counterexample=example)

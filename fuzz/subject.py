@@ -67,8 +67,8 @@ class Lowered:
         assert isinstance(self.target, Program) and not isinstance(self.baseline, Failure)
         return Comparison(self.source, self.target, inputs, self.semantics, self.baseline)
 
-    def judge(self, inputs: Inputs | int) -> tuple[Result, Comparison | None]:
-        """The verdict on these inputs, or on a sample with this seed."""
+    def judge(self, inputs: Inputs | int, explains: bool = True) -> tuple[Result, Comparison | None]:
+        """The verdict on these inputs, or on a sample with this seed. With `explains`, its readings and an example."""
         name = self.source.entry[-1]
         if isinstance(self.target, Failure):
             return Result(name, Verdict(self.target.kind), message=self.target.message), None
@@ -76,6 +76,7 @@ class Lowered:
             return Result(name, Verdict.UNCHANGED), None
         try:
             comparison = self.compare(self.sample(inputs) if isinstance(inputs, int) else inputs)
+            comparison = replace(comparison, explains=explains)
             return Result.of(comparison), comparison
         except Unsupported as error:
             return Result(name, Verdict.UNSUPPORTED, message=str(error)), None

@@ -65,6 +65,8 @@ class Comparison:
     baseline: Program | None = None
     # Watches the source.
     observer: Observer | None = None
+    # Without this the judgement only tells right from wrong, and is much cheaper: every wrong input is `PLAIN`.
+    explains: bool = True
 
     @cached_property
     def expected(self) -> Outcome:
@@ -89,7 +91,7 @@ class Comparison:
 
     def observed(self, observer: Observer) -> Comparison:
         """With the source run again under an observer, which may add marks. The target's run is kept."""
-        again = replace(self, observer=observer)
+        again = replace(self, observer=observer, explains=True)
         again.__dict__["actual"] = self.actual
         return again
 
@@ -107,13 +109,14 @@ class Comparison:
         explanations = np.zeros(len(self.differs), np.uint16)
         if not self.differs.any():
             return Judgement(explanations)
-        wrong = self if self.differs.all() else replace(self, inputs=subset(self.inputs, self.differs))
+        chosen = self.differs | (not self.explains)
+        wrong = self if chosen.all() else replace(self, inputs=subset(self.inputs, chosen))
         lanes = wrong.mismatches
         if self.baseline:
             before = replace(wrong, target=self.baseline)
             before.__dict__["expected"] = wrong.expected
             lanes = _without(lanes, before._explain(before.mismatches)[0])
-        _, explanations[self.differs], left_out = wrong._explain(lanes)
+        _, explanations[chosen], left_out = wrong._explain(lanes)
         return Judgement(explanations, left_out)
 
     def _explain(self, lanes: list[Array]) -> tuple[list[Array], Array, int]:
@@ -145,6 +148,8 @@ class Comparison:
             trials.append((len(contested), sum(1 << _ALTERNATIVES.index(r) for r in contested), len(choices), choices))
         targets: dict[tuple[tuple[str, str], ...], Outcome] = {(): self.actual}
         for _, explanation, _, choices in sorted(trials, key=lambda trial: trial[:3]):
+            if explanation and not self.explains:
+                return
             relevant = choices.keys() & self.expected.machine.consulted
             key = tuple(item for item in choices.items() if item[0] in self.actual.machine.consulted)
             if key not in targets:

@@ -142,7 +142,7 @@ def _judge(lowered: Lowered, seed: int) -> tuple[Result, Comparison | None]:
             return Result(name, Verdict.REJECTED), None
         if lowered.as_before:
             return Result(name, Verdict.AGREES), None
-    return lowered.judge(seed)
+    return lowered.judge(seed, explains=False)
 
 
 def _against_base(
@@ -156,7 +156,7 @@ def _against_base(
         return
     lost = result.verdict in (Verdict.REJECTED, Verdict.UNSUPPORTED)
     before, comparison = (replace(back, baseline=None) if lost or isinstance(back.baseline, Failure) else back).judge(
-        seed
+        seed, explains=False
     )
     handled = before.verdict.compared
     tally.counts.update(base_handled=handled, head_lost=handled and lost)

@@ -11,7 +11,7 @@ import numpy as np
 
 from compiler.ir.builder import clone, make_op
 from compiler.ir.errors import InputError
-from compiler.ir.ops import Block, Form, Op, Program, Value
+from compiler.ir.ops import Block, Form, Op, Program, Value, functions
 from compiler.ir.slicing import Slicer
 from compiler.ir.types import FunctionType, Type
 from compiler.ir.verifier import verify
@@ -56,6 +56,11 @@ def blocks(op: Op) -> list[Block]:
     return [block for inner in (op, *op.walk()) for region in inner.regions for block in region]
 
 
+def bodies(program: Program) -> list[Block]:
+    """The blocks of the entry function and of those that it calls."""
+    return [block for _, function in functions(program.module) for block in blocks(function)]
+
+
 def _has_effects(op: Op) -> bool:
     inner = (inner for block in blocks(op) for inner in block.ops[:-1])
     return not op.results or any(word in op.name for word in _EFFECTFUL) or any(map(_has_effects, inner))
@@ -69,7 +74,7 @@ class Draft:
         self.values: dict[Value, Value] = {}
         self.program = Program(clone(specimen.program.module, self.values), specimen.program.entry)
         self.function, self.body = self.program.function, self.program.body
-        self.ops = dict(zip(specimen.program.function.walk(), self.function.walk(), strict=True))
+        self.ops = dict(zip(specimen.program.module.walk(), self.program.module.walk(), strict=True))
         self.inputs = dict(zip(self.body.args, specimen.inputs or (), strict=False))
 
     def value(self, value: Value) -> Value:
@@ -87,13 +92,13 @@ class Draft:
 
     def replace_uses(self, old: Value, new: Value) -> None:
         old, new = self.value(old), self.value(new)
-        for op in self.function.walk():
+        for op in self.program.module.walk():
             op.operands = [new if value is old else value for value in op.operands]
 
     def splice(self, op: Op, ops: Sequence[Op] = (), results: Sequence[Value] = ()) -> None:
         """Put `ops` in the place of `op`, and `results` in the place of its results."""
         op = self.ops.get(op, op)
-        block = next(block for block in blocks(self.function) if op in block.ops)
+        block = next(block for block in bodies(self.program) if op in block.ops)
         position = block.ops.index(op)
         block.ops[position : position + 1] = ops
         for old, new in zip(op.results, results, strict=False):
@@ -149,5 +154,6 @@ class Draft:
             for block in region:
                 sweep(block)
 
-        visit(self.function.regions[0])
+        for _, function in functions(self.program.module):
+            visit(function.regions[0])
         return used

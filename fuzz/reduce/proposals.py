@@ -11,7 +11,7 @@ from compiler.ir.attributes import IntArray
 from compiler.ir.builder import make_constant, make_op
 from compiler.ir.ops import Form, Op, Value
 from compiler.ir.types import INDEX, MemRefType, Scalar, VectorType
-from fuzz.reduce.draft import Draft, Specimen, blocks
+from fuzz.reduce.draft import Draft, Specimen, bodies
 from oracles.memory import View
 from oracles.values import Array, Lanes, wrap
 
@@ -31,7 +31,7 @@ PLAINER = {
 
 def _statements(specimen: Specimen) -> list[Op]:
     """Every op but the terminators."""
-    return [op for block in blocks(specimen.program.function) for op in block.ops[:-1]]
+    return [op for block in bodies(specimen.program) for op in block.ops[:-1]]
 
 
 def _bits(specimen: Specimen, value: Value) -> Array | None:
@@ -81,7 +81,7 @@ def return_one_value(specimen: Specimen) -> Iterator[Draft]:
 
 def remove_effects(specimen: Specimen) -> Iterator[Draft]:
     """Runs of ops whose results nothing uses, such as stores: all of them, halves, and so on down to one."""
-    used = {value for op in specimen.program.function.walk() for value in op.operands}
+    used = {value for op in specimen.program.module.walk() for value in op.operands}
     unused = [op for op in _statements(specimen) if used.isdisjoint(op.results)]
     length = len(unused)
     while length:

@@ -29,7 +29,7 @@ from compiler.ir.types import (
     element_of,
     with_element,
 )
-from fuzz.reduce.draft import Draft, Specimen, blocks
+from fuzz.reduce.draft import Draft, Specimen, bodies
 
 # A fault that shows on several types is reported on the first of these, so that it has one signature.
 _USUAL = (I32, f.F32, IntType(4), I8, I16, I64, f.F16, f.BF16, f.F4E2M1FN, f.F8E4M3FN, f.F8E5M2, f.F8E4M3FNUZ, f.F64)
@@ -44,14 +44,15 @@ def more_usual(element: Type) -> list[Scalar]:
 
 
 def types_in(program: Program) -> list[Type]:
-    values = [*program.body.args, *(value for op in program.function.walk() for value in op.results)]
+    values = [*program.body.args, *(value for op in program.module.walk() for value in op.results)]
     return list(dict.fromkeys(value.type for value in values))
 
 
 def _convert(bits: int, old: Scalar, new: Scalar) -> int:
     """The same number, or the same limit."""
     if isinstance(old, FloatType) and isinstance(new, FloatType):
-        return float_bits(float_value(bits, old), new)
+        value = float_value(bits, old)
+        return new.max_code if math.isnan(value) and new.nan_code is None else float_bits(value, new)
     half = 1 << (old.width - 1)
     number = (1 << (new.width - 1)) + bits - half if half - 2 < bits < half + 2 else to_signed(bits, old.width)
     return number % (1 << new.width)
@@ -76,7 +77,7 @@ def _retyped(specimen: Specimen, change: Callable[[Type], Type], lane: int = 0) 
         return dense(tuple(bits), type_) if isinstance(type_, Elementwise) else Number(bits[0], new)
 
     draft = Draft(replace(specimen, inputs=None))
-    for block in blocks(draft.function):
+    for block in bodies(draft.program):
         for value in [*block.args, *(result for op in block.ops for result in op.results)]:
             value.type = change(value.type)
         for op in block.ops:

@@ -10,7 +10,7 @@ from compiler.ir.attributes import Dense, Number
 from compiler.ir.ops import Program
 from compiler.ir.types import FloatType, IntType, Type, element_of
 from fuzz.findings import Signature
-from fuzz.reduce.draft import blocks
+from fuzz.reduce.draft import bodies
 from fuzz.reduce.proposals import CONSTANTS
 from fuzz.reduce.retyping import types_in
 from fuzz.triage.symptoms import Symptom
@@ -19,10 +19,13 @@ from oracles.execute import Inputs
 from oracles.floats.codec import decode
 from oracles.values import Array, dtype
 
+# A program needs these to have memory at all.
+_SCAFFOLDING = ("memref.alloc", "memref.alloca", "memref.dealloc", "memref.copy")
+
 
 def op_names(program: Program) -> tuple[str, ...]:
-    names = {op.name for block in blocks(program.function) for op in block.ops[:-1]}
-    return tuple(sorted(names.difference(CONSTANTS)))
+    names = {op.name for block in bodies(program) for op in block.ops[:-1]}
+    return tuple(sorted(names.difference(CONSTANTS, _SCAFFOLDING) or names.difference(CONSTANTS)))
 
 
 def _type_name(element: Type) -> str:
@@ -36,7 +39,7 @@ def _floats(program: Program, inputs: Inputs) -> Iterator[Array]:
     for argument, bits in zip(program.body.args, inputs, strict=False):
         if isinstance(element := element_of(argument.type), FloatType):
             yield decode(bits, element)
-    for op in program.function.walk():
+    for op in program.module.walk():
         value = op.attrs.get("value")
         if isinstance(value, Number | Dense) and isinstance(element := element_of(value.type), FloatType):
             yield decode(np.array(value.bits, dtype(element.width), ndmin=1), element)
@@ -52,7 +55,9 @@ def signature_of(program: Program, symptom: Symptom, pass_name: str, folds: bool
     """The verifier's complaint alone tells invalid IR apart, and a crash or a hang is known by its ops."""
     ops = () if symptom.verdict is Verdict.INVALID else op_names(program)
     elements = map(element_of, types_in(program)) if symptom.verdict is Verdict.DIVERGENT else ()
-    types = tuple(sorted(set(map(_type_name, elements))))
+    names = set(map(_type_name, elements))
+    # Masks and indices go with the ops.
+    types = tuple(sorted(names - {"i1", "index"} or names))
     origin = "canonicalize" if folds else pass_name
     return Signature(
         symptom.verdict, pass_name, origin, ops, types, symptom.readings, symptom.error, symptom.input_class

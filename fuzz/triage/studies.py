@@ -32,6 +32,8 @@ from oracles.values import Array, Lanes, Unsupported
 _INPUTS = 4096
 # Inputs kept for each fault.
 _WITNESSES = 256
+# Of the wrong lanes of an op in a program, about this many are told apart.
+_CLASSIFIED = 512
 _REMEMBERED = 3000
 
 
@@ -155,12 +157,13 @@ class Study:
         if not self._survey or self.lowered.as_before or not wrong.any():
             return {}
         by_code, witnesses = self._survey
-        comparison = self.compare(subset(comparison.inputs, np.flatnonzero(wrong)[:_INPUTS]))
-        codes = lane_codes(self.form, comparison)
+        chosen = np.flatnonzero(wrong)
+        chosen = chosen[:: 1 + len(chosen) // _CLASSIFIED]
+        codes = lane_codes(self.form, comparison, chosen)
         present = np.flatnonzero(np.bincount(codes)).tolist()
         found = {fault: witnesses[fault] for code in present for fault in by_code.get(code, ())}
         if novel := [code for code in present if code not in by_code]:
-            rest = self.compare(subset(comparison.inputs, np.isin(codes, novel)))
+            rest = self.compare(subset(comparison.inputs, chosen[np.isin(codes, novel)]))
             found = {fault: operands for fault, _, operands in self.diagnose(rest)} | found
         return found
 

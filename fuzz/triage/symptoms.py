@@ -76,9 +76,10 @@ class Symptom:
 
 
 def _first(conditions: Sequence[Array], count: int) -> Array:
-    return np.select(
-        [np.broadcast_to(condition, count) for condition in conditions], range(len(conditions)), len(conditions)
-    )
+    first = np.full(count, len(conditions))
+    for position, condition in reversed(list(enumerate(conditions))):
+        np.copyto(first, position, where=condition)
+    return first
 
 
 def _errors(expected: Lanes, actual: Lanes, element: Scalar, undefined: Array) -> Array:
@@ -116,15 +117,14 @@ def _classes(form: Form, operands: Sequence[Array], expected: Array, count: int)
     return _first([nan, infinite, overflow, tie, zero, subnormal, limit], count)
 
 
-def lane_codes(form: Form, comparison: Comparison) -> Array:
-    """For one scalar op, a number for each input that `plain_symptom` spells out where the input is wrong."""
-    expected, actual, count = comparison.expected.outputs, comparison.actual, len(comparison.differs)
+def lane_codes(form: Form, comparison: Comparison, chosen: Array | slice = slice(None)) -> Array:
+    """For one scalar op, a number for each chosen input that `plain_symptom` spells out where the input is wrong."""
+    expected, undefined = comparison.expected.outputs, comparison.actual.undefined
     position = next((i for i, wrong in enumerate(comparison.mismatches[:-1]) if wrong.any()), 0)
-    want = expected[position]
-    errors = _errors(
-        want.value, actual.outputs[position].value if actual.outputs else want.value, want.element, actual.undefined
-    )
-    classes = _classes(form, comparison.inputs, expected[0].value.bits, count)
+    outputs = expected[0], expected[position], (comparison.actual.outputs or expected)[position]
+    first, want, got = (o.value.move(lambda a: np.broadcast_to(a, undefined.shape)[chosen]) for o in outputs)
+    errors = _errors(want, got, expected[position].element, undefined[chosen])
+    classes = _classes(form, [bits[chosen] for bits in comparison.inputs], first.bits, len(errors))
     # Which way a tie goes has nothing to do with its sign.
     ties = (classes == CLASSES.index("a tie")) & (errors == ERRORS.index("wrong sign"))
     codes: Array = errors * len(CLASSES) + np.where(ties, CLASSES.index("a subnormal"), classes)
