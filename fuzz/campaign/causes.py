@@ -14,6 +14,7 @@ from fuzz.reduce.proposals import PLAINER
 from fuzz.subject import Lowered
 from fuzz.triage.signatures import op_names
 from fuzz.triage.triage import Suspect, Triage
+from fuzz.verdicts import Verdict
 from oracles.compare import Comparison
 from oracles.values import Unsupported
 
@@ -104,7 +105,8 @@ def find_causes(
             started, novel, spare = time.monotonic(), novel + (not alike), spare - bool(alike)
             note(cases := triage.reduce(suspect))
             causes.reduced += [case.signature for case in cases]
-            causes.unrepeatable += not cases
+            # A stall under the short deadline of a search may be the machine's.
+            causes.unrepeatable += not cases and suspect.symptom.verdict is not Verdict.TIMEOUT
             causes.spare_seconds += (time.monotonic() - started) * bool(alike)
     fresh = [case for name, case in found.items() if name not in budget.saved and name not in triage.confirmed]
     triage.confirmed.update(dict.fromkeys(case.signature.id for case in fresh))

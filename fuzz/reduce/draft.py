@@ -110,6 +110,7 @@ class Draft:
 
     def finish(self) -> Specimen | None:
         """Without what is now unused. `None` if the edits left invalid IR."""
+        self._share_constants()
         used = self._sweep()
         self.body.args = [arg for arg in self.body.args if arg in used]
         exits = [block.ops[-1] for block in self.function.regions[0] if not block.ops[-1].successors]
@@ -127,6 +128,12 @@ class Draft:
         complete = self.specimen.inputs is not None and all(arg in self.inputs for arg in self.body.args)
         inputs = [self.inputs[arg] for arg in self.body.args] if complete else None
         return Specimen(program, inputs, self.specimen.semantics)
+
+    def _share_constants(self) -> None:
+        first: dict[Form, Op] = {}
+        for op in self.body.ops:
+            if op.name == "arith.constant" and first.setdefault(op.form, op) is not op:
+                self.replace_uses(op.results[0], first[op.form].results[0])
 
     def _sweep(self) -> set[Value]:
         """Remove dead ops, and return the values in use."""

@@ -110,6 +110,18 @@ def values_to_constants(specimen: Specimen) -> Iterator[Draft]:
             yield draft
 
 
+def lower_indices(specimen: Specimen) -> Iterator[Draft]:
+    """0 or 1 in one place where an index is used."""
+    for op in _statements(specimen):
+        for place, operand in enumerate(op.operands):
+            for index in (0, 1) if operand.type is INDEX and not op.name.startswith(("arith.", "index.")) else ():
+                draft = Draft(specimen)
+                operands = list(draft.ops[op].operands)
+                operands[place] = draft.prepend(make_constant(index, INDEX))
+                draft.ops[op].operands = operands
+                yield draft
+
+
 def bypass_ops(specimen: Specimen) -> Iterator[Draft]:
     """Use an op's operand in place of its result. A view or a cast may change the type that its users see."""
     for op in _statements(specimen):

@@ -6,9 +6,10 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 
+from compiler.ir.attributes import Number
 from compiler.ir.ops import Program
 from compiler.ir.printer import print_generic
-from compiler.ir.types import INDEX, MemRefType, element_of
+from compiler.ir.types import INDEX, element_of
 from fuzz.reduce import proposals as p
 from fuzz.reduce import retyping as r
 from fuzz.reduce.draft import Draft, Specimen
@@ -20,7 +21,7 @@ Predicate = Callable[[Specimen, Sequence[Specimen]], Specimen | None]
 _STAGES: list[list[Callable[[Specimen], Iterator[Draft]]]] = [
     [p.isolate_each_op, p.return_one_value],
     [p.remove_effects, p.results_to_arguments, p.values_to_constants, p.bypass_ops, p.inline_regions],
-    [r.to_scalars, p.use_plainer_ops, p.drop_attributes, r.use_usual_types, r.shrink_shapes],
+    [r.to_scalars, p.use_plainer_ops, p.drop_attributes, p.lower_indices, r.use_usual_types, r.shrink_shapes],
 ]
 # From one proposal in one round, so that a round of a huge function ends.
 _CANDIDATES = 200
@@ -30,7 +31,9 @@ _ROUNDS = 150
 def size(program: Program) -> tuple[int, ...]:
     """Smaller is simpler. An index reads best as a constant; any other operand is more general as an argument."""
     ops = list(program.module.walk())
-    leaves = [2 - (op.results[0].type is INDEX) for op in ops if op.name in p.CONSTANTS]
+    leaves = [op for op in ops if op.name in p.CONSTANTS]
+    known = {op.results[0]: op.attrs.get("value") for op in ops if op.name in p.CONSTANTS}
+    indices = [known.get(value) for op in ops for value in op.operands if value.type is INDEX]
     types = r.types_in(program)
     shapes = [shape for type_ in types if (shape := getattr(type_, "shape", None)) is not None]
     return (
@@ -39,7 +42,8 @@ def size(program: Program) -> tuple[int, ...]:
         sum(len(op.attrs) + len(op.operands) for op in ops if op.name not in p.CONSTANTS),
         sum(r.type_rank(element) for element in set(map(element_of, types))),
         sum(len(shape) + math.prod(n or 16 for n in shape) for shape in shapes),
-        sum(leaves) + sum(1 + (arg.type is INDEX) - isinstance(arg.type, MemRefType) for arg in program.body.args),
+        sum(min(index.bits, 2) if isinstance(index, Number) else 3 for index in indices),
+        2 * len(leaves) + len(program.body.args),
     )
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from compiler.flags import join_passes, pass_name
+from compiler.flags import join_passes, pass_name, split_passes
 from compiler.interface import Flags
 from compiler.ir.builder import clone
 from compiler.ir.ops import Form, Program
@@ -19,7 +19,7 @@ from fuzz.subject import Lowered, Subject
 from fuzz.triage.blame import fewest_passes, guilty_prefix
 from fuzz.triage.excuse import excuse, scalar_forms
 from fuzz.triage.relatives import usual_relative
-from fuzz.triage.signatures import signature_of, special_values
+from fuzz.triage.signatures import signature_of
 from fuzz.triage.studies import Fault, Studies
 from fuzz.triage.symptoms import Symptom
 from fuzz.verdicts import Verdict
@@ -65,6 +65,10 @@ def _specimen(comparison: Comparison, index: int) -> Specimen:
     return Specimen(
         comparison.source, subset(comparison.inputs, slice(index, index + 1)), comparison.semantics, int(lanes[0])
     )
+
+
+def _is_defined(example: Counterexample) -> bool:
+    return all(isinstance(lane, int) for item in example.expected for lane in item.lanes)
 
 
 def _without_fast_math(program: Program) -> Program:
@@ -129,7 +133,9 @@ class Triage:
                     relative, self.studies[relative.form].witnesses.get(relative.symptom, [])
                 )
             else:
-                self._causes[fault] = self._blame(study.lowered.source, study.witnesses.get(symptom, operands), symptom)
+                self._causes[fault] = self._blame(
+                    study.lowered.source, study.witnesses.get(symptom, operands), symptom, studied=True
+                )
         return self._causes[fault]
 
     def has_cause(self, fault: Fault) -> bool:
@@ -151,10 +157,7 @@ class Triage:
             inputs = simplify(
                 inputs, [arg.type for arg in best.program.body.args], lambda batch: self._same(lowered, batch, symptom)
             )
-            symptom = (
-                symptom if symptom.readings else replace(symptom, input_class=special_values(best.program, inputs))
-            )
-        cases = self._blame(best.program, inputs, symptom)
+        cases = self._blame(best.program, inputs, symptom, studied=False)
         if symptom.verdict is Verdict.INVALID:
             self._invalid[symptom] = cases
         return cases
@@ -189,11 +192,12 @@ class Triage:
                 index = int(np.argmax(same))
                 now = Counterexample.of(comparison, index)
                 # The same right answer with another wrong one is another fault.
-                if candidate.inputs is None or now.expected != was.expected or now.actual == was.actual:
+                slipped = candidate.inputs is not None and now.expected == was.expected and now.actual != was.actual
+                if not slipped and (_is_defined(now) or not _is_defined(was)):
                     return _specimen(comparison, index)
         return None
 
-    def _blame(self, program: Program, inputs: Inputs, symptom: Symptom) -> list[Case]:
+    def _blame(self, program: Program, inputs: Inputs, symptom: Symptom, studied: bool) -> list[Case]:
         """The cases for a reduced program: one for each pass that is the first to go wrong on some of the inputs."""
 
         def wrong(flags: Flags) -> Array:
@@ -208,7 +212,7 @@ class Triage:
             blamed = wrong(join_passes(parts))
             inputs, rest = subset(inputs, blamed), subset(inputs, ~blamed)
             if not (found := self._from_its_input(program, inputs, parts)):
-                found = self._case(program, inputs, symptom, fewest_passes(parts, fails), pass_name(parts[-1]))
+                found = self._case(program, inputs, symptom, studied, fewest_passes(parts, fails))
             cases += found
             if blamed.all() or not blamed.any():
                 break
@@ -234,12 +238,14 @@ class Triage:
             return False
         return bool(_wrong(self.subject.with_flags(_CANONICALIZE).recall([program])[0], inputs, symptom).any())
 
-    def _case(self, program: Program, inputs: Inputs, symptom: Symptom, flags: Flags, guilty: str) -> list[Case]:
+    def _case(self, program: Program, inputs: Inputs, symptom: Symptom, studied: bool, flags: Flags) -> list[Case]:
         """Empty if a fresh run of the compiler does not fail again."""
         (lowered,) = self.subject.with_flags(flags).lower([program])
         if not (wrong := _wrong(lowered, inputs, symptom)).any():
             return []
-        signature = signature_of(program, symptom, guilty, self._folds(program, subset(inputs, wrong), symptom))
+        guilty = pass_name(split_passes(flags)[-1])
+        origin = "canonicalize" if self._folds(program, subset(inputs, wrong), symptom) else guilty
+        signature = signature_of(Specimen(program, inputs, lowered.semantics), symptom, studied, guilty, origin)
         case = Case(signature, program, flags, lowered.semantics, self.subject.compiler.version)
         if lowered.failure:
             return [replace(case, message=lowered.failure.message)]
