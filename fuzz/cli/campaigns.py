@@ -58,8 +58,8 @@ def _new_plan(options: Options, seconds: float) -> Plan:
 
 def _resumed_plan(options: Options, summary: Summary, stored: dict[str, Any], compiler: Compiler) -> Plan:
     """`--time` is for this part of the campaign. Every other option must be as it was, or left out."""
-    plan = Plan(**stored | {name: tuple(value) for name, value in stored.items() if isinstance(value, list)})
-    given = _given(options)
+    stored = {name: tuple(value) if isinstance(value, list) else value for name, value in stored.items()}
+    plan, given = Plan(**stored), _given(options)
     if "flags" not in given:
         require_safe(plan.flags, compiler.features)
     if seconds := plan.seconds and given.pop("seconds", None):
