@@ -122,7 +122,7 @@ class Signature:
 
     verdict: Verdict
     pass_name: str = field(compare=False)
-    # The pass, or "canonicalize" where that shows the fault too: nearly every pass runs the folders.
+    # The pass, or one that only folds where that shows the fault too: nearly every pass runs the folders.
     origin: str = ""
     # Distinct names, without constants and terminators.
     ops: tuple[str, ...] = ()

@@ -19,6 +19,7 @@ from fuzz.campaign.causes import Budget, Causes, find_causes
 from fuzz.campaign.summary import Tally
 from fuzz.findings import Result
 from fuzz.generators import PROFILES, generate, single_ops
+from fuzz.reduce.proposals import CONSTANTS
 from fuzz.selection import semantics_of
 from fuzz.subject import Lowered, Subject
 from fuzz.triage.triage import Triage
@@ -26,8 +27,9 @@ from fuzz.verdicts import Verdict
 from fuzz.workers import local_compiler
 from oracles.compare import Comparison
 
-# In a gate, what a program is worth on which both builds do the same, against 1 where they differ.
-_WORTH_OF_IDENTICAL = 0.002
+# What a changed program is worth to the plan, against 1 where the passes brought in new kinds of op. Nearly every pass
+# folds ops away and moves constants, in every profile.
+_ONLY_REMOVED, _ONLY_CONSTANTS = 0.15, 0.01
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,8 @@ class Harvest:
     fixed: Causes = field(default_factory=Causes)
     tried: Counter[Stream] = field(default_factory=Counter)
     worth: dict[Stream, float] = field(default_factory=dict)
+    # In a gate, the programs on which the builds differ.
+    differed: Counter[Stream] = field(default_factory=Counter)
     seconds: float = 0.0
 
 
@@ -209,6 +213,16 @@ def close(harvest: Harvest, started: float) -> Harvest:
     return harvest
 
 
+def _worth(lowered: Lowered) -> float:
+    if isinstance(lowered.target, Failure):
+        return _ONLY_REMOVED
+    before, after = ({form for form in p.forms if form.name not in CONSTANTS} for p in (lowered.source, lowered.target))
+    if {form.name for form in after} - {form.name for form in before}:
+        return 1
+    counts = (sum(op.name not in CONSTANTS for op in p.module.walk()) for p in (lowered.source, lowered.target))
+    return _ONLY_CONSTANTS if before == after and len(set(counts)) == 1 else _ONLY_REMOVED
+
+
 def run_batch(batch: Batch) -> Harvest:
     started, bench, harvest = time.monotonic(), bench_for(batch.job), Harvest()
     rng = random.Random(f"{batch.job.seed} {batch.pipeline.name} {batch.index}")
@@ -225,8 +239,6 @@ def run_batch(batch: Batch) -> Harvest:
         useful = [verdict.compared or verdict.is_finding for verdict in verdicts]
     for stream, item, counts in zip(streams, lowered, useful, strict=False):
         harvest.tried[stream] += 1
-        worth = counts * (_WORTH_OF_IDENTICAL if item.as_before else 1) or (
-            bench.base is not None and not item.as_before
-        )
-        harvest.worth[stream] = harvest.worth.get(stream, 0) + worth
+        harvest.worth[stream] = harvest.worth.get(stream, 0) + (counts and _worth(item))
+        harvest.differed[stream] += counts and bench.base is not None and not item.as_before
     return close(harvest, started)

@@ -20,6 +20,8 @@ _BATCH_SECONDS = 1.5
 _SURVEY_PER_STREAM = 4
 # The weight of an enumeration of single ops against free-form programs, and once it has been gone through.
 _SINGLES, _REPEATED_SINGLES = 0.6, 0.02
+# In a gate, the weight of programs on which the builds differ.
+_DIFFERING = 10
 
 
 @dataclass
@@ -31,16 +33,27 @@ class _Track:
     drawn: Counter[Stream] = field(default_factory=Counter)
     tried: Counter[Stream] = field(default_factory=Counter)
     worth: dict[Stream, float] = field(default_factory=lambda: defaultdict(float))
+    differed: Counter[Stream] = field(default_factory=Counter)
     seconds: float = 0.0
-    size: int = 2 * _SMALLEST
+    size: int = _SMALLEST
 
     def weight(self, stream: Stream) -> float:
         """The root keeps a profile in play that the pipeline seldom changes; the second term, one barely tried."""
         tried = self.tried[stream] + 1
-        weight = math.sqrt(self.worth[stream] / tried) + 0.3 / tried
+        weight = (
+            math.sqrt(self.worth[stream] / tried) + _DIFFERING * math.sqrt(self.differed[stream] / tried) + 0.3 / tried
+        )
         if stream.singles:
             weight *= _SINGLES if self.drawn[stream] < self.lengths[stream] else _REPEATED_SINGLES
         return weight
+
+    @property
+    def claim(self) -> float:
+        """To time, against the other pipelines."""
+        tried = self.tried.total() + 1
+        return (
+            0.2 + math.sqrt(sum(self.worth.values()) / tried) + _DIFFERING**2 * math.sqrt(self.differed.total() / tried)
+        )
 
     def draws(self, counts: Counter[Stream], share: float) -> tuple[Draw, ...]:
         draws = tuple(Draw(stream, count, self.drawn[stream], share) for stream, count in sorted(counts.items()))
@@ -78,6 +91,7 @@ class Planner:
     def learn(self, batch: Batch, harvest: Harvest) -> None:
         track = self.tracks[batch.pipeline.name]
         track.tried.update(harvest.tried)
+        track.differed.update(harvest.differed)
         for stream, worth in harvest.worth.items():
             track.worth[stream] += worth
         track.seconds += harvest.seconds - _BATCH_SECONDS
@@ -102,6 +116,6 @@ class Planner:
 
     def timed(self, index: int, share: float) -> Batch:
         """For the pipeline that has had the least time for what it yields."""
-        track = min(self.tracks.values(), key=lambda track: track.seconds / max(map(track.weight, track.lengths)))
+        track = min(self.tracks.values(), key=lambda track: track.seconds / track.claim)
         track.seconds += _BATCH_SECONDS
         return self._batch(track, index, track.size, share)

@@ -7,18 +7,20 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from compiler.ir.attributes import IntArray
+from compiler.ir.attributes import IntArray, Symbol
 from compiler.ir.builder import make_constant, make_op
-from compiler.ir.ops import Form, Op, Value
-from compiler.ir.types import INDEX, MemRefType, Scalar, VectorType
+from compiler.ir.ops import Form, Op, Program, Value, functions
+from compiler.ir.types import INDEX, FloatType, MemRefType, Scalar, VectorType, element_of
 from fuzz.reduce.draft import Draft, Specimen, bodies
 from oracles.memory import View
-from oracles.values import Array, Lanes, wrap
+from oracles.registry import width_of
+from oracles.values import Array, Lanes, full, wrap
 
 CONSTANTS = ("arith.constant", "index.constant", "llvm.mlir.constant")
 OPTIONAL_ATTRIBUTES = frozenset(
     {"fastmath", "overflowFlags", "roundingmode", "isExact", "nonNeg", "alignment", "indexOffset", "resetOffset"}
 )
+NEUTRAL = frozenset({"arith.negf", "arith.xori", "arith.minui", "arith.maxui"})
 # An op, and a plainer one that does the same on some inputs.
 PLAINER = {
     "vector.transfer_read": "vector.load",
@@ -120,6 +122,38 @@ def lower_indices(specimen: Specimen) -> Iterator[Draft]:
                 operands[place] = draft.prepend(make_constant(index, INDEX))
                 draft.ops[op].operands = operands
                 yield draft
+
+
+def use_neutral_ops(specimen: Specimen) -> Iterator[Draft]:
+    """Where a fault needs some op or some range, but not this op, the same op stands in for all."""
+    for op in _statements(specimen):
+        bits = _bits(specimen, op.results[0]) if len(op.results) == 1 and _is_data(op.results[0]) else None
+        if op.name in CONSTANTS or bits is None:
+            continue
+        type_ = op.results[0].type
+        options: list[tuple[str, int | None]] = [("arith.negf", None)]
+        if not isinstance(element := element_of(type_), FloatType):
+            limits = [("arith.minui", limit) for limit in (int(bits.max()) | 1, 127, 255)]
+            options = [("arith.xori", -1), *limits, ("arith.maxui", int(bits.min())), ("arith.maxui", -128)]
+        for name, constant in options if op.name not in NEUTRAL else ():
+            draft = Draft(specimen)
+            flipped = element.sign_mask if isinstance(element, FloatType) else -(name == "arith.xori")
+            operands = [draft.argument(type_, bits ^ full(flipped, width_of(type_)).bits)]
+            operands += [] if constant is None else [draft.prepend(make_constant(constant, type_))]
+            neutral = make_op(name, operands, [type_])
+            draft.splice(op, [neutral], neutral.results)
+            yield draft
+
+
+def enter_callees(specimen: Specimen) -> Iterator[Draft]:
+    """A called function on its own."""
+    for op in _statements(specimen):
+        callee, program = op.attrs.get("callee"), specimen.program
+        inputs = [bits[..., :1] for value in op.operands if (bits := _bits(specimen, value)) is not None]
+        for entry, _ in functions(program.module):
+            if isinstance(callee, Symbol) and entry[-1] == callee.path[-1]:
+                complete = len(inputs) == len(op.operands)
+                yield Draft(Specimen(Program(program.module, entry), inputs if complete else None, specimen.semantics))
 
 
 def bypass_ops(specimen: Specimen) -> Iterator[Draft]:

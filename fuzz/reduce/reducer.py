@@ -19,9 +19,17 @@ Predicate = Callable[[Specimen, Sequence[Specimen]], Specimen | None]
 
 # A stage is one compiler process. Those that remove the most come first.
 _STAGES: list[list[Callable[[Specimen], Iterator[Draft]]]] = [
-    [p.isolate_each_op, p.return_one_value],
+    [p.isolate_each_op, p.return_one_value, p.enter_callees],
     [p.remove_effects, p.results_to_arguments, p.values_to_constants, p.bypass_ops, p.inline_regions],
-    [r.to_scalars, p.use_plainer_ops, p.drop_attributes, p.lower_indices, r.use_usual_types, r.shrink_shapes],
+    [
+        r.to_scalars,
+        p.use_plainer_ops,
+        p.use_neutral_ops,
+        p.drop_attributes,
+        p.lower_indices,
+        r.use_usual_types,
+        r.shrink_shapes,
+    ],
 ]
 # From one proposal in one round, so that a round of a huge function ends.
 _CANDIDATES = 200
@@ -38,7 +46,7 @@ def size(program: Program) -> tuple[int, ...]:
     shapes = [shape for type_ in types if (shape := getattr(type_, "shape", None)) is not None]
     return (
         len(ops) - len(leaves),
-        sum(op.name in p.PLAINER for op in ops),
+        sum((op.name in p.PLAINER) - (op.name in p.NEUTRAL) for op in ops),
         sum(len(op.attrs) + len(op.operands) for op in ops if op.name not in p.CONSTANTS),
         sum(r.type_rank(element) for element in set(map(element_of, types))),
         sum(len(shape) + math.prod(n or 16 for n in shape) for shape in shapes),

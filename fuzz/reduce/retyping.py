@@ -44,7 +44,7 @@ def more_usual(element: Type) -> list[Scalar]:
 
 
 def types_in(program: Program) -> list[Type]:
-    values = [*program.body.args, *(value for op in program.module.walk() for value in op.results)]
+    values = [*program.body.args, *(value for block in bodies(program) for op in block.ops for value in op.results)]
     return list(dict.fromkeys(value.type for value in values))
 
 

@@ -8,10 +8,14 @@ from itertools import chain
 from compiler.ir.attributes import integer
 from compiler.ir.ops import Form, Program
 from compiler.ir.types import I32, FloatType, Type
+from fuzz.reduce.draft import Specimen
+from fuzz.reduce.proposals import CONSTANTS
 from fuzz.reduce.retyping import more_usual
-from fuzz.triage.studies import Fault, Studies, Study, without_attributes
-from fuzz.triage.symptoms import Symptom
+from fuzz.subject import Lowered
+from fuzz.triage.studies import Fault, Studies, Study, scalar_form, without_attributes
+from fuzz.triage.symptoms import Symptom, lane_codes, plain_symptom
 from fuzz.verdicts import Verdict
+from oracles.execute import Inputs
 from oracles.floats.codec import Mode
 
 # What any lowering may put around its core, depending on the types.
@@ -43,8 +47,8 @@ def _relatives(form: Form) -> Iterator[Form]:
         yield Form.of(form.name, form.operands, form.results, {**form.attrs, "roundingmode": inward}, form.discardable)
 
 
-def _core(study: Study) -> set[str]:
-    target = study.lowered.target
+def _core(lowered: Lowered) -> set[str]:
+    target = lowered.target
     return {f.name for f in target.forms if not f.name.endswith(_GLUE)} if isinstance(target, Program) else set()
 
 
@@ -52,7 +56,9 @@ def _has(study: Study, fault: Fault, original: Study) -> bool:
     if fault.symptom.verdict is not Verdict.DIVERGENT:
         return bool(study.lowered.failure and Symptom.of_failure(study.lowered.failure) == fault.symptom)
     # A dispute is about what the op means, whatever it is lowered to.
-    return (bool(fault.symptom.readings) or _core(study) <= _core(original)) and fault.symptom in study.witnesses
+    return (
+        bool(fault.symptom.readings) or _core(study.lowered) <= _core(original.lowered)
+    ) and fault.symptom in study.witnesses
 
 
 def usual_relative(fault: Fault, studies: Studies) -> Fault | None:
@@ -64,3 +70,15 @@ def usual_relative(fault: Fault, studies: Studies) -> Fault | None:
         if _has(studies[form], fault, studies[fault.form]):
             return Fault(form, fault.symptom)
     return None
+
+
+def studied_twin(specimen: Specimen, lowered: Lowered, studies: Studies) -> Fault | None:
+    """For one scalar op with a constant operand: the like fault of the op alone, if it is lowered the same way."""
+    ops = [op for op in specimen.program.body.ops[:-1] if op.name not in CONSTANTS]
+    if len(ops) != 1 or scalar_form(form := ops[0].form) is not form or not specimen.seen:
+        return None
+    operands: Inputs = [specimen.seen[value].bits for value in ops[0].operands]
+    (code,) = lane_codes(form, lowered.compare(specimen.inputs or []), operands=operands)
+    study = studies[form]
+    symptom = plain_symptom(int(code)).within(study.witnesses)
+    return Fault(form, symptom) if symptom in study.witnesses and _core(lowered) == _core(study.lowered) else None

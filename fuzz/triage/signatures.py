@@ -11,7 +11,7 @@ from compiler.ir.ops import Op, Program
 from compiler.ir.types import INDEX, FloatType, IntType, MemRefType, Scalar, Type, element_of
 from fuzz.findings import Signature
 from fuzz.reduce.draft import Specimen, bodies
-from fuzz.reduce.proposals import CONSTANTS
+from fuzz.reduce.proposals import CONSTANTS, NEUTRAL
 from fuzz.reduce.retyping import types_in
 from fuzz.triage.symptoms import Symptom
 from fuzz.verdicts import Verdict
@@ -63,7 +63,7 @@ def _is_unaligned(op: Op, specimen: Specimen) -> bool:
 
 def _culprits(specimen: Specimen, symptom: Symptom) -> tuple[set[str], str]:
     """The ops that are more than scaffolding, and the class of the input. What reduction left in it is needed."""
-    names = op_names(specimen.program)
+    names = op_names(specimen.program) - NEUTRAL or op_names(specimen.program)
     if symptom.verdict is not Verdict.DIVERGENT:
         return names - _BUFFERS or names, ""
     if unaligned := {op.name for op in _statements(specimen.program) if _is_unaligned(op, specimen)}:
@@ -77,7 +77,7 @@ def _culprits(specimen: Specimen, symptom: Symptom) -> tuple[set[str], str]:
 def signature_of(specimen: Specimen, symptom: Symptom, studied: bool, pass_name: str, origin: str) -> Signature:
     """A `studied` op's symptom has its class already.
 
-    The verifier's complaint alone tells invalid IR apart, and a crash or a hang is known by its ops.
+    The verifier's complaint alone tells invalid IR apart, and a crash, a hang or a dispute is known by its ops.
     """
     ops, input_class = (op_names(specimen.program), symptom.input_class) if studied else _culprits(specimen, symptom)
     names = {_type_name(element_of(type_)) for type_ in types_in(specimen.program)}
@@ -88,7 +88,7 @@ def signature_of(specimen: Specimen, symptom: Symptom, studied: bool, pass_name:
         pass_name,
         origin,
         () if symptom.verdict is Verdict.INVALID else tuple(sorted(ops)),
-        tuple(sorted(types)) if symptom.verdict is Verdict.DIVERGENT else (),
+        tuple(sorted(types)) if symptom.verdict is Verdict.DIVERGENT and not symptom.readings else (),
         symptom.readings,
         symptom.error,
         input_class,

@@ -13,6 +13,7 @@ from compiler.ir.ops import Form
 from compiler.ir.types import FloatType, Scalar, element_of
 from fuzz.verdicts import Verdict
 from oracles.compare import Comparison, readings_of
+from oracles.execute import Inputs
 from oracles.floats.codec import Mode, decode, encode, is_nan, is_subnormal
 from oracles.readings import READINGS
 from oracles.values import POISON, Array, Lanes, any_lane
@@ -23,6 +24,7 @@ ERRORS = (UNDEFINED, NEW_POISON, "needless NaN", "wrong sign", "wrong rounding",
 CLASSES = ("NaN", "infinity", "overflow", "a tie", "zero", "a subnormal", "an integer limit", "")
 # An op that has one error on several of these classes of input has one fault, named for the first of them.
 _EDGES = ("a subnormal", "zero", "overflow", "infinity")
+_FLUSH = "subnormals=flush"
 _CONVERSIONS = ("arith.extf", "arith.truncf", "arith.convertf", "arith.scaling_extf", "arith.scaling_truncf")
 
 
@@ -38,7 +40,8 @@ class Symptom:
         """Invalid IR is told apart by the verifier's complaint, without its types and numbers."""
         if failure.kind != "invalid":
             return Symptom(Verdict(failure.kind))
-        complaint = re.split(r", but got| must be | does not match| and result", failure.message.partition("\n")[0])[0]
+        complaint = re.sub(r" op (operand|result) .*", " op has a wrong type", failure.message.partition("\n")[0])
+        complaint = re.sub(r", but got.*| must be .*| \('.*?'\)", "", complaint)
         complaint = re.sub(r"'(?![a-z_]+\.[a-z_.0-9]+' op)[^']*'(?= |$)|#?\b\d+\b|@\S+", "_", complaint)
         return Symptom(Verdict.INVALID, error=complaint.removeprefix("error: ")[:120])
 
@@ -65,11 +68,13 @@ class Symptom:
     def _reading_within(self, others: Collection[Symptom]) -> Symptom:
         """An op follows one answer to each question, so another answer fits only by chance.
 
-        So does flushing where the op is plainly wrong, since any zero for a subnormal looks like it.
+        So does flushing where the op is wrong in another way, since any zero for a subnormal looks like it.
         """
-        plain = [symptom for symptom in others if not symptom.readings and symptom.error not in (UNDEFINED, NEW_POISON)]
-        if self.readings == ("subnormals=flush",) and plain:
-            return min(plain, key=lambda symptom: (symptom.input_class, symptom))
+        rivals = [
+            other for other in others if _FLUSH not in other.readings and other.error not in (UNDEFINED, NEW_POISON)
+        ]
+        if self.readings == (_FLUSH,) and rivals:
+            return min(rivals, key=lambda rival: (rival.input_class, rival))
         names = [reading.partition("=")[0] for reading in self.readings]
         singles = (Symptom(readings=(f"{name}={value}",)) for name in names for value in READINGS[name].answers)
         return next((symptom for symptom in singles if symptom in others), self)
@@ -87,8 +92,11 @@ def _errors(expected: Lanes, actual: Lanes, element: Scalar, undefined: Array) -
     if isinstance(element, FloatType):
         want, got = ((value.bits & element.magnitude_mask).astype(np.int64) for value in (expected, actual))
         near = (np.abs(want - got) <= 1) & (np.maximum(want, got) <= (element.inf_code or element.max_code))
+        # NaN is the step after the largest value in a format with no Inf, and one with no -0 has no sign to lose.
         nan = is_nan(actual.bits, element)
-        sign = near & ((expected.bits ^ actual.bits) & element.sign_mask != 0)
+        near, nan = near & ~nan | nan & (want == element.max_code), nan & (want != element.max_code)
+        signed = ~is_nan(actual.bits, element) & (element.has_negative_zero | (np.minimum(want, got) > 0))
+        sign = near & signed & ((expected.bits ^ actual.bits) & element.sign_mask != 0)
     return _first([undefined, actual.marked(POISON), nan, sign, near], len(undefined))
 
 
@@ -117,14 +125,14 @@ def _classes(form: Form, operands: Sequence[Array], expected: Array, count: int)
     return _first([nan, infinite, overflow, tie, zero, subnormal, limit], count)
 
 
-def lane_codes(form: Form, comparison: Comparison, chosen: Array | slice = slice(None)) -> Array:
+def lane_codes(form: Form, comparison: Comparison, chosen: Array | slice = slice(None), operands: Inputs = ()) -> Array:
     """For one scalar op, a number for each chosen input that `plain_symptom` spells out where the input is wrong."""
     expected, undefined = comparison.expected.outputs, comparison.actual.undefined
     position = next((i for i, wrong in enumerate(comparison.mismatches[:-1]) if wrong.any()), 0)
     outputs = expected[0], expected[position], (comparison.actual.outputs or expected)[position]
     first, want, got = (o.value.move(lambda a: np.broadcast_to(a, undefined.shape)[chosen]) for o in outputs)
     errors = _errors(want, got, expected[position].element, undefined[chosen])
-    classes = _classes(form, [bits[chosen] for bits in comparison.inputs], first.bits, len(errors))
+    classes = _classes(form, [bits[chosen] for bits in operands or comparison.inputs], first.bits, len(errors))
     # Which way a tie goes has nothing to do with its sign.
     ties = (classes == CLASSES.index("a tie")) & (errors == ERRORS.index("wrong sign"))
     codes: Array = errors * len(CLASSES) + np.where(ties, CLASSES.index("a subnormal"), classes)

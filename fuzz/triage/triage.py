@@ -18,7 +18,7 @@ from fuzz.reduce.reducer import reduce
 from fuzz.subject import Lowered, Subject
 from fuzz.triage.blame import fewest_passes, guilty_prefix
 from fuzz.triage.excuse import excuse, scalar_forms
-from fuzz.triage.relatives import usual_relative
+from fuzz.triage.relatives import studied_twin, usual_relative
 from fuzz.triage.signatures import signature_of
 from fuzz.triage.studies import Fault, Studies
 from fuzz.triage.symptoms import Symptom
@@ -29,7 +29,8 @@ from oracles.values import Array, Unsupported
 
 # For a candidate whose edit left it without an input.
 _FRESH_INPUTS = 256
-_CANONICALIZE = ("--canonicalize",)
+# Passes that do little but run the folders, through each of MLIR's two drivers. Nearly every other pass does that too.
+_DRIVERS = ("canonicalize", "convert-ub-to-llvm")
 
 
 @dataclass(frozen=True)
@@ -157,6 +158,8 @@ class Triage:
             inputs = simplify(
                 inputs, [arg.type for arg in best.program.body.args], lambda batch: self._same(lowered, batch, symptom)
             )
+            if twin := studied_twin(replace(best, inputs=inputs), lowered, self.studies):
+                return self.cause(twin, [])
         cases = self._blame(best.program, inputs, symptom, studied=False)
         if symptom.verdict is Verdict.INVALID:
             self._invalid[symptom] = cases
@@ -233,10 +236,13 @@ class Triage:
             return list(alone.cases(alone.diagnose(lowered, comparison)))
         return []
 
-    def _folds(self, program: Program, inputs: Inputs, symptom: Symptom) -> bool:
-        if not self.subject.compiler.features.issuperset(_CANONICALIZE):
-            return False
-        return bool(_wrong(self.subject.with_flags(_CANONICALIZE).recall([program])[0], inputs, symptom).any())
+    def _origin(self, program: Program, inputs: Inputs, symptom: Symptom, guilty: str) -> str:
+        for name in _DRIVERS:
+            if f"--{name}" in self.subject.compiler.features:
+                (lowered,) = self.subject.with_flags((f"--{name}",)).recall([program])
+                if _wrong(lowered, inputs, symptom).any():
+                    return name
+        return guilty
 
     def _case(self, program: Program, inputs: Inputs, symptom: Symptom, studied: bool, flags: Flags) -> list[Case]:
         """Empty if a fresh run of the compiler does not fail again."""
@@ -244,7 +250,7 @@ class Triage:
         if not (wrong := _wrong(lowered, inputs, symptom)).any():
             return []
         guilty = pass_name(split_passes(flags)[-1])
-        origin = "canonicalize" if self._folds(program, subset(inputs, wrong), symptom) else guilty
+        origin = self._origin(program, subset(inputs, wrong), symptom, guilty)
         signature = signature_of(Specimen(program, inputs, lowered.semantics), symptom, studied, guilty, origin)
         case = Case(signature, program, flags, lowered.semantics, self.subject.compiler.version)
         if lowered.failure:

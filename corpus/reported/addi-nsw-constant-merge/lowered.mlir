@@ -1,0 +1,8 @@
+"builtin.module"() ({
+  "func.func"() <{function_type = (i8) -> i8, sym_name = "f"}> ({
+  ^bb0(%0: i8):
+    %1 = "arith.constant"() <{value = -66 : i8}> : () -> i8
+    %2 = "arith.addi"(%0, %1) <{overflowFlags = #arith.overflow<nsw>}> : (i8, i8) -> i8
+    "func.return"(%2) : (i8) -> ()
+  }) : () -> ()
+}) : () -> ()
