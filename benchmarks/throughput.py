@@ -1,0 +1,119 @@
+"""What the harness costs beside the compiler, on programs of 20 ops or more with 1,024 inputs each.
+
+overhead   All CPU over the compiler's CPU on fresh programs, from `mxfuzz run --json`. The figure is for the second
+           part of one campaign, after a first part in which the known findings were reduced.
+rate       Changed programs compared per CPU-second over that same part, against `mlir-opt | mlir-runner` started
+           once for each program on one input. The baseline runs on the CPU, so it is the same for both pipelines.
+cores      Programs per second of wall time over that part, with two workers against one.
+memory     The largest worker's peak resident size after one minute and at the end.
+"""
+
+import argparse
+import json
+import random
+import resource
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import psutil
+
+from compiler.discover import find_compiler
+from compiler.ir.pretty import print_custom
+from compiler.ir.types import VectorType
+from compiler.pipelines import stock_pipelines
+from fuzz.generators import PROFILES, generate
+from fuzz.report.terminal import table
+
+PIPELINES = {"expand": ("conversions", "narrow-arith", "scaling"), "gfx950-rocdl": ("conversions", "scaling")}
+COMPARED = ("agrees", "divergent")
+
+
+def peak_megabytes(parent):
+    workers = [child for child in psutil.Process(parent).children() if "spawn_main" in " ".join(child.cmdline())]
+    lines = [line for worker in workers for line in Path(f"/proc/{worker.pid}/status").read_text().splitlines()]
+    return max((int(line.split()[1]) >> 10 for line in lines if line.startswith("VmHWM")), default=0)
+
+
+def campaign(compiler, pipeline, jobs, warm, seconds):
+    """The summary after `warm` seconds and at the end, and the peak memory after a minute and at the end."""
+    with tempfile.TemporaryDirectory() as out:
+        command = ["mxfuzz", "run", "--compiler", compiler, "--pipeline", pipeline, "--min-ops", "20", "--seed", "1"]
+        command += [f"--profile={name}" for name in PIPELINES[pipeline]]
+        command += ["--jobs", str(jobs), "--time", str(warm + seconds), "--out", out]
+        run, started = subprocess.Popen(command, stdout=subprocess.DEVNULL), time.monotonic()
+        first, memory = None, {}
+        while (elapsed := time.monotonic() - started) < warm + seconds:
+            if first is None and elapsed > warm:
+                first = json.loads(Path(out, "summary.json").read_text())
+            memory[elapsed > 60] = peak_megabytes(run.pid)
+            time.sleep(1)
+        run.wait()
+        return first, json.loads(Path(out, "summary.json").read_text()), memory
+
+
+def with_main(program):
+    """The program with a `main` that calls it on zeros."""
+    types = [argument.type for argument in program.body.args]
+    results = program.function.attrs["function_type"].results
+    lines = []
+    for index, type_ in enumerate(types):
+        zero = "0" if str(getattr(type_, "element", type_)).startswith("i") else "0x0"
+        lines.append(
+            f"%a{index} = arith.constant {f'dense<{zero}>' if isinstance(type_, VectorType) else zero} : {type_}"
+        )
+    arguments = ", ".join(f"%a{index}" for index in range(len(types)))
+    lines.append(f"%r:{len(results)} = call @f({arguments}) : {program.function.attrs['function_type']}")
+    return f"{print_custom(program.module)}func.func @main() {{\n{chr(10).join(lines)}\nreturn\n}}\n"
+
+
+def baseline_rate(name, count=30):
+    """Of the programs that run to the end, per CPU-second."""
+    compiler, rng = find_compiler(name), random.Random(1)
+    flags = next(pipeline.flags for pipeline in stock_pipelines(compiler) if pipeline.name == "cpu")
+    runner = [name.replace("mlir-opt", "mlir-runner"), "-e", "main", "--entry-point-result=void"]
+    costs = []
+    while len(costs) < count:
+        text = with_main(generate(PROFILES["float-arith"], rng, compiler.features, 20))
+        before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+        lowered = subprocess.run([name, *flags], input=text, capture_output=True, text=True)
+        ran = subprocess.run(runner, input=lowered.stdout, capture_output=True, text=True)
+        if not lowered.returncode and not ran.returncode:
+            costs.append(sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before)
+    return len(costs) / sum(costs)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--compiler", default="mlir-opt-22")
+    parser.add_argument("--warm", type=int, default=45, help="seconds before the measured part")
+    parser.add_argument("--seconds", type=int, default=30, help="of the measured part")
+    parser.add_argument("--memory", type=int, metavar="SECONDS", help="measure only memory, over this long")
+    options = parser.parse_args()
+    if options.memory:
+        memory = campaign(options.compiler, "gfx950-rocdl", 1, 0, options.memory)[2]
+        print(f"Peak memory of a worker: {memory[False]} MB after 60 s, {memory[True]} MB after {options.memory} s")
+        return
+    baseline = baseline_rate(options.compiler)
+    rows = [("pipeline", "overhead", "compared/CPU-s", "against baseline", "inputs each", "two cores")]
+    for pipeline in PIPELINES:
+        speeds = []
+        for jobs in (2, 1):
+            first, last, _ = campaign(options.compiler, pipeline, jobs, options.warm, options.seconds)
+            speeds.append((last["programs"] - first["programs"]) / (last["seconds"] - first["seconds"]))
+        total, own = (last["cpu_seconds"][part] - first["cpu_seconds"][part] for part in ("total", "compiler"))
+        compared = sum(last["verdicts"].get(name, 0) - first["verdicts"].get(name, 0) for name in COMPARED)
+        figures = (
+            total / own,
+            compared / total,
+            compared / total / baseline,
+            (last["inputs"] - first["inputs"]) / compared,
+        )
+        rows.append((pipeline, *(f"{figure:.1f}" for figure in figures), f"{speeds[0] / speeds[1]:.2f}"))
+    print("\n".join(table(rows)))
+    print(f"Baseline: {baseline:.1f} programs per CPU-second")
+
+
+if __name__ == "__main__":
+    main()
