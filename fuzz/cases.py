@@ -11,10 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from compiler.flags import require_safe
-from compiler.ir.errors import InputError
-from compiler.ir.ops import Program, functions
+from compiler.ir.errors import InputError, ParseError
+from compiler.ir.ops import Op, Program, functions
 from compiler.ir.parser import Parser, parse
-from compiler.ir.pretty import print_custom
 from compiler.ir.printer import print_generic
 from compiler.ir.reader import read_generic
 from compiler.ir.types import Scalar, element_of
@@ -23,6 +22,8 @@ from fuzz.data import Datum, parse_datum
 from fuzz.files import read_document, read_text, write_text
 from fuzz.findings import Case, Counterexample, Known, Signature
 from fuzz.report.upstream import upstream_report
+from fuzz.report.values import source_text
+from fuzz.selection import semantics_of
 from fuzz.verdicts import Verdict
 from oracles.readings import Semantics
 from oracles.values import Unsupported
@@ -55,7 +56,7 @@ def save_case(case: Case, folder: Path) -> None:
     """A new folder appears whole or not at all. In one that exists, each file is replaced whole."""
     run_line = " ".join(f"// RUN: mlir-opt %s {shlex.join(case.flags)}".split())
     texts = {
-        "repro.mlir": f"{run_line}\n\n{print_custom(case.program.module)}",
+        "repro.mlir": f"{run_line}\n\n{source_text(case)}",
         "lowered.mlir": case.lowered and print_generic(case.lowered.module),
         "test.mlir": case.lit_test,
         "report.md": upstream_report(case),
@@ -68,6 +69,8 @@ def save_case(case: Case, folder: Path) -> None:
     for name, text in texts.items():
         if text:
             write_text(place / name, text)
+        else:
+            (place / name).unlink(missing_ok=True)
     place.rename(folder)
 
 
@@ -110,13 +113,22 @@ def _member(folder: Path, name: str) -> Path:
     return path
 
 
+def _read_lowered(path: Path) -> Op:
+    """The quick reader takes only a compiler's own layout, which an editor or git may have changed."""
+    try:
+        return read_generic("\n".join(read_text(path).expandtabs(2).splitlines()))
+    except ParseError as error:
+        raise ParseError(error.cause, error.line, error.column, path.name) from error
+
+
 def load_case(folder: Path) -> Case:
     file, source, lowered, test = (
         _member(folder, name) for name in ("case.json", "repro.mlir", "lowered.mlir", "test.mlir")
     )
     data = read_document(file, "case")
     declare_formats(data["formats"], file)
-    program = Program(parse(read_text(source), str(source)), tuple(data["function"]))
+    text = read_text(source)
+    program = Program(parse(text, str(source)), tuple(data["function"]))
     fields, known = data["signature"], data["known"]
     lists = {key: tuple(fields[key]) for key in ("ops", "types", "readings")}
     try:
@@ -137,17 +149,16 @@ def load_case(folder: Path) -> Case:
             ),
             program,
             tuple(data["flags"]),
-            Semantics(data["target"], tuple(data["readings"])),
+            semantics_of(None, data["target"], data["readings"]),
             data["compiler_version"],
             data["counterexample"] and _counterexample(data["counterexample"], program),
             data["message"],
-            Program(read_generic("\n".join(read_text(lowered).splitlines())), program.entry)
-            if lowered.exists()
-            else None,
+            Program(_read_lowered(lowered), program.entry) if lowered.exists() else None,
             data["confirmation"],
             read_text(test) if test.exists() else None,
             known
             and Known(known["reason"], known.get("link"), *(tuple(known.get(k, ())) for k in ("wrong_on", "right_on"))),
+            generic=f'"{program.function.name}"(' in text,
         )
     except (InputError, Unsupported) as error:
         raise InputError(f"{file}: {error}") from error

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from compiler.interface import Compiler, Failure
+from compiler.ir.errors import InputError
+from compiler.ir.pretty import print_custom
 from compiler.ir.types import MemRefType
 from fuzz.findings import Case
 from fuzz.verdicts import Verdict
@@ -46,6 +48,15 @@ def _with_native(case: Case, native: NativeResult | NotNative) -> Case:
     return replace(case, confirmation="NOT confirmed: native execution on a CPU gave the expected value")
 
 
+def _reads_custom_syntax(compiler: Compiler, case: Case) -> bool:
+    """Ours is that of MLIR 22, and some ops are spelled otherwise before and after."""
+    try:
+        compiler.read(print_custom(case.program.module).encode(), "repro.mlir")
+    except InputError:
+        return False
+    return True
+
+
 def confirm(cases: Sequence[Case], compiler: Compiler) -> list[Case]:
     """Each case with how it was confirmed, and without the timeouts that the full time limit does not bear out."""
     wrong = [case for case in cases if case.counterexample and case.lowered]
@@ -60,4 +71,4 @@ def confirm(cases: Sequence[Case], compiler: Compiler) -> list[Case]:
                 confirmed.append(replace(case, message=outcome.message, confirmation="the compiler hung again, alone"))
         elif case.signature.verdict is not Verdict.DIVERGENT:
             confirmed.append(replace(case, confirmation="the compiler failed again on the reduced function"))
-    return confirmed
+    return [replace(case, generic=not _reads_custom_syntax(compiler, case)) for case in confirmed]

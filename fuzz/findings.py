@@ -179,6 +179,8 @@ class Case:
     # A test that needs only stock LLVM tools, where the output runs on a CPU.
     lit_test: str | None = None
     known: Known | None = None
+    # Whether to write the program in generic form, as its compiler does not read our custom syntax for it.
+    generic: bool = False
 
     @property
     def ops(self) -> list[str]:

@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 
 from compiler.interface import Compiler
+from compiler.ir.dialects import declared_ops
 from compiler.ir.errors import InputError, ParseError
 from compiler.ir.ops import Op, Program, functions
 from compiler.ir.slicing import Slicer
@@ -14,7 +15,12 @@ from fuzz.files import read_bytes
 from fuzz.findings import Result
 from fuzz.verdicts import Verdict
 
-_FOREIGN = re.compile(r"[Dd]ialect .* not found|unknown dialect|unregistered dialect")
+
+def _is_foreign(error: ParseError) -> bool:
+    """An unknown op of a dialect that the built-in compiler has is more likely a slip."""
+    if op := re.match(r"unknown op '(\w+\.)", error.cause):
+        return not any(name.startswith(op[1]) for name in declared_ops())
+    return bool(re.search(r"[Dd]ialect .* not found|unknown dialect|unregistered dialect", error.cause))
 
 
 def read_modules(path: Path, compiler: Compiler) -> list[Op | Result]:
@@ -25,7 +31,7 @@ def read_modules(path: Path, compiler: Compiler) -> list[Op | Result]:
         try:
             modules.append(compiler.read(chunk, str(path), line))
         except ParseError as error:
-            if b"expected-error" not in chunk and not _FOREIGN.search(error.cause):
+            if b"expected-error" not in chunk and not _is_foreign(error):
                 raise
             errors.append(error)
             names = re.findall(r"(?m)^\s*\w+\.func\b[^@\n]*@([\w$.]+)", chunk.decode(errors="replace"))

@@ -99,10 +99,11 @@ class Workers:
     def __exit__(self, *error: object) -> None:
         if self._client:
             self._client.close()
+            return
         for child in set(multiprocessing.active_children()) - self._before:
             child.kill()
         for executor in self._idle:
-            executor.shutdown(wait=not self._client)
+            executor.shutdown()
 
     def require(self, compilers: Sequence[Compiler], timeout: float | None) -> None:
         """Refuse a cluster in which a worker has another build."""
@@ -133,7 +134,8 @@ class Workers:
         def submit(task: _T, again: bool) -> None:
             executor = self._executor()
             try:
-                running[executor.submit(_call, function, task, declared_formats())] = task, executor, again
+                with _ctrl_c_held():
+                    running[executor.submit(_call, function, task, declared_formats())] = task, executor, again
             except RuntimeError:  # It died while idle.
                 submit(task, again)
 
@@ -145,6 +147,8 @@ class Workers:
         while running:
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 task, executor, again = running.pop(future)
+                if future.cancelled():
+                    raise InputError(f"lost the Dask scheduler at {self.scheduler}")
                 if type(future.exception()).__name__ not in ("BrokenProcessPool", "KilledWorker"):
                     self._idle.append(executor)
                     result = future.result()
@@ -155,6 +159,16 @@ class Workers:
                     yield task, None
                 else:
                     submit(task, True)
+
+
+@contextmanager
+def _ctrl_c_held() -> Iterator[None]:
+    """A worker inherits the mask, which covers the time before it can ignore the signal."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 @contextmanager

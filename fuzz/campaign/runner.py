@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 import time
+import traceback
 import uuid
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from itertools import count
 from pathlib import Path
 
 from compiler.interface import Compiler, Flags
+from compiler.ir.errors import InputError
 from compiler.pipelines import Pipeline
 from fuzz.campaign import folder
 from fuzz.campaign.batch import Batch, Harvest, Job, run_batch
 from fuzz.campaign.causes import Budget, Causes
 from fuzz.campaign.planner import Planner
 from fuzz.campaign.recall import Recall, concerns, run_recall
-from fuzz.campaign.summary import Finding, Summary
+from fuzz.campaign.summary import Finding, Summary, Tally
 from fuzz.findings import Case, Signature
 from fuzz.known import recognise
 from fuzz.selection import semantics_of
@@ -51,7 +53,14 @@ def describe(compiler: Compiler) -> str:
 
 
 def _run(task: Batch | Recall) -> Harvest:
-    return run_batch(task) if isinstance(task, Batch) else run_recall(task)
+    """A bug of our own costs the task and the verdict, but not the rest of the night."""
+    try:
+        return run_batch(task) if isinstance(task, Batch) else run_recall(task)
+    except (InputError, OSError):
+        raise
+    except Exception:
+        traceback.print_exc()
+        return Harvest(Tally(counts=Counter(internal_errors=1)))
 
 
 @dataclass
@@ -108,6 +117,8 @@ class Campaign:
                 self.summary.tally.counts["cpu_total"] += int(1e6 * (cpu - before))
                 saved = len(self.summary.findings) + len(self.summary.fixed)
                 self._absorb(task, harvest, planner)
+                if isinstance(task, Batch):
+                    self.done.add(task.index)
                 if time.monotonic() > self._next_save or saved < len(self.summary.findings) + len(self.summary.fixed):
                     self._save()
                 progress(self.summary)
@@ -153,8 +164,6 @@ class Campaign:
 
     def _absorb(self, task: Batch | Recall, harvest: Harvest | None, planner: Planner) -> None:
         summary, name = self.summary, task.pipeline.name if isinstance(task, Batch) else "corpus"
-        if isinstance(task, Batch):
-            self.done.add(task.index)
         if harvest is None:
             summary.tally.counts["lost_batches"] += 1
             return

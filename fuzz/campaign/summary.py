@@ -16,6 +16,7 @@ FORMAT = 1
 _ENOUGH_PROGRAMS, _ENOUGH_SHARE = 100, 0.02
 # Of the programs that base handled, head may lose this share.
 _TOLERABLE_LOSS = 0.1
+_TOLERABLE_LOST_BATCHES = 2
 
 
 @dataclass
@@ -53,7 +54,7 @@ class Tally:
 
     # Of (program, pipeline) pairs.
     verdicts: Counter[str] = field(default_factory=Counter)
-    # `inputs`, `lanes_left_out`, `unreduced`, `unrepeatable`, `lost_batches`,
+    # `inputs`, `lanes_left_out`, `unreduced`, `unrepeatable`, `lost_batches`, `internal_errors`,
     # `cpu_total`, `cpu_compiler` (both in microseconds);
     # in a gate also `identical`, `base_handled` and `head_lost`.
     counts: Counter[str] = field(default_factory=Counter)
@@ -106,6 +107,10 @@ class Summary:
                 f"head rejects, or makes unsupported, {counts['head_lost']} of the "
                 f"{counts['base_handled']} programs that base handled"
             )
+        if counts["internal_errors"]:
+            return f"{counts['internal_errors']} batches ended in a bug of mxfuzz; please report the traceback"
+        if counts["lost_batches"] > _TOLERABLE_LOST_BATCHES:
+            return f"{counts['lost_batches']} batches killed two workers each"
         if counts["unrepeatable"]:
             return f"{counts['unrepeatable']} failures did not come back in a fresh run: the compiler is not repeatable"
         if not self.compared or self.compared < min(_ENOUGH_PROGRAMS, _ENOUGH_SHARE * self.programs):

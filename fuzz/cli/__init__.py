@@ -6,6 +6,7 @@ import importlib
 import os
 import signal
 import sys
+import traceback
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -124,6 +125,9 @@ def _callback(place: str) -> Callable[..., None]:
             code = Exit.BAD_INPUT
         except KeyboardInterrupt:
             code = _INTERRUPTED
+        except Exception:  # Python's own exit code would pass for a finding.
+            click.echo(f"{traceback.format_exc()}mxfuzz: this is a bug in mxfuzz; please report it", err=True)
+            code = Exit.COULD_NOT_TELL
         sys.exit(_BISECT_SKIP if values.get("bisect") and code in (Exit.BAD_INPUT, Exit.COULD_NOT_TELL) else code)
 
     return call

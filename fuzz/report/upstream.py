@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import re
 
-from compiler.ir.pretty import print_custom
 from fuzz.findings import Case
-from fuzz.report.values import command, differing_op, notes, rows
+from fuzz.report.values import command, differing_op, notes, rows, source_text
 
 
 def escape(text: str) -> str:
@@ -30,7 +29,7 @@ def fenced(text: str, language: str = "") -> str:
 
 def case_body(case: Case) -> list[str]:
     """Paragraphs."""
-    parts = [fenced(print_custom(case.program.module), "mlir"), fenced(command(case), "sh")]
+    parts = [fenced(source_text(case), "mlir"), fenced(command(case), "sh")]
     if case.counterexample:
         table = rows(case.counterexample)
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]

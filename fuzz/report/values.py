@@ -5,6 +5,8 @@ from __future__ import annotations
 import shlex
 from typing import NamedTuple
 
+from compiler.ir.pretty import print_custom
+from compiler.ir.printer import print_generic
 from fuzz.data import Datum, Lane, number_text
 from fuzz.findings import Case, Counterexample
 from fuzz.reduce.proposals import CONSTANTS
@@ -78,6 +80,10 @@ def differing_op(case: Case) -> str | None:
     """Where source and target first differ. Reduction cuts a function off at that op, so it is the last."""
     ops = [op.name for op in case.program.body.ops[:-1] if op.name not in CONSTANTS]
     return ops[-1] if ops and case.counterexample else None
+
+
+def source_text(case: Case) -> str:
+    return (print_generic if case.generic else print_custom)(case.program.module)
 
 
 def command(case: Case) -> str:
