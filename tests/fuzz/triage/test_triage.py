@@ -1,0 +1,167 @@
+"""Triage on compilers with planted faults, and on the real one."""
+
+import pytest
+
+from compiler.builtin import BuiltinCompiler
+from compiler.discover import find_compiler
+from compiler.interface import Failure
+from compiler.ir.builder import clone
+from compiler.ir.ops import Form, Program
+from compiler.ir.parser import parse
+from compiler.ir.types import VectorType
+from fuzz.selection import pipeline_of, semantics_of
+from fuzz.subject import Subject
+from fuzz.triage.symptoms import Symptom
+from fuzz.triage.triage import Triage
+
+EXPAND = "--arith-expand=include-f4e2m1=true include-f8e8m0=true"
+
+
+class Planted(BuiltinCompiler):
+    """Its `--cse` renames each op for which `fault` gives a name, or crashes where that is a `Failure`."""
+
+    def __init__(self, fault):
+        self.fault = fault
+
+    def compile(self, programs, flags):
+        outcomes = super().compile(programs, flags)
+        return [self.spoil(outcome) if "--cse" in flags else outcome for outcome in outcomes]
+
+    def spoil(self, program):
+        module = clone(program.module)
+        makers = {value: op.name for op in module.walk() for value in op.results}
+        for op in module.walk():
+            if isinstance(name := self.fault(op, makers), Failure):
+                return name
+            op.form = Form.of(name or op.name, op.form.operands, op.form.results, op.attrs)
+        return Program(module, program.entry)
+
+
+def cases(compiler, text, *flags, base=None):
+    pipeline = pipeline_of(flags, compiler)
+    subject = Subject(compiler, pipeline, semantics_of(pipeline, None, ()), base)
+    triage, (lowered,) = Triage(subject), subject.lower([Program(parse(text))])
+    found = triage.cases(triage.diagnose(lowered, lowered.judge(0)[1]))
+    return {case.signature.title: case for case in found}
+
+
+def one_op(op, *types):
+    *operands, result = types
+    names = ", ".join(f"%{i}" for i in range(len(operands)))
+    parameters = ", ".join(f"%{i}: {type_}" for i, type_ in enumerate(operands))
+    name, _, mode = op.partition(" ")
+    body = f"%r = arith.{name} {names} {mode} : {', '.join(operands)} to {result}"
+    return f"func.func @f({parameters}) -> {result} {{\n{body}\nreturn %r : {result}\n}}"
+
+
+CHAIN = """func.func @f(%a: vector<4xi16>, %b: vector<4xi16>, %c: vector<4xi16>) -> vector<4xi16> {
+  %0 = arith.maxsi %a, %b : vector<4xi16>
+  %1 = arith.addi %0, %c : vector<4xi16>
+  %2 = arith.shli %a, %b : vector<4xi16>
+  %3 = arith.muli %1, %c : vector<4xi16>
+  %4 = arith.subi %3, %b : vector<4xi16>
+  %5 = arith.andi %4, %a : vector<4xi16>
+  return %5 : vector<4xi16>
+}"""
+
+
+def unsigned_max(op, makers):
+    return op.name == "arith.maxsi" and "arith.maxui"
+
+
+def sub_after_mul(op, makers):
+    return op.name == "arith.subi" and makers.get(op.operands[0]) == "arith.muli" and "arith.addi"
+
+
+def test_a_fault_of_one_op_is_reported_alone_on_the_usual_type():
+    [case] = cases(Planted(unsigned_max), CHAIN, "--canonicalize", "--cse").values()
+    assert (case.ops, case.flags) == (["arith.maxsi"], ("--cse",))
+    assert [str(item.type) for item in case.counterexample.inputs] == ["i32", "i32"]
+
+
+def test_a_fault_of_two_ops_keeps_both_and_loses_its_vectors():
+    [case] = cases(Planted(sub_after_mul), CHAIN, "--cse").values()
+    assert case.ops == ["arith.muli", "arith.subi"]
+    assert all(len(item.lanes) == 1 and item.lanes[0] <= 1 for item in case.counterexample.inputs)
+
+
+def test_a_fault_upstream_does_not_hide_another_in_the_same_result():
+    found = cases(Planted(lambda *given: unsigned_max(*given) or sub_after_mul(*given)), CHAIN, "--cse")
+    assert [case.ops for case in found.values()] == [["arith.maxsi"], ["arith.muli", "arith.subi"]]
+
+
+def test_a_fault_only_on_vectors_keeps_one_lane():
+    def fault(op, makers):
+        return op.name == "arith.andi" and isinstance(op.results[0].type, VectorType) and "arith.ori"
+
+    [case] = cases(Planted(fault), CHAIN, "--cse").values()
+    assert (case.ops, str(case.counterexample.expected[0].type)) == (["arith.andi"], "vector<1xi32>")
+
+
+def test_a_crash_is_reduced_to_the_ops_that_it_needs():
+    crash = Planted(lambda *given: sub_after_mul(*given) and Failure("crash", "SIGSEGV"))
+    assert list(cases(crash, CHAIN, "--cse")) == ["cse: arith.muli, arith.subi: crash"]
+
+
+def test_against_a_base_only_the_new_fault_counts():
+    head = Planted(lambda *given: unsigned_max(*given) or sub_after_mul(*given))
+    [case] = cases(head, CHAIN, "--cse", base=Planted(unsigned_max)).values()
+    assert case.ops == ["arith.muli", "arith.subi"]
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "error: 'a.b' op operand #0 must be vector of f32, but got 'vector<1xf64>'",
+        "error: 'a.b' op result #1 must be i8, but got 'i4'\nnote: see current operation",
+    ],
+)
+def test_invalid_ir_is_one_cause_whatever_the_types(message):
+    assert Symptom.of_failure(Failure("invalid", message)).error == "'a.b' op has a wrong type"
+
+
+@pytest.fixture(scope="module")
+def mlir(tool):
+    return find_compiler(tool("mlir-opt-22"))
+
+
+def test_two_faults_of_one_op_are_two_findings_on_any_source_type(mlir):
+    found = cases(mlir, one_op("truncf", "vector<3xf16>", "vector<3xf4E2M1FN>"), EXPAND)
+    tie, sign = (
+        found.pop(f"arith-expand: arith.truncf (f32, f4E2M1FN): wrong {how}")
+        for how in ("rounding on a tie", "sign on a subnormal")
+    )
+    assert not found
+    assert [tie.counterexample.to_json()[key] for key in ("inputs", "expected", "actual")] == [
+        ["0x40200000"],
+        ["0x4"],
+        ["0x5"],
+    ]
+    assert (sign.counterexample.expected[0].lanes, sign.counterexample.actual[0].lanes) == ((0x9,), (0x1,))
+
+
+def test_a_scaling_op_inherits_the_faults_of_its_steps(mlir):
+    found = cases(mlir, one_op("scaling_extf", "f4E2M1FN", "f32", "f32"), EXPAND)
+    assert {(*case.ops, *case.signature.readings) for case in found.values()} == {
+        ("arith.extf",),
+        ("arith.scaling_extf", "scale=exponent"),
+    }
+
+
+def test_a_dropped_attribute_is_one_finding_for_every_mode(mlir):
+    flags = "--convert-arith-to-amdgpu=chipset=gfx950"
+    texts = (one_op(f"scaling_truncf {mode}", "f32", "f8E8M0FNU", "f8E4M3FN") for mode in ("upward", "to_nearest_away"))
+    [title] = {title for text in texts for title in cases(mlir, text, flags)}
+    assert "'roundingmode' is ignored" in title
+
+
+def test_a_cause_is_the_same_behind_an_earlier_pass(mlir):
+    text = "func.func @f(%a: f4E2M1FN, %b: f4E2M1FN) -> f4E2M1FN {\n%r = arith.addf %a, %b : f4E2M1FN\nreturn %r : f4E2M1FN\n}"
+    found = cases(mlir, text, "--arith-emulate-unsupported-floats=source-types=f4E2M1FN target-type=f32", EXPAND)
+    assert found.keys() == cases(mlir, one_op("truncf", "f32", "f4E2M1FN"), EXPAND).keys()
+
+
+def test_a_fault_of_a_folder_has_one_id_under_every_pass(mlir):
+    text = "func.func @f() -> f32 {\n%c = arith.constant 0xFF : f8E8M0FNU\n%r = arith.extf %c : f8E8M0FNU to f32\nreturn %r : f32\n}"
+    [first], [second] = (cases(mlir, text, flag).values() for flag in ("--canonicalize", "--sccp"))
+    assert (first.signature.id, second.signature.pass_name) == (second.signature.id, "sccp")
