@@ -13,7 +13,7 @@ from compiler.ir.errors import InputError
 from compiler.ir.ops import Program
 from compiler.litfile import run_lines
 from compiler.pipelines import Pipeline
-from fuzz.data import parse_inputs
+from fuzz.data import parse_inputs, require_within_limits
 from fuzz.files import read_bytes
 from fuzz.findings import Case, Counterexample, Result
 from fuzz.proof import MOST_BITS, Enumeration, Progress, prove
@@ -93,6 +93,8 @@ class Checker:
     def _check(self, lowered: Lowered, triage: Triage | None) -> Result:
         name = lowered.source.entry[-1]
         try:
+            if lowered.comparable:
+                require_within_limits(lowered.source)
             given = parse_inputs(self.inputs, [a.type for a in lowered.source.body.args], name) if self.inputs else None
             result, comparison = lowered.judge(given) if given else _sample(lowered)
             if comparison and not given:

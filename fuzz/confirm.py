@@ -64,11 +64,12 @@ def confirm(cases: Sequence[Case], compiler: Compiler) -> list[Case]:
     inputs = [case.counterexample.arrays() for case in wrong if case.counterexample]
     natives = run_native(lowered, inputs, [case.program for case in wrong]) if wrong else []
     confirmed = list(map(_with_native, wrong, natives))
-    for case in cases:
-        if case.signature.verdict is Verdict.TIMEOUT:
-            (outcome,) = compiler.compile([case.program], case.flags)
-            if isinstance(outcome, Failure) and outcome.kind == "timeout":
-                confirmed.append(replace(case, message=outcome.message, confirmation="the compiler hung again, alone"))
-        elif case.signature.verdict is not Verdict.DIVERGENT:
-            confirmed.append(replace(case, confirmation="the compiler failed again on the reduced function"))
+    for case in (case for case in cases if case.signature.verdict is not Verdict.DIVERGENT):
+        (outcome,) = compiler.compile([case.program], case.flags)
+        again = outcome if isinstance(outcome, Failure) and outcome.kind == case.signature.verdict else None
+        if case.signature.verdict is not Verdict.TIMEOUT:
+            how = "failed again" if again else "fails only sometimes"
+            confirmed.append(replace(case, confirmation=f"the compiler {how} on the reduced function"))
+        elif again:
+            confirmed.append(replace(case, message=again.message, confirmation="the compiler hung again, alone"))
     return [replace(case, generic=not _reads_custom_syntax(compiler, case)) for case in confirmed]

@@ -15,6 +15,7 @@ from compiler.ir.attributes import to_signed
 from compiler.ir.errors import InputError
 from compiler.ir.limits import LIMITS
 from compiler.ir.literals import float_bits, float_value
+from compiler.ir.ops import Program
 from compiler.ir.types import Elementwise, FloatType, MemRefType, Scalar, Type, VectorType, element_of
 from oracles.execute import Inputs, Output
 from oracles.values import POISON, UNSPECIFIED, Array, Lanes, Unsupported, dtype
@@ -48,6 +49,15 @@ class Datum:
 
 def _sizes(type_: Type) -> tuple[Any, ...]:
     return type_.shape if isinstance(type_, Elementwise | MemRefType) else ()
+
+
+def require_within_limits(program: Program) -> None:
+    """Raises `Unsupported`. An external compiler reads values of any size."""
+    arguments = [argument.type for argument in program.body.args]
+    for type_ in (*arguments, *(result for form in program.forms for result in form.results)):
+        limit = LIMITS.memref_elements if isinstance(type_, MemRefType) else LIMITS.vector_elements
+        if math.prod(size or 1 for size in _sizes(type_)) > limit:
+            raise Unsupported(f"{type_} has more than the limit of {limit} elements")
 
 
 def number_text(lane: Lane, element: Scalar) -> str:

@@ -7,11 +7,11 @@ from typing import Any
 
 from compiler.ir.ops import Op, Program
 from compiler.ir.types import Scalar, element_of
-from fuzz.data import Datum, datum, output_datum
+from fuzz.data import Datum, datum, output_datum, require_within_limits
 from oracles.execute import Inputs, execute, signature
 from oracles.machine import Machine, Setup
 from oracles.readings import Semantics
-from oracles.values import Lanes
+from oracles.values import Lanes, Unsupported
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,7 @@ def evaluate_once(
     source: Program, target: Program | None, inputs: Inputs, semantics: Semantics, traced: bool
 ) -> Evaluation:
     """By the reference, or by the simulator where there is a target. Raises `Unsupported`."""
+    require_within_limits(source)
     trace: list[tuple[str, list[Datum]]] = []
 
     def note(m: Machine, op: Op, operands: list[Any], results: list[Any]) -> list[Any]:
@@ -47,6 +48,8 @@ def evaluate_once(
     outcome = execute(
         target or source, inputs, Setup(semantics, target is None, observer=note if traced else None), source
     )
+    if outcome.machine.out_of_steps:
+        raise Unsupported(outcome.reason(0))
     if outcome.undefined[0]:
         return Evaluation([], [], outcome.reason(0), trace)
     results = [output_datum(o, type_, 0) for o, type_ in zip(outcome.outputs, signature(source)[1], strict=False)]

@@ -148,7 +148,7 @@ class Campaign:
             max(self.done, default=shard - shards) + shards,
         )
         for index in count(first, shards):
-            if time.time() >= deadline and self.done:
+            if time.time() >= deadline and index != first:
                 return
             # A resumed campaign and each shard start elsewhere in the enumerations.
             batch = planner.timed(index, first * 0.618 % 1)

@@ -1,0 +1,166 @@
+import json
+import os
+import random
+import resource
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from fuzz.campaign import folder, runner
+from fuzz.campaign.summary import Summary
+from fuzz.cli import main
+
+FAULTY = ("--compiler", "builtin", "--pipeline", "gfx950-unguarded", "--profile", "scaling", "--no-corpus")
+CAMPAIGN = ("run", *FAULTY, "--seed", 1, "--programs", 24)
+_plain = {}
+
+
+def outcome(document):
+    return {finding["id"] for finding in document["findings"]}, document["verdicts"], document["inputs"]
+
+
+def saved(out="mxfuzz-out"):
+    path = Path(out, "summary.json")
+    return json.loads(path.read_text()) if path.exists() else {}
+
+
+@pytest.fixture
+def plain(mxfuzz):
+    """The outcome on one worker, undisturbed."""
+    if not _plain:
+        _plain.update(mxfuzz.json(*CAMPAIGN, "--jobs", 1, "--out", "plain", code=1))
+    return outcome(_plain)
+
+
+def test_jobs_do_not_change_the_findings(mxfuzz, plain):
+    assert plain[0] and outcome(mxfuzz.json(*CAMPAIGN, "--jobs", 2, code=1)) == plain
+
+
+def test_four_shards_merge_into_the_whole_campaign(mxfuzz, plain):
+    for shard in "1234":
+        CliRunner().invoke(main, list(map(str, (*CAMPAIGN, "--jobs", 1, "--shard", f"{shard}/4", "--out", shard))))
+    assert outcome(mxfuzz.json("report", *"1234", "--out", "all.html", code=1)) == plain
+    assert "scaling" in Path("all.html").read_text()
+
+
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
+def test_a_killed_campaign_resumes_with_nothing_lost(mxfuzz, plain, stop):
+    rng = random.Random(int(stop))
+    for ready in saved, saved, lambda: saved()["done"]:
+        process = mxfuzz.start(*CAMPAIGN, "--jobs", 1, "--resume")
+        mxfuzz.wait_until(lambda: process.poll() is not None or (len(mxfuzz.processes()) > 1 and ready()))  # noqa: B023
+        time.sleep(rng.uniform(0, 1))
+        before = set(Path("mxfuzz-out").glob("findings/[!.]*"))
+        # A terminal sends Ctrl-C to the whole group.
+        if process.poll() is None:
+            (os.killpg if stop == signal.SIGINT else os.kill)(process.pid, stop)
+        assert "Traceback" not in process.communicate()[1]
+        mxfuzz.wait_until(lambda: not mxfuzz.processes())
+        assert before <= {finding.path for finding in folder.load(Path("mxfuzz-out"))[0].findings.values()}
+        if process.returncode == 1:
+            break
+    assert outcome(mxfuzz.json(*CAMPAIGN, "--jobs", 1, "--resume", code=1)) == plain
+    assert "seed 1, not 2" in mxfuzz.refusal("run", *FAULTY, "--seed", 2, "--resume")
+
+
+def test_a_failed_write_is_reported_and_the_campaign_resumes(mxfuzz, plain):
+    def no_room():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1500, 1500))
+
+    said = mxfuzz.apart(*CAMPAIGN, "--jobs", 1, code=2, preexec_fn=no_room)
+    assert "File too large" in said and "mxfuzz-out/" in said
+    assert outcome(mxfuzz.json(*CAMPAIGN, "--jobs", 1, "--resume", code=1)) == plain
+
+
+def test_a_dead_worker_loses_nothing_and_a_second_campaign_is_refused(mxfuzz, plain):
+    process = mxfuzz.start(*CAMPAIGN, "--jobs", 1, "--json")
+    mxfuzz.wait_until(lambda: saved().get("done"))
+    process.send_signal(signal.SIGSTOP)
+    try:
+        assert "another campaign" in mxfuzz.refusal(*CAMPAIGN)
+        (worker,) = (pid for pid, line in mxfuzz.processes().items() if "spawn_main" in line)
+        os.kill(worker, signal.SIGKILL)
+    finally:
+        process.send_signal(signal.SIGCONT)
+    assert outcome(json.loads(process.communicate()[0])) == plain
+
+
+def test_a_second_night_knows_what_was_accepted(mxfuzz):
+    first = mxfuzz.json(*CAMPAIGN, "--jobs", 1, code=1)
+    accepted = mxfuzz.json("accept", "mxfuzz-out", "--known", "known", "--reason", "on purpose")["accepted"]
+    assert {entry["name"] for entry in accepted} == outcome(first)[0]
+    second = mxfuzz.json(*CAMPAIGN, "--jobs", 1, "--known", "known")
+    assert outcome(second) == outcome(first) and not second["fixed"]
+    assert all(finding["reason"] == "on purpose" and finding["hits"] for finding in second["findings"])
+    assert outcome(saved("mxfuzz-out/previous-1")) == outcome(first)
+    assert set(mxfuzz.verdicts("repro", "mxfuzz-out", "--compiler", "builtin", code=1)) == {"divergent"}
+
+
+def test_passes_that_change_nothing_cannot_tell(mxfuzz):
+    args = ("--compiler", "builtin", "--pipeline", "tiles", "--profile", "integers", "--programs", 8, "--jobs", 1)
+    assert "next to nothing" in mxfuzz.json("run", *args, code=3)["doubt"]
+
+
+def test_a_timed_campaign_starts_one_batch_when_its_time_is_up_and_resumes_after_it(mxfuzz):
+    for done in [0], [1]:
+        CliRunner().invoke(main, ["run", *FAULTY, "--time", "0.001s", "--jobs", "2", "--resume"])
+        assert saved()["done"] == done
+
+
+def test_a_bug_of_ours_in_a_batch_is_shown_and_forbids_a_pass(capsys):
+    summary = Summary("run", {}, 0, {})
+    summary.tally.verdicts["agrees"] = 1000
+    assert summary.exit == 0
+    summary.tally.add(runner._run(None).tally)
+    assert summary.exit == 3 and "Traceback" in capsys.readouterr().err
+
+
+@pytest.fixture
+def cluster(mxfuzz):
+    """A scheduler on loopback. Gives its address, and a function that starts a worker."""
+    pytest.importorskip("distributed")
+    started = []
+
+    def start(*args, **settings):
+        common = ("--scheduler-file", "dask.json", "--host", "127.0.0.1", "--no-dashboard")
+        command = [sys.executable, "-m", "dask", *args, *common, "--dashboard-address", "127.0.0.1:0"]
+        started.append(subprocess.Popen(command, stderr=subprocess.DEVNULL, **settings))
+        return started[-1]
+
+    def join(**settings):
+        from distributed import Client
+
+        worker = start("worker", "--no-nanny", "--nthreads", "1", **settings)
+        with Client(scheduler_file="dask.json", set_as_default=False) as client:
+            client.wait_for_workers(sum(process.poll() is None for process in started) - 1, timeout=120)
+            return worker, client.scheduler.address
+
+    try:
+        start("scheduler", "--port", "0")
+        yield join
+    finally:
+        for process in started:
+            process.kill()
+            process.wait()
+
+
+def test_dask_gives_the_same_findings_though_a_worker_dies(mxfuzz, plain, cluster):
+    (victim, address), _ = cluster(), cluster()
+    process = mxfuzz.start(*CAMPAIGN, "--scheduler", address, "--json")
+    mxfuzz.wait_until(lambda: saved().get("done") or process.poll() is not None)
+    victim.kill()
+    out, err = process.communicate(timeout=300)
+    assert process.returncode == 1 and outcome(json.loads(out)) == plain, err
+
+
+def test_a_dask_worker_with_another_compiler_is_refused(mxfuzz, tool, cluster):
+    tool("mlir-opt-22")
+    Path("mlir-opt-22").symlink_to(tool("mlir-opt-19"))
+    _, address = cluster(env=os.environ | {"PATH": f"{Path.cwd()}:{os.environ['PATH']}"})
+    args = ("run", "--compiler", "mlir-opt-22", "--scheduler", address, "--programs", 8, "--no-corpus", "--", "--cse")
+    assert "another version of mlir-opt-22: LLVM 19" in mxfuzz.apart(*args, code=2)

@@ -1,0 +1,248 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+import pytest
+
+from compiler.ir.limits import LIMITS
+
+ROOT = Path(__file__).parents[3]
+FROZEN = ROOT / "tests/fuzz/frozen"
+BUILTIN = ("--compiler", "builtin")
+SOURCE = """// RUN: mlir-opt %s \\
+// RUN:   --arith-expand=include-bf16=true
+func.func @f(%x: bf16) -> f32 {
+  %0 = arith.extf %x : bf16 to f32
+  return %0 : f32
+}
+"""
+SAVED_AS = {
+    "crlf": lambda text: text.replace("\n", "\r\n"),
+    "bom": lambda text: "\ufeff" + text,
+    "tabs": lambda text: text.replace("  ", "\t"),
+    "no final newline": str.rstrip,
+}
+
+
+@pytest.fixture
+def case(mxfuzz):
+    return Path(shutil.copytree(FROZEN / "case", "a case"))
+
+
+def edit(path, **fields):
+    path.write_text(json.dumps(json.loads(path.read_text()) | fields))
+
+
+@pytest.mark.parametrize("form", SAVED_AS)
+def test_files_read_the_same_however_they_were_saved(mxfuzz, case, form):
+    clean = mxfuzz.json("repro", case, *BUILTIN, code=1)
+    Path("größe 1.mlir").write_text(SOURCE + "// größe ≥ 1\n// -----\n" + SOURCE)
+    Path("mxfuzz.toml").write_text('# größe\n  compiler = "builtin"\n')
+    for path in [*case.iterdir(), Path("größe 1.mlir"), Path("mxfuzz.toml")]:
+        path.write_bytes(SAVED_AS[form](path.read_text()).encode())
+    assert mxfuzz.verdicts("check", "größe 1.mlir") == ["proved", "proved"]
+    assert mxfuzz.json("repro", case, code=1) == clean
+
+
+@pytest.mark.parametrize(
+    ("text", "args", "said"),
+    [
+        ("", (), "f.mlir: no function"),
+        (SOURCE[:-30], (), "f.mlir:4:"),
+        (SOURCE + "// -----\n" + SOURCE.replace("extf", "etxf"), (), "f.mlir:11:8: unknown op 'arith.etxf'"),
+        (SOURCE.replace("%x: bf16", "%x: bf61"), (), "f.mlir:3:18"),
+        (SOURCE.replace("RUN", "RAN"), (), "no passes to check"),
+        (SOURCE.replace("arith-expand", "arith-expnad"), (), "arith-expnad"),
+        (SOURCE, ("--", "--arith-expand=include-bf61=true"), "include-bf61"),
+        (SOURCE, ("--exhaustiv",), "--exhaustive"),
+        (SOURCE, ("--pipeline", "expnad"), "'expand'"),
+        (SOURCE, ("--reading", "scale=both"), "exponent"),
+        (SOURCE, ("--target", "gfx9"), "gfx950"),
+        (SOURCE, ("--function", "g"), "no function @g"),
+        (SOURCE, ("--input", 1, "--input", 2), "takes 1 inputs (bf16), not 2"),
+        (SOURCE, ("--input", "0x10000"), "argument 0 of @f: '0x10000' is not a value of bf16"),
+        (SOURCE, ("--input", "1e40"), "not a value of bf16"),
+        (SOURCE, ("--against", "missing.mlir"), "missing.mlir: No such file"),
+        (" " * (LIMITS.file_bytes + 1), (), "larger than the limit"),
+        ("module {" * 1000 + "}" * 1000, (), "nest"),
+    ],
+    ids=lambda value: str(value)[-24:].strip(),
+)
+def test_bad_input_is_refused_with_place_and_cause(mxfuzz, text, args, said):
+    Path("f.mlir").write_text(text)
+    assert said in mxfuzz.refusal("check", "f.mlir", *BUILTIN, *args)
+
+
+def test_a_foreign_dialect_costs_only_its_part_of_the_file(mxfuzz):
+    Path("f.mlir").write_text(SOURCE.replace("arith.extf", "hal.extf") + "// -----\n" + SOURCE)
+    assert mxfuzz.verdicts("check", "f.mlir", *BUILTIN, code=3) == ["rejected", "proved"]
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ('compilr = "x"', "'compilr' was unexpected"),
+        ("jobs = 0", "jobs: 0"),
+        ("time = ", "line 1"),
+        ("format = 2", "newer"),
+    ],
+)
+def test_a_bad_configuration_is_refused(mxfuzz, text, said):
+    Path("mxfuzz.toml").write_text(text + "\n")
+    assert said in (message := mxfuzz.refusal("list", "formats")) and "mxfuzz.toml" in message
+
+
+def test_bytecode_is_read_through_the_compiler(mxfuzz, tool):
+    subprocess.run([tool("mlir-opt-22"), "--emit-bytecode", "-o", "f.bc"], input=SOURCE.encode(), check=True)
+    flags = ("--", "--arith-expand=include-bf16=true")
+    assert mxfuzz.verdicts("check", "f.bc", "--compiler", "mlir-opt-22", *flags) == ["proved"]
+    assert "bytecode" in mxfuzz.refusal("check", "f.bc", *BUILTIN, *flags)
+
+
+@pytest.mark.parametrize(
+    ("fields", "said"),
+    [
+        ({"format": 2}, "newer than this mxfuzz"),
+        ({"flags": ["--load-pass-plugin=./x.so"]}, "refusing"),
+        ({"flags": ["--cse", "-o", "written"]}, "refusing"),
+        ({"flags": ["@options"]}, "refusing"),
+        ({"function": ["g"]}, "no function @g"),
+        ({"target": "gfx1"}, "gfx1"),
+        ({"counterexample": None}, "needs a counterexample"),
+    ],
+)
+def test_a_strangers_case_is_vetted(mxfuzz, case, fields, said):
+    edit(case / "case.json", **fields)
+    assert said in mxfuzz.refusal("repro", case, *BUILTIN)
+
+
+def test_a_case_cannot_link_to_our_files_or_choose_the_compiler(mxfuzz, case, monkeypatch):
+    (case / "mxfuzz.toml").write_text('compiler = "./theirs"')
+    with monkeypatch.context() as patch:
+        patch.chdir(case)
+        assert "theirs" not in mxfuzz.start("repro", ".").communicate()[1]
+    (case / "repro.mlir").rename("ours.mlir")
+    (case / "repro.mlir").symlink_to("../ours.mlir")
+    assert "not a plain file" in mxfuzz.refusal("repro", case, *BUILTIN)
+
+
+def test_names_in_a_case_stay_text(mxfuzz, case):
+    signature = json.loads((case / "case.json").read_text())["signature"]
+    edit(case / "case.json", id="../../out", signature=signature | {"ops": ["/../../out"], "pass": "\x1b[2J\ud800"})
+    assert "\\x1b[2J" in mxfuzz("repro", case, *BUILTIN, code=1).stdout
+    mxfuzz("accept", case, "--known", "known", "--reason", "so")
+    assert sorted(path.name for path in Path().iterdir()) == ["a case", "known"]
+    assert len(list(Path("known").glob("*/case.json"))) == 1
+
+
+MISBEHAVIOUR = {
+    "garbage": "echo '<html>'",
+    "nothing": "exit 0",
+    "endless": "yes",
+    "renames": '$real "$@" | sed \'s/sym_name = "/&x/\'',
+    "hangs": "sleep 600 & wait",
+    "crashes": "(sleep 600 &); kill -SEGV $$",
+}
+
+
+@pytest.mark.parametrize("how", MISBEHAVIOUR)
+def test_a_misbehaving_compiler_never_passes_and_leaves_no_process(mxfuzz, wrapper, how):
+    Path("f.mlir").write_text(SOURCE)
+    compiler = wrapper("opt", "--arith-expand", MISBEHAVIOUR[how])
+    verdict = {"hangs": "timeout", "crashes": "crash"}.get(how, "invalid")
+    assert mxfuzz.verdicts("check", "f.mlir", "--compiler", compiler, "--timeout", "1s", code=1) == [verdict]
+    mxfuzz.wait_until(lambda: not mxfuzz.processes())
+
+
+def test_a_campaign_on_a_compiler_that_prints_nothing_does_not_pass(mxfuzz, wrapper):
+    args = ("--compiler", wrapper("opt", "--cse", "exit 0"), "--programs", 2, "--profile", "index", "--jobs", 1)
+    assert mxfuzz.json("run", *args, "--seed", 1, "--no-corpus", "--", "--cse", code=1)["verdicts"] == {"invalid": 2}
+
+
+def test_a_compiler_that_cannot_run_is_bad_input(mxfuzz):
+    Path("plain").touch()
+    for name, said in ("./none", "does not exist"), ("./plain", "not an executable"), ("true", "does not work like"):
+        assert said in mxfuzz.refusal("run", "--compiler", name)
+
+
+def test_a_declared_format_is_fuzzed_and_travels_with_its_case(mxfuzz, case):
+    """In processes of their own, since a declaration lasts."""
+    shutil.copy(FROZEN / "mxfuzz.toml", ".")
+    mxfuzz.apart("run", "--pipeline", "casts", "--programs", 80, "--seed", 1, "--no-corpus")
+    coverage = json.loads(Path("mxfuzz-out/summary.json").read_text())["coverage"]["casts"]
+    assert any("agrees" in types.get("f6E4M1", ()) for types in coverage.values())
+    # Reduction would move a fault to a stock format, so this case is edited.
+    for path in case.iterdir():
+        path.write_text(path.read_text().replace("f4E2M1FN", "f6E4M1"))
+    edit(case / "case.json", flags=["--arith-expand"], readings=["scale=exponent"])
+    mxfuzz.apart("accept", case, "--known", "known", "--reason", "so")
+    Path("mxfuzz.toml").unlink()
+    assert "argument 0  f6E4M1" in mxfuzz.apart("repro", "known", *BUILTIN, code=1)
+
+
+def test_values_past_the_limits_stop_only_their_function(mxfuzz, tool):
+    huge = (
+        SOURCE.replace("@f", "@g")
+        .replace(" bf16", " vector<99999x99999xbf16>")
+        .replace(" f32", " vector<99999x99999xf32>")
+    )
+    Path("f.mlir").write_text(huge + SOURCE)
+    large, usual = mxfuzz.json("check", "f.mlir", "--compiler", tool("mlir-opt-22"), code=3)["results"]
+    assert "more than the limit" in large["message"] and usual["verdict"] == "proved"
+
+
+def test_a_reproducer_is_generic_where_its_compiler_spells_the_op_otherwise(mxfuzz, wrapper):
+    compiler = wrapper("opt", "", "sed 's/= arith.truncf /&other /' | $real \"$@\"")
+    cast = '%0 = "arith.truncf"(%x) : (f32) -> f4E2M1FN'
+    Path("f.mlir").write_text(f"func.func @f(%x: f32) -> f4E2M1FN {{\n{cast}\nreturn %0 : f4E2M1FN\n}}")
+    args = ("--compiler", compiler, "--input", 2.5)
+    mxfuzz("check", "f.mlir", *args, "--out", "out", "--", "--arith-expand=include-f4e2m1=true", code=1)
+    accepted, *_ = mxfuzz.json("accept", "out", "--known", "known", "--reason", "so")["accepted"]
+    assert mxfuzz.verdicts("check", Path(accepted["path"], "repro.mlir"), *args, code=1) == ["divergent"]
+
+
+def test_version_1_files_still_work(mxfuzz):
+    shutil.copytree(FROZEN, ".", dirs_exist_ok=True, ignore=shutil.ignore_patterns("*.toml"))
+    assert mxfuzz.verdicts("repro", "case", *BUILTIN, code=1) == ["divergent"]
+    before = mxfuzz.json("report", "campaign", code=1)
+    assert before["programs"] == 8 and before["findings"] and Path("campaign/report.html").exists()
+
+
+def test_an_installed_copy_runs_beside_folders_of_the_same_names(mxfuzz):
+    pytest.importorskip("hatchling")
+    for name in "fuzz", "oracles", "compiler", "corpus":
+        shutil.copytree(ROOT / name, f"checkout/{name}", ignore=shutil.ignore_patterns("__pycache__"))
+    for name in "pyproject.toml", "README.md", "LICENSE", ".gitignore":
+        shutil.copy(ROOT / name, "checkout")
+    for step in "init", "add .", "-c user.name=a -c user.email=a@example.org commit -m a":
+        subprocess.run(["git", "-C", "checkout", *step.split()], check=True, capture_output=True)
+    pip, offline = (
+        [sys.executable, "-m", "pip", "-q"],
+        ["--no-deps", "--no-build-isolation", "--no-index", "--no-cache-dir"],
+    )
+    subprocess.run([*pip, "wheel", *offline, "./checkout"], check=True)
+    for name in "fuzz", "compiler":
+        Path(name).mkdir()
+        Path(name, "__init__.py").write_text("raise SystemExit('the wrong package')")
+    for source in next(Path().glob("*.whl")), f"git+{Path('checkout').absolute().as_uri()}":
+        shutil.rmtree("site", ignore_errors=True)
+        subprocess.run([*pip, "install", *offline, "--no-compile", "--target", "site", source], check=True)
+        assert (
+            len(list(Path("site/fuzz/corpus").rglob("case.json")))
+            == len(list(Path("checkout/corpus").rglob("case.json")))
+            > 0
+        )
+        # Without `site`, the editable install of this checkout is out of reach.
+        path = os.pathsep.join([str(Path("site").absolute()), sysconfig.get_path("purelib")])
+        job = (
+            "run --compiler builtin --pipeline gfx950-unguarded --profile scaling --programs 4 --seed 1 --jobs 1 --json"
+        )
+        command = [sys.executable, "-S", "site/bin/mxfuzz", *job.split()]
+        done = subprocess.run(command, env={"PYTHONPATH": path}, capture_output=True, text=True)
+        assert done.returncode in (0, 1) and json.loads(done.stdout)["findings"], done.stderr
+    assert subprocess.run([*command[:3], "report", "mxfuzz-out"], env={"PYTHONPATH": path}).returncode < 2
+    assert Path("mxfuzz-out/report.html").exists()
