@@ -46,6 +46,8 @@ class Job:
     timeout: float | None
     # On another machine, each compiler is found again by its name.
     remote: bool
+    # The ids of the hangs that are known on this compiler.
+    hangs: frozenset[str] = frozenset()
 
 
 class Stream(NamedTuple):
@@ -130,7 +132,7 @@ class Bench:
                 failing.append((item, comparison))
             if item.baseline is not None:
                 mended += _against_base(item, result, seed, harvest.tally)
-        harvest.findings.add(find_causes(self.triage(pipeline), failing, budget, self.compiler))
+        harvest.findings.add(find_causes(self.triage(pipeline), failing, budget, self.compiler, self.job.hangs))
         if self.base and mended:
             harvest.fixed.add(
                 find_causes(self.triage(pipeline, fixes=True), mended, replace(budget, spare=0), self.base)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from compiler.interface import Compiler
@@ -66,8 +66,13 @@ def _lookalike(suspect: Suspect, signatures: Iterable[Signature]) -> Signature |
 
 
 def find_causes(
-    triage: Triage, failing: Sequence[tuple[Lowered, Comparison | None]], budget: Budget, compiler: Compiler
+    triage: Triage,
+    failing: Sequence[tuple[Lowered, Comparison | None]],
+    budget: Budget,
+    compiler: Compiler,
+    hangs: Container[str] = (),
 ) -> Causes:
+    """Confirming a hang takes the whole time limit, so those in `hangs` are taken on trust."""
     causes, found = Causes(), dict[str, Case]()
 
     def note(cases: Iterable[Case]) -> None:
@@ -109,7 +114,8 @@ def find_causes(
             causes.unrepeatable += not cases and suspect.symptom.verdict is not Verdict.TIMEOUT
             causes.spare_seconds += (time.monotonic() - started) * bool(alike)
     fresh = [case for name, case in found.items() if name not in budget.saved and name not in triage.confirmed]
-    triage.confirmed.update(dict.fromkeys(case.signature.id for case in fresh))
+    triage.confirmed.update((case.signature.id, case if case.signature.id in hangs else None) for case in fresh)
+    fresh = [case for case in fresh if case.signature.id not in hangs]
     triage.confirmed.update((case.signature.id, case) for case in confirm(fresh, compiler))
     causes.cases = [case for name in found if name not in budget.saved and (case := triage.confirmed[name])]
     return causes

@@ -21,8 +21,9 @@ from fuzz.campaign.planner import Planner
 from fuzz.campaign.recall import Recall, concerns, run_recall
 from fuzz.campaign.summary import Finding, Summary, Tally
 from fuzz.findings import Case, Signature
-from fuzz.known import recognise
+from fuzz.known import applies, recognise
 from fuzz.selection import semantics_of
+from fuzz.verdicts import Verdict
 from fuzz.workers import Workers
 
 # The share of a timed campaign that may go into reducing what looks like a known cause.
@@ -90,6 +91,7 @@ class Campaign:
     def planner(self, remote: bool) -> Planner:
         """Raises `InputError` for a plan that cannot run."""
         plan = self.plan
+        hangs = (c for c in self.known if c.signature.verdict is Verdict.TIMEOUT and applies(c, self.compiler.version))
         job = Job(
             uuid.uuid4().hex,
             self.compiler,
@@ -100,6 +102,7 @@ class Campaign:
             plan.min_ops,
             self.timeout,
             remote,
+            frozenset(() if self.base else (case.signature.id for case in hangs)),
         )
         return Planner(job, self.pipelines, plan.profiles)
 

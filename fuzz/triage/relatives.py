@@ -30,13 +30,15 @@ def _relatives(form: Form) -> Iterator[Form]:
     """One type changed everywhere, then in one place; then another rounding mode."""
     types, count = [*form.operands, *form.results], len(form.operands)
 
+    floats = sorted({t for t in (types[0], types[-1]) if isinstance(t, FloatType)}, key=lambda fmt: fmt.width)
+
     def retyped(new: list[Type]) -> Form:
         return Form.of(form.name, new[:count], new[count:], form.attrs, form.discardable)
 
     def options(old: Type) -> list[Type]:
         # A conversion keeps its narrow side narrow.
-        converts = sum(isinstance(type_, FloatType) for type_ in set(types)) > 1
-        return [new for new in more_usual(old) if _family(new, converts) == _family(old, converts)]
+        narrow = len(floats) > 1 and old is floats[0]
+        return [new for new in more_usual(old) if _family(new, narrow) == _family(old, narrow)]
 
     for old in dict.fromkeys(types):
         yield from (retyped([new if type_ is old else type_ for type_ in types]) for new in options(old))

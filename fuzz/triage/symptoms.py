@@ -77,7 +77,8 @@ class Symptom:
             return min(rivals, key=lambda rival: (rival.input_class, rival))
         names = [reading.partition("=")[0] for reading in self.readings]
         singles = (Symptom(readings=(f"{name}={value}",)) for name in names for value in READINGS[name].answers)
-        return next((symptom for symptom in singles if symptom in others), self)
+        unflushed = Symptom(readings=tuple(reading for reading in self.readings if reading != _FLUSH) or self.readings)
+        return next((symptom for symptom in singles if symptom in others), unflushed)
 
 
 def _first(conditions: Sequence[Array], count: int) -> Array:
@@ -109,7 +110,7 @@ def _classes(form: Form, operands: Sequence[Array], expected: Array, count: int)
             nan |= np.isnan(values[-1])
             infinite |= np.isinf(values[-1])
             zero |= values[-1] == 0
-            subnormal |= is_subnormal(bits, element)
+            subnormal |= is_subnormal(bits, element) | ((bits == 0) & (not element.has_zero))
         elif isinstance(element, Scalar) and element.width > 1:
             half = 1 << (element.width - 1)
             limit |= (bits == half) | (bits == half - 1)
@@ -121,7 +122,7 @@ def _classes(form: Form, operands: Sequence[Array], expected: Array, count: int)
                 exact = values[0] * values[1] ** (-1 if "trunc" in form.name else 1) if len(values) > 1 else values[0]
                 above, below = (encode(x, result, Mode.to_nearest_away) for x in (exact, np.nextafter(exact, 0)))
             overflow |= encode(exact, result, Mode.toward_zero).overflow | above.overflow
-            tie |= (above.bits != below.bits) & (exact != 0)
+            tie |= (above.bits != below.bits) & (exact != 0) & (result.width < 64)
     return _first([nan, infinite, overflow, tie, zero, subnormal, limit], count)
 
 

@@ -127,16 +127,14 @@ class Triage:
         """The cases for a fault of one op, on the most usual types that have it."""
         if fault not in self._causes:
             study = self.studies[fault.form]
-            symptom = fault.symptom.within(study.witnesses)
-            relative = Fault(fault.form, symptom) if symptom != fault.symptom else usual_relative(fault, self.studies)
-            if relative:
-                self._causes[fault] = self.cause(
-                    relative, self.studies[relative.form].witnesses.get(relative.symptom, [])
-                )
+            operands = study.witnesses.get(fault.symptom, operands)
+            if (symptom := fault.symptom.within(study.witnesses)) != fault.symptom:
+                cases = self.cause(Fault(fault.form, symptom), operands)
+            elif relative := usual_relative(fault, self.studies):
+                cases = self.cause(relative, [])
             else:
-                self._causes[fault] = self._blame(
-                    study.lowered.source, study.witnesses.get(symptom, operands), symptom, studied=True
-                )
+                cases = self._blame(study.lowered.source, operands, symptom, studied=True)
+            self._causes[fault] = cases
         return self._causes[fault]
 
     def has_cause(self, fault: Fault) -> bool:
@@ -246,11 +244,14 @@ class Triage:
 
     def _case(self, program: Program, inputs: Inputs, symptom: Symptom, studied: bool, flags: Flags) -> list[Case]:
         """Empty if a fresh run of the compiler does not fail again."""
-        (lowered,) = self.subject.with_flags(flags).lower([program])
+        subject = self.subject.with_flags(flags)
+        # A study's own run is not remembered, so what `recall` has is a second one.
+        (lowered,) = (subject.recall if studied else subject.lower)([program])
         if not (wrong := _wrong(lowered, inputs, symptom)).any():
             return []
         guilty = pass_name(split_passes(flags)[-1])
-        origin = self._origin(program, subset(inputs, wrong), symptom, guilty)
+        # One op on arguments has nothing to fold.
+        origin = guilty if studied else self._origin(program, subset(inputs, wrong), symptom, guilty)
         signature = signature_of(Specimen(program, inputs, lowered.semantics), symptom, studied, guilty, origin)
         case = Case(signature, program, flags, lowered.semantics, self.subject.compiler.version)
         if lowered.failure:
