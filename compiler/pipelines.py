@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import tomllib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.resources import files
 from typing import Any
 
@@ -25,6 +25,12 @@ class Pipeline:
     profiles: tuple[str, ...] = ()
     # A name in `PREPARERS`, and any words that it takes.
     context: str | None = None
+    # Profiles that the passes cannot take, or whose lowered form cannot be judged.
+    skip_profiles: tuple[str, ...] = ()
+
+    def declared_by(self, compiler: Compiler) -> Pipeline:
+        """With what the flags declare too. Its own readings come last, and so win."""
+        return replace(self, readings=tuple(dict.fromkeys((*compiler.declared_readings(self.flags), *self.readings))))
 
     def prepare(self, program: Program) -> Program:
         """The program with what the passes need around it. It then needs only `flags`.
@@ -68,6 +74,7 @@ def stock_pipelines(compiler: Compiler) -> list[Pipeline]:
             tuple(entry.get("readings", ())),
             tuple(entry.get("profiles", ())),
             entry.get("prepare"),
-        )
+            tuple(entry.get("skip-profiles", ())),
+        ).declared_by(compiler)
         for entry in _choose(data["pipeline"], compiler.features, flags)
     ]

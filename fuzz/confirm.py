@@ -15,7 +15,7 @@ from oracles.execute import Output, execute
 from oracles.machine import Setup
 from oracles.native import NativeResult, NotNative, lit_test, run_native
 from oracles.refinement import wrong_lanes
-from oracles.values import NAN_BITS, Lanes
+from oracles.values import EXCESS, NAN_BITS, Lanes
 
 
 def _expected(case: Case) -> list[Output]:
@@ -26,7 +26,7 @@ def _expected(case: Case) -> list[Output]:
 
 def _exact_lanes(output: Output) -> list[int | None]:
     """`None` where latitude leaves no one right value."""
-    free = output.value.marked(0xFF & ~NAN_BITS).ravel()
+    free = output.value.marked(0xFF & ~(NAN_BITS | EXCESS)).ravel()
     return [None if skip else bits for skip, bits in zip(free, output.value.bits.ravel().tolist(), strict=True)]
 
 

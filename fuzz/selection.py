@@ -31,7 +31,8 @@ def can_run(flags: Flags, features: frozenset[str]) -> bool:
 
 
 def available_pipelines(compiler: Compiler, config: Config) -> dict[str, Pipeline]:
-    return {pipeline.name: pipeline for pipeline in stock_pipelines(compiler)} | config.pipelines
+    configured = {name: pipeline.declared_by(compiler) for name, pipeline in config.pipelines.items()}
+    return {pipeline.name: pipeline for pipeline in stock_pipelines(compiler)} | configured
 
 
 def chosen_pipelines(compiler: Compiler, config: Config, names: Sequence[str], flags: Flags) -> list[Pipeline]:

@@ -12,10 +12,19 @@ import numpy as np
 import oracles.dialects  # noqa: F401
 from compiler.ir.attributes import Number
 from compiler.ir.ops import Op, Program
-from compiler.ir.types import Elementwise, FunctionType, LlvmFunctionType, MemRefType, Scalar, Type, element_of
+from compiler.ir.types import (
+    Elementwise,
+    FunctionType,
+    LlvmFunctionType,
+    MemRefType,
+    Scalar,
+    Type,
+    element_of,
+    shape_of,
+)
 from oracles.abi import exploded_count, pass_arguments, take_results
 from oracles.machine import Machine, NoInputLeft, Setup
-from oracles.registry import WAVE_OPS, width_of
+from oracles.registry import WAVE_OPS, require_within_limits, width_of
 from oracles.values import Array, Lanes, Unsupported, any_lane, wrap
 
 # One array of bit patterns for each argument: the value's shape, then the batch axis. A memref gives its elements.
@@ -64,7 +73,9 @@ def signature(program: Program) -> tuple[tuple[Type, ...], tuple[Type, ...]]:
     type_ = program.function.attrs.get("function_type")
     if not isinstance(type_, FunctionType | LlvmFunctionType):
         raise Unsupported(f"a function of type {type_}")
-    return tuple(arg.type for arg in program.body.args), type_.results
+    parameters = tuple(arg.type for arg in program.body.args)
+    require_within_limits((*parameters, *type_.results))
+    return parameters, type_.results
 
 
 def _warp_op(program: Program) -> Op | None:
@@ -82,8 +93,9 @@ def wave_size(program: Program, source: Program) -> int:
 
 
 def affordable_inputs(source: Program, target: Program) -> int:
-    """How many inputs fit in one batch. Large values lower it."""
+    """How many inputs fit in one batch. Large values lower it. Raises `Unsupported` for one past the limits."""
     types = {type_ for program in (source, target) for form in program.forms for type_ in form.results}
+    require_within_limits(types)
     largest = 1
     for type_ in (*types, *signature(source)[0]):
         if isinstance(type_, Elementwise | MemRefType):
@@ -107,7 +119,7 @@ def execute(
     m = Machine(program, setup, count_of(inputs), wave_size(program, source))
     if only is not None and not only.all():
         m.undefined = np.repeat(~only, m.wave)
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), m.guarded():
         arguments, buffers = pass_arguments(m, inputs, parameters, lowered_parameters)
         if (warp := _warp_op(source)) and warp.operands[0] in source.body.args:
             before = parameters[: source.body.args.index(warp.operands[0])]
@@ -117,14 +129,17 @@ def execute(
             returned = take_results(m, m.call(program.function, arguments), results, lowered_results)
         except NoInputLeft:
             return Outcome([], np.ones(count_of(inputs), bool), m)
-    outputs = [
-        Output(f"result {position}", _scalar(type_), value.move(lambda a: _by_lane(a, m)))
-        for position, (value, type_) in enumerate(zip(returned, results, strict=True))
-    ]
-    for position, buffer in buffers.items():
-        for name, value in zip(("argument", "gaps of argument"), buffer.contents(m), strict=True):
-            if value is not None:
-                outputs.append(Output(f"{name} {position}", _scalar(buffer.type), value, in_memory=True))
+        for result, type_ in zip(returned, results, strict=True):
+            if isinstance(type_, Scalar | Elementwise) and result.bits.shape[:-1] != shape_of(type_):
+                raise Unsupported(f"a result of type {type_} that {m.op.name} gives another shape")
+        outputs = [
+            Output(f"result {position}", _scalar(type_), value.move(lambda a: _by_lane(a, m)))
+            for position, (value, type_) in enumerate(zip(returned, results, strict=True))
+        ]
+        for position, buffer in buffers.items():
+            for name, value in zip(("argument", "gaps of argument"), buffer.contents(m), strict=True):
+                if value is not None:
+                    outputs.append(Output(f"{name} {position}", _scalar(buffer.type), value, in_memory=True))
     return Outcome(outputs, any_lane(m.undefined.reshape(-1, m.wave).T), m)
 
 

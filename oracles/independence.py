@@ -122,8 +122,9 @@ def _keeps_lanes_apart(program: Program, source: Program, shape: tuple[int, ...]
     arguments, _ = pass_arguments(m, inputs, parameters, lowered_parameters)
     analysis = _Analysis(m, dict(zip(program.body.args, arguments, strict=True)), is_source)
     *ops, last = program.body.ops
-    for op in ops:
-        analysis.run(op)
+    with m.guarded():
+        for op in ops:
+            analysis.run(op)
     if not last.name.endswith(".return"):
         return False
     returned = take_results(m, [analysis.depends[value] for value in last.operands], results, lowered_results)

@@ -14,13 +14,37 @@ from compiler.ir.limits import LIMITS
 from compiler.ir.ops import MODULES, Block, Op, Program, Region, Value
 from oracles.readings import Semantics
 from oracles.registry import Spec, kernel_of
-from oracles.values import POISON, UNSPECIFIED, Array, Lanes, Runtime, Unsupported, any_lane, junk, merge, spread
+from oracles.values import (
+    EXCESS,
+    POISON,
+    UNSPECIFIED,
+    Array,
+    Lanes,
+    Runtime,
+    Unsupported,
+    any_lane,
+    junk,
+    merge,
+    spread,
+)
 
 if TYPE_CHECKING:
     from oracles.memory import Buffer
 
 # Sees each op with its operands and results, and returns the results to go on with.
 Observer = Callable[["Machine", Op, list[Any], list[Any]], list[Any]]
+
+_TRIPPED = (
+    ArithmeticError,
+    AssertionError,
+    AttributeError,
+    LookupError,
+    MemoryError,
+    RuntimeError,
+    StopIteration,
+    TypeError,
+    ValueError,
+)
 
 
 @dataclass(frozen=True)
@@ -41,10 +65,9 @@ class Setup:
 class Machine:
     """One run. The batch axis has `inputs * wave` entries: the lanes of a wave are neighbours on it."""
 
-    op: Op
-
     def __init__(self, program: Program, setup: Setup, inputs: int, wave: int = 1) -> None:
         self.program, self.setup, self.wave = program, setup, wave
+        self.op = program.function
         self.batch = inputs * wave
         self.latitude, self.target = setup.latitude, setup.semantics.target
         # `None` while every entry of the batch runs.
@@ -61,10 +84,16 @@ class Machine:
         # For dialects: globals, launch indices.
         self.state: dict[object, Any] = {}
         self.values: dict[Value, Any] = {}
+        # Where the op that is running rounded into a type that may keep excess precision.
+        self.inexact: list[Array] = []
         self._callers: list[Op] = []
 
     def reading(self, name: str) -> str:
         return self.unknown(name, self.setup.semantics.accepted[name])
+
+    def permits(self, name: str, value: str) -> bool:
+        """Whether this is a source, and a permission widens what it allows."""
+        return self.latitude and value in self.setup.semantics.permitted[name]
 
     def unknown(self, name: str, candidates: Sequence[str]) -> str:
         """A hardware behaviour that no source settles. The first candidate is the model.
@@ -120,6 +149,14 @@ class Machine:
         yield
         self.active = outer
 
+    @contextmanager
+    def guarded(self) -> Iterator[None]:
+        """Kernels assume verified IR, and a compiler under test may print any. What one trips over is unsupported."""
+        try:
+            yield
+        except _TRIPPED as error:
+            raise Unsupported(f"this form of {self.op.name} ({type(error).__name__}: {error})") from error
+
     def give_up(self, mask: Array) -> None:
         """These inputs need more steps than the limit. A source drops them; a target cannot be judged."""
         if self.running(mask).any():
@@ -172,6 +209,8 @@ class Machine:
             self.op = op
             operands = [values[value] for value in op.operands]
             result = (op.form.memo.get(Spec) or kernel_of(op.form))(self, *operands)
+            if self.inexact:
+                result = self._with_excess(result)
             if observer and op.results:
                 result = observer(self, op, operands, result if type(result) is list else [result])
             if type(result) is list:
@@ -186,6 +225,17 @@ class Machine:
         if type(result) is not list:
             raise Unsupported(f"{block.ops[-1].name} as a terminator")
         return result
+
+    def _with_excess(self, result: Any) -> Any:
+        """Marked only once the op is done, so that the steps inside one op stay exact."""
+        roundings, self.inexact = self.inexact, []
+
+        def marked(value: Lanes) -> Lanes:
+            for where in roundings:
+                value = value.mark(where if where.shape[:-1] == value.bits.shape[:-1] else any_lane(where), EXCESS)
+            return value
+
+        return list(map(marked, result)) if type(result) is list else result and marked(result)
 
     def _graph(self, region: Region, arguments: Sequence[Runtime]) -> list[Any]:
         """A branch's kernel returns a (condition, arguments) pair for each successor."""

@@ -99,6 +99,16 @@ def buffer_at(m: Machine, pointer: Lanes) -> Buffer:
     return m.buffers[(int(pointer.bits.flat[0]) >> _NUMBER_SHIFT) - 1]
 
 
+def extent(m: Machine, pointer: Lanes) -> tuple[Array, Array]:
+    """How far into its allocation a pointer is, and the allocation's size, which is negative where there is none."""
+    address = signed(pointer.bits, 64)
+    numbers, sizes = address >> _NUMBER_SHIFT, np.full(1, -1)
+    for number in numbers.ravel() if numbers.size == 1 else np.unique(numbers):
+        if 0 < number <= len(m.buffers):
+            sizes = np.where(numbers == number, m.buffers[number - 1].size, sizes)
+    return address - (numbers << _NUMBER_SHIFT) - _MIDDLE, sizes
+
+
 def release(m: Machine, pointer: Lanes) -> None:
     for buffer, _, chosen in _locate(m, pointer, np.zeros(1, np.int64), 0, None):
         buffer.size = np.where(chosen, -1, buffer.size)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
 from compiler.ir.errors import InputError
+from compiler.ir.formats import FORMATS
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,21 @@ READINGS = {
         "Are subnormals of 16 bits and more kept?",
         {"keep": "the target kept subnormals", "flush": "the target flushed subnormals to zero"},
     ),
+    "load-past-end": Reading(
+        "May a target's vector.load reach past its allocation, if it does not use those lanes?",
+        {
+            "undefined": "the target's vector loads stayed inside their allocations",
+            "allowed": "the target has a vector.load that reaches past its allocation, and does not use those lanes",
+        },
+    ),
+}
+
+# What a pass or an option asks for, with the values that each takes. Unlike a reading, one that is not given is never
+# offered as an explanation.
+PERMISSIONS: dict[str, Collection[str]] = {
+    "fp8-overflow": ("saturate",),
+    "f16-rounding": ("toward-zero",),
+    "excess-precision": FORMATS,
 }
 
 
@@ -55,18 +71,25 @@ def describe(reading: str) -> str:
 
 @dataclass(frozen=True)
 class Semantics:
-    """The simulated chip, and `name=value,value` for each reading that differs from its default."""
+    """The simulated chip, and `name=value,value` for each permission and each reading off its default."""
 
     target: str = "cpu"
     readings: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
+        known = {**{name: reading.answers for name, reading in READINGS.items()}, **PERMISSIONS}
         for reading in self.readings:
             name, _, values = reading.partition("=")
-            if name not in READINGS:
-                raise InputError(f"unknown reading '{name}': choose from {', '.join(READINGS)}")
-            if not set(values.split(",")) <= set(READINGS[name].answers):
-                raise InputError(f"bad reading '{reading}': {name} takes {', '.join(READINGS[name].answers)}")
+            if name not in known:
+                raise InputError(f"unknown reading '{name}': choose from {', '.join(known)}")
+            if not set(values.split(",")) <= set(known[name]):
+                raise InputError(f"bad reading '{reading}': {name} takes {', '.join(known[name])}")
+
+    @cached_property
+    def permitted(self) -> dict[str, list[str]]:
+        """For each permission the values given."""
+        given = {name: values.split(",") for name, values in (reading.split("=") for reading in self.readings)}
+        return {name: given.get(name, []) for name in PERMISSIONS}
 
     @cached_property
     def accepted(self) -> dict[str, list[str]]:

@@ -2,12 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias, TypeVar
 
 from compiler.ir.attributes import Attribute, DialectAttr, IntArray, Number
+from compiler.ir.limits import LIMITS
 from compiler.ir.ops import Form
-from compiler.ir.types import FloatType, PointerType, Scalar, Type, element_of
+from compiler.ir.types import (
+    ArrayType,
+    Elementwise,
+    FloatType,
+    MemRefType,
+    PointerType,
+    Scalar,
+    StructType,
+    Type,
+    element_of,
+)
 from oracles.values import Unsupported
 
 # Called with the machine and then the operands. It returns its one result, or a `list` of results.
@@ -39,6 +51,23 @@ def format_of(type_: Type) -> FloatType:
     if not isinstance(element, FloatType):
         raise Unsupported(f"{type_} as a float")
     return element
+
+
+def _elements(type_: Type) -> int:
+    """A dynamic or empty dimension counts as 1."""
+    if isinstance(type_, Elementwise | MemRefType):
+        return math.prod(size or 1 for size in type_.shape) * _elements(type_.element)
+    if isinstance(type_, ArrayType):
+        return type_.length * _elements(type_.element)
+    return sum(map(_elements, type_.members)) if isinstance(type_, StructType) else 1
+
+
+def require_within_limits(types: Iterable[Type]) -> None:
+    """A compiler's output is read without a check on sizes."""
+    for type_ in types:
+        limit = LIMITS.memref_elements if isinstance(type_, MemRefType) else LIMITS.vector_elements
+        if _elements(type_) > limit:
+            raise Unsupported(f"{type_}, which is past the limit of {limit} elements")
 
 
 class Spec:
@@ -125,6 +154,7 @@ def kernel_of(form: Form) -> Kernel:
     if kernel is None:
         if form.name not in MEANINGS:
             raise Unsupported(f"the op {form.name}")
+        require_within_limits((*form.operands, *form.results))
         spec = Spec(form)
         kernel = MEANINGS[form.name](spec)
         if spec.unread:

@@ -22,9 +22,11 @@ EITHER_SIGN = 16
 OR_BELOW = 32
 # Within `ULP_BOUND` of these bits.
 APPROXIMATE = 64
+# Exactly these bits as an output, but an op that consumes them may see the value before it was rounded.
+EXCESS = 128
 
 ANYTHING = POISON | UNSPECIFIED
-_SEVERAL_VALUES = OR_NAN | EITHER_SIGN | OR_BELOW | APPROXIMATE
+_SEVERAL_VALUES = OR_NAN | EITHER_SIGN | OR_BELOW | APPROXIMATE | EXCESS
 ULP_BOUND = 4
 
 

@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import Any
 
 from compiler.external import iree
+from compiler.external.atomics import probe_kinds, renumber
 from compiler.external.batching import Batcher
 from compiler.external.merging import can_merge, merge, unmerge
 from compiler.external.probe import probe_features, probe_version
@@ -21,6 +22,7 @@ from compiler.ir.limits import LIMITS
 from compiler.ir.ops import Op, Program, functions
 from compiler.ir.printer import print_generic
 from compiler.ir.reader import read_generic
+from compiler.permissions import permissions
 
 _IMPATIENT_SECONDS = 1.0
 _IMPATIENT_CONFIRMATIONS = 2
@@ -68,6 +70,16 @@ class _Build:
     @cached_property
     def version(self) -> str:
         return probe_version(self.tool, self.seconds)
+
+    @cached_property
+    def atomic_kinds(self) -> dict[int, int]:
+        return probe_kinds(self.tool, self.seconds)
+
+    def outgoing(self, module: Op) -> str:
+        return renumber(print_generic(module), lambda: self.atomic_kinds)
+
+    def incoming(self, text: str) -> str:
+        return renumber(text, lambda: {theirs: ours for ours, theirs in self.atomic_kinds.items()})
 
     def __getstate__(self) -> dict[str, Any]:
         """Probed once, here, rather than in every worker."""
@@ -123,7 +135,7 @@ class ExternalCompiler:
         self._build.tool.check_flags(clean_flags(flags), self._seconds)
 
     def declared_readings(self, flags: Flags) -> tuple[str, ...]:
-        return ()
+        return permissions(flags)
 
     def read(self, data: bytes, file: str, first_line: int = 1) -> Op:
         if len(data) > LIMITS.file_bytes:
@@ -133,7 +145,7 @@ class ExternalCompiler:
         result = outcome(done)
         if isinstance(result, str):
             try:
-                return read_generic(result)
+                return read_generic(self._build.incoming(result))
             except ParseError as error:
                 raise InputError(f"{file}: cannot read what {self.name} prints for it: {error.cause}") from error
         if place := re.search(r"^<stdin>:([1-9]\d*):(\d+): error: (.*)", done.stderr, re.MULTILINE):
@@ -162,7 +174,7 @@ class ExternalCompiler:
     def _compile(self, sources: dict[int, Program], flags: Flags, history: _History) -> dict[int, Program | Failure]:
         """Merged modules first, then a chunk each for what cannot be merged or was in a module that failed."""
         batcher = Batcher(self._build.tool, flags, self._seconds, self._confirmations - history.hangs)
-        texts = {index: print_generic(source.module) for index, source in sources.items()}
+        texts = {index: self._build.outgoing(source.module) for index, source in sources.items()}
         preamble, size = history.preamble(), history.group_size()
         results: dict[int, Program | Failure] = {index: _RUNS_PASSES for index in texts if _PASS_OP in texts[index]}
         mergeable = [i for i in sources if size > 1 and i not in results and can_merge(sources[i], texts[i])]
@@ -173,7 +185,7 @@ class ExternalCompiler:
             for group, output in zip(groups, batcher.run(modules, final=False), strict=True):
                 parts = unmerge(output, len(group)) if isinstance(output, str) else []
                 for index, part in zip(group, parts, strict=False):
-                    if part and isinstance(result := _load(part, sources[index]), Program):
+                    if part and isinstance(result := _load(self._build.incoming(part), sources[index]), Program):
                         results[index] = result
         chunks = {index: preamble + texts[index] for index in sources if index not in results}
         outputs = dict(zip(chunks, batcher.run(list(chunks.values())), strict=True))
@@ -204,7 +216,7 @@ class ExternalCompiler:
         }
 
     def _accept(self, output: str, source: Program) -> Program | Failure:
-        result = _load(output, source)
+        result = _load(self._build.incoming(output), source)
         if not isinstance(result, InputError):
             return result
         # Valid IR that is beyond our reader is no fault of the compiler.

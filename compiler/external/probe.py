@@ -24,6 +24,14 @@ _ATTRIBUTES = (
     ("uitofp", "nonNeg", "unit", "(i32) -> f32"),
     ("index_castui", "nonNeg", "unit", "(i32) -> index"),
 )
+# As we print a kernel. MLIR 19 wants a terminator in the module, and builds after 22 spell the dimension otherwise.
+_KERNELS = """"gpu.module"() <{sym_name = "m"}> ({
+func.func @f() {
+%0 = "gpu.block_id"() <{dimension = #gpu<dim x>}> : () -> index
+return
+}
+}) : () -> ()
+"""
 
 
 def _attribute_probe(op: str, attribute: str, value: str, type_: str) -> str:
@@ -38,7 +46,8 @@ def probe_features(tool: Tool, seconds: float) -> frozenset[str]:
     for names, attribute, value, type_ in _ATTRIBUTES:
         for op in (f"arith.{name}" for name in names.split()):
             kept[f"{op}:{attribute}"] = (_attribute_probe(op, attribute, value, type_), attribute)
-    ops = sorted(declared_ops())
+    kept["gpu.launch_func"] = (_KERNELS, "gpu.block_id")
+    ops = sorted(set(declared_ops()) - kept.keys())
     # No op parses from its name and a question mark, but the complaint differs for one that does not exist.
     results = Batcher(tool, (), seconds).run([text for text, _ in kept.values()] + [f"{op} ?\n" for op in ops])
     found = {

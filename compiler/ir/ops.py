@@ -50,6 +50,8 @@ class Form:
         discardable: frozenset[str] = frozenset(),
     ) -> Form:
         kept = sorted(item for item in attrs.items() if item[1] not in _DEFAULTS.get(item[0], ())) if attrs else ()
+        if discardable:
+            discardable = discardable.intersection(key for key, _ in kept)
         key = (name, tuple(operands), tuple(results), tuple(kept), discardable)
         form = _FORMS.get(key)
         if form is None:

@@ -17,7 +17,6 @@ from compiler.ir.dialects import declarations
 from compiler.ir.errors import ParseError
 from compiler.ir.limits import LIMITS
 from compiler.ir.ops import Block, Form, Op, Region, Value
-from compiler.ir.reader import form_as_read
 from compiler.ir.scanner import WORD, suggestion
 from compiler.ir.syntax import Parts, Use, compiled
 from compiler.ir.types import Elementwise, FunctionType, IntType, MemRefType, Type
@@ -286,7 +285,7 @@ def _form(name: str, type_: FunctionType, attrs: Entries, in_braces: Collection[
                 attrs[key] = kind.default
         if decl.segmented:
             discardable.discard(SEGMENTS)
-    return form_as_read(name, type_, attrs, discardable)
+    return Form.of(name, type_.inputs, type_.results, attrs, frozenset(discardable))
 
 
 def parse(text: str, file: str = "<input>", first_line: int = 1) -> Op:

@@ -7,13 +7,13 @@ operands, and the rest of it is parsed once and then looked up. Text that people
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterator, Sequence
 
-from compiler.ir.attribute_parser import AttributeParser, Entries
+from compiler.ir.attribute_parser import AttributeParser
 from compiler.ir.errors import ParseError
 from compiler.ir.limits import LIMITS
 from compiler.ir.ops import Block, Form, Op, Region, Value
-from compiler.ir.types import FunctionType, Type
+from compiler.ir.types import Type
 
 _FORMS: dict[tuple[str, str], Form] = {}
 # The cache holds some tens of megabytes at most.
@@ -21,13 +21,6 @@ _MOST_FORMS, _LONGEST_KEY = 1 << 14, 2000
 _VALUE = re.compile(r"%[\w$.-]+")
 _RESULTS = re.compile(r" *(?:%[\w$.-]+(?::[0-9]{1,6})?(?:, %[\w$.-]+)* = )?")
 _LABEL = re.compile(r"\^[\w$.-]+")
-
-
-def form_as_read(name: str, type_: FunctionType, attrs: Entries, discardable: Set[str]) -> Form:
-    """An attribute that has its default is dropped, and then is not among the discardable ones either."""
-    form = Form.of(name, type_.inputs, type_.results, attrs)
-    kept = frozenset(discardable & form.attrs.keys())
-    return Form.of(name, type_.inputs, type_.results, attrs, kept) if kept else form
 
 
 def _form(name: str, tail: str) -> Form:
@@ -42,7 +35,7 @@ def _form(name: str, tail: str) -> Form:
     parser.location()
     if not parser.at_end():
         raise parser.expected("the end of the line")
-    form = form_as_read(op_name, type_, properties | others, others.keys())
+    form = Form.of(op_name, type_.inputs, type_.results, properties | others, frozenset(others))
     if len(_FORMS) >= _MOST_FORMS:
         _FORMS.clear()
     if len(name) + len(tail) <= _LONGEST_KEY:

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from compiler.ir import formats as f
 from compiler.ir.attributes import FALSE, TRUE, UNIT, AffineMap, Attribute, DialectAttr, Symbol
-from compiler.ir.builder import Builder, make_function, make_module, make_op
+from compiler.ir.builder import Builder, make_function, make_op
 from compiler.ir.layouts import WAVE_SIZE, tile_problem
-from compiler.ir.ops import Block, Form, Op, Program, Value
+from compiler.ir.ops import Block, Form, Op, Value
 from compiler.ir.types import (
     I1,
     I8,
@@ -199,12 +199,6 @@ def _launch(d: Draft) -> None:
         d.op(f"{dialect}.dealloc", [buffer])
 
 
-def _mark_container(d: Draft) -> None:
-    """A launch is only valid in a module that says it holds kernels."""
-    program = Program(make_module(d.program().module.children(), {"gpu.container_module": UNIT}))
-    d.program = lambda: program  # type: ignore[method-assign]
-
-
 def _transfer_buffer(d: Draft) -> None:
     argument_buffer(d, d.pick(((3,), (4,), (6,), (8,), (2, 5), (3, 4))), d.pick((None, None, "1", "1", "3")))
     if d.chance(0.2):
@@ -256,7 +250,8 @@ PROFILES = (
         (among(f.BF16, f.BF16, f.F8E4M3FN, f.F8E5M2),),
         (_launch,),
         longest=20,
-        finish=_mark_container,
+        # A launch is only valid in a module that says it holds kernels.
+        module_attrs={"gpu.container_module": UNIT},
     ),
     Profile(
         "short-transfers",

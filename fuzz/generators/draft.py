@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
@@ -199,12 +199,12 @@ class Draft(Builder):
         used.update(value for op in ops if op.regions for inner in op.walk() for value in inner.operands)
         return [value for op in ops for value in op.results if value not in used]
 
-    def program(self) -> Program:
+    def program(self, module_attrs: Mapping[str, Attribute] | None = None) -> Program:
         """Return all that is unused: a fault that reaches no result is not seen."""
         results = [value for value in self.unused() if not isinstance(value.type, MemRefType)]
         Builder(self.block).op("func.return", results)
         function = make_function("f", self.blocks, [value.type for value in results])
-        return Program(make_module([*self.helpers, function]))
+        return Program(make_module([*self.helpers, function], module_attrs))
 
 
 def scalar_of(type_: Type) -> Scalar:

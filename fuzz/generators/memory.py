@@ -124,7 +124,7 @@ PROFILES = (
         "buffers",
         "Raw and fat buffers of amdgpu, in and out of range, on views too",
         "amdgpu.raw_buffer_load",
-        among(*(I32, I32, f.F32, f.F16, I8) * 2, I16, I64, f.BF16, f.F8E4M3FN, f.F8E5M2FNUZ),
+        among(*(I32, I32, f.F32, f.F16, I8) * 2, I16, I64, f.BF16, f.F8E4M3FN, f.F8E5M2FNUZ, IntType(4)),
         _buffers(0),
         _rules((sites.raw_buffer, sites.raw_buffer, sites.fat_buffer), (*VIEWS, *[subview] * 8), 0.5),
     ),

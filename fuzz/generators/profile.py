@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
+from compiler.ir.attributes import Attribute
 from compiler.ir.builder import make_op
 from compiler.ir.errors import InputError
 from compiler.ir.formats import FORMATS, TF32
@@ -43,6 +44,7 @@ class Profile:
     longest: int = 25
     start: Rule | None = None
     finish: Rule | None = None
+    module_attrs: Mapping[str, Attribute] | None = None
 
     def available(self, features: frozenset[str]) -> bool:
         return any(name in features for name in self.needs) and all(types(features) for types in self.types)
@@ -86,7 +88,7 @@ def _attempt(profile: Profile, d: Draft, ops: int | None) -> Program | None:
             return None
     if profile.finish:
         d.attempt(profile.finish)
-    return d.program()
+    return d.program(profile.module_attrs)
 
 
 def _repeat(d: Draft) -> None:

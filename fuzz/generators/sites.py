@@ -189,7 +189,7 @@ def raw_buffer(d: Draft, buffer: Buffer) -> Site:
     # An instruction moves a byte, a short, or one to four words.
     lengths = [n for n in range(1, extent + 1) if n * width in (8, 16, 32, 64, 96, 128) and buffer.contiguous_rows]
     lengths = [n for n in lengths if not old or n in (2, 4, 8, 16)]
-    length = d.pick(lengths) if lengths and d.chance(0.6) else None
+    length = d.pick(lengths) if width < 8 or (lengths and d.chance(0.6)) else None
     type_ = shaped((length,) if length else None, buffer.type.element)
     checked, room = not d.sometimes("unchecked", 0.15), extent - (length or 1)
     attrs: dict[str, Attribute] = {"boundsCheck": TRUE if checked else FALSE}
@@ -211,6 +211,8 @@ def raw_buffer(d: Draft, buffer: Buffer) -> Site:
 
 
 def fat_buffer(d: Draft, buffer: Buffer) -> Site:
+    if scalar_of(buffer.type).width < 8:
+        raise Skip
     return d.pick((masked_vector, masked_vector, vector, scalar))(
         d, buffer if buffer.type.space else fat_view(d, buffer)
     )

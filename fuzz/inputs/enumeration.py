@@ -8,11 +8,13 @@ import numpy as np
 
 from compiler.ir.ops import Program
 from compiler.ir.types import Elementwise, MemRefType, Scalar, Type, element_of
+from oracles.registry import require_within_limits
 from oracles.values import Array, Unsupported, dtype, wrap
 
 
 def parameter(type_: Type) -> tuple[tuple[int | None, ...], Scalar]:
     """The shape and element of an argument. Raises `Unsupported`."""
+    require_within_limits([type_])
     element = element_of(type_)
     if not isinstance(element, Scalar) or not element.width:
         raise Unsupported(f"an argument of type {type_}")

@@ -22,16 +22,6 @@ def _unsigned(m: Machine, value: Lanes, role: str, where: Array | None = None) -
     return m.known(value, role, where).astype(np.int64)
 
 
-def extent(m: Machine, pointer: Lanes) -> tuple[Array, Array]:
-    """How far into its allocation a pointer is, and the allocation's size, which is negative where there is none."""
-    address = signed(pointer.bits, 64)
-    numbers, sizes = address >> memory._NUMBER_SHIFT, np.full(1, -1)
-    for number in numbers.ravel() if numbers.size == 1 else np.unique(numbers):
-        if 0 < number <= len(m.buffers):
-            sizes = np.where(numbers == number, m.buffers[number - 1].size, sizes)
-    return address - (numbers << memory._NUMBER_SHIFT) - memory._MIDDLE, sizes
-
-
 class Resource(NamedTuple):
     """A descriptor of `records` bytes, with the two 32-bit offsets of an access. It serves as `ptr<7>` and `ptr<8>`.
 
@@ -50,7 +40,7 @@ class Resource(NamedTuple):
             value = memory.read(m, self.base, places, width, inside & ~partly)
         else:
             # A descriptor may cover padding past the allocation, which lowerings load and then discard.
-            start, length = extent(m, self.base)
+            start, length = memory.extent(m, self.base)
             value = memory.read(m, self.base, places, width, inside & (start + places + size <= length))
         return m.allow(Lanes(value.bits * inside, value.marks), partly)
 

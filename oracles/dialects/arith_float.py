@@ -8,8 +8,8 @@ from functools import partial
 
 import numpy as np
 
-from compiler.ir.formats import F8E8M0FNU, F64
-from compiler.ir.types import Type
+from compiler.ir.formats import F8E8M0FNU, F16, F64
+from compiler.ir.types import FloatType, Type
 from oracles.floats import exact
 from oracles.floats.codec import Mode, decode, decode_native, is_nan
 from oracles.floats.rules import (
@@ -27,6 +27,7 @@ from oracles.registry import Kernel, Spec, format_of, meaning, width_of
 from oracles.values import (
     EITHER_SIGN,
     NAN_BITS,
+    OR_BELOW,
     OR_NAN,
     POISON,
     Array,
@@ -104,6 +105,15 @@ def cmpf(spec: Spec) -> Kernel:
     return with_fast_math(spec, run)
 
 
+def _as_permitted(m: Machine, x: Lanes, source: FloatType, nearest: Lanes, result: FloatType) -> Lanes:
+    """A narrowing with no rounding mode, where a pass option lets it stop at the next value toward zero."""
+    if result is F16 and m.permits("f16-rounding", "toward-zero"):
+        return nearest.mark(np.abs(decode(nearest.bits, result)) > np.abs(decode(x.bits, source)), OR_BELOW)
+    if result.width == 8 and m.permits("fp8-overflow", "saturate"):
+        return nearest.mark(np.isinf(decode(nearest.bits, result)) & np.isfinite(decode(x.bits, source)), OR_BELOW)
+    return nearest
+
+
 def float_cast(spec: Spec, mode: Mode | None) -> Kernel:
     source, result = format_of(spec.operands[0]), format_of(spec.result)
 
@@ -112,6 +122,8 @@ def float_cast(spec: Spec, mode: Mode | None) -> Kernel:
         if mode is None and result.mantissa_bits == 0 and m.reading("e8m0-rounding") == "exponent":
             chosen = Mode.toward_zero
         converted = convert(m, flushed(m, x, source), source, result, chosen)
+        if mode is None:
+            converted = _as_permitted(m, x, source, converted, result)
         return flushed(m, converted, result) if result.width < source.width else converted
 
     return with_fast_math(spec, run)

@@ -14,10 +14,11 @@ from compiler.ir.limits import LIMITS
 from compiler.ir.ops import Op
 from compiler.ir.types import ArrayType, StructType, Type, VectorType, shape_of
 from oracles import memory
-from oracles.amd.buffers import Resource, extent
+from oracles.amd.buffers import Resource
 from oracles.dialects.control import truth
 from oracles.dialects.llvm import BUFFER_POINTERS, borrowed, constant_value, members
 from oracles.machine import Machine
+from oracles.memory import extent
 from oracles.registry import Kernel, Spec, meaning, width_of
 from oracles.values import (
     POISON,

@@ -8,9 +8,10 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from compiler.ir.attributes import Dense, Symbol
+from compiler.ir.dialects.memref import ATOMIC_KINDS
 from compiler.ir.limits import LIMITS
-from compiler.ir.ops import Form, Op
-from compiler.ir.types import FloatType, MemRefType, VectorType
+from compiler.ir.ops import Op
+from compiler.ir.types import MemRefType, VectorType
 from oracles.access import Access, memref_type, numbers
 from oracles.dialects.arith import constant_lanes
 from oracles.dialects.memref_views import contiguous, filled
@@ -36,8 +37,7 @@ def _new(m: Machine, type_: MemRefType, given: Sequence[Lanes] = (), shared: boo
         count = (count > 0) * (offset + 1 + sum((n - 1.0) * s for n, s in zip(sizes, strides, strict=True)))
     workgroup = type_.space in _WORKGROUP
     pointer = allocate(m, np.clip(count * size_of(type_.element), 0, 2.0**40).astype(np.int64), shared or workgroup)
-    # Only `gpu.barrier` is known to order the lanes.
-    if workgroup and all(form.name == "gpu.barrier" for form in m.program.forms if "barrier" in form.name):
+    if workgroup:
         buffer_at(m, pointer).watch_for_races()
     view = contiguous(pointer, pointer, sizes)
     if type_.layout:
@@ -105,39 +105,16 @@ def _updating(access: Access, m: Machine, view: View, at: Sequence[Lanes], updat
     return m.allow(result, np.full(1, m.wave > 1))
 
 
-# Generic form gives `kind` as a number, and MLIR 22 renumbered the kinds.
-_NUMBERINGS = {
-    "22": "addf addi andi assign maximumf maxnumf maxsi maxui minimumf minnumf minsi minui mulf muli ori xori",
-    "19": "addf addi assign maximumf maxsi maxui minimumf minsi minui mulf muli ori andi maxnumf minnumf",
-}
-
-
-def _atomic_kinds(form: Form) -> dict[str, str]:
-    """What the op is under each numbering in which its kind suits its type."""
-    number, suffix = Spec(form).integer("kind"), "f" if isinstance(form.results[0], FloatType) else "i"
-    kinds = {version: "".join(names.split()[number : number + 1]) for version, names in _NUMBERINGS.items()}
-    return {version: kind for version, kind in kinds.items() if kind == "assign" or kind.endswith(suffix)}
-
-
-def _numbering(m: Machine) -> str:
-    """The one that suits every atomic op of the program. Where both do, a divergence must hold under both."""
-    suited = [_atomic_kinds(form) for form in m.program.forms if form.name == "memref.atomic_rmw"]
-    versions = [version for version in _NUMBERINGS if all(version in kinds for kinds in suited)]
-    if not versions:
-        raise Unsupported("these kinds of memref.atomic_rmw")
-    if all(len(set(kinds.values())) == 1 for kinds in suited) or len(versions) == 1:
-        return versions[0]
-    return m.unknown("atomic-kinds", versions)
-
-
 @meaning("memref.atomic_rmw")
 def atomic_rmw(spec: Spec) -> Kernel:
-    access = Access.of(spec, spec.operands[1])
-    spec.ignore("kind")
+    access, number = Access.of(spec, spec.operands[1]), spec.integer("kind")
+    if not 0 <= number < len(ATOMIC_KINDS):
+        raise Unsupported(f"this kind of {spec.name}")
+    kind = ATOMIC_KINDS[number]
+    name = f"arith.{kind}i" if kind.endswith(("s", "u")) else f"arith.{kind}"
+    compute = None if kind == "assign" else scalar_kernel(name, spec.result)
 
     def run(m: Machine, value: Lanes, view: View, *at: Lanes) -> Lanes:
-        kind = _atomic_kinds(m.op.form)[_numbering(m)]
-        compute = None if kind == "assign" else scalar_kernel(f"arith.{kind}", spec.result)
         return _updating(access, m, view, at, lambda old: compute(m, old, value) if compute else value)
 
     return run

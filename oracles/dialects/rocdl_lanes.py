@@ -58,9 +58,14 @@ for _name, _other in _INDICES.items():
         meaning(f"rocdl.{_name}.{_axis}", wave=_name == "workitem.id")(_meaning)
 
 
-@meaning("rocdl.barrier", "rocdl.s.barrier", "rocdl.s.waitcnt", "rocdl.sched.barrier", "llvm.fence")
-@meaning("amdgpu.lds_barrier", "amdgpu.sched_barrier")
+@meaning("rocdl.barrier", "rocdl.s.barrier", "amdgpu.lds_barrier")
 def synchronize(spec: Spec) -> Kernel:
-    """Every write is visible at once to the one wave that runs."""
+    spec.ignore(*spec.unread)
+    return lambda m: m.synchronize()
+
+
+@meaning("rocdl.s.waitcnt", "rocdl.sched.barrier", "amdgpu.sched_barrier", "llvm.fence")
+def order(spec: Spec) -> Kernel:
+    """These order one lane's own instructions, and make no lane wait for another."""
     spec.ignore(*spec.unread)
     return lambda m: None

@@ -14,9 +14,9 @@ from oracles.access import Access, memref_type, outside
 from oracles.dialects.memref_views import contiguous
 from oracles.dialects.vector import enclosing_mask
 from oracles.machine import Machine
-from oracles.memory import View, grid, size_of
+from oracles.memory import View, element_offsets, extent, grid, size_of
 from oracles.registry import Kernel, Spec, meaning, width_of
-from oracles.values import Array, Lanes, Unsupported, full, merge, signed
+from oracles.values import Array, Lanes, Unsupported, full, junk, merge, signed
 
 # Lowerings compare a transfer's indices in 32 bits, and what a negative one means is disputed.
 _TRANSFER_INDEX_LIMIT = full(1 << 31, 64)
@@ -54,7 +54,19 @@ def _active(m: Machine, mask: Lanes) -> Array:
 def load(spec: Spec) -> Kernel:
     access = Access.of(spec, spec.operands[0], checked=False)
     steps, shape = grid(_outer_shape(spec.result, access)), shape_of(spec.result)
-    return lambda m, view, *at: _expanded(access.read(m, view, _moved(access.start(m, view, at), steps)), shape)
+
+    def run(m: Machine, view: View, *at: Lanes) -> Lanes:
+        indices = _moved(access.start(m, view, at), steps)
+        if not m.latitude and isinstance(view.aligned, Lanes):
+            start, size = extent(m, view.aligned)
+            past = (start + element_offsets(view, indices, access.element) >= size) & (size >= 0)
+            # The op's documentation leaves it to the target whether this works, and the lanes' values open.
+            if m.running(past).any() and m.reading("load-past-end") == "allowed":
+                inside = access.read(m, view, indices, ~past)
+                return _expanded(merge(access.per_lane(past), junk(width_of(spec.result)), inside), shape)
+        return _expanded(access.read(m, view, indices), shape)
+
+    return run
 
 
 @meaning("vector.store")

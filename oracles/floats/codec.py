@@ -150,7 +150,8 @@ def encode(values: Array, fmt: FloatType, mode: Mode = Mode.to_nearest_even, sat
     overflow = code > fmt.max_code
     bits = np.minimum(code, fmt.max_code).astype(dtype(fmt.width))
     if fmt.signed:
-        bits |= (negative if fmt.has_negative_zero else negative & (bits != 0)) * bits.dtype.type(fmt.sign_mask)
+        one_zero = fmt.has_zero and not fmt.has_negative_zero
+        bits |= (negative & (bits != 0) if one_zero else negative) * bits.dtype.type(fmt.sign_mask)
     if fmt.nan_code is not None and np.count_nonzero(overflow):
         if not saturate:
             past = overflow if nearest else overflow & ~(_inward(values, mode) & np.isfinite(values))

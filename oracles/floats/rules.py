@@ -65,7 +65,11 @@ def _rounded(values: Array, fmt: FloatType, mode: Mode, latitude: bool) -> Lanes
 
 def rounded(m: Machine, values: Array, fmt: FloatType, mode: Mode = Mode.to_nearest_even) -> Lanes:
     """Round into `fmt`, with the latitude that the format leaves."""
-    return _rounded(values, fmt, mode, m.latitude)
+    result = _rounded(values, fmt, mode, m.latitude)
+    if m.permits("excess-precision", fmt.name):
+        kept = decode(result.bits, fmt)
+        m.inexact.append(((kept != values) | (np.signbit(kept) != np.signbit(values))) & (values == values))
+    return result
 
 
 @cache
@@ -74,7 +78,7 @@ def _conversions(source: FloatType, result: FloatType, mode: Mode, latitude: boo
 
 
 def convert(m: Machine, value: Lanes, source: FloatType, result: FloatType, mode: Mode) -> Lanes:
-    if source.width > 8:
+    if source.width > 8 or m.permits("excess-precision", result.name):
         return inherit(rounded(m, decode_native(value.bits, source), result, mode), spread(value))
     codes = value.bits.astype(np.intp)
     return inherit(_conversions(source, result, mode, m.latitude).move(lambda table: table.take(codes)), spread(value))
@@ -147,7 +151,7 @@ def with_sign(m: Machine, value: Lanes, sign: Array, fmt: FloatType) -> Lanes:
     """`value` with its sign bit set as in `sign`, for `negf`, `absf` and `copysign`."""
     magnitude = value.bits & fmt.magnitude_mask
     bits = magnitude | sign & fmt.sign_mask
-    if not fmt.has_negative_zero and fmt.signed:
+    if fmt.signed and fmt.has_zero and not fmt.has_negative_zero:
         # Zero and NaN have one code each.
         bits = np.where(magnitude == 0, value.bits, bits)
     # An emulated type passes through a wider one, which need not keep a NaN's bits.

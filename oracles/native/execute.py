@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from compiler.ir.ops import FUNCTIONS, Op, Program
 from compiler.ir.printer import print_generic
 from compiler.ir.types import FunctionType, LlvmFunctionType, MemRefType
+from oracles.native.doubts import doubt
 from oracles.native.harness import Bits, Harness, SignatureError, width
 from oracles.native.lowering import NotNative, Toolchain, call, complaint, lower, obstacle
 
@@ -149,6 +150,8 @@ def run_native(
         job = module if isinstance(module, NotNative) else _job(programs[index], sources[index], module, inputs[index])
         if isinstance(job, NotNative):
             results[index] = job
+        elif reason := doubt(programs[index], sources[index], inputs[index]):
+            results[index] = reason
         else:
             jobs[index] = job
     if jobs:

@@ -144,7 +144,7 @@ def _check_transpose(view: View) -> None:
 
 
 def _check_atomic(view: View) -> None:
-    kind = _ATOMICS.split()[view.attrs["kind"].bits]
+    kind = ATOMIC_KINDS[view.attrs["kind"].bits]
     allowed = (FloatType, IntType) if kind == "assign" else FloatType if kind.endswith("f") else IntType
     need(isinstance(view["value"], allowed), f"'{kind}' does not apply to {view['value']}")
 
@@ -208,7 +208,9 @@ def _strided(syntax: str, check: Callable[[View], object]) -> Decl:
     )
 
 
+# As MLIR 22 numbers them.
 _ATOMICS = "addf addi andi assign maximumf maxnumf maxs maxu minimumf minnumf mins minu mulf muli ori xori"
+ATOMIC_KINDS = _ATOMICS.split()
 _PERMUTATION = replace(
     kinds.MAP, read=read_map, write=lambda w, map_: w.attribute(map_).removeprefix("affine_map<")[:-1]
 )

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from compiler.ir.formats import F8E4M3FN, F8E8M0FNU, F32, F64, FORMATS, STOCK_FORMATS
+from compiler.ir.types import FloatType
 from oracles.floats.codec import Mode, decode, encode, is_nan, is_subnormal
 from oracles.values import wrap
 from tests.oracles.floats.model import EVERY_FORMAT, assert_same, round_to, size_of, value_of
@@ -137,3 +138,8 @@ def test_infinity_and_nan_take_the_best_code_there_is(fmt, mode):
 
 def test_the_tie_above_448_does_not_overflow_e4m3fn():
     assert_same(decode(encode(np.array([464, 464.001]), F8E4M3FN).bits, F8E4M3FN), [448, math.nan])
+
+
+def test_a_signed_format_with_no_zero_keeps_the_sign_of_its_smallest_value():
+    fmt, codes = FloatType("f4E2M1NZ", 2, 1, 1, "none", True, False), np.arange(16, dtype=np.uint8)
+    assert encode(decode(codes, fmt), fmt).bits.tolist() == codes.tolist()

@@ -1,0 +1,35 @@
+"""Generic form gives the kind of a `memref.atomic_rmw` as a number, and MLIR 22 renumbered the kinds.
+
+Inside mxfuzz the numbers are always MLIR 22's. Text is translated on its way to and from a build.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping
+
+from compiler.external.batching import Batcher
+from compiler.external.tool import Tool
+from compiler.ir.dialects.memref import ATOMIC_KINDS
+
+_OP = '"memref.atomic_rmw"'
+_KIND = re.compile(rf"({re.escape(_OP)}\([^)]*\) <?\{{[^}}]*?\bkind = )(\d{{1,9}})")
+# For a kind that the other side lacks. A build rejects it, and the evaluator does not support it.
+_NO_KIND = 255
+
+
+def _probe(kind: str) -> str:
+    type_ = "f32" if kind.endswith("f") else "i32"
+    use = f"%r = memref.atomic_rmw {kind} %v, %m[] : ({type_}, memref<{type_}>) -> {type_}"
+    return f"func.func @f(%v: {type_}, %m: memref<{type_}>) {{\n{use}\nreturn\n}}\n"
+
+
+def probe_kinds(tool: Tool, seconds: float) -> dict[int, int]:
+    """From our number of each kind that the build has to its own."""
+    outputs = enumerate(Batcher(tool, (), seconds).run(list(map(_probe, ATOMIC_KINDS))))
+    return {ours: int(found[2]) for ours, text in outputs if isinstance(text, str) and (found := _KIND.search(text))}
+
+
+def renumber(text: str, numbers: Callable[[], Mapping[int, int]]) -> str:
+    """`numbers` costs a probe, and is called only for a text that has the op."""
+    return _KIND.sub(lambda op: f"{op[1]}{numbers().get(int(op[2]), _NO_KIND)}", text) if _OP in text else text

@@ -1,0 +1,35 @@
+"""Inputs on which the CPU may differ from the IR's meaning through no fault of the passes."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from compiler.ir.formats import BF16
+from compiler.ir.ops import Op, Program
+from compiler.ir.types import element_of
+from oracles.execute import Inputs, execute
+from oracles.floats.codec import is_nan
+from oracles.machine import Machine, Setup
+from oracles.native.lowering import NotNative
+from oracles.values import POISON, Unsupported
+
+
+def doubt(program: Program, source: Program, inputs: Inputs) -> NotNative | None:
+    """Found by simulating the program. There is none where the evaluator cannot run it."""
+    reasons = []
+
+    def watch(m: Machine, op: Op, operands: list[Any], results: list[Any]) -> list[Any]:
+        from_bf16 = op.name.endswith(".bitcast") and element_of(op.form.operands[0]) is BF16
+        if from_bf16 and m.running(is_nan(operands[0].bits, BF16)).any():
+            reasons.append("LLVM's back end does not keep the bits of a bf16 NaN")
+        return results
+
+    try:
+        outputs = execute(program, inputs, Setup(latitude=False, observer=watch), source).outputs
+    except Unsupported:
+        outputs = []
+    for output in outputs:
+        packed = output.element.width < 8 and output.value.bits.ndim > 1 and not output.in_memory
+        if packed and output.value.marked(POISON).any():
+            reasons.append("a poison lane of a sub-byte vector may spoil the lanes that it is packed with")
+    return NotNative(reasons[0]) if reasons else None

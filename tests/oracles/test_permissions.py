@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+
+from compiler.ir.ops import Program
+from compiler.ir.parser import parse
+from compiler.permissions import permissions
+from oracles.compare import AGREES, PLAIN, Comparison, readings_of
+from oracles.readings import Semantics
+
+EMULATE = "--arith-emulate-unsupported-floats=source-types=bf16 target-type=f32"
+EVERY_16_BITS = [np.arange(1 << 16, dtype=np.uint16)]
+
+
+def function(argument, result, *ops):
+    body = "\n".join(ops)
+    return Program(parse(f"func.func @f(%a: {argument}) -> {result} {{\n{body}\nreturn %r : {result}\n}}"))
+
+
+def explanations(source, target, inputs, *readings):
+    return set(Comparison(source, target, inputs, Semantics("cpu", readings)).judgement.explanations.tolist())
+
+
+def narrowing(result, mode=""):
+    return function(
+        "bf16", result, "%w = arith.extf %a : bf16 to f32", f"%r = arith.truncf %w {mode} : f32 to {result}"
+    )
+
+
+def test_permissions_follow_the_flags():
+    assert permissions(("--convert-arith-to-amdgpu=saturate-fp8-truncf=true",)) == ("fp8-overflow=saturate",)
+    assert permissions(("--convert-arith-to-amdgpu=saturate-fp8-truncf=false",)) == ()
+    assert permissions((EMULATE,)) == ()
+    assert permissions((EMULATE, "--canonicalize")) == ("excess-precision=bf16",)
+
+
+def test_rounding_toward_zero_needs_its_permission_and_no_explicit_mode():
+    permission, target = "f16-rounding=toward-zero", narrowing("f16", "toward_zero")
+    assert explanations(narrowing("f16"), target, EVERY_16_BITS, permission) == {AGREES}
+    assert PLAIN in explanations(narrowing("f16"), target, EVERY_16_BITS)
+    assert PLAIN in explanations(narrowing("f16", "to_nearest_even"), target, EVERY_16_BITS, permission)
+    assert explanations(narrowing("f16"), narrowing("f16", "upward"), EVERY_16_BITS, permission) != {AGREES}
+
+
+@pytest.mark.parametrize(("bits", "verdict"), [(0x4800, AGREES), (0x7F80, PLAIN), (0x475F, AGREES), (0x3F80, PLAIN)])
+def test_saturation_covers_only_finite_overflow(bits, verdict):
+    largest, inputs = function("bf16", "f8E5M2", "%r = arith.constant 57344.0 : f8E5M2"), [np.array([bits], np.uint16)]
+    assert explanations(narrowing("f8E5M2"), largest, inputs, "fp8-overflow=saturate") == {verdict}
+
+
+def test_excess_precision_frees_a_chain_but_not_one_op():
+    square, wide = "arith.mulf %a, %a : bf16", ("%w = arith.extf %a : bf16 to f32", "%s = arith.mulf %w, %w : f32")
+    chain = function("bf16", "bf16", f"%s = {square}", "%r = arith.subf %s, %a : bf16")
+    fused = function("bf16", "bf16", *wide, "%d = arith.subf %s, %w : f32", "%r = arith.truncf %d : f32 to bf16")
+    assert explanations(chain, fused, EVERY_16_BITS, "excess-precision=bf16") == {AGREES}
+    assert PLAIN in explanations(chain, fused, EVERY_16_BITS, "excess-precision=f16")
+    single = function("bf16", "bf16", f"%r = {square}")
+    chopped = function("bf16", "bf16", *wide, "%r = arith.truncf %s toward_zero : f32 to bf16")
+    assert PLAIN in explanations(single, chopped, EVERY_16_BITS, "excess-precision=bf16")
+
+
+@pytest.mark.parametrize(("lane", "readings"), [(0, ("load-past-end=allowed",)), (1, ())])
+def test_a_vector_load_past_the_end_is_contested_only_if_its_extra_lanes_are_unused(lane, readings):
+    memref, last = "memref<2xi8>", "%i = arith.constant 1 : index"
+    source = function(memref, "i8", last, f"%r = memref.load %a[%i] : {memref}")
+    load = f"%v = vector.load %a[%i] : {memref}, vector<2xi8>"
+    target = function(memref, "i8", last, load, f"%r = vector.extract %v[{lane}] : i8 from vector<2xi8>")
+    (explanation,) = explanations(source, target, [np.array([[1], [2]], np.uint8)])
+    assert explanation != AGREES
+    assert readings_of(explanation) == readings

@@ -1,0 +1,39 @@
+import numpy as np
+import pytest
+
+from compiler.ir.attributes import IntArray
+from compiler.ir.builder import Builder, make_function, make_module
+from compiler.ir.formats import BF16
+from compiler.ir.ops import Program
+from compiler.ir.types import I8, I16, VectorType
+from oracles.execute import affordable_inputs, execute
+from oracles.machine import Setup
+from oracles.native.doubts import doubt
+from oracles.values import Unsupported
+
+
+def unverified(name, arguments, result, **attrs):
+    b = Builder()
+    b.op("func.return", [b.value(name, list(map(b.argument, arguments)), result, **attrs)])
+    return Program(make_module([make_function("f", [b.block], [result])]))
+
+
+def test_an_invalid_op_is_unsupported_by_name():
+    pair = VectorType((2,), I8)
+    program = unverified("llvm.shufflevector", [pair, pair], pair, mask=IntArray((0, 9), 32))
+    with pytest.raises(Unsupported, match=r"llvm\.shufflevector"):
+        execute(program, [np.zeros((2, 1), np.uint8)] * 2, Setup())
+
+
+def test_a_vector_past_the_limit_is_refused():
+    program = unverified("llvm.mlir.undef", [], VectorType((1 << 40,), I8))
+    with pytest.raises(Unsupported, match="limit of 65536"):
+        execute(program, [], Setup())
+    with pytest.raises(Unsupported, match="limit of 65536"):
+        affordable_inputs(program, program)
+
+
+def test_the_cpu_is_no_judge_of_the_bits_of_a_bf16_nan():
+    program = unverified("arith.bitcast", [BF16], I16)
+    assert "bf16 NaN" in doubt(program, program, [np.array([0x7F81], np.uint16)]).reason
+    assert doubt(program, program, [np.array([0x7F80], np.uint16)]) is None
