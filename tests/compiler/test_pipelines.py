@@ -16,7 +16,8 @@ SOURCE = b"""func.func @f(%a: vector<2x2xi4>, %b: f32) -> (vector<2x2xi4>, f32) 
 
 
 def stock(*features):
-    return {p.name: p for p in stock_pipelines(SimpleNamespace(name="opt", features=frozenset(features)))}
+    compiler = SimpleNamespace(name="opt", features=frozenset(features), declared_readings=lambda flags: ())
+    return {p.name: p for p in stock_pipelines(compiler)}
 
 
 def test_features_choose_among_alternatives():
@@ -47,3 +48,9 @@ def test_a_kernel_passes_everything_through_buffers(tool):
     [verified] = compiler.compile([kernel], ())
     signature = "(memref<4xi8>, memref<1xf32>, memref<4xi8>, memref<1xf32>) -> ()"
     assert str(verified.function.attrs["function_type"]) == signature
+
+
+def test_stock_pipelines_carry_what_their_flags_permit(tool):
+    pipelines = {p.name: p for p in stock_pipelines(find_compiler(tool("mlir-opt-22")))}
+    assert pipelines["gfx950-saturate"].readings == ("fp8-overflow=saturate",)
+    assert pipelines["gfx950"].readings == ()
