@@ -14,7 +14,7 @@ from fuzz.verdicts import Exit, Verdict
 FORMAT = 1
 # Fewer compared programs than this, and than this share of all, is next to nothing.
 _ENOUGH_PROGRAMS, _ENOUGH_SHARE = 100, 0.02
-# Of the programs that base handled, head may lose this share.
+# Of the programs and pipelines that base handled, head may lose this share.
 _TOLERABLE_LOSS = 0.1
 _TOLERABLE_LOST_BATCHES = 2
 
@@ -56,7 +56,7 @@ class Tally:
     verdicts: Counter[str] = field(default_factory=Counter)
     # `inputs`, `lanes_left_out`, `unreduced`, `unrepeatable`, `lost_batches`, `internal_errors`,
     # `cpu_total`, `cpu_compiler` (both in microseconds);
-    # in a gate also `identical`, `base_handled` and `head_lost`.
+    # in a gate also `identical`, `base_handled`, `head_lost` and `pipelines_lost`.
     counts: Counter[str] = field(default_factory=Counter)
     # By (pipeline, op, element type, verdict): the programs that held such an op.
     coverage: Counter[tuple[str, str, str, str]] = field(default_factory=Counter)
@@ -107,6 +107,8 @@ class Summary:
                 f"head rejects, or makes unsupported, {counts['head_lost']} of the "
                 f"{counts['base_handled']} programs that base handled"
             )
+        if counts["pipelines_lost"] > _TOLERABLE_LOSS * (len(self.pipelines) + counts["pipelines_lost"]):
+            return f"head lacks the passes of {counts['pipelines_lost']} pipelines that base has"
         if counts["internal_errors"]:
             return f"{counts['internal_errors']} batches ended in a bug of mxfuzz; please report the traceback"
         if counts["lost_batches"] > _TOLERABLE_LOST_BATCHES:

@@ -140,7 +140,7 @@ def run(options: Options) -> Exit:
 
 def gate(options: Options) -> Exit:
     base, head, plan = options.find(options.base), options.find(options.head), _new_plan(options, _GATE_SECONDS)
-    pipelines = _pipelines(options, plan, base)
+    pipelines, lacking = _pipelines(options, plan, base), []
     if plan.pipelines or plan.flags:
         for pipeline in pipelines:
             head.check_flags(pipeline.flags)
@@ -149,12 +149,16 @@ def gate(options: Options) -> Exit:
         if not (pipelines := [pipeline for pipeline in pipelines if pipeline not in lacking]):
             return Exit.COULD_NOT_TELL
     campaign = _campaign(options, plan, head, pipelines, base)
+    campaign.summary.tally.counts["pipelines_lost"] = len(lacking)
     with folder.locked(campaign.out):
         return _conduct(options, campaign, resumed=False)
 
 
 def report(options: Options) -> Exit:
-    summary = merged([folder.load(path)[0] for path in dict.fromkeys(options.paths)])
+    parts = [folder.load(path)[0] for path in {path.resolve(): path for path in options.paths}.values()]
+    if len({part.command for part in parts}) > 1:
+        raise InputError("cannot merge the folders of `run` with those of `gate`")
+    summary = merged(parts)
     page = options.out or options.paths[0]
     page = page / "report.html" if page.is_dir() or not page.suffix else page
     page.parent.mkdir(parents=True, exist_ok=True)

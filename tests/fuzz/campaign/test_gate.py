@@ -50,6 +50,11 @@ def test_a_head_that_rejects_much_cannot_tell(mxfuzz, wrapper):
     assert "head rejects" in mxfuzz.json("gate", *args, code=3)["doubt"]
 
 
+def test_a_head_that_lacks_many_pipelines_cannot_tell(mxfuzz, tool):
+    sides = ("--base", tool("mlir-opt-22"), "--head", tool("mlir-opt-19"), "--profile", "index")
+    assert "head lacks the passes" in mxfuzz.json("gate", *sides, *SMALL, "--programs", 1, code=3)["doubt"]
+
+
 def test_a_gate_that_checks_nothing_cannot_tell(mxfuzz):
     sides = ("--base", "builtin", "--head", "builtin", "--pipeline", "tiles", "--profile", "integers")
     assert "next to nothing" in mxfuzz.json("gate", *sides, *SMALL, "--programs", 8, code=3)["doubt"]

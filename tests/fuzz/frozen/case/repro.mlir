@@ -1,0 +1,6 @@
+// RUN: mlir-opt %s '--convert-arith-to-amdgpu=chipset=gfx950 scale-policy=unguarded'
+
+func.func @f(%arg0: f4E2M1FN, %arg1: f32) -> f32 {
+  %0 = arith.scaling_extf %arg0, %arg1 : f4E2M1FN, f32 to f32
+  return %0 : f32
+}
