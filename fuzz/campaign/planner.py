@@ -73,7 +73,7 @@ class Planner:
         usable = {name: profile for name, profile in PROFILES.items() if profile.available(features)}
         singles = {name: 0 if job.min_ops else len(single_ops(profile, features)) for name, profile in usable.items()}
         for pipeline in pipelines:
-            wanted = [name for name in usable if name not in getattr(pipeline, "skip_profiles", ())]
+            wanted = [name for name in usable if name not in pipeline.skip_profiles]
             names = [name for name in profiles or pipeline.profiles or wanted if name in usable]
             lengths = {Stream(name, False): 0 for name in names}
             lengths |= {Stream(name, True): singles[name] for name in names if singles[name]}
