@@ -4,9 +4,9 @@ BIN := .venv/bin
 
 .PHONY: demo test lint
 
-# Exit code 1 means a finding, which is what this pipeline is there to show.
+# The mismatch that this pipeline models is in the corpus, so it is shown as known.
 demo: .venv/has-mxfuzz
-	$(BIN)/mxfuzz run --compiler builtin --pipeline gfx950-unguarded --time 15s || test $$? -eq 1
+	$(BIN)/mxfuzz run --compiler builtin --pipeline gfx950-unguarded --time 15s
 
 test: .venv/has-dev
 	$(BIN)/pytest -n auto --dist worksteal
@@ -22,7 +22,6 @@ lint: .venv/has-dev
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
 	touch $@
 
-# The test of the wheel builds it offline, with the backend that is installed here.
 .venv/has-dev: .venv/has-mxfuzz
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]' hatchling
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
 	touch $@

@@ -79,7 +79,8 @@ def signature(program: Program) -> tuple[tuple[Type, ...], tuple[Type, ...]]:
 
 
 def _warp_op(program: Program) -> Op | None:
-    return next((op for op in program.function.walk() if op.name.endswith(".warp_execute_on_lane_0")), None)
+    warps = [form for form in program.forms if form.name.endswith(".warp_execute_on_lane_0")]
+    return next((op for op in program.function.walk() if op.form in warps), None) if warps else None
 
 
 def wave_size(program: Program, source: Program) -> int:

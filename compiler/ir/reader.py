@@ -7,14 +7,17 @@ operands, and the rest of it is parsed once and then looked up. Text that people
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
+from typing import TypeVar
 
-from compiler.ir.attribute_parser import AttributeParser
+from compiler.ir.attribute_parser import AttributeParser, Entries
 from compiler.ir.errors import ParseError
 from compiler.ir.limits import LIMITS
 from compiler.ir.ops import Block, Form, Op, Region, Value
-from compiler.ir.types import Type
+from compiler.ir.types import FunctionType, Type
 
+_T = TypeVar("_T")
 _FORMS: dict[tuple[str, str], Form] = {}
 # The cache holds some tens of megabytes at most.
 _MOST_FORMS, _LONGEST_KEY = 1 << 14, 2000
@@ -23,18 +26,33 @@ _RESULTS = re.compile(r" *(?:%[\w$.-]+(?::[0-9]{1,6})?(?:, %[\w$.-]+)* = )?")
 _LABEL = re.compile(r"\^[\w$.-]+")
 
 
+def _whole(text: str, read: Callable[[AttributeParser], _T]) -> _T:
+    parser = AttributeParser(text)
+    found = read(parser)
+    parser.location()
+    if not parser.at_end():
+        raise parser.expected("the end of the line")
+    return found
+
+
+# Forms are many more than the types that they have.
+@lru_cache(maxsize=_MOST_FORMS)
+def _type(text: str) -> FunctionType:
+    return _whole(text, AttributeParser.function_type)
+
+
+def _attributes(parser: AttributeParser) -> tuple[str, Entries, Entries]:
+    return parser.string(), parser.properties(), parser.dictionary() if parser.peek("{") else {}
+
+
 def _form(name: str, tail: str) -> Form:
     """`name` lacks its opening quote, and `tail` is what follows the operands but for successors and regions."""
     if form := _FORMS.get((name, tail)):
         return form
-    parser = AttributeParser(f'"{name}{tail}')
-    op_name, properties = parser.string(), parser.properties()
-    others = parser.dictionary() if parser.peek("{") else {}
-    parser.expect(":")
-    type_ = parser.function_type()
-    parser.location()
-    if not parser.at_end():
-        raise parser.expected("the end of the line")
+    before, colon, after = tail.rpartition(" : (")
+    if not colon:
+        raise _Malformed("expected the op's type")
+    (op_name, properties, others), type_ = _whole(f'"{name}{before}', _attributes), _type(f"({after}")
     form = Form.of(op_name, type_.inputs, type_.results, properties | others, frozenset(others))
     if len(_FORMS) >= _MOST_FORMS:
         _FORMS.clear()

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 
 from compiler.ir.ops import Form, Op, Program
 from fuzz.triage.studies import Fault, Studies, scalar_form
 from oracles.compare import Comparison
-from oracles.execute import Inputs
+from oracles.execute import Inputs, subset
 from oracles.machine import Machine
-from oracles.values import ANYTHING, UNSPECIFIED, Lanes
+from oracles.values import ANYTHING, UNSPECIFIED, Array, Lanes
 
 
 def scalar_forms(programs: Iterable[Program]) -> list[Form]:
@@ -27,25 +26,35 @@ def excuse(comparison: Comparison, studies: Studies) -> tuple[Comparison, dict[F
     studies.prefetch(scalar_forms([comparison.source]))
     scalars = {form: scalar for form in comparison.source.forms if (scalar := scalar_form(form))}
     faulty = {form: study for form, scalar in scalars.items() if (study := studies[scalar]).faulty}
-    faults: dict[Fault, Inputs] = {}
     if not faulty:
-        return comparison, faults
-    noting = True
+        return comparison, {}
+    # The operands that went wrong in the first run, which is the one under the readings in force.
+    met: dict[Form, list[Inputs]] = {}
+    first_run = True
 
-    def observe(m: Machine, op: Op, operands: list[Lanes], results: list[Any]) -> list[Any]:
+    def observe(m: Machine, op: Op, operands: list[Lanes], results: list[Lanes]) -> list[Lanes]:
         study = faulty.get(op.form)
         if study is None:
             return results
         shape = (*results[0].bits.shape[:-1], m.batch)
-        alone = study.compare([np.broadcast_to(operand.bits, shape).ravel() for operand in operands])
-        live = (m.running() & ~results[0].marked(ANYTHING)).ravel()
-        if noting:
-            faults.update(study.faults(alone, live) | faults)
-        unsound = study.unsound(alone) & live
-        m.undefined_if((unsound & alone.actual.undefined).reshape(shape), "a fault of one op")
-        return [result.mark(unsound.reshape(shape), UNSPECIFIED) for result in results]
+
+        def flat(array: Array) -> Array:
+            return (array if array.shape == shape else np.broadcast_to(array, shape)).ravel()
+
+        inputs, expected = [flat(operand.bits) for operand in operands], [result.move(flat) for result in results]
+        if not first_run:
+            expected = [output.value for output in study.compare(inputs).expected.outputs]
+        live = flat(m.running() & ~results[0].marked(ANYTHING))
+        wrong, undefined = (lanes & live for lanes in study.unsound(inputs, expected))
+        if first_run and wrong.any():
+            met.setdefault(study.form, []).append(subset(inputs, wrong))
+        m.undefined_if(undefined.reshape(shape), "a fault of one op")
+        return [result.mark(wrong.reshape(shape), UNSPECIFIED) for result in results]
 
     excused = comparison.observed(observe)
-    excused.expected  # noqa: B018 (the first run is the one under the readings in force)
-    noting = False
+    excused.expected  # noqa: B018 (this runs it)
+    first_run = False
+    faults: dict[Fault, Inputs] = {}
+    for form, parts in met.items():
+        faults = studies[form].faults([np.concatenate(column) for column in zip(*parts, strict=True)]) | faults
     return excused, faults

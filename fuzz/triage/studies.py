@@ -6,8 +6,8 @@ An op is studied on scalars and on inputs that depend only on the op, so a study
 from __future__ import annotations
 
 from collections import OrderedDict
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -25,7 +25,8 @@ from fuzz.reduce.bits import most_telling
 from fuzz.subject import Lowered, Subject
 from fuzz.triage.symptoms import Symptom, lane_codes, plain_symptom
 from oracles.compare import PLAIN, Comparison, readings_of
-from oracles.execute import Inputs, subset
+from oracles.execute import Inputs, count_of, execute, subset
+from oracles.machine import Setup
 from oracles.refinement import wrong_lanes
 from oracles.values import Array, Lanes, Unsupported
 
@@ -113,12 +114,16 @@ class Study:
     def runs(self) -> bool:
         return not any(isinstance(output, Failure) for output in (self.lowered.target, self.lowered.baseline))
 
-    def unsound(self, comparison: Comparison) -> Array:
-        """The inputs on which head or base gives anything but the reference's first answer."""
-        if comparison.baseline is None or self.lowered.as_before:
-            return comparison.differs
-        either: Array = comparison.differs | replace(comparison, target=comparison.baseline).differs
-        return either
+    def unsound(self, operands: Inputs, expected: Sequence[Lanes]) -> tuple[Array, Array]:
+        """The inputs on which head or base gives anything but `expected`, and those on which either is undefined."""
+        lowered, wrong, undefined = self.lowered, np.zeros(1, bool), np.zeros(1, bool)
+        for target in (lowered.target, None if lowered.as_before else lowered.baseline):
+            if isinstance(target, Program):
+                actual = execute(target, operands, Setup(lowered.semantics, latitude=False), lowered.source)
+                undefined = undefined | actual.undefined
+                for want, got in zip(expected, actual.outputs, strict=False):
+                    wrong = wrong | wrong_lanes(want, got.value, got.element)
+        return wrong | undefined, undefined
 
     @cached_property
     def _survey(self) -> tuple[dict[int, set[Fault]], dict[Fault, Inputs]] | None:
@@ -126,7 +131,9 @@ class Study:
             return None
         try:
             comparison = self.compare(self.lowered.sample(0, _INPUTS))
-            if not self.unsound(comparison).any():
+            expected = comparison.expected
+            wrong, _ = self.unsound(comparison.inputs, [output.value for output in expected.outputs])
+            if not (wrong & ~expected.undefined).any():
                 return None
             codes = lane_codes(self.form, comparison)
             by_code: dict[int, set[Fault]] = {int(code): set() for code in np.unique(codes[comparison.differs])}
@@ -151,14 +158,13 @@ class Study:
         found = self._survey[1] if self._survey else {}
         return {fault.symptom: operands for fault, operands in found.items() if fault.form is self.form}
 
-    def faults(self, comparison: Comparison, live: Array) -> dict[Fault, Inputs]:
-        """What is behind the wrong inputs among `live`. Only a kind of lane that the survey missed is diagnosed."""
-        wrong = comparison.differs & live
-        if not self._survey or self.lowered.as_before or not wrong.any():
+    def faults(self, operands: Inputs) -> dict[Fault, Inputs]:
+        """What is behind inputs that are unsound. Only a kind of lane that the survey missed is diagnosed."""
+        comparison = self.compare(subset(operands, slice(None, None, 1 + count_of(operands) // _CLASSIFIED)))
+        if not self._survey or self.lowered.as_before or not comparison.differs.any():
             return {}
         by_code, witnesses = self._survey
-        chosen = np.flatnonzero(wrong)
-        chosen = chosen[:: 1 + len(chosen) // _CLASSIFIED]
+        chosen = np.flatnonzero(comparison.differs)
         codes = lane_codes(self.form, comparison, chosen)
         present = np.flatnonzero(np.bincount(codes)).tolist()
         found = {fault: witnesses[fault] for code in present for fault in by_code.get(code, ())}
