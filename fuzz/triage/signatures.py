@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from compiler.ir.attributes import Dense, Number
+from compiler.ir.attributes import AffineMap, AffineVar, Dense, Number
 from compiler.ir.ops import Op, Program
-from compiler.ir.types import INDEX, FloatType, IntType, MemRefType, Scalar, Type, element_of
+from compiler.ir.types import INDEX, FloatType, IntType, MemRefType, Scalar, Type, element_of, shape_of
 from fuzz.findings import Signature
 from fuzz.reduce.draft import Specimen, bodies
 from fuzz.reduce.proposals import CONSTANTS, NEUTRAL
@@ -49,16 +49,33 @@ def _floats(specimen: Specimen) -> Iterator[Array]:
             yield decode(np.array(value.bits, dtype(element.width), ndmin=1), element)
 
 
-def _is_unaligned(op: Op, specimen: Specimen) -> bool:
-    """Whether an access starts inside a byte of packed elements."""
-    for place, memory in enumerate(op.operands):
-        view, element = specimen.seen.get(memory), element_of(memory.type)
-        if isinstance(memory.type, MemRefType) and isinstance(view, View) and isinstance(element, Scalar):
-            given = op.operands[place + 1 :][: len(view.sizes)]
-            indices = [signed(specimen.seen[index].bits, 64) for index in given if index.type is INDEX]
-            if element.width < 8 and len(indices) == len(view.sizes) and op.name not in _BUFFERS:
-                return bool((element_offsets(view, indices, element) * element.width % 8).any())
-    return False
+def _access(op: Op, specimen: Specimen) -> tuple[Scalar, View, list[Array]] | None:
+    """The element, the memory and the indices of a load or a store, as the input made them."""
+    place = next((i for i, operand in enumerate(op.operands) if isinstance(operand.type, MemRefType)), None)
+    if place is None or not op.name.startswith(("vector.", "memref.load", "memref.store")):
+        return None
+    view, element = specimen.seen.get(op.operands[place]), element_of(op.operands[place].type)
+    if not isinstance(view, View) or not isinstance(element, Scalar):
+        return None
+    given = [specimen.seen.get(index) for index in op.operands[place + 1 :][: len(view.sizes)] if index.type is INDEX]
+    indices = [signed(index.bits, 64) for index in given if index is not None]
+    return (element, view, indices) if len(indices) == len(view.sizes) else None
+
+
+def _is_unaligned(op: Op, element: Scalar, view: View, indices: list[Array]) -> bool:
+    return element.width < 8 and bool((element_offsets(view, indices, element) * element.width % 8).any())
+
+
+def _passes_the_end(op: Op, element: Scalar, view: View, indices: list[Array]) -> bool:
+    """Only a transfer may."""
+    if not isinstance(order := op.attrs.get("permutation_map"), AffineMap):
+        return False
+    extents = zip(order.results, shape_of((op.results or op.operands)[0].type), strict=False)
+    dims = [(dim.position, extent) for dim, extent in extents if isinstance(dim, AffineVar)]
+    return any((indices[dim] > signed(view.sizes[dim].bits, 64) - extent).any() for dim, extent in dims)
+
+
+_ACCESS_CLASSES = {"an index inside a byte": _is_unaligned, "a transfer out of bounds": _passes_the_end}
 
 
 def _culprits(specimen: Specimen, symptom: Symptom) -> tuple[set[str], str]:
@@ -66,8 +83,10 @@ def _culprits(specimen: Specimen, symptom: Symptom) -> tuple[set[str], str]:
     names = op_names(specimen.program) - NEUTRAL or op_names(specimen.program)
     if symptom.verdict is not Verdict.DIVERGENT:
         return names - _BUFFERS or names, ""
-    if unaligned := {op.name for op in _statements(specimen.program) if _is_unaligned(op, specimen)}:
-        return unaligned, "an index inside a byte"
+    accesses = [(op, access) for op in _statements(specimen.program) if (access := _access(op, specimen))]
+    for input_class, holds in _ACCESS_CLASSES.items():
+        if found := {op.name for op, access in accesses if holds(op, *access)}:
+            return found, input_class
     values = np.concatenate([np.zeros(1), *(found.ravel() for found in _floats(specimen))])
     special = "NaN" if np.isnan(values).any() else "infinity" if np.isinf(values).any() else ""
     scaffolding = _BUFFERS | _PLAIN_ACCESSES if names & _BUFFERS else _BUFFERS
