@@ -213,6 +213,8 @@ class Machine:
                 result = self._with_excess(result)
             if observer and op.results:
                 result = observer(self, op, operands, result if type(result) is list else [result])
+            elif observer:
+                observer(self, op, operands, [])
             if type(result) is list:
                 values.update(zip(op.results, result, strict=False))
             elif op.results:

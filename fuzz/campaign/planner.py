@@ -51,9 +51,8 @@ class _Track:
     def claim(self) -> float:
         """To time, against the other pipelines."""
         tried = self.tried.total() + 1
-        return (
-            0.2 + math.sqrt(sum(self.worth.values()) / tried) + _DIFFERING**2 * math.sqrt(self.differed.total() / tried)
-        )
+        breadth = math.sqrt(len(self.lengths)) * (0.2 + math.sqrt(sum(self.worth.values()) / tried))
+        return breadth + 2 * _DIFFERING**2 * math.sqrt(self.differed.total() / tried)
 
     def draws(self, counts: Counter[Stream], share: float) -> tuple[Draw, ...]:
         draws = tuple(Draw(stream, count, self.drawn[stream], share) for stream, count in sorted(counts.items()))

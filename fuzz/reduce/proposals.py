@@ -28,6 +28,7 @@ PLAINER = {
     "vector.transfer_write": "vector.store",
     "vector.maskedstore": "vector.store",
     "memref.alloca": "memref.alloc",
+    **dict.fromkeys(("math.floor", "math.round", "math.roundeven", "math.trunc"), "math.ceil"),
 }
 
 

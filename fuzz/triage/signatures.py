@@ -13,7 +13,7 @@ from fuzz.findings import Signature
 from fuzz.reduce.draft import Specimen, bodies
 from fuzz.reduce.proposals import CONSTANTS, NEUTRAL
 from fuzz.reduce.retyping import types_in
-from fuzz.triage.symptoms import Symptom
+from fuzz.triage.symptoms import ERRORS, Symptom
 from fuzz.verdicts import Verdict
 from oracles.floats.codec import decode
 from oracles.memory import View, element_offsets
@@ -21,7 +21,7 @@ from oracles.values import Array, dtype, signed
 
 _BUFFERS = frozenset({"memref.alloc", "memref.alloca", "memref.dealloc", "memref.copy"})
 # With these a program fills a local buffer and reads it back.
-_PLAIN_ACCESSES = frozenset({"vector.load", "vector.store"})
+_PLAIN_ACCESSES = frozenset({"vector.load", "vector.store", "memref.load", "memref.store"})
 
 
 def _statements(program: Program) -> list[Op]:
@@ -82,11 +82,11 @@ def _culprits(specimen: Specimen, symptom: Symptom) -> tuple[set[str], str]:
     """The ops that are more than scaffolding, and the class of the input. What reduction left in it is needed."""
     names = op_names(specimen.program) - NEUTRAL or op_names(specimen.program)
     if symptom.verdict is not Verdict.DIVERGENT:
-        return names - _BUFFERS or names, ""
+        return names - _BUFFERS - _PLAIN_ACCESSES or names - _BUFFERS or names, ""
     accesses = [(op, access) for op in _statements(specimen.program) if (access := _access(op, specimen))]
     for input_class, holds in _ACCESS_CLASSES.items():
-        if found := {op.name for op, access in accesses if holds(op, *access)}:
-            return found, input_class
+        if found := [op.name for op, access in accesses if holds(op, *access)]:
+            return {found[-1]}, input_class
     values = np.concatenate([np.zeros(1), *(found.ravel() for found in _floats(specimen))])
     special = "NaN" if np.isnan(values).any() else "infinity" if np.isinf(values).any() else ""
     scaffolding = _BUFFERS | _PLAIN_ACCESSES if names & _BUFFERS else _BUFFERS
@@ -96,7 +96,8 @@ def _culprits(specimen: Specimen, symptom: Symptom) -> tuple[set[str], str]:
 def signature_of(specimen: Specimen, symptom: Symptom, studied: bool, pass_name: str, origin: str) -> Signature:
     """A `studied` op's symptom has its class already.
 
-    The verifier's complaint alone tells invalid IR apart, and a crash, a hang or a dispute is known by its ops.
+    The verifier's complaint alone tells invalid IR apart, and a crash, a hang, a dispute or an ignored attribute
+    is known by its ops.
     """
     ops, input_class = (op_names(specimen.program), symptom.input_class) if studied else _culprits(specimen, symptom)
     names = {_type_name(element_of(type_)) for type_ in types_in(specimen.program)}
@@ -107,7 +108,7 @@ def signature_of(specimen: Specimen, symptom: Symptom, studied: bool, pass_name:
         pass_name,
         origin,
         () if symptom.verdict is Verdict.INVALID else tuple(sorted(ops)),
-        tuple(sorted(types)) if symptom.verdict is Verdict.DIVERGENT and not symptom.readings else (),
+        tuple(sorted(types)) if symptom.error in ERRORS else (),
         symptom.readings,
         symptom.error,
         input_class,

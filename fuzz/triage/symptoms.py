@@ -43,6 +43,9 @@ class Symptom:
         complaint = re.sub(r" op (operand|result) .*", " op has a wrong type", failure.message.partition("\n")[0])
         complaint = re.sub(r", but got.*| must be .*| \('.*?'\)", "", complaint)
         complaint = re.sub(r"'(?![a-z_]+\.[a-z_.0-9]+' op)[^']*'(?= |$)|#?\b\d+\b|@\S+", "_", complaint)
+        # These come from a trait, or from the conversion of a type, and so from whichever op happens to be there.
+        complaint = re.sub(r"'\S+' op (?=requires the same)", "an op ", complaint)
+        complaint = re.sub(r"'llvm\.\S+' op (?=has a wrong type)", "an llvm op ", complaint)
         return Symptom(Verdict.INVALID, error=complaint.removeprefix("error: ")[:120])
 
     @staticmethod

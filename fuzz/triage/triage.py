@@ -14,14 +14,15 @@ from compiler.ir.ops import Form, Program
 from fuzz.findings import Case, Counterexample
 from fuzz.reduce.bits import most_telling, simplify
 from fuzz.reduce.draft import Specimen
-from fuzz.reduce.reducer import reduce
+from fuzz.reduce.proposals import return_one_value
+from fuzz.reduce.reducer import reduce, size
 from fuzz.subject import Lowered, Subject
 from fuzz.triage.blame import fewest_passes, guilty_prefix
 from fuzz.triage.excuse import excuse, scalar_forms
 from fuzz.triage.relatives import studied_twin, usual_relative
 from fuzz.triage.signatures import signature_of
 from fuzz.triage.studies import Fault, Studies
-from fuzz.triage.symptoms import Symptom
+from fuzz.triage.symptoms import NEW_POISON, UNDEFINED, Symptom
 from fuzz.verdicts import Verdict
 from oracles.compare import PLAIN, Comparison
 from oracles.execute import Inputs, count_of, subset
@@ -150,6 +151,8 @@ class Triage:
         if self.is_settled(suspect):
             return self._invalid[symptom]
         best = reduce(suspect.specimen, lambda best, candidates: self._first_failing(best, candidates, symptom))
+        if earlier := self._earlier_failure(best, symptom):
+            return self.reduce(earlier)
         inputs = best.inputs or []
         if symptom.verdict is Verdict.DIVERGENT:
             (lowered,) = self.subject.recall([best.program])
@@ -162,6 +165,18 @@ class Triage:
         if symptom.verdict is Verdict.INVALID:
             self._invalid[symptom] = cases
         return cases
+
+    def _earlier_failure(self, best: Specimen, symptom: Symptom) -> Suspect | None:
+        """Undefined behaviour or poison may only follow from a value that was wrong in another way before."""
+        if symptom.error not in (UNDEFINED, NEW_POISON):
+            return None
+        parts = [part for draft in return_one_value(best) if (part := draft.finish()) and part.inputs is not None]
+        parts = [part for part in parts if size(part.program)[0] < size(best.program)[0]]
+        for part, lowered in zip(parts, self.subject.recall([part.program for part in parts]), strict=True):
+            result, comparison = lowered.judge(part.inputs or [])
+            if result.verdict is Verdict.DIVERGENT and (suspect := self.diagnose(lowered, comparison).suspect):
+                return suspect
+        return None
 
     def _same(self, lowered: Lowered, inputs: Inputs, symptom: Symptom) -> Array:
         excused = excuse(lowered.compare(inputs), self.studies)[0]
