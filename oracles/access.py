@@ -30,11 +30,13 @@ def outside(index: Array, size: Lanes) -> Array:
     return np.greater_equal(index.view(np.uint64), size.bits)
 
 
-def require_aligned(m: Machine, view: View, indices: Sequence[Array], element: Type, alignment: int) -> None:
+def require_aligned(
+    m: Machine, view: View, indices: Sequence[Array], element: Type, alignment: int, active: Array | bool = True
+) -> None:
     """Every buffer starts at an address that has any alignment."""
     if alignment > 1 and isinstance(view.aligned, Lanes):
         address = signed(view.aligned.bits, 64) + element_offsets(view, indices, element)
-        m.undefined_if(address % alignment != 0, "a misaligned address")
+        m.undefined_if((address % alignment != 0) & active, "a misaligned address")
 
 
 @dataclass(frozen=True)

@@ -129,13 +129,16 @@ def _write(m: Machine, pointer: Any, value: Any, type_: Type, start: int = 0) ->
 
 
 def _accessing(spec: Spec, position: int, kernel: Kernel) -> Kernel:
-    """Adds the check that the pointer at `position` is as aligned as the op says."""
+    """Adds the check that the pointer at `position` is as aligned as the op says. A gather's mask follows it."""
     spec.ignore(*HINTS)
     low_bits = spec.integer("alignment", 1) - 1
 
     def run(m: Machine, *operands: Any) -> Any:
-        if isinstance(pointer := operands[position], Lanes) and pointer.bits.ndim == 1:
-            m.undefined_if(pointer.bits & low_bits != 0, "a misaligned access")
+        if isinstance(pointer := operands[position], Lanes):
+            misaligned = pointer.bits & low_bits != 0
+            if pointer.bits.ndim > 1:
+                misaligned = misaligned & truth(m, operands[position + 1])
+            m.undefined_if(misaligned, "a misaligned access")
         return kernel(m, *operands)
 
     return run if low_bits > 0 else kernel

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from compiler.ir.attributes import Dense, Symbol
+from compiler.ir.attributes import Dense, Symbol, Unit
 from compiler.ir.dialects.memref import ATOMIC_KINDS
 from compiler.ir.limits import LIMITS
 from compiler.ir.ops import Op
@@ -58,9 +58,12 @@ def dealloc(spec: Spec) -> Kernel:
 
 
 def _initialized(m: Machine, definition: Op, type_: MemRefType) -> View:
+    value = definition.attrs.get("initial_value")
+    if not isinstance(value, Dense | Unit | None):
+        raise Unsupported(f"this form of 'initial_value' on {definition.name}")
     with m.only(np.ones(m.batch, bool)):
         view = _new(m, type_, shared=True)
-        if isinstance(value := definition.attrs.get("initial_value"), Dense):
+        if isinstance(value, Dense):
             contents = constant_lanes(value, VectorType(value.type.shape, type_.element))
             Access(type_.element, lane_offsets(type_.element)).write(m, view, grid(value.type.shape), contents)
     buffer_at(m, view.aligned).constant = "constant" in definition.attrs

@@ -10,7 +10,7 @@ import numpy as np
 
 from compiler.ir.attributes import AffineMap, AffineVar
 from compiler.ir.types import Type, shape_of
-from oracles.access import Access, memref_type, outside
+from oracles.access import Access, memref_type, numbers, outside, require_aligned
 from oracles.dialects.memref_views import contiguous
 from oracles.dialects.vector import enclosing_mask
 from oracles.machine import Machine
@@ -88,20 +88,25 @@ def _stepping(spec: Spec) -> Callable[[Machine, Array, Lanes], list[Array]]:
 
 
 def _masked_access(spec: Spec) -> tuple[Access, Callable[..., tuple[list[Array], Array]]]:
-    """With a function from the operands to each lane's indices and the active lanes."""
+    """With a function from the operands and an enclosing mask to each lane's indices and the active lanes."""
+    scattered = spec.name in ("vector.gather", "vector.scatter")
     # The vectorizer makes gathers whose indices run through the whole memref.
-    access = Access.of(spec, spec.operands[0], checked=spec.name not in ("vector.gather", "vector.scatter"))
+    access = Access.of(spec, spec.operands[0], checked=not scattered)
     stepping = _stepping(spec)
     spec.ignore("amdgpu.buffer_maskedload_needs_mask")
     if shape_of(access.element):
         raise Unsupported(f"{spec.name} on a memref of vectors")
 
-    def locate(m: Machine, view: View, *operands: Lanes) -> tuple[list[Array], Array]:
-        mask = _active(m, operands[-2])
-        if outer := enclosing_mask(m):
+    def locate(m: Machine, view: View, operands: Sequence[Lanes], outer: Lanes | None) -> tuple[list[Array], Array]:
+        mask, at = _active(m, operands[-2]), operands[: len(view.sizes)]
+        if outer:
             mask = mask & _active(m, outer)
-        start = access.start(m, view, operands[: len(view.sizes)])
-        return _moved(start, stepping(m, mask, operands[len(operands) - 3])), mask
+        # A gather's alignment is each lane's, as in LLVM. Its text could mean the start's, so a source needs both.
+        start = numbers(m, at) if scattered and not m.latitude else access.start(m, view, at)
+        indices = _moved(start, stepping(m, mask, operands[len(operands) - 3]))
+        if scattered:
+            require_aligned(m, view, indices, access.element, access.alignment, mask)
+        return indices, mask
 
     return access, locate
 
@@ -111,9 +116,10 @@ def masked_load(spec: Spec) -> Kernel:
     access, locate = _masked_access(spec)
 
     def run(m: Machine, view: View, *operands: Lanes) -> Lanes:
-        indices, mask = locate(m, view, *operands)
+        outer = enclosing_mask(m)
+        indices, mask = locate(m, view, operands, outer)
         result: Lanes = merge(mask, access.read(m, view, indices, mask), operands[-1])
-        return result
+        return m.allow(result, outer.bits == 0) if outer else result
 
     return run
 
@@ -130,7 +136,7 @@ def masked_store(spec: Spec) -> Kernel:
     access, locate = _masked_access(spec)
 
     def run(m: Machine, view: View, *operands: Lanes) -> None:
-        indices, mask = locate(m, view, *operands)
+        indices, mask = locate(m, view, operands, enclosing_mask(m))
         if m.latitude and spec.name == "vector.scatter":
             m.undefined_if(_repeats(indices[-1], mask), "a scatter with duplicate indices")
         access.write(m, view, indices, operands[-1], mask)

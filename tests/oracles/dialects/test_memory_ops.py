@@ -1,12 +1,20 @@
 import itertools
+import re
 
 import numpy as np
 import pytest
 
 from compiler.discover import find_compiler
+from compiler.ir.ops import Program
+from compiler.ir.parser import parse
+from compiler.ir.printer import print_generic
+from compiler.ir.reader import read_generic
 from oracles.compare import Comparison
+from oracles.execute import execute
+from oracles.machine import Setup
 from oracles.readings import Semantics
-from tests.oracles.dialects.evaluating import UB, P, counting, one_op, program, run, to_inputs
+from oracles.values import Unsupported
+from tests.oracles.dialects.evaluating import ANY, UB, P, counting, one_op, program, run, to_inputs
 
 M, V, MASK = "memref<3x4xi8>", "vector<3xi8>", "vector<3xi1>"
 MEMORY = counting(3, 4)
@@ -166,3 +174,32 @@ def test_a_packed_argument_has_its_first_element_in_the_low_bits(narrow, wide, w
 def test_an_empty_argument_gives_only_padding():
     op = f"vector.transfer_read %a[%b], %c : memref<?xi8>, {V}"
     assert run(one_op(op, ["memref<?xi8>", "index", "i8"], V), [[[], 0, 7]]) == [[[7, 7, 7], []]]
+
+
+GATHER_TYPES = ["memref<6xi8>", "index", V, MASK, MASK]
+GATHER = f"vector.gather %a[%b][%c], %d, %c {{alignment = 2 : i64}} : memref<6xi8>, {V}, {MASK}, {V} into {V}"
+
+
+@pytest.mark.parametrize("flags", [(), ("--convert-vector-to-llvm",)])
+def test_a_gathers_alignment_holds_for_each_active_lane(tool, flags):
+    text, memory = one_op(GATHER, GATHER_TYPES, V), counting(6)
+    cases = [(0, [0, 2, 4], [1, 1, 1]), (0, [0, 3, 4], [1, 0, 1]), (0, [0, 3, 4], [1, 1, 1]), (1, [1, 1, 3], [1, 1, 1])]
+    rows = [[memory, *case, [0] * 3] for case in cases]
+    assert run(text, rows) == [[[1, 3, 5], memory], [[1, 3, 5], memory], UB, UB]
+    source = program(text)
+    (target,) = find_compiler(tool("mlir-opt-22")).compile([source], flags)
+    outcome = execute(target, to_inputs(source, rows), Setup(latitude=False), source)
+    assert outcome.undefined.tolist() == [False, False, True, False]
+
+
+def test_lanes_that_a_vector_mask_takes_from_a_gather_are_unspecified():
+    text, memory = one_op(f"vector.mask %e {{ {GATHER} }} : {MASK} -> {V}", GATHER_TYPES, V), counting(6)
+    assert run(text, [[memory, 0, [4, 9, 2], [1, 0, 1], [1, 1, 0]]]) == [[[5, 9, ANY], memory]]
+
+
+def test_a_global_whose_initial_value_cannot_be_read_is_unsupported():
+    text = one_op("%g = memref.get_global @g : memref<2xi8>", [])
+    generic = print_generic(parse(f"memref.global @g : memref<2xi8> = dense<5>\n{text}"))
+    module = read_generic(re.sub("dense<.*?>", "dense_resource<blob>", generic))
+    with pytest.raises(Unsupported, match="initial_value"):
+        execute(Program(module), [], Setup())
