@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from compiler.ir.attributes import IntArray
+from compiler.ir.ops import Op
 from compiler.ir.types import Type, element_of, shape_of
 from oracles.machine import Machine
 from oracles.reductions import masked_terms, reducer
@@ -35,6 +37,17 @@ def _by_entry(array: Array) -> Array:
     return np.moveaxis(array, 0, -1).reshape(*array.shape[1:-1], -1)
 
 
+def _in_any_lane(m: Machine, condition: Array) -> Array:
+    """For each entry, whether the condition holds in some lane of its wave."""
+    return np.repeat(_by_wave(m, condition).any(axis=0), m.wave)
+
+
+def known_size(function: Op, level: str) -> tuple[int, ...]:
+    """The size of the `block` or `grid` that a function is promised, if any."""
+    size = function.attrs.get(f"known_{level}_size") or function.attrs.get(f"gpu.known_{level}_size")
+    return size.values if isinstance(size, IntArray) else ()
+
+
 @meaning("gpu.lane_id", "gpu.thread_id", wave=True)
 def lane_id(spec: Spec) -> Kernel:
     """A workgroup is one wave, along x."""
@@ -44,7 +57,8 @@ def lane_id(spec: Spec) -> Kernel:
     )
 
     def run(m: Machine) -> Lanes:
-        if along_x and bound < m.wave:
+        known = known_size(m.program.function, "block")[:1] if spec.name == "gpu.thread_id" else ()
+        if along_x and min((bound, *known)) < m.wave:
             raise Unsupported(f"{spec.name} with a bound below the wave size")
         return Lanes(wrap(m.lane(), 64)) if along_x else full(0, 64)
 
@@ -53,7 +67,16 @@ def lane_id(spec: Spec) -> Kernel:
 
 @meaning("gpu.barrier")
 def barrier(spec: Spec) -> Kernel:
-    return lambda m: m.synchronize()
+    """It counts only where every lane reaches it. After a branch between blocks, lanes may come one by one."""
+
+    def run(m: Machine) -> None:
+        if m.active is None or any(op.successors for op in m.program.module.walk()):
+            m.synchronize()
+        else:
+            with m.only(m.running(~_in_any_lane(m, ~m.active))):
+                m.synchronize()
+
+    return run
 
 
 _SHUFFLES: dict[str, Callable[[Array, Array], Array]] = {
@@ -66,16 +89,22 @@ _SHUFFLES: dict[str, Callable[[Array, Array], Array]] = {
 
 @meaning("gpu.shuffle", wave=True)
 def shuffle(spec: Spec) -> Kernel:
-    source_of = _SHUFFLES[spec.keyword("mode")]
+    mode = spec.keyword("mode")
 
     def run(m: Machine, value: Lanes, offset: Lanes, width: Lanes) -> list[Lanes]:
-        lane, count = m.lane(), np.minimum(signed(m.known(width, "a shuffle's width"), 32), m.wave)
-        source = source_of(lane, signed(offset.bits, 32))
+        lane, count = m.lane(), signed(m.known(width, "a shuffle's width"), 32)
+        idle = np.zeros(1, bool) if m.active is None else ~m.active
+        if m.latitude:
+            first = from_lanes(m, width, np.zeros(1, int)).bits
+            missing = _in_any_lane(m, idle & (lane < signed(first, 32))) | (count > m.wave)
+            m.undefined_if(missing | (width.bits != first), "a shuffle whose width is not uniform or not all active")
+        count, source = np.minimum(count, m.wave), _SHUFFLES[mode](lane, signed(offset.bits, 32))
         valid = (lane < count) & (source >= 0) & (source < count)
+        # The op says `false` only past the end that `up` or `down` moves toward. Lowerings say it at either end.
+        stated = valid | (lane >= count) | (source < 0) & (mode == "up") | (source >= count) & (mode == "down")
         source = np.where(valid, source, lane)
-        absent = from_lanes(m, Lanes(np.zeros(1, bool) if m.active is None else ~m.active), source).bits
-        result = from_lanes(m, value, source).mark(~valid | absent, POISON)
-        return [inherit(result, spread(offset)), Lanes(valid.view(np.uint8), spread(offset))]
+        result = from_lanes(m, value, source).mark(~valid | from_lanes(m, Lanes(idle), source).bits, POISON)
+        return [inherit(result, spread(offset)), m.allow(Lanes(valid.view(np.uint8), spread(offset)), ~stated)]
 
     return run
 
@@ -84,13 +113,15 @@ def shuffle(spec: Spec) -> Kernel:
 def subgroup_reduce(spec: Spec) -> Kernel:
     kind, element = spec.keyword("op"), element_of(spec.result)
     reduce, cluster, stride = reducer(kind, element), spec.integer("cluster_size", 0), spec.integer("cluster_stride", 1)
-    spec.ignore("uniform")
+    uniform = spec.has("uniform")
 
     def run(m: Machine, value: Lanes) -> Lanes:
         size = cluster or m.wave
         if m.wave % (size * stride):
             raise Unsupported("clusters that do not tile the wave")
         if m.active is not None:
+            if uniform and m.latitude:
+                m.undefined_if(_in_any_lane(m, ~m.active), "a uniform reduction that some lanes skip")
             value = masked_terms(value, Lanes(m.active.view(np.uint8)), kind, element)
 
         def members(a: Array) -> Array:

@@ -88,6 +88,9 @@ def launch_func(spec: Spec) -> Kernel:
         sizes: list[Array] = [signed(m.known(size, "a launch size"), width).astype(np.int64) for size in operands[:6]]
         for size in sizes:
             m.undefined_if(size < 1, "a launch size that is not positive")
+        for level, given in (("grid", sizes[:3]), ("block", sizes[3:])):
+            for size, known in zip(given, gpu.known_size(kernel, level), strict=False):
+                m.undefined_if(size != known, f"a launch that contradicts known_{level}_size")
         count = math.prod(sizes, start=np.ones(1))
         m.give_up(count > m.setup.steps - m.steps)
         for number in range(m.setup.steps):

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from tests.oracles.dialects.evaluating import UB, P, counting, one_op, run
+from oracles.values import Unsupported
+from tests.oracles.dialects.evaluating import ANY, UB, P, counting, one_op, run
 
 LANE = '%id = "gpu.lane_id"() : () -> index; %lane = arith.index_cast %id : index to i32;'
 
@@ -43,3 +44,38 @@ def test_reading_another_lanes_write_needs_a_barrier(barrier, expected):
     op = f"""{LANE} %m = memref.alloc() : {shared}; %first = arith.cmpi eq, %lane, %a : i32;
       scf.if %first {{ memref.store %a, %m[] : {shared} }}; {barrier} memref.load %m[] : {shared}"""
     assert run(one_op(op, ["i32"], "i32"), [[7]]) == [expected]
+
+
+def test_a_barrier_that_only_the_writer_reaches_does_not_count():
+    shared = "memref<i32, 3>"
+    op = f"""{LANE} %m = memref.alloc() : {shared}; %first = arith.cmpi eq, %lane, %a : i32;
+      %waits = arith.ori %first, %b : i1; scf.if %first {{ memref.store %a, %m[] : {shared} }};
+      scf.if %waits {{ gpu.barrier }}; memref.load %m[] : {shared}"""
+    assert run(one_op(op, ["i32", "i1"], "i32"), [[7, 1], [7, 0]], as_target=True) == [[[7] * 64], UB]
+
+
+@pytest.mark.parametrize(("mode", "beyond"), [("xor", ANY), ("idx", ANY), ("up", 0), ("down", 0)])
+def test_a_shuffle_from_outside_its_width_is_invalid_only_where_the_op_says_so(mode, beyond):
+    op = f"%v, %ok = gpu.shuffle {mode} %a, %a, %b : i32; arith.ori %ok, %ok : i1"
+    assert run(one_op(op, ["i32", "i32"], "i1"), [[8, 4]]) == [[[beyond] * 4 + [0] * 60]]
+
+
+def test_a_shuffles_width_must_be_uniform_and_all_its_lanes_active():
+    op = f"""{LANE} %in = arith.cmpi ult, %lane, %a : i32; %more = arith.muli %lane, %c : i32;
+      %width = arith.addi %b, %more : i32; scf.if %in {{ %v, %ok = gpu.shuffle xor %a, %c, %width : i32 }}"""
+    rows = [[16, 16, 0], [15, 16, 0], [64, 128, 0], [64, 1, 1], [0, 16, 0]]
+    assert run(one_op(op, ["i32"] * 3), rows) == [[], UB, UB, UB, []]
+
+
+def test_a_uniform_reduction_needs_all_lanes_or_none():
+    op = f"""{LANE} %in = arith.cmpi ult, %lane, %a : i32;
+      scf.if %in {{ %s = "gpu.subgroup_reduce"(%a) <{{op = #gpu<all_reduce_op add>, uniform}}> : (i32) -> i32 }}"""
+    assert run(one_op(op, ["i32"]), [[0], [5], [64]]) == [[], UB, []]
+
+
+def test_a_thread_id_in_a_block_known_to_be_smaller_than_the_wave_is_unsupported():
+    text = one_op("gpu.thread_id x", ["i32"], "index")
+    promised = text.replace("{", "attributes {gpu.known_block_size = array<i32: SIZE, 1, 1>} {")
+    assert run(promised.replace("SIZE", "64"), [[0]]) == [[list(range(64))]]
+    with pytest.raises(Unsupported, match="below the wave size"):
+        run(promised.replace("SIZE", "32"), [[0]])

@@ -79,3 +79,12 @@ def test_an_empty_launch_or_one_out_of_bounds_is_undefined():
 def test_threads_that_meet_are_unsupported():
     with pytest.raises(Unsupported, match=r"gpu\.barrier in a launched kernel"):
         launch([3], LAUNCH.replace("gpu.return", "gpu.barrier\ngpu.return"))
+
+
+@pytest.mark.parametrize(
+    ("known", "undefined"),
+    [("known_block_size = array<i32: 3, 1, 1>", [True, False]), ("known_grid_size = array<i32: 2, 1, 1>", [True] * 2)],
+)
+def test_a_launch_must_have_the_sizes_that_its_kernel_knows(known, undefined):
+    text = LAUNCH.replace(") kernel {", f") kernel attributes {{{known}}} {{")
+    assert launch([2, 3], text).undefined.tolist() == undefined
