@@ -140,7 +140,7 @@ for _name, _compute in _TRANSCENDENTAL.items():
 
 @meaning("math.sincos")
 def sincos(spec: Spec) -> Kernel:
-    kernels = [scalar_kernel(f"math.{name}", format_of(spec.result), 1) for name in ("sin", "cos")]
+    kernels = [transcendental(spec, function) for function in (np.sin, np.cos)]
     return lambda m, x: [kernel(m, x) for kernel in kernels]
 
 

@@ -8,7 +8,7 @@ import pytest
 from oracles.execute import execute
 from oracles.machine import Setup
 from oracles.values import APPROXIMATE
-from tests.oracles.dialects.evaluating import ANY, UB, one_op, program, run, to_inputs
+from tests.oracles.dialects.evaluating import ANY, UB, P, one_op, program, run, to_inputs
 
 INF, NAN = math.inf, math.nan
 SPECIAL = [0.0, -0.0, 1.0, -1.0, INF, -INF, NAN]
@@ -89,3 +89,8 @@ def test_fpowi_keeps_the_parity_of_a_huge_power_and_leaves_long_products_open():
 def test_clampf_clamps_and_leaves_inverted_bounds_open():
     text = one_op('"math.clampf"(%a, %b, %c) : (f32, f32, f32) -> f32', ["f32"] * 3, "f32")
     assert run(text, [[0, 1, 3], [2, 1, 3], [4, 1, 3], [2, 3, 1]]) == [[1], [2], [3], [ANY]]
+
+
+def test_sincos_keeps_its_fast_math_flags():
+    op = '%s, %c = "math.sincos"(%a) <{fastmath = #arith.fastmath<ninf>}> : (f32) -> (f32, f32); arith.negf %c : f32'
+    assert run(one_op(op, ["f32"], "f32"), [[0.0], [math.inf]]) == [[-1.0], [P]]
