@@ -32,6 +32,9 @@ def permissions(flags: Flags) -> tuple[str, ...]:
     steps = parse_passes(flags)
     enabled = {option for step in steps for option, value in step.options.items() if value.lower() in ("true", "1")}
     found = [permission for option, permission in _BY_OPTION.items() if option in enabled]
+    # A target with no wider integer has no wider index.
+    widest = {s.options.get("widest-int-supported", "32") for s in steps if s.name == "arith-emulate-wide-int"}
+    found += [f"index-bits={bits}" for bits in sorted(widest & {"8", "16", "32"}, key=int)[:1]]
     emulated = {name for step in steps[:-1] for name in _between_contract_casts(step)}
     # This pass folds its own casts.
     emulated.update("bf16" for step in steps if step.name == "iree-convert-bf16-arith-to-f32")

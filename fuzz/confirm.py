@@ -33,6 +33,8 @@ def _exact_lanes(output: Output) -> list[int | None]:
 def _with_native(case: Case, native: NativeResult | NotNative) -> Case:
     assert case.counterexample
     if isinstance(native, NotNative):
+        if native.trapped and case.counterexample.undefined_behavior:
+            return replace(case, confirmation=f"confirmed by native execution on a CPU: {native.reason}")
         return replace(case, confirmation=f"simulated only: {native.reason}")
     example, expected = case.counterexample, _expected(case)
     if any(isinstance(item.type, MemRefType) and item.name.startswith("result") for item in example.expected):

@@ -60,6 +60,7 @@ PERMISSIONS: dict[str, Collection[str]] = {
     "fp8-overflow": ("saturate",),
     "f16-rounding": ("toward-zero",),
     "excess-precision": FORMATS,
+    "index-bits": ("8", "16", "32"),
 }
 
 

@@ -208,6 +208,12 @@ def cmpi(spec: Spec) -> Kernel:
     return comparison(spec, PREDICATES[spec.integer("predicate")])
 
 
+def _needs_more(bits: Array, width: int, available: int, is_signed: bool) -> Array:
+    values = signed(bits, width) if is_signed else bits
+    kept = wrap(values, available)
+    return np.asarray(values != (signed(kept, available) if is_signed else kept))
+
+
 def resize(spec: Spec, is_signed: bool) -> Kernel:
     """Extend or truncate."""
     if isinstance(spec.result, MemRefType):
@@ -216,6 +222,8 @@ def resize(spec: Spec, is_signed: bool) -> Kernel:
 
     def run(m: Machine, x: Lanes) -> Lanes:
         result = Lanes(wrap(signed(x.bits, old) if is_signed else x.bits, new), spread(x))
+        for bits in m.setup.semantics.permitted["index-bits"] if spec.name.startswith("arith.index_cast") else ():
+            result = m.allow(result, _needs_more(x.bits, old, int(bits), is_signed))
         if "nuw" in flags:
             result = result.mark(result.bits != x.bits, POISON)
         if "nsw" in flags:

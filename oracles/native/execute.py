@@ -115,7 +115,7 @@ def _run(jobs: Sequence[_Job], runner: Path) -> list[NativeResult | NotNative]:
     if done.returncode:
         return [complaint(done)] * len(jobs)
     return [
-        NotNative(f"it ended with {signal.Signals(ending).name}") if ending else job.result(view)
+        NotNative(f"it ended with {signal.Signals(ending).name}", trapped=True) if ending else job.result(view)
         for job, view, ending in zip(jobs, views, map(int, done.stdout.split()), strict=True)
     ]
 

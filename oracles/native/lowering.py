@@ -45,6 +45,8 @@ class NotNative:
     """Why a program was not run on this CPU."""
 
     reason: str
+    # It was run, and a signal ended it.
+    trapped: bool = False
 
 
 @dataclass(frozen=True)

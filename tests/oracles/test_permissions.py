@@ -5,7 +5,10 @@ from compiler.ir.ops import Program
 from compiler.ir.parser import parse
 from compiler.permissions import permissions
 from oracles.compare import AGREES, PLAIN, Comparison, readings_of
+from oracles.execute import execute
+from oracles.machine import Setup
 from oracles.readings import Semantics
+from oracles.values import UNSPECIFIED
 
 EMULATE = "--arith-emulate-unsupported-floats=source-types=bf16 target-type=f32"
 EVERY_16_BITS = [np.arange(1 << 16, dtype=np.uint16)]
@@ -67,3 +70,11 @@ def test_a_vector_load_past_the_end_is_contested_only_if_its_extra_lanes_are_unu
     (explanation,) = explanations(source, target, [np.array([[1], [2]], np.uint8)])
     assert explanation != AGREES
     assert readings_of(explanation) == readings
+
+
+def test_wide_int_emulation_may_cut_an_index_but_only_one_that_does_not_fit():
+    declared = permissions(("--arith-emulate-wide-int",))
+    text = "func.func @f(%x: index) -> i64 {\n%y = arith.index_cast %x : index to i64\nreturn %y : i64\n}"
+    values = np.array([-1, 2**31 - 1, 2**31, -(2**31) - 1]).view(np.uint64)
+    [output] = execute(Program(parse(text)), [values], Setup(Semantics(readings=declared))).outputs
+    assert output.value.marked(UNSPECIFIED).tolist() == [False, False, True, True]
