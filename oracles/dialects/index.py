@@ -1,7 +1,8 @@
 """The `index` dialect, which is `arith` on 64 bits."""
 
 from oracles.dialects.arith import comparison
-from oracles.registry import MEANINGS, Kernel, Spec, meaning
+from oracles.registry import MEANINGS, Kernel, Spec, meaning, width_of
+from oracles.values import full
 
 _AS_ARITH = {
     "constant": "constant",
@@ -18,3 +19,9 @@ for _name, _arith in _AS_ARITH.items():
 @meaning("index.cmp")
 def compare(spec: Spec) -> Kernel:
     return comparison(spec, spec.keyword("pred"))
+
+
+@meaning("index.sizeof")
+def sizeof(spec: Spec) -> Kernel:
+    width = width_of(spec.result)
+    return lambda m: full(width, width)

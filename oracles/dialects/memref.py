@@ -57,6 +57,19 @@ def dealloc(spec: Spec) -> Kernel:
     return lambda m, view: release(m, view.allocated)
 
 
+@meaning("memref.realloc")
+def realloc(spec: Spec) -> Kernel:
+    type_, access = memref_type(spec.result), Access.of(spec, spec.operands[0])
+
+    def run(m: Machine, old: View, *given: Lanes) -> View:
+        new = _new(m, type_, given)
+        _copy(m, access, old, new, [np.minimum(*numbers(m, [*old.sizes, *new.sizes]))])
+        release(m, old.allocated)
+        return new
+
+    return run
+
+
 def _initialized(m: Machine, definition: Op, type_: MemRefType) -> View:
     value = definition.attrs.get("initial_value")
     if not isinstance(value, Dense | Unit | None):
@@ -146,6 +159,20 @@ def _overlap(a: View, b: View, indices: Sequence[Array], mask: Array, access: Ac
     return np.asarray((first <= last) & (x != y) & mask)
 
 
+def _copy(m: Machine, access: Access, source: View, target: View, sizes: Sequence[Array]) -> None:
+    shape = [int(np.max(size * m.running(), initial=0)) for size in sizes]
+    if math.prod(shape) * m.batch > 16 * LIMITS.memref_elements:
+        raise Unsupported("a copy past the limit on elements")
+    if 0 in shape:
+        return
+    indices, mask = grid(shape), np.ones(1, bool)
+    for index, size in zip(indices, sizes, strict=True):
+        mask = mask & (index < size)
+    if m.latitude and isinstance(source.aligned, Lanes) and isinstance(target.aligned, Lanes):
+        m.undefined_if(_overlap(source, target, indices, mask, access), "a copy between overlapping memrefs")
+    access.write(m, target, indices, access.read(m, source, indices, mask), mask)
+
+
 @meaning("memref.copy")
 def copy(spec: Spec) -> Kernel:
     access = Access.of(spec, spec.operands[0])
@@ -155,17 +182,7 @@ def copy(spec: Spec) -> Kernel:
         sizes = numbers(m, source.sizes)
         for size, other in zip(sizes, numbers(m, target.sizes), strict=True):
             m.undefined_if(size != other, "a copy between different sizes")
-        shape = [int(np.max(size * m.running(), initial=0)) for size in sizes]
-        if math.prod(shape) * m.batch > 16 * LIMITS.memref_elements:
-            raise Unsupported("a copy past the limit on elements")
-        if 0 in shape:
-            return
-        indices, mask = grid(shape), np.ones(1, bool)
-        for index, size in zip(indices, sizes, strict=True):
-            mask = mask & (index < size)
-        if m.latitude and isinstance(source.aligned, Lanes) and isinstance(target.aligned, Lanes):
-            m.undefined_if(_overlap(source, target, indices, mask, access), "a copy between overlapping memrefs")
-        access.write(m, target, indices, access.read(m, source, indices, mask), mask)
+        _copy(m, access, source, target, sizes)
 
     return run
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from compiler.ir.attributes import DYNAMIC, AffineMap, AffineVar, Number
 from compiler.ir.types import MemRefType
-from oracles.access import memref_type, numbers, require_aligned
+from oracles.access import Access, memref_type, numbers, require_aligned
 from oracles.machine import Machine
 from oracles.memory import View, size_of
 from oracles.registry import Kernel, Spec, meaning, width_of
@@ -50,7 +50,7 @@ def _deriving(spec: Spec, derive: Callable[..., Layout]) -> Kernel:
     rank, stated = len(type_.shape), (type_.strided.offset, *type_.shape, *type_.strided.strides)
     fixed = [None if value is None else np.array([value]) for value in stated]
 
-    def run(m: Machine, view: View, *operands: Lanes) -> View:
+    def run(m: Machine, view: View, *operands: Any) -> View:
         old = numbers(m, (view.offset, *view.sizes, *view.strides), "a memref")
         offset, sizes, strides = derive(
             m, (old[0], old[1 : 1 + len(view.sizes)], old[1 + len(view.sizes) :]), *operands
@@ -159,6 +159,21 @@ def collapse_shape(spec: Spec) -> Kernel:
             for size, own, needed in zip(sizes[group], strides[group], _row_major(sizes[group], stride), strict=True):
                 m.undefined_if((size > 1) & (own != needed) & (needed != 0), "a collapse of dimensions with gaps")
         return offset, [math.prod(sizes[group], start=_ONE) for group in groups], innermost
+
+    return _deriving(spec, derive)
+
+
+@meaning("memref.reshape")
+def reshape(spec: Spec) -> Kernel:
+    access, rank = Access.of(spec, spec.operands[1]), len(memref_type(spec.result).shape)
+
+    def derive(m: Machine, layout: Layout, shape: View) -> Layout:
+        given = [m.known(access.read(m, shape, [_ONE * dim]), "a size") for dim in range(rank)]
+        sizes = [signed(size, width_of(access.element)).astype(np.int64) for size in given]
+        if m.latitude:
+            old, new = (math.prod(dims, start=_ONE * 1.0) for dims in (layout[1], sizes))
+            m.undefined_if(old != new, "a reshape to another size")
+        return layout[0], sizes, _row_major(sizes)
 
     return _deriving(spec, derive)
 

@@ -80,3 +80,7 @@ def test_delinearize_and_linearize_undo_each_other():
 def test_index_ops_mean_what_arith_ops_do():
     text = one_op("index.floordivs %a, %b", ["index"] * 2, "index")
     assert run(text, [[-7, 2], [1, 0], [-(2**63), -1]]) == [[-4], UB, UB]
+
+
+def test_index_is_64_bits_wide():
+    assert run(one_op('"index.sizeof"() : () -> index', ["i1"], "index"), [[0]]) == [[64]]

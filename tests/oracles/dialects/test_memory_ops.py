@@ -203,3 +203,24 @@ def test_a_global_whose_initial_value_cannot_be_read_is_unsupported():
     module = read_generic(re.sub("dense<.*?>", "dense_resource<blob>", generic))
     with pytest.raises(Unsupported, match="initial_value"):
         execute(Program(module), [], Setup())
+
+
+def test_a_reshape_takes_its_sizes_from_memory_and_keeps_the_count():
+    op = f'%v = "memref.reshape"(%a, %b) : ({M}, memref<2xi8>) -> memref<?x?xi8>;'
+    op += "memref.load %v[%c, %c] : memref<?x?xi8>"
+    rows = [[MEMORY, shape, 1] for shape in ([2, 6], [6, 2], [5, 2], [-2, -6])]
+    expected = [[8, MEMORY, [2, 6]], [4, MEMORY, [6, 2]], UB, UB]
+    assert run(one_op(op, [M, "memref<2xi8>", "index"], "i8"), rows) == expected
+
+
+def test_a_realloc_keeps_what_fits_and_frees_the_old_memory():
+    op = """%old = memref.alloc() : memref<2xi8>; memref.copy %a, %old : memref<2xi8> to memref<2xi8>;
+      %new = "memref.realloc"(%old, %b) : (memref<2xi8>, index) -> memref<?xi8>;"""
+    types, rows = ["memref<2xi8>", "index", "index"], [[[5, 6], *case] for case in ((1, 0), (1, 1), (3, 1), (3, 2))]
+    assert run(one_op(op + "memref.load %new[%c] : memref<?xi8>", types, "i8"), rows) == [
+        [5, [5, 6]],
+        UB,
+        [6, [5, 6]],
+        [P, [5, 6]],
+    ]
+    assert run(one_op(op + "memref.load %old[%c] : memref<2xi8>", types, "i8"), rows[:1]) == [UB]
