@@ -108,7 +108,14 @@ def _kept_dims(static_sizes: Sequence[int], result: MemRefType) -> list[int]:
 
 @meaning("memref.subview")
 def subview(spec: Spec) -> Kernel:
-    lists, kept = _mixed_lists(spec), _kept_dims(spec.integers("static_sizes"), memref_type(spec.result))
+    type_, static = memref_type(spec.result), spec.integers("static_sizes")
+    lists, kept = _mixed_lists(spec), _kept_dims(static, type_)
+    dropped = set(range(len(static))).difference(kept)
+    # A unit dimension may as well be a dropped one next to it, so only the type can say what its stride is.
+    open_strides = [
+        np.full(1, stride is None and any(set(static[dim : other + 1]) == {1} for other in dropped))
+        for dim, stride in zip(kept, type_.strided.strides, strict=True)
+    ]
 
     def derive(m: Machine, layout: Layout, *operands: Lanes) -> Layout:
         (offset, bounds, strides), (starts, sizes, steps) = layout, lists(m, operands)
@@ -121,7 +128,13 @@ def subview(spec: Spec) -> Kernel:
                 m.undefined_if(beyond | (step == 0), "a subview out of bounds")
         return offset, [sizes[dim] for dim in kept], [strides[dim] * steps[dim] for dim in kept]
 
-    return _deriving(spec, derive)
+    derived = _deriving(spec, derive)
+
+    def run(m: Machine, *operands: Any) -> View:
+        view: View = derived(m, *operands)
+        return view._replace(strides=tuple(map(m.allow, view.strides, open_strides)))
+
+    return run if any(open_strides) else derived
 
 
 def _groups(spec: Spec) -> list[slice]:

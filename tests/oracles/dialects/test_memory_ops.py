@@ -224,3 +224,12 @@ def test_a_realloc_keeps_what_fits_and_frees_the_old_memory():
         [P, [5, 6]],
     ]
     assert run(one_op(op + "memref.load %old[%c] : memref<2xi8>", types, "i8"), rows[:1]) == [UB]
+
+
+@pytest.mark.parametrize(("sizes", "stride"), [("1, 1", ANY), ("2, 1", 4)])
+def test_a_subview_that_may_have_kept_either_unit_dimension_has_no_one_stride(sizes, stride):
+    loose, row = "memref<3x4xi8, strided<[?, ?]>>", f"memref<{sizes[0]}xi8, strided<[?]>>"
+    op = f"""%m = memref.cast %a : {M} to {loose}; %v = memref.subview %m[0, 0] [{sizes}] [1, 1] : {loose} to {row};
+      %base, %offset, %size, %stride = memref.extract_strided_metadata %v : {row} -> memref<i8>, index, index, index;
+      arith.ori %stride, %stride : index"""
+    assert run(one_op(op, [M], "index"), [[MEMORY]]) == [[stride, MEMORY]]
