@@ -11,7 +11,7 @@ from compiler.ir.pretty import print_custom
 from compiler.ir.types import MemRefType
 from fuzz.findings import Case
 from fuzz.verdicts import Verdict
-from oracles.execute import Output, execute
+from oracles.execute import Output, execute, wave_size
 from oracles.machine import Setup
 from oracles.native import NativeResult, NotNative, lit_test, run_native
 from oracles.refinement import wrong_lanes
@@ -32,6 +32,8 @@ def _exact_lanes(output: Output) -> list[int | None]:
 
 def _with_native(case: Case, native: NativeResult | NotNative) -> Case:
     assert case.counterexample
+    if wave_size(case.program, case.program) > 1:
+        native = NotNative("it runs as a wave")
     if isinstance(native, NotNative):
         if native.trapped and case.counterexample.undefined_behavior:
             return replace(case, confirmation=f"confirmed by native execution on a CPU: {native.reason}")

@@ -29,7 +29,7 @@ from oracles.compare import Comparison
 
 # What a changed program is worth to the plan, against 1 where the passes brought in new kinds of op. Nearly every pass
 # folds ops away and moves constants, in every profile.
-_ONLY_REMOVED, _ONLY_CONSTANTS = 0.15, 0.01
+_ONLY_REMOVED, _ONLY_CONSTANTS = 0.3, 0.01
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,8 @@ class Stream(NamedTuple):
     """A profile's free-form programs, or its enumeration of single ops."""
 
     profile: str
-    singles: bool
+    # A part of the enumeration, or empty.
+    singles: str = ""
 
 
 class Draw(NamedTuple):
@@ -191,7 +192,7 @@ def bench_for(job: Job) -> Bench:
 def _programs(batch: Batch, features: frozenset[str], rng: random.Random) -> Iterator[tuple[Stream, Program]]:
     for stream, count, start, share in batch.draws:
         profile = PROFILES[stream.profile]
-        singles = single_ops(profile, features) if stream.singles else ()
+        singles = single_ops(profile, features, stream.singles) if stream.singles else ()
         for place in range(start + int(share * len(singles)), start + int(share * len(singles)) + count):
             program = singles[place % len(singles)] if singles else generate(profile, rng, features, batch.job.min_ops)
             yield stream, batch.pipeline.prepare(program)

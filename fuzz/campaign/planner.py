@@ -12,24 +12,25 @@ from compiler.ir.errors import InputError
 from compiler.ir.scanner import suggestion
 from compiler.pipelines import Pipeline
 from fuzz.campaign.batch import Batch, Draw, Harvest, Job, Stream
-from fuzz.generators import PROFILES, single_ops
+from fuzz.generators import PROFILES, parts_of
 
 # A compiler process costs as much as some tens of programs; a batch is also what a dead worker loses.
 _SMALLEST, _LARGEST, _COUNTED = 40, 256, 100
 _BATCH_SECONDS = 1.5
 _SURVEY_PER_STREAM = 4
-# The weight of an enumeration of single ops against free-form programs, and once it has been gone through.
-_SINGLES, _REPEATED_SINGLES = 0.6, 0.02
+# The weight of an enumeration of single ops against free-form programs. Its best programs come first, so the weight
+# starts at the first figure, is halved after as many programs as the second, and stays above the third.
+_SINGLES, _SINGLES_HALVED, _LATE_SINGLES = 1.5, 100, 0.15
 # In a gate, the weight of programs on which the builds differ.
 _DIFFERING = 10
 
 
 @dataclass
 class _Track:
-    """One pipeline's streams, each with the length of its enumeration, and what they have yielded."""
+    """One pipeline's streams and what they have yielded."""
 
     pipeline: Pipeline
-    lengths: dict[Stream, int]
+    streams: list[Stream]
     drawn: Counter[Stream] = field(default_factory=Counter)
     tried: Counter[Stream] = field(default_factory=Counter)
     worth: dict[Stream, float] = field(default_factory=lambda: defaultdict(float))
@@ -43,15 +44,18 @@ class _Track:
         weight = (
             math.sqrt(self.worth[stream] / tried) + _DIFFERING * math.sqrt(self.differed[stream] / tried) + 0.3 / tried
         )
+        weight *= PROFILES[stream.profile].priority
         if stream.singles:
-            weight *= _SINGLES if self.drawn[stream] < self.lengths[stream] else _REPEATED_SINGLES
+            weight *= max(_LATE_SINGLES, _SINGLES / (1 + self.drawn[stream] / _SINGLES_HALVED))
         return weight
 
     @property
     def claim(self) -> float:
         """To time, against the other pipelines."""
         tried = self.tried.total() + 1
-        breadth = math.sqrt(len(self.lengths)) * (0.2 + math.sqrt(sum(self.worth.values()) / tried))
+        breadth = math.sqrt(len({stream.profile for stream in self.streams})) * (
+            0.2 + math.sqrt(sum(self.worth.values()) / tried)
+        )
         return breadth + 2 * _DIFFERING**2 * math.sqrt(self.differed.total() / tried)
 
     def draws(self, counts: Counter[Stream], share: float) -> tuple[Draw, ...]:
@@ -70,21 +74,20 @@ class Planner:
                     f"unknown profile '{name}'{suggestion(name, PROFILES) or '; see `mxfuzz list profiles`'}"
                 )
         usable = {name: profile for name, profile in PROFILES.items() if profile.available(features)}
-        singles = {name: 0 if job.min_ops else len(single_ops(profile, features)) for name, profile in usable.items()}
         for pipeline in pipelines:
             wanted = [name for name in usable if name not in pipeline.skip_profiles]
             names = [name for name in profiles or pipeline.profiles or wanted if name in usable]
-            lengths = {Stream(name, False): 0 for name in names}
-            lengths |= {Stream(name, True): singles[name] for name in names if singles[name]}
-            if lengths:
-                self.tracks[pipeline.name] = _Track(pipeline, lengths)
+            streams = [Stream(name) for name in names]
+            if not job.min_ops:
+                streams += [Stream(name, part) for name in names for part in parts_of(usable[name])]
+            if streams:
+                self.tracks[pipeline.name] = _Track(pipeline, streams)
         if not self.tracks:
             raise InputError(f"{job.compiler.name} lacks the ops or types of {', '.join(profiles) or 'every profile'}")
 
     def _batch(self, track: _Track, index: int, size: int, share: float = 0.0) -> Batch:
         rng = random.Random(f"{self.job.seed} {index}")
-        streams = list(track.lengths)
-        counts = Counter(rng.choices(streams, list(map(track.weight, streams)), k=size))
+        counts = Counter(rng.choices(track.streams, list(map(track.weight, track.streams)), k=size))
         return Batch(self.job, index, track.pipeline, track.draws(counts, share))
 
     def learn(self, batch: Batch, harvest: Harvest) -> None:
@@ -102,7 +105,7 @@ class Planner:
         for track in self.tracks.values() if programs >= _SMALLEST * len(self.tracks) else ():
             draws = tuple(
                 Draw(stream, _SURVEY_PER_STREAM * (3 if len(self.tracks) < 4 else 1), 0, 0.5)
-                for stream in track.lengths
+                for stream in track.streams
             )
             yield Batch(self.job, -1, track.pipeline, draws, survey=True)
 

@@ -14,9 +14,9 @@ from fuzz.generators import (
     warps,
 )
 from fuzz.generators.profile import Profile, generate
-from fuzz.generators.singles import single_ops
+from fuzz.generators.singles import parts_of, single_ops
 
-__all__ = ["PROFILES", "Profile", "generate", "single_ops"]
+__all__ = ["PROFILES", "Profile", "generate", "parts_of", "single_ops"]
 
 _FAMILIES = (floats, scaling, integers, maths, vectors, reductions, memory, packed, control, warps, designs)
 PROFILES: dict[str, Profile] = {profile.name: profile for family in _FAMILIES for profile in family.PROFILES}

@@ -77,6 +77,7 @@ PROFILES = (
         (among(*MX_ELEMENTS * 2, *[f.F8E8M0FNU] * 2, others=lambda fmt: True), _NARROW, _WIDE),
         (*(EXTF, TRUNCF) * 4, _TRIP, _TRIP, _CONVERTF, _BITCAST),
         longest=12,
+        priority=3,
     ),
     Profile(
         "int-conversions",

@@ -42,6 +42,8 @@ class Profile:
     rules: tuple[Rule, ...]
     singles: tuple[Spec, ...] = ()
     longest: int = 25
+    # Its share of a campaign, against other profiles that the passes change as often.
+    priority: int = 1
     start: Rule | None = None
     finish: Rule | None = None
     module_attrs: Mapping[str, Attribute] | None = None

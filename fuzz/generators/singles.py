@@ -13,13 +13,14 @@ from typing import Literal, NamedTuple, overload
 
 from compiler.ir.attributes import Attribute
 from compiler.ir.ops import Program, Value
-from compiler.ir.types import Scalar, VectorType, element_of
+from compiler.ir.types import Scalar, Type, VectorType, element_of
 from fuzz.generators.draft import Draft, Shape, scalar_of
 from fuzz.generators.profile import Profile
 from fuzz.generators.specs import Signature, Spec, over, signatures
 
 # Which operands are constants.
 Constants = Literal["none", "all", "last", "first"]
+_PARTS = {"arguments": ("none",), "constants": ("all",), "mixed": ("last", "first")}
 _LAYOUTS: tuple[tuple[Shape | None, Constants], ...] = (
     *((None, "none"), (None, "all"), ((4,), "none"), (None, "last"), ((3,), "none"), ((4,), "all"), ((2, 3), "none")),
     *((None, "first"), ((2,), "last"), ((8,), "none"), ((1,), "none"), ((), "none"), ((11,), "none")),
@@ -57,31 +58,53 @@ class _Singles(Sequence[Program]):
         return _build(self.cases[index], self.features)
 
 
-def single_ops(profile: Profile, features: frozenset[str]) -> Sequence[Program]:
+def _specs(profile: Profile) -> list[Spec]:
+    return list(dict.fromkeys(rule for rule in (*profile.rules, *profile.singles) if isinstance(rule, Spec)))
+
+
+def parts_of(profile: Profile) -> list[str]:
+    """The parts that its enumeration may have. A pass often changes the programs of one and never those of another."""
+    return list(_PARTS) if _specs(profile) else []
+
+
+def single_ops(profile: Profile, features: frozenset[str], part: str | None = None) -> Sequence[Program]:
     """Programs of one kind of op each, made on demand. Every op comes early, on its likeliest types first."""
     if not profile.available(features):
         return ()
     weights = Counter(t for types in profile.types for t in types(features))
-    return _enumerate(profile, features, tuple(weights.items()))
+    return _enumerate(profile, features, tuple(weights.items()), part)
 
 
-@lru_cache(maxsize=64)
-def _enumerate(profile: Profile, features: frozenset[str], weighted: tuple[tuple[Scalar, int], ...]) -> _Singles:
+@lru_cache(maxsize=256)
+def _enumerate(
+    profile: Profile, features: frozenset[str], weighted: tuple[tuple[Scalar, int], ...], part: str | None
+) -> _Singles:
     weights: dict[object, int] = dict(weighted)
-    specs = dict.fromkeys(rule for rule in (*profile.rules, *profile.singles) if isinstance(rule, Spec))
     ranked: list[tuple[float, _Case]] = []
-    for spec in (spec for spec in specs if spec.available(features)):
+    for spec in (spec for spec in _specs(profile) if spec.available(features)):
         typed = sorted(
             signatures(spec, tuple(t for t, _ in weighted)),
             key=lambda s: sum(1 / weights.get(element_of(t), 1) for t in (*s.operands, *s.results)),
         )
-        for rank, signature in enumerate(typed):
+        for rank, signature in enumerate(_each_type_early(typed)):
+            layouts = [layout for layout in _layouts(spec, signature) if part is None or layout[2] in _PARTS[part]]
             for (attrs, rarity), (place, shape, constants, page) in itertools.product(
-                _attributes(spec, features), _layouts(spec, signature)
+                _attributes(spec, features), layouts
             ):
                 case = _Case(spec, signature, attrs, shape, constants, page)
                 ranked.append(((rank + 2) * rarity * (place + 2) * (page + 1), case))
     return _Singles([case for _, case in sorted(ranked, key=lambda item: item[0])], features)
+
+
+def _each_type_early(typed: list[Signature]) -> list[Signature]:
+    """Those first that bring an operand a type that it has not had yet."""
+    seen: Counter[tuple[int, Type]] = Counter()
+    repeats = {}
+    for signature in typed:
+        places = list(enumerate((*signature.operands, *signature.results)))
+        repeats[signature] = min(seen[place] for place in places)
+        seen.update(places)
+    return sorted(typed, key=lambda signature: repeats[signature] > 0)
 
 
 def _attributes(spec: Spec, features: frozenset[str]) -> Iterator[tuple[dict[str, Attribute], int]]:
