@@ -55,7 +55,10 @@ def _variants(lanes: Array, element: Scalar) -> Iterator[Array]:
     for parts in (1, 2, 4, 8):
         for part in np.array_split(busy, parts):
             yield np.where(np.isin(np.arange(len(lanes)), part), 0, lanes)
-    small = [float_bits(x, element) for x in (1.0, 2.0, -1.0)] if isinstance(element, FloatType) else [1, 2, 3]
+    small = [1, 2, 3]
+    if isinstance(element, FloatType):
+        one = float_bits(1.0, element)
+        small = [one, float_bits(2.0, element), one | element.sign_mask]
     for lane in busy[:_LANES]:
         bits = int(lanes[lane])
         shorter = [bits >> n << n for n in range(1, element.width, max(1, element.width // 16))]

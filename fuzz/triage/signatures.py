@@ -20,7 +20,7 @@ from oracles.memory import View, element_offsets
 from oracles.values import Array, dtype, signed
 
 _BUFFERS = frozenset({"memref.alloc", "memref.alloca", "memref.dealloc", "memref.copy"})
-# With these a program fills a local buffer and reads it back.
+# With these a program fills a local buffer and reads it back, or a kernel gets its operands.
 _PLAIN_ACCESSES = frozenset({"vector.load", "vector.store", "memref.load", "memref.store"})
 
 
@@ -89,7 +89,8 @@ def _culprits(specimen: Specimen, symptom: Symptom) -> tuple[set[str], str]:
             return {found[-1]}, input_class
     values = np.concatenate([np.zeros(1), *(found.ravel() for found in _floats(specimen))])
     special = "NaN" if np.isnan(values).any() else "infinity" if np.isinf(values).any() else ""
-    scaffolding = _BUFFERS | _PLAIN_ACCESSES if names & _BUFFERS else _BUFFERS
+    computes = any(name.startswith(("arith.", "math.")) for name in names)
+    scaffolding = _BUFFERS | _PLAIN_ACCESSES if computes or names & _BUFFERS else _BUFFERS
     return names - scaffolding or names - _BUFFERS or names, "" if symptom.readings else special
 
 
@@ -104,12 +105,12 @@ def signature_of(specimen: Specimen, symptom: Symptom, studied: bool, pass_name:
     # Masks and indices go with the ops.
     types = names - {"i1", "index"} or names & {"index"} or names
     return Signature(
-        symptom.verdict,
-        pass_name,
-        origin,
-        () if symptom.verdict is Verdict.INVALID else tuple(sorted(ops)),
-        tuple(sorted(types)) if symptom.error in ERRORS else (),
-        symptom.readings,
-        symptom.error,
-        input_class,
+        verdict=symptom.verdict,
+        pass_name=pass_name,
+        origin=origin,
+        ops=() if symptom.verdict is Verdict.INVALID else tuple(sorted(ops)),
+        types=tuple(sorted(types)) if symptom.error in ERRORS else (),
+        readings=symptom.readings,
+        error=symptom.error,
+        input_class=input_class,
     )

@@ -14,15 +14,14 @@ from typing import NamedTuple
 import numpy as np
 
 from compiler.interface import Failure
-from compiler.ir.attributes import Attribute
 from compiler.ir.builder import Builder
 from compiler.ir.errors import InputError
-from compiler.ir.formats import F8E8M0FNU
 from compiler.ir.ops import Form, Op, Program, Value, same_ir
-from compiler.ir.types import FloatType, Scalar, Type, element_of
+from compiler.ir.types import FloatType, Scalar, element_of
 from compiler.ir.verifier import verify
 from fuzz.reduce.bits import most_telling
 from fuzz.subject import Lowered, Subject
+from fuzz.triage.steps import Step, likely_steps
 from fuzz.triage.symptoms import Symptom, lane_codes, plain_symptom
 from oracles.compare import PLAIN, Comparison, readings_of
 from oracles.execute import Inputs, count_of, execute, subset
@@ -66,31 +65,6 @@ def _alone(form: Form) -> Program:
     builder = Builder()
     op = builder.add(Op(form, list(map(builder.argument, form.operands)), list(map(Value, form.results))))
     return builder.finish(op.results)
-
-
-# A form, and for each of its operands the position among the original operands and the results so far.
-_Steps = list[tuple[Form, tuple[int, ...]]]
-
-
-def _documented_steps(form: Form) -> _Steps:
-    """A scaling op as the plainer ops of its documentation."""
-    if not form.name.startswith("arith.scaling_"):
-        return []
-    (source, scale), result = form.operands, form.results[0]
-    steps: _Steps = []
-
-    def add(name: str, operands: dict[int, Type], to: Type, **attrs: Attribute) -> int:
-        steps.append((Form.of(f"arith.{name}", operands.values(), [to], attrs), tuple(operands)))
-        return 1 + len(steps)
-
-    exponent = 1 if scale is F8E8M0FNU else add("truncf", {1: scale}, F8E8M0FNU)
-    if form.name == "arith.scaling_extf":
-        factor = add("extf", {exponent: F8E8M0FNU}, result)
-        add("mulf", {add("extf", {0: source}, result): result, factor: result}, result)
-    else:
-        quotient = add("divf", {0: source, add("extf", {exponent: F8E8M0FNU}, source): source}, source)
-        add("truncf", {quotient: source}, result, **{k: v for k, v in form.attrs.items() if k == "roundingmode"})
-    return steps
 
 
 def without_attributes(form: Form) -> Iterator[tuple[str, Form]]:
@@ -169,9 +143,12 @@ class Study:
         present = np.flatnonzero(np.bincount(codes)).tolist()
         found = {fault: witnesses[fault] for code in present for fault in by_code.get(code, ())}
         if novel := [code for code in present if code not in by_code]:
-            rest = self.compare(subset(comparison.inputs, chosen[np.isin(codes, novel)]))
-            found = {fault: operands for fault, _, operands in self.diagnose(rest)} | found
+            found = self.every_fault(subset(comparison.inputs, chosen[np.isin(codes, novel)])) | found
         return found
+
+    def every_fault(self, operands: Inputs) -> dict[Fault, Inputs]:
+        """`faults` without its short cuts."""
+        return {fault: shown_by for fault, _, shown_by in self.diagnose(self.compare(operands))}
 
     def diagnose(self, comparison: Comparison) -> list[Sighting]:
         """Lay each wrong input on a plainer op that goes wrong in just the same way, or else on this one."""
@@ -179,11 +156,11 @@ class Study:
             return []
         explanations, wrong = comparison.judgement.explanations, comparison.judgement.wrong
         plainer = list(without_attributes(self.form))
-        steps = _documented_steps(self.form)
+        steps = likely_steps(self.form)
         self.studies.prefetch([*(form for form, _ in steps), *(form for _, form in plainer)])
         sightings = []
         operands = tuple(range(len(self.form.operands)))
-        for attribute, recipe in [(None, steps), *((name, [(form, operands)]) for name, form in plainer)]:
+        for attribute, recipe in [(None, steps), *((name, [Step(form, operands)]) for name, form in plainer)]:
             for sighting in self._through(recipe, comparison, wrong):
                 # A step's disputed reading is the scaling op's own dispute.
                 if (attribute or not sighting.fault.symptom.readings) and wrong[sighting.where].any():
@@ -205,7 +182,7 @@ class Study:
         mine, theirs = self.lowered.target, self.studies[form].lowered.target
         return isinstance(mine, Program) and isinstance(theirs, Program) and same_ir(mine.module, theirs.module)
 
-    def _through(self, steps: _Steps, comparison: Comparison, wrong: Array) -> Iterator[Sighting]:
+    def _through(self, steps: list[Step], comparison: Comparison, wrong: Array) -> Iterator[Sighting]:
         """The faults of the compiled steps, on the wrong inputs where together they give what this op gave."""
         if not steps or not wrong.any() or not all(self.studies[form].runs for form, _ in steps):
             return
@@ -219,8 +196,10 @@ class Study:
         same = own.undefined == runs[-1].actual.undefined
         for mine, theirs in zip(own.outputs, runs[-1].actual.outputs, strict=False):
             same = same & ~wrong_lanes(Lanes(mine.value.bits), Lanes(theirs.value.bits), mine.element)
+        if not same.any():
+            return
         places = np.flatnonzero(wrong)[same]
-        for (form, _), run in zip(steps, runs, strict=True) if same.any() else ():
+        for (form, _), run in zip(steps, runs, strict=True):
             study = self.studies[form]
             for fault, where, operands in study.diagnose(study.compare(subset(run.inputs, same))):
                 yield Sighting(fault, places[where], operands)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from compiler.builtin import BuiltinCompiler
-from compiler.ir.formats import F32
+from compiler.ir.formats import F32, STOCK_FORMATS
 from compiler.ir.types import I32, VectorType
 from compiler.ir.verifier import verify
 from fuzz.generators import PROFILES, generate
@@ -14,7 +14,9 @@ from fuzz.reduce.draft import Specimen
 from fuzz.reduce.reducer import reduce, size
 from fuzz.triage.signatures import op_names
 from oracles.execute import subset
+from oracles.floats.codec import decode
 from oracles.readings import Semantics
+from oracles.values import dtype
 
 
 @pytest.mark.parametrize("profile", PROFILES)
@@ -38,3 +40,10 @@ def test_input_bits_get_as_simple_as_the_failure_allows():
     start = [np.array([[0x12345678], [0xDEADBEEF], [77]], np.uint32), np.array([0x4649_0FDB], np.uint32)]
     vector, number = simplify(start, [VectorType((3,), I32), F32], lambda b: (b[0][1] != 0) & (b[1].view("f4") > 1.5))
     assert (vector.ravel().tolist(), number.view("f4").tolist()) == ([0, 1, 0], [2.0])
+
+
+@pytest.mark.parametrize("fmt", STOCK_FORMATS, ids=str)
+def test_the_bits_of_every_format_can_be_simplified(fmt):
+    start = [np.array([fmt.max_code], dtype(fmt.width))]
+    [bits] = simplify(start, [fmt], lambda batch: decode(batch[0], fmt) > 1)
+    assert decode(bits, fmt).tolist() == [2.0]
