@@ -75,7 +75,9 @@ class Report:
     def __str__(self) -> str:
         lines, flags = [], None
         for result in self.results:
-            lines += [printable(f"Passes: {shlex.join(result.flags)}")] * (result.flags != flags) + [str(result)]
+            if result.flags != flags:
+                lines.append(printable(f"Passes: {shlex.join(result.flags)}"))
+            lines.append(str(result))
             flags = result.flags
         return "\n".join(lines)
 
@@ -118,8 +120,10 @@ def _check_text(checker: Checker, text: str, pipelines: Sequence[Pipeline]) -> l
         try:
             return checker.check_file(path, pipelines)
         except InputError as error:
-            hint = "; a str is MLIR text, so give a file as a Path" * (text.endswith(".mlir") and "\n" not in text)
-            raise InputError(str(error).replace(str(path), "<string>") + hint) from None
+            message = str(error).replace(str(path), "<string>")
+            if text.endswith(".mlir") and "\n" not in text:
+                message += "; a str is MLIR text, so give a file as a Path"
+            raise InputError(message) from None
 
 
 def check(
@@ -147,11 +151,11 @@ def check(
     pipelines = chosen_pipelines(tool, project, [pipeline] if pipeline else [], _words(flags))
     checker = Checker(
         tool,
-        target or project.target,
-        (*project.readings, *_words(readings)),
-        list(map(_input_text, inputs)),
-        function and function.removeprefix("@"),
-        exhaustive,
+        target=target or project.target,
+        readings=(*project.readings, *_words(readings)),
+        inputs=list(map(_input_text, inputs)),
+        function=function and function.removeprefix("@"),
+        exhaustive=exhaustive,
     )
     if isinstance(source, str):
         return Report(results=tuple(map(_plain, _check_text(checker, source, pipelines))))

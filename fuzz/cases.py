@@ -16,7 +16,7 @@ from compiler.ir.ops import Op, Program, functions
 from compiler.ir.parser import Parser, parse
 from compiler.ir.printer import print_generic
 from compiler.ir.reader import read_generic
-from compiler.ir.types import Scalar, element_of
+from compiler.ir.types import Scalar, Type, element_of
 from fuzz.config import declare_formats, declared_formats, format_fields
 from fuzz.data import Datum, parse_datum
 from fuzz.files import read_document, read_text, write_text
@@ -80,6 +80,13 @@ def _datum(name: str, spelling: str, value: str | list[str]) -> Datum:
     return Datum(name, type_, tuple(lane if text[0] == "0" else text for lane, text in zip(bits, texts, strict=True)))
 
 
+def _fits(item: Datum, parameter: Type) -> bool:
+    if element_of(parameter) is not item.element or isinstance(parameter, Scalar) != isinstance(item.type, Scalar):
+        return False
+    given, wanted = getattr(item.type, "shape", ()), getattr(parameter, "shape", ())
+    return len(given) == len(wanted) and all(want in (size, None) for size, want in zip(given, wanted, strict=True))
+
+
 def _counterexample(data: dict[str, Any], program: Program) -> Counterexample:
     parameters = [argument.type for argument in program.body.args]
     if not len(parameters) == len(data["inputs"]) == len(data["input_types"]):
@@ -89,13 +96,7 @@ def _counterexample(data: dict[str, Any], program: Program) -> Counterexample:
     names = [f"argument {position}" for position in range(len(parameters))]
     inputs = tuple(map(_datum, names, data["input_types"], data["inputs"]))
     for item, type_ in zip(inputs, parameters, strict=True):
-        given, wanted = (getattr(t, "shape", ()) for t in (item.type, type_))
-        fits = len(given) == len(wanted) and all(w in (g, None) for g, w in zip(given, wanted, strict=True))
-        if (
-            not fits
-            or element_of(type_) is not item.element
-            or isinstance(type_, Scalar) != isinstance(item.type, Scalar)
-        ):
+        if not _fits(item, type_):
             raise InputError(f"{item.name} is a {item.type}, and the function takes a {type_}")
         if not all(isinstance(lane, int) for lane in item.lanes):
             raise InputError(f"{item.name} must be bits")
@@ -121,6 +122,26 @@ def _read_lowered(path: Path) -> Op:
         raise ParseError(error.cause, error.line, error.column, path.name) from error
 
 
+def _signature(fields: dict[str, Any]) -> Signature:
+    readings = tuple(fields["readings"])
+    Semantics(readings=readings)  # Refuses one that is unknown.
+    return Signature(
+        verdict=Verdict(fields["verdict"]),
+        pass_name=fields["pass"],
+        origin=fields["origin"],
+        ops=tuple(fields["ops"]),
+        types=tuple(fields["types"]),
+        readings=readings,
+        error=fields["error"],
+        input_class=fields["input_class"],
+    )
+
+
+def _known(fields: dict[str, Any]) -> Known:
+    wrong_on, right_on = tuple(fields.get("wrong_on", ())), tuple(fields.get("right_on", ()))
+    return Known(fields["reason"], fields.get("link"), wrong_on, right_on)
+
+
 def load_case(folder: Path) -> Case:
     file, source, lowered, test = (
         _member(folder, name) for name in ("case.json", "repro.mlir", "lowered.mlir", "test.mlir")
@@ -129,35 +150,24 @@ def load_case(folder: Path) -> Case:
     declare_formats(data["formats"], file)
     text = read_text(source)
     program = Program(parse(text, str(source)), tuple(data["function"]))
-    fields, known = data["signature"], data["known"]
-    lists = {key: tuple(fields[key]) for key in ("ops", "types", "readings")}
     try:
         if all(entry != program.entry for entry, _ in functions(program.module)):
             raise InputError(f"repro.mlir has no function @{program.entry[-1]}")
-        if fields["verdict"] == Verdict.DIVERGENT and not data["counterexample"]:
+        if data["signature"]["verdict"] == Verdict.DIVERGENT and not data["counterexample"]:
             raise InputError("a divergent case needs a counterexample")
         require_safe(tuple(data["flags"]))
-        Semantics(readings=lists["readings"])
         return Case(
-            Signature(
-                Verdict(fields["verdict"]),
-                fields["pass"],
-                fields["origin"],
-                error=fields["error"],
-                input_class=fields["input_class"],
-                **lists,
-            ),
-            program,
-            tuple(data["flags"]),
-            semantics_of(None, data["target"], data["readings"]),
-            data["compiler_version"],
-            data["counterexample"] and _counterexample(data["counterexample"], program),
-            data["message"],
-            Program(_read_lowered(lowered), program.entry) if lowered.exists() else None,
-            data["confirmation"],
-            read_text(test) if test.exists() else None,
-            known
-            and Known(known["reason"], known.get("link"), *(tuple(known.get(k, ())) for k in ("wrong_on", "right_on"))),
+            signature=_signature(data["signature"]),
+            program=program,
+            flags=tuple(data["flags"]),
+            semantics=semantics_of(None, data["target"], data["readings"]),
+            compiler_version=data["compiler_version"],
+            counterexample=data["counterexample"] and _counterexample(data["counterexample"], program),
+            message=data["message"],
+            lowered=Program(_read_lowered(lowered), program.entry) if lowered.exists() else None,
+            confirmation=data["confirmation"],
+            lit_test=read_text(test) if test.exists() else None,
+            known=data["known"] and _known(data["known"]),
             generic=f'"{program.function.name}"(' in text,
         )
     except (InputError, Unsupported) as error:
@@ -170,6 +180,7 @@ def case_folders(path: Path) -> list[Path]:
         raise InputError(f"{path}: no such file or folder")
     found = []
     for folder, inner, names in os.walk(path if path.is_dir() else path.parent):
-        found += [Path(folder)] * ("case.json" in names)
+        if "case.json" in names:
+            found.append(Path(folder))
         inner[:] = [name for name in inner if path.is_dir() and not name.startswith((".", PREVIOUS))]
     return sorted(found)

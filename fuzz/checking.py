@@ -68,45 +68,47 @@ class Checker:
         triage = Triage(replace(subject, compiler=self.compiler.impatient()))
         lowered = iter(subject.lower([pipeline.prepare(item) for item in programs if isinstance(item, Program)]))
         for item in programs:
-            yield replace(
-                item if isinstance(item, Result) else self._check(next(lowered), triage), flags=pipeline.flags
-            )
+            result = item if isinstance(item, Result) else self._check(next(lowered), triage)
+            yield replace(result, flags=pipeline.flags)
 
     def check_against(self, path: Path, lowered_path: Path) -> list[Result]:
         """Functions of one name are paired in order."""
-        targets: dict[str, list[Program]] = defaultdict(list)
-        for program in read_programs(lowered_path, self.compiler):
-            if isinstance(program, Program):
-                targets[program.entry[-1]].append(program)
+        targets: dict[str, list[Program | Failure]] = defaultdict(list)
+        for item in read_programs(lowered_path, self.compiler):
+            if isinstance(item, Program):
+                targets[item.entry[-1]].append(item)
+            else:
+                targets[item.function].append(Failure("rejected", item.message))
         semantics, results = semantics_of(None, self.target, self.readings), []
         for source in read_programs(path, self.compiler, self.function):
-            if isinstance(source, Program):
-                name = source.entry[-1]
-                target = (
-                    targets[name].pop(0) if targets[name] else Failure("invalid", f"@{name} is not in {lowered_path}")
-                )
-                results.append(self._check(Lowered(source, target, semantics), None))
-            else:
+            if isinstance(source, Result):
                 results.append(source)
+                continue
+            name = source.entry[-1]
+            target = targets[name].pop(0) if targets[name] else Failure("invalid", f"@{name} is not in {lowered_path}")
+            results.append(self._check(Lowered(source, target, semantics), None))
         return results
 
     def _check(self, lowered: Lowered, triage: Triage | None) -> Result:
-        name = lowered.source.entry[-1]
+        name, types = lowered.source.entry[-1], [argument.type for argument in lowered.source.body.args]
+        result = None
         try:
             if lowered.comparable:
                 require_within_limits(lowered.source)
-            given = parse_inputs(self.inputs, [a.type for a in lowered.source.body.args], name) if self.inputs else None
+            given = parse_inputs(self.inputs, types, name) if self.inputs else None
             result, comparison = lowered.judge(given) if given else _sample(lowered)
             if comparison and not given:
-                result = self._enumerate(lowered, result)
-                if result.counterexample and not comparison.judgement.wrong.any():
+                sampled, result = result, self._enumerate(lowered, result)
+                if result.counterexample and result.counterexample is not sampled.counterexample:
                     comparison = lowered.compare(result.counterexample.arrays())
             if triage and comparison and result.verdict is Verdict.DIVERGENT and not result.readings:
                 result = _op_by_op(result, lowered, comparison, triage)
             if triage and self.reduce and result.verdict.is_finding:
                 self.cases += triage.cases(triage.diagnose(lowered, comparison))
         except Unsupported as error:
-            return Result(name, Verdict.UNSUPPORTED, message=str(error))
+            # A fault that was seen stands, even if it cannot be counted or reduced.
+            if result is None or not result.verdict.is_finding:
+                return Result(name, Verdict.UNSUPPORTED, message=str(error))
         return result
 
     def _enumerate(self, lowered: Lowered, sampled: Result) -> Result:
@@ -136,16 +138,14 @@ def _op_by_op(result: Result, lowered: Lowered, comparison: Comparison, triage: 
     if comparison.expected.machine.consulted.keys() <= {"subnormals"} or len(lowered.source.body.ops) <= 2:
         return result
     diagnosis = triage.diagnose(lowered, comparison)
-    if diagnosis.suspect and not diagnosis.suspect.symptom.readings:
-        return replace(
-            result, counterexample=Counterexample.of(lowered.compare(diagnosis.suspect.specimen.inputs or []), 0)
-        )
-    symptoms = [
-        *(fault.symptom for fault in diagnosis.faults),
-        *([diagnosis.suspect.symptom] if diagnosis.suspect else []),
-    ]
+    symptoms = [fault.symptom for fault in diagnosis.faults]
+    if suspect := diagnosis.suspect:
+        if not suspect.symptom.readings:
+            return replace(result, counterexample=Counterexample.of(lowered.compare(suspect.specimen.inputs or []), 0))
+        symptoms.append(suspect.symptom)
     if not all(symptom.readings for symptom in symptoms):
         return result
     if not symptoms:
-        return Result(result.function, Verdict.AGREES, inputs_tried=result.inputs_tried)
+        # Only these inputs were judged op by op, however many were enumerated.
+        return Result(result.function, Verdict.AGREES, inputs_tried=len(comparison.checked))
     return replace(result, readings=tuple(sorted({reading for symptom in symptoms for reading in symptom.readings})))

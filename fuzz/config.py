@@ -31,6 +31,18 @@ def parse_duration(text: str) -> float:
     return seconds
 
 
+def _problem(fmt: FloatType) -> str | None:
+    if fmt.nan == "ieee" and (not fmt.mantissa_bits or fmt.exponent_bits < 2):
+        return "IEEE NaNs need a mantissa bit and two exponent bits"
+    if fmt.nan == "negative-zero" and not (fmt.signed and fmt.has_zero):
+        return "NaN in place of -0 needs a sign and a zero"
+    if max(fmt.bias, 2**fmt.exponent_bits - fmt.bias) > _EXPONENT_RANGE:
+        return f"its exponents must stay within ±{_EXPONENT_RANGE}"
+    if FORMATS.get(fmt.name, fmt) is not fmt:
+        return "another format has that name"
+    return None
+
+
 def declare_formats(formats: Mapping[str, Mapping[str, Any]], file: Path) -> None:
     for name, fields in formats.items():
         exponent, mantissa = fields["exponent-bits"], fields["mantissa-bits"]
@@ -43,15 +55,7 @@ def declare_formats(formats: Mapping[str, Mapping[str, Any]], file: Path) -> Non
             fields.get("signed", True),
             fields.get("zero", True),
         )
-        problems = {
-            "IEEE NaNs need a mantissa bit and two exponent bits": fmt.nan == "ieee" and (not mantissa or exponent < 2),
-            "NaN in place of -0 needs a sign and a zero": fmt.nan == "negative-zero"
-            and not (fmt.signed and fmt.has_zero),
-            f"its exponents must stay within ±{_EXPONENT_RANGE}": max(fmt.bias, 2**exponent - fmt.bias)
-            > _EXPONENT_RANGE,
-            "another format has that name": FORMATS.get(name, fmt) is not fmt,
-        }
-        if problem := next((text for text, holds in problems.items() if holds), None):
+        if problem := _problem(fmt):
             raise InputError(f"{file}: formats.{name}: {problem}")
         declare_format(fmt)
 
@@ -82,8 +86,15 @@ class Config:
 
 def _pipeline(name: str, entry: Mapping[str, Any]) -> Pipeline:
     flags = clean_flags(tuple(entry["flags"]))
-    target, readings = entry.get("target") or chipset(flags), tuple(entry.get("readings", ()))
-    return Pipeline(name, flags, entry.get("description", ""), target, readings, tuple(entry.get("profiles", ())))
+    return Pipeline(
+        name,
+        flags,
+        description=entry.get("description", ""),
+        target=entry.get("target") or chipset(flags),
+        readings=tuple(entry.get("readings", ())),
+        profiles=tuple(entry.get("profiles", ())),
+        skip_profiles=tuple(entry.get("skip-profiles", ())),
+    )
 
 
 def load_config(path: Path | None = None, distrusted: Sequence[Path] = ()) -> Config:
@@ -98,18 +109,20 @@ def load_config(path: Path | None = None, distrusted: Sequence[Path] = ()) -> Co
     data = read_document(path, "config", tomllib.loads)
     declare_formats(data.get("formats", {}), path)
     compiler = data.get("compiler")
+    if compiler and "/" in compiler:
+        compiler = str(path.absolute().parent / Path(compiler).expanduser())
     try:
         return Config(
-            str(path.absolute().parent / Path(compiler).expanduser()) if compiler and "/" in compiler else compiler,
-            data.get("target"),
-            tuple(data.get("readings", ())),
-            tuple(data.get("profiles", ())),
-            parse_duration(str(data["time"])) if "time" in data else None,
-            data.get("jobs"),
-            parse_duration(str(data["timeout"])) if "timeout" in data else None,
-            path.parent / data["out"] if "out" in data else None,
-            tuple(path.parent / folder for folder in data.get("known", ())),
-            {name: _pipeline(name, entry) for name, entry in data.get("pipelines", {}).items()},
+            compiler=compiler,
+            target=data.get("target"),
+            readings=tuple(data.get("readings", ())),
+            profiles=tuple(data.get("profiles", ())),
+            seconds=parse_duration(str(data["time"])) if "time" in data else None,
+            jobs=data.get("jobs"),
+            timeout=parse_duration(str(data["timeout"])) if "timeout" in data else None,
+            out=path.parent / data["out"] if "out" in data else None,
+            known=tuple(path.parent / folder for folder in data.get("known", ())),
+            pipelines={name: _pipeline(name, entry) for name, entry in data.get("pipelines", {}).items()},
         )
     except InputError as error:
         raise InputError(f"{path}: {error}") from error

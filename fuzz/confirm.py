@@ -61,6 +61,19 @@ def _reads_custom_syntax(compiler: Compiler, case: Case) -> bool:
     return True
 
 
+def _compiled_again(case: Case, compiler: Compiler) -> Case | None:
+    (outcome,) = compiler.compile([case.program], case.flags)
+    if case.signature.verdict is not Verdict.TIMEOUT:
+        same = isinstance(outcome, Failure) and Verdict(outcome.kind) is case.signature.verdict
+        how = "failed again" if same else "fails only sometimes"
+        return replace(case, confirmation=f"the compiler {how} on the reduced function")
+    if not isinstance(outcome, Failure) or outcome.kind == "rejected":
+        return None
+    # Runaway recursion or allocation looks like a hang to a search, and given the time ends in a crash.
+    how = "hung again, alone" if outcome.kind == "timeout" else f"stalled, and given the full time gave: {outcome.kind}"
+    return replace(case, message=outcome.message, confirmation=f"the compiler {how}")
+
+
 def confirm(cases: Sequence[Case], compiler: Compiler) -> list[Case]:
     """Each case with how it was confirmed, and without the timeouts that the full time limit does not bear out."""
     wrong = [case for case in cases if case.counterexample and case.lowered]
@@ -68,12 +81,6 @@ def confirm(cases: Sequence[Case], compiler: Compiler) -> list[Case]:
     inputs = [case.counterexample.arrays() for case in wrong if case.counterexample]
     natives = run_native(lowered, inputs, [case.program for case in wrong]) if wrong else []
     confirmed = list(map(_with_native, wrong, natives))
-    for case in (case for case in cases if case.signature.verdict is not Verdict.DIVERGENT):
-        (outcome,) = compiler.compile([case.program], case.flags)
-        again = outcome if isinstance(outcome, Failure) and outcome.kind == case.signature.verdict else None
-        if case.signature.verdict is not Verdict.TIMEOUT:
-            how = "failed again" if again else "fails only sometimes"
-            confirmed.append(replace(case, confirmation=f"the compiler {how} on the reduced function"))
-        elif again:
-            confirmed.append(replace(case, message=again.message, confirmation="the compiler hung again, alone"))
+    failures = (_compiled_again(case, compiler) for case in cases if case.signature.verdict is not Verdict.DIVERGENT)
+    confirmed += filter(None, failures)
     return [replace(case, generic=not _reads_custom_syntax(compiler, case)) for case in confirmed]

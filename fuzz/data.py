@@ -17,6 +17,7 @@ from compiler.ir.limits import LIMITS
 from compiler.ir.literals import float_bits, float_value
 from compiler.ir.ops import Program
 from compiler.ir.types import Elementwise, FloatType, MemRefType, Scalar, Type, VectorType, element_of
+from fuzz.wording import counted
 from oracles.execute import Inputs, Output
 from oracles.values import POISON, UNSPECIFIED, Array, Lanes, Unsupported, dtype
 
@@ -121,7 +122,8 @@ def parse_lane(text: str, element: Scalar) -> int:
             bits = _float_lane(text, element)
         else:
             bits = int({"true": "1", "false": "0"}.get(text, text))
-            bits += (1 << element.width) * (-(1 << element.width - 1) <= bits < 0)
+            if -(1 << element.width - 1) <= bits < 0:
+                bits += 1 << element.width
     except ValueError:
         bits = -1
     if not 0 <= bits < 1 << element.width:
@@ -142,8 +144,8 @@ def parse_datum(name: str, given: str | Sequence[str], type_: Type) -> Datum:
     if None in shape and fixed and len(given) % fixed == 0:
         shape = tuple(len(given) // fixed if size is None else size for size in shape)
     elif len(given) != fixed or len(given) > LIMITS.memref_elements:
-        wanted = f"a multiple of {fixed}" if None in shape else fixed
-        raise InputError(f"{name}: {type_} takes {wanted} value{'s' * (wanted != 1)}, not {len(given)}")
+        wanted = f"a multiple of {fixed} values" if None in shape else counted(fixed, "value")
+        raise InputError(f"{name}: {type_} takes {wanted}, not {len(given)}")
     try:
         lanes = tuple(parse_lane(text, element) for text in given)
     except InputError as error:

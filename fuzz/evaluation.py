@@ -42,7 +42,8 @@ def evaluate_once(
     def note(m: Machine, op: Op, operands: list[Any], results: list[Any]) -> list[Any]:
         pairs = zip(op.form.results, results, strict=False)
         data = [datum(op.name, t, v, 0) for t, v in pairs if isinstance(v, Lanes) and isinstance(element_of(t), Scalar)]
-        trace.extend([(op.name, data)] * bool(data and m.running().any()))
+        if data and m.running().any():
+            trace.append((op.name, data))
         return results
 
     outcome = execute(

@@ -26,7 +26,9 @@ def load_known(folders: Sequence[Path], corpus: bool = True) -> list[Case]:
     for folder in folders:
         if not folder.is_dir():
             raise InputError(f"{folder}: no such folder of known cases")
-    return [load_case(path) for folder in [*folders, *[CORPUS] * corpus] for path in case_folders(folder)]
+    if corpus:
+        folders = [*folders, CORPUS]
+    return [load_case(path) for folder in folders for path in case_folders(folder)]
 
 
 def _options(case: Case) -> set[tuple[str, str]]:

@@ -117,7 +117,9 @@ def _sweep(task: tuple[Enumeration, int, int]) -> _Sweep:
     for first in range(start, stop, size):
         comparison = enumeration.lowered.compare(make(enumeration.lowered.source, first, min(stop, first + size)))
         judgement = comparison.judgement
-        part = _Sweep(checked=bool(comparison.checked.any()))
+        # An input that differs is no evidence of agreement where lanes were left out.
+        settled = comparison.checked & ~comparison.differs if judgement.left_out else comparison.checked
+        part = _Sweep(checked=bool(settled.any()))
         part.gaps = comparison.expected.machine.out_of_steps or bool(judgement.left_out)
         if judgement.wrong.any():
             part.wrong = _classes(comparison)
@@ -131,10 +133,9 @@ def prove(enumeration: Enumeration, sampled: Result, workers: Workers | None, pr
     count, total = 1 << enumeration.bits, _Sweep(sampled if sampled.counterexample else None)
     step = enumeration.chunk * _CHUNKS_A_TASK
     tasks = ((enumeration, start, min(count, start + step)) for start in range(0, count, step))
+    parts = workers.map(_sweep, tasks) if workers and count > step else ((task, _sweep(task)) for task in tasks)
     done = 0
-    for (_, start, stop), part in (
-        workers.map(_sweep, tasks) if workers and count > step else ((t, _sweep(t)) for t in tasks)
-    ):
+    for (_, start, stop), part in parts:
         total.add(part or _Sweep(gaps=True))
         done += stop - start
         if progress:

@@ -45,11 +45,11 @@ def read_programs(path: Path, compiler: Compiler, only: str | None = None) -> li
     """One for each function, in order, or for those of this name."""
     programs: list[Program | Result] = []
     for module in read_modules(path, compiler):
-        if isinstance(module, Result):
-            programs += [module] * (only in (None, module.function))
-        else:
+        if isinstance(module, Op):
             slicer = Slicer(module)
             programs += [slicer.program(entry, op) for entry, op in functions(module) if only in (None, entry[-1])]
+        elif only in (None, module.function):
+            programs.append(module)
     if not programs:
         raise InputError(f"{path}: no function @{only}")
     return programs

@@ -49,8 +49,9 @@ class Lowered:
     @property
     def failure(self) -> Failure | None:
         """A crash, a timeout or invalid IR that is not base's too."""
-        bad = isinstance(self.target, Failure) and self.target.kind != "rejected" and not self.as_before
-        return self.target if bad and isinstance(self.target, Failure) else None
+        if isinstance(self.target, Failure) and self.target.kind != "rejected" and not self.as_before:
+            return self.target
+        return None
 
     @property
     def comparable(self) -> bool:
@@ -100,8 +101,10 @@ class Subject:
         return replace(self, pipeline=replace(self.pipeline, flags=flags))
 
     def lower(self, programs: Sequence[Program]) -> list[Lowered]:
-        targets = self.compiler.compile(programs, self.flags) if programs else []
-        baselines = self.base.compile(programs, self.flags) if self.base and programs else [None] * len(programs)
+        if not programs:
+            return []
+        targets = self.compiler.compile(programs, self.flags)
+        baselines = self.base.compile(programs, self.flags) if self.base else [None] * len(programs)
         return [Lowered(s, t, self.semantics, b) for s, t, b in zip(programs, targets, baselines, strict=True)]
 
     def recall(self, programs: Sequence[Program]) -> list[Lowered]:

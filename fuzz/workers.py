@@ -107,7 +107,9 @@ class Workers:
 
     def require(self, compilers: Sequence[Compiler], timeout: float | None) -> None:
         """Refuse a cluster in which a worker has another build."""
-        for compiler in compilers if self._client else ():
+        if not self._client:
+            return
+        for compiler in compilers:
             replies = self._client.run(local_compiler, compiler.name, compiler.version, timeout, on_error="return")
             for address, reply in replies.items():
                 if isinstance(reply, Exception):

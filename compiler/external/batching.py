@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from compiler.external.process import Finished, run
-from compiler.external.tool import Tool, abnormal, diagnostics, outcome
+from compiler.external.tool import TRIVIAL, Tool, abnormal, diagnostics, outcome
 from compiler.interface import Failure, Flags
 
 # With --mlir-timing the tool ends each chunk with a report on stderr, which is not buffered. That shows which chunk a
@@ -37,12 +37,15 @@ class Batcher:
     confirmations: float = float("inf")
     # The input and the failure of each process that crashed where no chunk could be blamed for certain.
     unexplained: list[tuple[Sequence[str], Failure]] = field(default_factory=list)
+    _stalled: bool = False
 
     def run(self, texts: Sequence[str], final: bool = True) -> list[str | Failure]:
         """The output for each text. Unless `final`, a stall is not confirmed: the caller will try the parts."""
         results: dict[int, str | Failure] = {}
         pending = [list(range(len(texts)))]
         while pending:
+            if self._stalled and (hang := self._hangs_on_anything(results.values())):
+                return [hang] * len(texts)
             batch = pending.pop()
             if len(batch) == 1:
                 results[batch[0]] = self._alone(texts[batch[0]], final)
@@ -52,6 +55,14 @@ class Batcher:
                 rest = [index for index in batch if index not in results]
                 pending += [rest] if settled else [rest[len(rest) // 2 :], rest[: len(rest) // 2]]
         return [results[index] for index in range(len(texts))]
+
+    def _hangs_on_anything(self, results: Iterable[str | Failure]) -> Failure | None:
+        """If even a trivial function stalls, the rest need not stall one by one. Not while stalls are confirmed."""
+        if self.confirmations > 0 or not all(map(_is_hang, results)):
+            return None
+        self._stalled = False
+        trivial = self._alone(TRIVIAL, final=False)
+        return trivial if isinstance(trivial, Failure) and _is_hang(trivial) else None
 
     def _alone(self, text: str, final: bool) -> str | Failure:
         patient = final and self.confirmations > 0
@@ -81,6 +92,7 @@ class Batcher:
         *reports, last_words = _REPORT.split(done.stderr)
         logs = reports[1:]
         failure = abnormal(done, last_words)
+        self._stalled = done.exceeded == "time"
         if failure is None:
             declined = not all(map(str.strip, [leader, *outputs]))
             if len(outputs) != len(texts) or declined != bool(done.code) or (declined and len(logs) != len(texts)):
@@ -97,6 +109,10 @@ class Batcher:
         confirm = failure.kind == "timeout" and final and self.confirmations > 0
         settled[len(logs)] = self._alone(texts[len(logs)], final) if confirm else failure
         return settled
+
+
+def _is_hang(result: str | Failure) -> bool:
+    return isinstance(result, Failure) and result.kind == "timeout"
 
 
 def _judge(output: str, log: str) -> str | Failure:

@@ -132,7 +132,8 @@ class ExternalCompiler:
         for before, flag in zip(("", *flags), flags, strict=False):
             if not flag.startswith(("-", "%")) and before != "-o" and flag not in clean_flags(flags):
                 raise InputError(f"{flag!r} is not a pass flag. Quote a pass together with its options")
-        self._build.tool.check_flags(clean_flags(flags), self._seconds)
+        # A tool refuses its flags before it runs a pass, so a pass that hangs need not be waited for.
+        self._build.tool.check_flags(clean_flags(flags), min(self._seconds, _IMPATIENT_SECONDS))
 
     def declared_readings(self, flags: Flags) -> tuple[str, ...]:
         return permissions(flags)

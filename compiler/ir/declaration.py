@@ -218,10 +218,11 @@ class Decl:
         self._check_attributes(form)
         modelled = is_modelled(form)
         slots = (*self.inputs, *self.outputs)
-        for slot in slots if modelled else ():
-            what, holds = KINDS[slot.kind] if slot.kind else ("", bool)
-            for type_ in view.types[slot.name]:
-                need(holds(type_), f"'{slot.name}' must be {what}, not {type_}")
+        if modelled:
+            for slot in slots:
+                what, holds = KINDS[slot.kind] if slot.kind else ("", bool)
+                for type_ in view.types[slot.name]:
+                    need(holds(type_), f"'{slot.name}' must be {what}, not {type_}")
         for slot in slots:
             found = view.types[slot.name]
             if (modelled or not slot.arguments) and (wanted := slot.derive(view.types, len(found))) is not None:

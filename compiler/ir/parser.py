@@ -179,7 +179,8 @@ class Parser(AttributeParser):
 
     def _op(self) -> Op:
         groups = self.commas(self._result_group) if self.peek("%") else []
-        self.expect(*"=" * bool(groups))
+        if groups:
+            self.expect("=")
         start = self.pos
         if self.peek('"'):
             name = self.string()

@@ -15,7 +15,7 @@ from compiler.interface import Compiler, Failure
 from compiler.ir.ops import Program
 from compiler.ir.types import Scalar, element_of
 from compiler.pipelines import Pipeline
-from fuzz.campaign.causes import Budget, Causes, find_causes
+from fuzz.campaign.causes import Budget, Causes, Failing, Search
 from fuzz.campaign.summary import Tally
 from fuzz.findings import Result
 from fuzz.generators import PROFILES, generate, single_ops
@@ -110,34 +110,37 @@ class Bench:
         if (pipeline, fixes) not in self._triages:
             head, base = self.compiler.impatient(), self.base and self.base.impatient()
             semantics = semantics_of(pipeline, self.job.target, self.job.readings)
-            subject = (
-                Subject(base, pipeline, semantics, head) if fixes and base else Subject(head, pipeline, semantics, base)
-            )
-            self._triages[pipeline, fixes] = Triage(subject)
+            if fixes and base:
+                head, base = base, head
+            self._triages[pipeline, fixes] = Triage(Subject(head, pipeline, semantics, base))
         return self._triages[pipeline, fixes]
 
     def examine(
-        self, pipeline: Pipeline, lowered: Sequence[Lowered], inputs: Sequence[int], budget: Budget, harvest: Harvest
+        self, pipeline: Pipeline, lowered: Sequence[Lowered], seeds: Sequence[int], budget: Budget, harvest: Harvest
     ) -> list[Verdict]:
-        """The verdicts, as far as the time allows. `inputs` has a seed for each program."""
-        failing: list[tuple[Lowered, Comparison | None]] = []
-        mended: list[tuple[Lowered, Comparison | None]] = []
-        verdicts: list[Verdict] = []
-        for item, seed in zip(lowered, inputs, strict=True):
-            if budget.overdue and verdicts:
+        """The verdicts, as far as the time allows. Each program has a seed for its inputs."""
+        failing: list[Failing] = []
+        mended: list[Failing] = []
+        results: list[Result] = []
+        for item, seed in zip(lowered, seeds, strict=True):
+            if budget.overdue and results:
                 break
             result, comparison = _judge(item, seed)
-            verdicts.append(result.verdict)
-            _count(harvest.tally, pipeline, item, result)
+            results.append(result)
             if item.failure or result.verdict is Verdict.DIVERGENT:
                 failing.append((item, comparison))
-            if item.baseline is not None:
-                mended += _against_base(item, result, seed, harvest.tally)
-        harvest.findings.add(find_causes(self.triage(pipeline), failing, budget, self.compiler, self.job.hangs))
+            if item.baseline is not None and (fix := _against_base(item, result, seed, harvest.tally)):
+                mended.append(fix)
+        search = Search(self.triage(pipeline), budget, self.compiler, self.job.hangs)
+        harvest.findings = search.run(failing)
+        harvest.tally.counts["cleared"] += len(search.cleared)
         if self.base and mended:
-            harvest.fixed.add(
-                find_causes(self.triage(pipeline, fixes=True), mended, replace(budget, spare=0), self.base)
-            )
+            harvest.fixed = Search(self.triage(pipeline, fixes=True), budget.for_fixes(), self.base).run(mended)
+        verdicts = []
+        for item, result in zip(lowered, results, strict=False):
+            cleared = any(source is item.source for source in search.cleared)
+            verdicts.append(Verdict.AGREES if cleared else result.verdict)
+            _count(harvest.tally, pipeline, item, replace(result, verdict=verdicts[-1]))
         return verdicts
 
 
@@ -152,23 +155,21 @@ def _judge(lowered: Lowered, seed: int) -> tuple[Result, Comparison | None]:
     return lowered.judge(seed, explains=False)
 
 
-def _against_base(
-    lowered: Lowered, result: Result, seed: int, tally: Tally
-) -> Iterator[tuple[Lowered, Comparison | None]]:
-    """Count what head lost, and yield the program seen from base if base alone fails on it."""
+def _against_base(lowered: Lowered, result: Result, seed: int, tally: Tally) -> Failing | None:
+    """Count what head lost. If base alone fails on the program, return it as seen from base."""
     assert lowered.baseline is not None
-    back = Lowered(lowered.source, lowered.baseline, lowered.semantics, lowered.target)
     if lowered.as_before and isinstance(lowered.target, Program):
         tally.counts.update(identical=1, base_handled=not lowered.unchanged)
-        return
+        return None
+    back = Lowered(lowered.source, lowered.baseline, lowered.semantics, baseline=lowered.target)
     lost = result.verdict in (Verdict.REJECTED, Verdict.UNSUPPORTED)
-    before, comparison = (replace(back, baseline=None) if lost or isinstance(back.baseline, Failure) else back).judge(
-        seed, explains=False
-    )
+    judged = replace(back, baseline=None) if lost or isinstance(lowered.target, Failure) else back
+    before, comparison = judged.judge(seed, explains=False)
     handled = before.verdict.compared
     tally.counts.update(base_handled=handled, head_lost=handled and lost)
     if back.failure or (before.verdict is Verdict.DIVERGENT and back.comparable and not lost):
-        yield back, comparison
+        return back, comparison
+    return None
 
 
 def _count(tally: Tally, pipeline: Pipeline, lowered: Lowered, result: Result) -> None:
@@ -193,7 +194,8 @@ def _programs(batch: Batch, features: frozenset[str], rng: random.Random) -> Ite
     for stream, count, start, share in batch.draws:
         profile = PROFILES[stream.profile]
         singles = single_ops(profile, features, stream.singles) if stream.singles else ()
-        for place in range(start + int(share * len(singles)), start + int(share * len(singles)) + count):
+        first = start + int(share * len(singles))
+        for place in range(first, first + count):
             program = singles[place % len(singles)] if singles else generate(profile, rng, features, batch.job.min_ops)
             yield stream, batch.pipeline.prepare(program)
 
@@ -240,8 +242,10 @@ def run_batch(batch: Batch) -> Harvest:
         seeds = [rng.getrandbits(32) for _ in lowered]
         verdicts = bench.examine(batch.pipeline, lowered, seeds, batch.budget, harvest)
         useful = [verdict.compared or verdict.is_finding for verdict in verdicts]
-    for stream, item, counts in zip(streams, lowered, useful, strict=False):
+    for stream, item, is_useful in zip(streams, lowered, useful, strict=False):
         harvest.tried[stream] += 1
-        harvest.worth[stream] = harvest.worth.get(stream, 0) + (counts and _worth(item))
-        harvest.differed[stream] += counts and bench.base is not None and not item.as_before
+        if is_useful:
+            harvest.worth[stream] = harvest.worth.get(stream, 0) + _worth(item)
+            if bench.base and not item.as_before:
+                harvest.differed[stream] += 1
     return close(harvest, started)

@@ -5,21 +5,28 @@ from __future__ import annotations
 import time
 from collections import Counter
 from collections.abc import Container, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from compiler.interface import Compiler
+from compiler.ir.ops import Program
 from fuzz.confirm import confirm
 from fuzz.findings import Case, Signature
 from fuzz.reduce.proposals import PLAINER
 from fuzz.subject import Lowered
 from fuzz.triage.signatures import op_names
+from fuzz.triage.symptoms import Symptom
 from fuzz.triage.triage import Suspect, Triage
 from fuzz.verdicts import Verdict
 from oracles.compare import Comparison
 from oracles.values import Unsupported
 
-# A timed batch reduces this many suspects that look like nothing seen before; once the time is up, one.
+# The comparison is `None` where the compiler itself failed.
+Failing = tuple[Lowered, Comparison | None]
+
+# In a timed campaign that has failed already, a batch reduces this many suspects that look like nothing seen before.
 _NOVEL = 6
+# In one that has not, such a suspect decides the exit code, and is reduced for this long after the time is up.
+_GRACE_SECONDS = 15
 
 
 @dataclass(frozen=True)
@@ -31,12 +38,24 @@ class Budget:
     # The causes that the campaign has saved, and those of them that reduction found in this pipeline.
     saved: frozenset[str] = frozenset()
     reduced: tuple[Signature, ...] = ()
+    # In a gate, the same for what head fixed. To look like one of those does not explain a regression.
+    reduced_fixes: tuple[Signature, ...] = ()
     # How many suspects to reduce although they look like a cause that is known.
     spare: int = 2
+    # Whether the exit code is 1 whatever else is found.
+    decided: bool = False
 
     @property
     def overdue(self) -> bool:
         return self.deadline is not None and time.time() > self.deadline
+
+    @property
+    def exhausted(self) -> bool:
+        """Whether to leave even what may be a new cause."""
+        return self.deadline is not None and time.time() > self.deadline + (0 if self.decided else _GRACE_SECONDS)
+
+    def for_fixes(self) -> Budget:
+        return replace(self, reduced=self.reduced_fixes, spare=0, decided=True)
 
 
 @dataclass
@@ -46,15 +65,22 @@ class Causes:
     hits: Counter[str] = field(default_factory=Counter)
     cases: list[Case] = field(default_factory=list)
     reduced: list[Signature] = field(default_factory=list)
+    # Failing programs for which there was no time, that a fresh run of the compiler did not repeat, and that led to
+    # no case for any other reason.
     unreduced: int = 0
-    # Failures that a fresh run of the compiler did not repeat.
     unrepeatable: int = 0
+    untraced: int = 0
     # Spent on suspects that looked known.
     spare_seconds: float = 0.0
 
     def add(self, other: Causes) -> None:
         for name, value in vars(other).items():
             setattr(self, name, getattr(self, name) + value)
+
+
+def _is_stall(symptom: Symptom) -> bool:
+    """One that does not come back was the machine's doing, and casts no doubt on the compiler."""
+    return symptom.verdict is Verdict.TIMEOUT
 
 
 def _lookalike(suspect: Suspect, signatures: Iterable[Signature]) -> Signature | None:
@@ -65,57 +91,103 @@ def _lookalike(suspect: Suspect, signatures: Iterable[Signature]) -> Signature |
     return max(alike, key=lambda signature: len(signature.ops), default=None)
 
 
-def find_causes(
-    triage: Triage,
-    failing: Sequence[tuple[Lowered, Comparison | None]],
-    budget: Budget,
-    compiler: Compiler,
-    hangs: Container[str] = (),
-) -> Causes:
-    """Confirming a hang takes the whole time limit, so those in `hangs` are taken on trust."""
-    causes, found = Causes(), dict[str, Case]()
+@dataclass
+class Search:
+    """The causes of one batch's failures. `compiler` has the full time limit, and that of `triage` a short one."""
 
-    def note(cases: Iterable[Case]) -> None:
-        by_id = {case.signature.id: case for case in cases}
-        causes.hits.update(by_id.keys())
-        found.update(by_id | found)
+    triage: Triage
+    budget: Budget
+    compiler: Compiler
+    # Confirming a hang takes the whole time limit, so these are taken on trust.
+    hangs: Container[str] = ()
+    causes: Causes = field(default_factory=Causes)
+    # The sources that are right after all, op by op: under readings that differ between ops, or as wrong as on base.
+    cleared: list[Program] = field(default_factory=list)
+    _found: dict[str, Case] = field(default_factory=dict)
+    # Each program that stalled, with the ids of what it was reduced to.
+    _stalls: list[tuple[Suspect, list[str]]] = field(default_factory=list)
 
-    triage.prefetch([lowered.source for lowered, _ in failing])
-    suspects = []
-    for lowered, comparison in failing:
+    def run(self, failing: Sequence[Failing]) -> Causes:
+        self.triage.prefetch([lowered.source for lowered, _ in failing])
+        suspects = [suspect for item in failing if (suspect := self._diagnose(*item))]
+        self._reduce(sorted(suspects, key=lambda suspect: len(suspect.specimen.program.forms)))
+        self._confirm()
+        # Under its short deadline, reduction can turn a program that hangs into one that is only slow.
+        for suspect, names in self._stalls:
+            if not any(name in self.budget.saved or self.triage.confirmed[name] for name in names):
+                self._note(self.triage.as_it_is(suspect))
+        self._confirm()
+        unsaved = (self.triage.confirmed[name] for name in self._found if name not in self.budget.saved)
+        self.causes.cases = [case for case in unsaved if case]
+        return self.causes
+
+    def _note(self, cases: Iterable[Case]) -> None:
+        """The cases of one program."""
+        for name, case in {case.signature.id: case for case in cases}.items():
+            self.causes.hits[name] += 1
+            self._found.setdefault(name, case)
+
+    @property
+    def _out_of_time(self) -> bool:
+        """However short the time, a campaign that saw a failure has a case to show."""
+        return self.budget.exhausted and bool(self._found or self.budget.saved)
+
+    def _diagnose(self, lowered: Lowered, comparison: Comparison | None) -> Suspect | None:
+        """Note the faults of single ops, and return what they leave."""
         try:
-            diagnosis = triage.diagnose(lowered, comparison)
+            diagnosis = self.triage.diagnose(lowered, comparison)
         except Unsupported:
-            causes.unreduced += 1
-            continue
-        faults = diagnosis.faults.items()
-        if budget.overdue and (found or budget.saved):
-            faults = {fault: operands for fault, operands in faults if triage.has_cause(fault)}.items()
-            causes.unreduced += len(faults) < len(diagnosis.faults)
-        note(case for fault, operands in faults for case in triage.cause(fault, operands))
-        suspects += [diagnosis.suspect] if diagnosis.suspect else []
-    spare, novel = budget.spare, 0
-    for suspect in sorted(suspects, key=lambda suspect: len(suspect.specimen.program.forms)):
-        alike = None if triage.is_settled(suspect) else _lookalike(suspect, [*budget.reduced, *causes.reduced])
-        if alike and (not spare or budget.overdue):
-            causes.hits[alike.id] += 1
-        elif (
-            not alike
-            and not triage.is_settled(suspect)
-            and budget.deadline
-            and novel >= (1 if budget.overdue else _NOVEL)
-        ):
-            causes.unreduced += 1
-        else:
-            started, novel, spare = time.monotonic(), novel + (not alike), spare - bool(alike)
-            note(cases := triage.reduce(suspect))
-            causes.reduced += [case.signature for case in cases]
-            # A stall under the short deadline of a search may be the machine's.
-            causes.unrepeatable += not cases and suspect.symptom.verdict is not Verdict.TIMEOUT
-            causes.spare_seconds += (time.monotonic() - started) * bool(alike)
-    fresh = [case for name, case in found.items() if name not in budget.saved and name not in triage.confirmed]
-    triage.confirmed.update((case.signature.id, case if case.signature.id in hangs else None) for case in fresh)
-    fresh = [case for case in fresh if case.signature.id not in hangs]
-    triage.confirmed.update((case.signature.id, case) for case in confirm(fresh, compiler))
-    causes.cases = [case for name in found if name not in budget.saved and (case := triage.confirmed[name])]
-    return causes
+            self.causes.untraced += 1
+            return None
+        faults = diagnosis.faults
+        if not faults and not diagnosis.suspect:
+            self.cleared.append(lowered.source)
+        if self._out_of_time and not all(map(self.triage.has_cause, faults)):
+            faults = {fault: operands for fault, operands in faults.items() if self.triage.has_cause(fault)}
+            self.causes.unreduced += 1
+        by_fault = {fault: self.triage.cause(fault, operands) for fault, operands in faults.items()}
+        self._note(case for cases in by_fault.values() for case in cases)
+        if any(not cases and not _is_stall(fault.symptom) for fault, cases in by_fault.items()):
+            self.causes.untraced += 1
+        return diagnosis.suspect
+
+    def _reduce(self, suspects: Sequence[Suspect]) -> None:
+        budget, causes = self.budget, self.causes
+        spare, novel = budget.spare, 0
+        for suspect in suspects:
+            if self.triage.is_settled(suspect):
+                self._reduce_one(suspect)
+            elif alike := _lookalike(suspect, [*budget.reduced, *causes.reduced]):
+                if spare and not budget.overdue:
+                    started = time.monotonic()
+                    self._reduce_one(suspect)
+                    causes.spare_seconds += time.monotonic() - started
+                    spare -= 1
+                else:
+                    causes.hits[alike.id] += 1
+            elif (novel and budget.exhausted) or (novel >= _NOVEL and budget.decided and budget.deadline):
+                causes.unreduced += 1
+            else:
+                self._reduce_one(suspect)
+                novel += 1
+
+    def _reduce_one(self, suspect: Suspect) -> None:
+        cases = self.triage.reduce(suspect)
+        self._note(cases)
+        self.causes.reduced += [case.signature for case in cases]
+        if _is_stall(suspect.symptom):
+            self._stalls.append((suspect, [case.signature.id for case in cases]))
+        elif not cases:
+            self.causes.unrepeatable += 1
+
+    def _confirm(self) -> None:
+        confirmed, doubtful = self.triage.confirmed, []
+        for name, case in self._found.items():
+            if name in self.budget.saved or name in confirmed:
+                continue
+            if name in self.hangs:
+                confirmed[name] = case
+            else:
+                confirmed[name] = None
+                doubtful.append(case)
+        confirmed.update((case.signature.id, case) for case in confirm(doubtful, self.compiler))

@@ -68,22 +68,22 @@ class Planner:
     def __init__(self, job: Job, pipelines: Sequence[Pipeline], profiles: Sequence[str]) -> None:
         self.job, self.tracks = job, dict[str, _Track]()
         features = (job.base or job.compiler).features
-        for name in (*profiles, *(name for pipeline in pipelines for name in pipeline.profiles)):
+        for name in (*profiles, *(name for p in pipelines for name in (*p.profiles, *p.skip_profiles))):
             if name not in PROFILES:
-                raise InputError(
-                    f"unknown profile '{name}'{suggestion(name, PROFILES) or '; see `mxfuzz list profiles`'}"
-                )
+                hint = suggestion(name, PROFILES) or "; see `mxfuzz list profiles`"
+                raise InputError(f"unknown profile '{name}'{hint}")
         usable = {name: profile for name, profile in PROFILES.items() if profile.available(features)}
         for pipeline in pipelines:
-            wanted = [name for name in usable if name not in pipeline.skip_profiles]
-            names = [name for name in profiles or pipeline.profiles or wanted if name in usable]
+            wanted = profiles or pipeline.profiles or usable
+            names = [name for name in wanted if name in usable and name not in pipeline.skip_profiles]
             streams = [Stream(name) for name in names]
             if not job.min_ops:
                 streams += [Stream(name, part) for name in names for part in parts_of(usable[name])]
             if streams:
                 self.tracks[pipeline.name] = _Track(pipeline, streams)
         if not self.tracks:
-            raise InputError(f"{job.compiler.name} lacks the ops or types of {', '.join(profiles) or 'every profile'}")
+            asked = ", ".join(profiles) or "every profile"
+            raise InputError(f"{job.compiler.name} lacks the ops or types of {asked}, or each pipeline skips them")
 
     def _batch(self, track: _Track, index: int, size: int, share: float = 0.0) -> Batch:
         rng = random.Random(f"{self.job.seed} {index}")
@@ -102,11 +102,11 @@ class Planner:
 
     def surveys(self, programs: int) -> Iterator[Batch]:
         """All that a campaign of a fixed size learns. Every shard runs them all, and so plans alike."""
-        for track in self.tracks.values() if programs >= _SMALLEST * len(self.tracks) else ():
-            draws = tuple(
-                Draw(stream, _SURVEY_PER_STREAM * (3 if len(self.tracks) < 4 else 1), 0, 0.5)
-                for stream in track.streams
-            )
+        if programs < _SMALLEST * len(self.tracks):
+            return
+        each = _SURVEY_PER_STREAM * (3 if len(self.tracks) < 4 else 1)
+        for track in self.tracks.values():
+            draws = tuple(Draw(stream, each, start=0, share=0.5) for stream in track.streams)
             yield Batch(self.job, -1, track.pipeline, draws, survey=True)
 
     def counted(self, programs: int) -> Iterator[Batch]:

@@ -6,16 +6,18 @@ import time
 from dataclasses import dataclass, replace
 
 from compiler.flags import parse_passes
+from compiler.interface import Compiler, Failure
 from compiler.ir.ops import Program
 from compiler.pipelines import Pipeline
 from fuzz.campaign.batch import Bench, Harvest, Job, bench_for, close
-from fuzz.campaign.causes import Budget, Causes, find_causes
+from fuzz.campaign.causes import Budget, Causes, Search
 from fuzz.confirm import confirm
 from fuzz.findings import Case
 from fuzz.known import applies, llvm_major
 from fuzz.replay import compile_cases, respelled, verdict_on
 from fuzz.selection import can_run
 from fuzz.subject import Lowered
+from fuzz.triage.triage import Triage
 from fuzz.verdicts import Verdict
 
 
@@ -40,9 +42,8 @@ def _against_record(bench: Bench, cases: list[Case], harvest: Harvest) -> None:
     The last is a new fault behind a known signature. Builds older than the case say nothing about either.
     """
     version = bench.compiler.version
-    cases = [
-        c for c in cases if applies(c, version) and (llvm_major(c.compiler_version) or 0) <= (llvm_major(version) or 0)
-    ]
+    major = llvm_major(version) or 0
+    cases = [case for case in cases if applies(case, version) and (llvm_major(case.compiler_version) or 0) <= major]
     for case, target in zip(cases, compile_cases(cases, bench.compiler.impatient()), strict=True):
         lowered = Lowered(case.program, target, case.semantics)
         now = verdict_on(case, lowered).verdict
@@ -60,6 +61,18 @@ def _against_record(bench: Bench, cases: list[Case], harvest: Harvest) -> None:
                 _note(harvest.findings, *confirm([worse], bench.compiler))
 
 
+def _search(
+    case: Case, triage: Triage, compiler: Compiler, target: Program | Failure, baseline: Program | Failure
+) -> Causes:
+    """Why `target` fails on the case, if `baseline` does not."""
+    lowered, comparison = Lowered(case.program, target, triage.subject.semantics, baseline), None
+    fails = lowered.failure is not None
+    if lowered.comparable and case.counterexample:
+        result, comparison = lowered.judge(case.counterexample.arrays())
+        fails = result.verdict is Verdict.DIVERGENT
+    return Search(triage, Budget(), compiler).run([(lowered, comparison)]) if fails else Causes()
+
+
 def _against_base(bench: Bench, cases: list[Case], harvest: Harvest) -> None:
     assert bench.base
     shared = bench.compiler.features & bench.base.features
@@ -68,19 +81,12 @@ def _against_base(bench: Bench, cases: list[Case], harvest: Harvest) -> None:
     outcomes = [compile_cases(cases, compiler.impatient()) for compiler in (bench.compiler, bench.base)]
     for case, head, base in zip(cases, *outcomes, strict=True):
         pipeline = Pipeline("corpus", case.flags, target=case.semantics.target, readings=case.semantics.readings)
-        for fixes, causes, compiler in (False, harvest.findings, bench.compiler), (True, harvest.fixed, bench.base):
-            triage = bench.triage(pipeline, fixes)
-            lowered = Lowered(case.program, base if fixes else head, triage.subject.semantics, head if fixes else base)
-            if lowered.comparable and case.counterexample:
-                result, comparison = lowered.judge(case.counterexample.arrays())
-                failing = [(lowered, comparison)] * (result.verdict is Verdict.DIVERGENT)
-            else:
-                failing = [(lowered, None)] * bool(lowered.failure)
-            if failing:
-                causes.add(find_causes(triage, failing, Budget(), compiler))
+        harvest.findings.add(_search(case, bench.triage(pipeline), bench.compiler, head, base))
+        harvest.fixed.add(_search(case, bench.triage(pipeline, fixes=True), bench.base, base, head))
 
 
 def run_recall(recall: Recall) -> Harvest:
     started, bench, harvest = time.monotonic(), bench_for(recall.job), Harvest()
-    (_against_base if bench.base else _against_record)(bench, list(recall.cases), harvest)
+    replay = _against_base if bench.base else _against_record
+    replay(bench, list(recall.cases), harvest)
     return close(harvest, started)

@@ -84,6 +84,7 @@ class Campaign:
         flags = {pipeline.name: list(pipeline.flags) for pipeline in self.pipelines}
         self.summary = Summary("gate" if self.base else "run", names, self.plan.seed, flags)
         self._reduced: dict[str, dict[Signature, None]] = defaultdict(dict)
+        self._reduced_fixes: dict[str, dict[Signature, None]] = defaultdict(dict)
         self._spare_seconds = self._busy_seconds = self._next_save = 0.0
         for pipeline in self.pipelines:
             semantics_of(pipeline, self.plan.target, self.plan.readings)
@@ -93,16 +94,16 @@ class Campaign:
         plan = self.plan
         hangs = (c for c in self.known if c.signature.verdict is Verdict.TIMEOUT and applies(c, self.compiler.version))
         job = Job(
-            uuid.uuid4().hex,
-            self.compiler,
-            self.base,
-            plan.seed,
-            plan.target,
-            tuple(plan.readings),
-            plan.min_ops,
-            self.timeout,
-            remote,
-            frozenset(() if self.base else (case.signature.id for case in hangs)),
+            token=uuid.uuid4().hex,
+            compiler=self.compiler,
+            base=self.base,
+            seed=plan.seed,
+            target=plan.target,
+            readings=tuple(plan.readings),
+            min_ops=plan.min_ops,
+            timeout=self.timeout,
+            remote=remote,
+            hangs=frozenset(() if self.base else (case.signature.id for case in hangs)),
         )
         return Planner(job, self.pipelines, plan.profiles)
 
@@ -112,8 +113,9 @@ class Campaign:
         self._save()
         try:
             for batch, harvest in workers.map(run_batch, planner.surveys(self.plan.programs or 0)):
-                planner.learn(batch, harvest or Harvest())
-                self.summary.tally.add((harvest or Harvest()).tally)
+                if harvest:
+                    planner.learn(batch, harvest)
+                    self.summary.tally.add(harvest.tally)
             for task, harvest in workers.map(_run, self._tasks(planner, origin)):
                 self.summary.seconds = time.monotonic() - origin
                 cpu, before = time.process_time(), cpu
@@ -146,18 +148,24 @@ class Campaign:
                     yield replace(batch, budget=Budget(saved=self._saved()))
             return
         assert plan.seconds
-        deadline, first = (
-            time.time() + origin + plan.seconds - time.monotonic(),
-            max(self.done, default=shard - shards) + shards,
-        )
+        deadline = time.time() + plan.seconds - (time.monotonic() - origin)
+        first = max(self.done) + shards if self.done else shard
         for index in count(first, shards):
             if time.time() >= deadline and index != first:
                 return
             # A resumed campaign and each shard start elsewhere in the enumerations.
             batch = planner.timed(index, first * 0.618 % 1)
-            spare = 2 * (self._spare_seconds <= _SPARE_SHARE * self._busy_seconds)
-            budget = Budget(deadline, self._saved(), tuple(self._reduced[batch.pipeline.name]), spare)
-            yield replace(batch, budget=budget)
+            yield replace(batch, budget=self._budget(batch.pipeline.name, deadline))
+
+    def _budget(self, pipeline: str, deadline: float) -> Budget:
+        budget = Budget(
+            deadline,
+            saved=self._saved(),
+            reduced=tuple(self._reduced[pipeline]),
+            reduced_fixes=tuple(self._reduced_fixes[pipeline]),
+            decided=bool(self.summary.new),
+        )
+        return budget if self._spare_seconds <= _SPARE_SHARE * self._busy_seconds else replace(budget, spare=0)
 
     def _saved(self) -> frozenset[str]:
         """The ids whose cases need not be sent again: not in a gate, where a cause may be both fixed and new, nor
@@ -173,15 +181,15 @@ class Campaign:
         if isinstance(task, Batch) and not self.plan.programs:
             planner.learn(task, harvest)
         summary.tally.add(harvest.tally)
-        summary.tally.counts.update(unreduced=harvest.findings.unreduced, unrepeatable=harvest.findings.unrepeatable)
-        self._spare_seconds += harvest.findings.spare_seconds
+        found = harvest.findings
+        summary.tally.counts.update(unreduced=found.unreduced, unrepeatable=found.unrepeatable, untraced=found.untraced)
+        self._spare_seconds += found.spare_seconds
         self._busy_seconds += harvest.seconds
-        self._reduced[name].update(dict.fromkeys([*harvest.findings.reduced, *harvest.fixed.reduced]))
+        self._reduced[name].update(dict.fromkeys(found.reduced))
+        self._reduced_fixes[name].update(dict.fromkeys(harvest.fixed.reduced))
         if not self.base:
-            harvest.findings.cases = [
-                replace(case, known=recognise(case, self.known)) for case in harvest.findings.cases
-            ]
-        self._record(summary.findings, harvest.findings, name)
+            found.cases = [replace(case, known=recognise(case, self.known)) for case in found.cases]
+        self._record(summary.findings, found, name)
         self._record(summary.fixed, harvest.fixed, name)
 
     def _record(self, findings: dict[str, Finding], causes: Causes, pipeline: str) -> None:

@@ -10,6 +10,7 @@ from typing import Any
 
 from fuzz.findings import Case
 from fuzz.verdicts import Exit, Verdict
+from fuzz.wording import counted
 
 FORMAT = 1
 # Fewer compared programs than this, and than this share of all, is next to nothing.
@@ -54,8 +55,8 @@ class Tally:
 
     # Of (program, pipeline) pairs.
     verdicts: Counter[str] = field(default_factory=Counter)
-    # `inputs`, `lanes_left_out`, `unreduced`, `unrepeatable`, `lost_batches`, `internal_errors`,
-    # `cpu_total`, `cpu_compiler` (both in microseconds);
+    # `inputs`, `lanes_left_out`, `unreduced`, `unrepeatable`, `untraced`, `cleared`, `lost_batches`,
+    # `internal_errors`, `cpu_total`, `cpu_compiler` (both in microseconds);
     # in a gate also `identical`, `base_handled`, `head_lost` and `pipelines_lost`.
     counts: Counter[str] = field(default_factory=Counter)
     # By (pipeline, op, element type, verdict): the programs that held such an op.
@@ -99,6 +100,16 @@ class Summary:
         return [finding for finding in self.findings.values() if finding.case.known is None]
 
     @property
+    def known(self) -> list[Finding]:
+        return [finding for finding in self.findings.values() if finding.case.known]
+
+    @property
+    def unreached(self) -> list[str]:
+        """The pipelines that no program went through."""
+        reached = {pipeline for pipeline, *_ in self.tally.coverage}
+        return [name for name in self.pipelines if name not in reached]
+
+    @property
     def doubt(self) -> str | None:
         """Why no finding would not mean that all is well."""
         counts = self.tally.counts
@@ -108,13 +119,16 @@ class Summary:
                 f"{counts['base_handled']} programs that base handled"
             )
         if counts["pipelines_lost"] > _TOLERABLE_LOSS * (len(self.pipelines) + counts["pipelines_lost"]):
-            return f"head lacks the passes of {counts['pipelines_lost']} pipelines that base has"
+            return f"head lacks the passes of {counted(counts['pipelines_lost'], 'pipeline')} that base has"
         if counts["internal_errors"]:
-            return f"{counts['internal_errors']} batches ended in a bug of mxfuzz; please report the traceback"
+            return f"{counted(counts['internal_errors'], 'task')} ended in a bug of mxfuzz; please report the traceback"
         if counts["lost_batches"] > _TOLERABLE_LOST_BATCHES:
             return f"{counts['lost_batches']} batches killed two workers each"
         if counts["unrepeatable"]:
-            return f"{counts['unrepeatable']} failures did not come back in a fresh run: the compiler is not repeatable"
+            return f"{counted(counts['unrepeatable'], 'failure')} did not come back: the compiler is not repeatable"
+        # Next to a new finding these decide nothing, and a campaign then leaves failures on purpose.
+        if not self.new and (left := counts["unreduced"] + counts["untraced"]):
+            return f"{counted(left, 'failing program')} led to no case, and may show a new fault"
         if not self.compared or self.compared < min(_ENOUGH_PROGRAMS, _ENOUGH_SHARE * self.programs):
             return f"next to nothing was checked: {self.compared} of {self.programs} programs were changed and compared"
         return None
@@ -145,12 +159,14 @@ class Summary:
 
 
 def absorb(findings: dict[str, Finding], others: Iterable[Finding]) -> None:
-    """Add findings, counting those of the same cause as further hits."""
+    """Add findings, counting those of the same cause as further hits. A cause that is new in any part is new."""
     for other in others:
         if first := findings.get(other.case.signature.id):
             first.hits += other.hits
             first.seconds = min(first.seconds, other.seconds)
             first.pipelines |= other.pipelines
+            if first.case.known and not other.case.known:
+                first.case, first.path = other.case, other.path
         else:
             findings[other.case.signature.id] = replace(other, pipelines=set(other.pipelines))
 

@@ -143,5 +143,6 @@ def main() -> None:
 
 
 for _name, (_place, _names, _help) in _COMMANDS.items():
-    _parameters = [_PARAMETERS[name] for name in (*_names.split(), "config", *["json"] * (_name != "opt"))]
+    _common = ["config"] if _name == "opt" else ["config", "json"]
+    _parameters = [_PARAMETERS[name] for name in (*_names.split(), *_common)]
     main.add_command(click.Command(_name, callback=_callback(_place), params=_parameters, help=_help))

@@ -9,7 +9,7 @@ from compiler.builtin import BuiltinCompiler
 from compiler.flags import join_passes
 from compiler.interface import Compiler, Failure
 from compiler.ir.errors import InputError
-from compiler.ir.ops import Op
+from compiler.ir.ops import Op, Program
 from compiler.ir.pretty import print_custom
 from compiler.ir.printer import print_generic
 from fuzz.campaign import folder
@@ -56,9 +56,17 @@ def check(options: Options) -> Exit:
         raise InputError("--against takes the place of passes, and without passes --out has nothing to reduce with")
     pipelines = chosen_pipelines(compiler, options.project, options.pipelines, options.flags)
     with options.workers() as workers, progress_bar() as show:
-        checker = Checker(compiler, options.target, options.readings, options.inputs, options.function)
-        checker.exhaustive, checker.reduce, checker.workers = options.exhaustive, options.out is not None, workers
-        checker.progress = lambda done, total: show(done, total, f"{done:,} of {total:,} inputs")
+        checker = Checker(
+            compiler,
+            target=options.target,
+            readings=options.readings,
+            inputs=options.inputs,
+            function=options.function,
+            exhaustive=options.exhaustive,
+            reduce=options.out is not None,
+            workers=workers,
+            progress=lambda done, total: show(done, total, f"{done:,} of {total:,} inputs"),
+        )
         if options.against:
             results = checker.check_against(options.file, options.against)
         else:
@@ -74,18 +82,25 @@ def check(options: Options) -> Exit:
     return Exit.of([result.verdict for result in results])
 
 
+def _only_function(options: Options, compiler: Compiler) -> Program:
+    found = read_programs(options.file, compiler, options.function)
+    if isinstance(found[0], Result):
+        raise InputError(found[0].message)
+    programs = uncalled([item for item in found if isinstance(item, Program)])
+    if len(programs) > 1:
+        names = ", ".join(f"@{program.entry[-1]}" for program in programs[:8])
+        raise InputError(f"{options.file}: choose one of {names} with --function")
+    return programs[0]
+
+
 def evaluate(options: Options) -> Exit:
     compiler = options.find()
-    source, *others = read_programs(options.file, compiler, options.function)
     pipelines = chosen_pipelines(compiler, options.project, options.pipelines, options.flags)
-    pipeline, more = next(iter(pipelines), None), pipelines[1:]
-    if isinstance(source, Result):
-        raise InputError(source.message)
-    programs = [program for program in (source, *others) if not isinstance(program, Result)]
-    if len(programs := uncalled(programs)) > 1 or more:
-        names = ", ".join(f"@{program.entry[-1]}" for program in programs[:8])
-        raise InputError("give one pipeline" if more else f"{options.file}: choose one of {names} with --function")
-    source = pipeline.prepare(programs[0]) if pipeline else programs[0]
+    if len(pipelines) > 1:
+        raise InputError("give one pipeline")
+    pipeline, source = next(iter(pipelines), None), _only_function(options, compiler)
+    if pipeline:
+        source = pipeline.prepare(source)
     try:
         inputs = parse_inputs(options.inputs, [argument.type for argument in source.body.args], source.entry[-1])
         target = compiler.compile([source], pipeline.flags)[0] if pipeline else None
@@ -101,7 +116,8 @@ def evaluate(options: Options) -> Exit:
     shown = [*(item for _, results in evaluation.trace for item in results), *evaluation.results, *evaluation.memory]
     lines = [f"By {describe(compiler)}, simulated:" if pipeline else "By the reference:"]
     lines += value_lines([row(item.name, item) for item in shown])
-    lines += [f"Undefined behaviour: {evaluation.undefined}"] * bool(evaluation.undefined)
+    if evaluation.undefined:
+        lines.append(f"Undefined behaviour: {evaluation.undefined}")
     options.answer(evaluation.to_json(), lambda: "\n".join(lines))
     return Exit.COULD_NOT_TELL if evaluation.undefined else Exit.OK
 

@@ -12,10 +12,10 @@ from fuzz.campaign.runner import describe
 from fuzz.cli.options import Options, tell
 from fuzz.config import format_fields
 from fuzz.generators import PROFILES
-from fuzz.report.terminal import table
 from fuzz.selection import available_pipelines
 from fuzz.verdicts import Exit
-from oracles.readings import READINGS
+from fuzz.wording import table
+from oracles.readings import PERMISSIONS, READINGS
 from oracles.registry import MEANINGS
 
 Entries = Iterator[dict[str, object]]
@@ -43,15 +43,33 @@ def _readings(options: Options) -> Entries:
         yield {"name": name, "default": default, "alternatives": others, "question": reading.question}
 
 
+def _permissions(options: Options) -> Entries:
+    return ({"name": name, "values": list(values)} for name, values in PERMISSIONS.items())
+
+
 def _ops(options: Options) -> Entries:
     return ({"name": name, "custom syntax": name in declared_ops()} for name in sorted(MEANINGS))
 
 
-_LISTS = {"pipelines": _pipelines, "profiles": _profiles, "formats": _formats, "readings": _readings, "ops": _ops}
+# For each argument of the command, its tables by their keys in the JSON document.
+_LISTS = {
+    "pipelines": {"pipelines": _pipelines},
+    "profiles": {"profiles": _profiles},
+    "formats": {"formats": _formats},
+    "readings": {"readings": _readings, "permissions": _permissions},
+    "ops": {"ops": _ops},
+}
+
+
+def _text(key: str, entries: list[dict[str, object]]) -> str:
+    if not entries:
+        return f"No {key}."
+    heading = [key.removesuffix("s"), *list(entries[0])[1:]]
+    cells = [[shlex.join(v) if isinstance(v, list) else str(v) for v in entry.values()] for entry in entries]
+    return "\n".join(table([heading, *cells]))
 
 
 def show(options: Options) -> Exit:
-    entries = list(_LISTS[options.what](options))
-    cells = [[shlex.join(v) if isinstance(v, list) else str(v) for v in entry.values()] for entry in entries]
-    options.answer({options.what: entries}, lambda: "\n".join(table([*map(list, entries[:1]), *cells])))
+    document = {key: list(entries(options)) for key, entries in _LISTS[options.what].items()}
+    options.answer(document, lambda: "\n\n".join(_text(key, entries) for key, entries in document.items()))
     return Exit.OK

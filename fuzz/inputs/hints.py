@@ -91,14 +91,18 @@ def _note_position(hints: Hints, value: Value, bounds: list[int | None], role: s
 def _note_roles(hints: Hints, op: Op) -> None:
     """Of the op's operands. Those of its results are known by now."""
     traits = _traits(op.name)
-    for role in traits.intersection(_SECOND) if len(op.operands) > 1 else ():
-        hints.roles.setdefault(hints.origin(op.operands[1]), role)
-        if role == "scale" and "trunc" in op.name:
-            hints.scaled.append((op, hints.origin(op.operands[0])))
-    for value, bounds in () if "no position" in traits else _index_operands(op):
-        _note_position(hints, value, bounds, "trips" if op.regions else "index")
+    if len(op.operands) > 1:
+        for role in traits.intersection(_SECOND):
+            hints.roles.setdefault(hints.origin(op.operands[1]), role)
+            if role == "scale" and "trunc" in op.name:
+                hints.scaled.append((op, hints.origin(op.operands[0])))
+    if "no position" not in traits:
+        for value, bounds in _index_operands(op):
+            _note_position(hints, value, bounds, "trips" if op.regions else "index")
     for result in op.results:
-        for value in op.operands if result in hints.bounds else ():
+        if result not in hints.bounds:
+            continue
+        for value in op.operands:
             _note_position(hints, value, hints.bounds[result], "clamped" if "clamps" in traits else hints.roles[result])
 
 

@@ -24,7 +24,8 @@ def _lane_cost(bits: Array, element: Scalar) -> Array:
     values = decode(bits, element)
     digits = np.bitwise_count(bits & ((1 << element.mantissa_bits) - 1))
     lowest = np.log2(((bits | 1 << element.mantissa_bits) & -(bits | 1 << element.mantissa_bits)).astype(float))
-    size = np.abs(np.frexp(values)[1] - 2) + 0.5 * (element.mantissa_bits - lowest) + digits + 1
+    exponents = np.frexp(np.where(np.isfinite(values), values, 0))[1]
+    size = np.abs(exponents - 2) + 0.5 * (element.mantissa_bits - lowest) + digits + 1
     return np.where(values == 0, 0, np.where(np.isfinite(values), size, 40 + digits)) + 0.5 * np.signbit(values)
 
 

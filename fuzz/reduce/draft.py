@@ -43,10 +43,10 @@ class Specimen:
             seen.update(zip(op.results, results, strict=False))
             return results
 
+        if self.inputs is None:
+            return {}
         try:
-            execute(
-                self.program, self.inputs, Setup(self.semantics, observer=note)
-            ) if self.inputs is not None else None
+            execute(self.program, self.inputs, Setup(self.semantics, observer=note))
         except Unsupported:
             return {}
         return seen
@@ -150,14 +150,10 @@ class Draft:
             block.ops = kept[::-1]
 
         def visit(region: list[Block]) -> None:
+            # Among several blocks, a use need not come after its definition in the text.
             if len(region) > 1:
-                used.update(
-                    value
-                    for block in region
-                    for op in block.ops
-                    for inner in (op, *op.walk())
-                    for value in inner.operands
-                )
+                ops = (inner for block in region for op in block.ops for inner in (op, *op.walk()))
+                used.update(value for op in ops for value in op.operands)
             for block in region:
                 sweep(block)
 

@@ -53,8 +53,10 @@ def _is_data(value: Value) -> bool:
 
 def isolate_each_op(specimen: Specimen) -> Iterator[Draft]:
     """One op on the operands that it really saw. Most faults are one op."""
+    if len(specimen.program.function.regions[0]) > 1:
+        return
     constants = {op.results[0] for op in _statements(specimen) if op.name in CONSTANTS}
-    for op in _statements(specimen) if len(specimen.program.function.regions[0]) == 1 else ():
+    for op in _statements(specimen):
         if op.operands and not op.regions:
             draft = Draft(specimen)
             kept = [draft.ops[other] for other in _statements(specimen) if other.name in CONSTANTS]
@@ -116,8 +118,10 @@ def values_to_constants(specimen: Specimen) -> Iterator[Draft]:
 def lower_indices(specimen: Specimen) -> Iterator[Draft]:
     """0 or 1 in one place where an index is used."""
     for op in _statements(specimen):
-        for place, operand in enumerate(op.operands):
-            for index in (0, 1) if operand.type is INDEX and not op.name.startswith(("arith.", "index.")) else ():
+        if op.name.startswith(("arith.", "index.")):
+            continue
+        for place in (place for place, operand in enumerate(op.operands) if operand.type is INDEX):
+            for index in (0, 1):
                 draft = Draft(specimen)
                 operands = list(draft.ops[op].operands)
                 operands[place] = draft.prepend(make_constant(index, INDEX))
@@ -129,14 +133,14 @@ def use_neutral_ops(specimen: Specimen) -> Iterator[Draft]:
     """Where a fault needs some op or some range, but not this op, the same op stands in for all."""
     for op in _statements(specimen):
         bits = _bits(specimen, op.results[0]) if len(op.results) == 1 and _is_data(op.results[0]) else None
-        if op.name in CONSTANTS or bits is None:
+        if op.name in CONSTANTS or op.name in NEUTRAL or bits is None:
             continue
         type_ = op.results[0].type
         options: list[tuple[str, int | None]] = [("arith.negf", None)]
         if not isinstance(element := element_of(type_), FloatType):
             limits = [("arith.minui", limit) for limit in (int(bits.max()) | 1, 127, 255)]
             options = [("arith.xori", -1), *limits, ("arith.maxui", int(bits.min())), ("arith.maxui", -128)]
-        for name, constant in options if op.name not in NEUTRAL else ():
+        for name, constant in options:
             draft = Draft(specimen)
             flipped = element.sign_mask if isinstance(element, FloatType) else -(name == "arith.xori")
             operands = [draft.argument(type_, bits ^ full(flipped, width_of(type_)).bits)]
@@ -160,10 +164,11 @@ def enter_callees(specimen: Specimen) -> Iterator[Draft]:
 def bypass_ops(specimen: Specimen) -> Iterator[Draft]:
     """Use an op's operand in place of its result. A view or a cast may change the type that its users see."""
     for op in _statements(specimen):
-        for operand in dict.fromkeys(op.operands) if len(op.results) == 1 else ():
-            if operand.type is op.results[0].type or (
-                operand is op.operands[0] and type(operand.type) is type(op.results[0].type)
-            ):
+        if len(op.results) != 1:
+            continue
+        result = op.results[0].type
+        for operand in dict.fromkeys(op.operands):
+            if operand.type is result or (operand is op.operands[0] and type(operand.type) is type(result)):
                 draft = Draft(specimen)
                 draft.splice(op, (), [operand])
                 for user in draft.function.walk():

@@ -69,10 +69,9 @@ def _retyped(specimen: Specimen, change: Callable[[Type], Type], lane: int = 0) 
         assert isinstance(old, Scalar) and isinstance(new, Scalar)
         lanes = [value.bits] if isinstance(value, Number) else value.bits
         size = type_.size if isinstance(type_, Elementwise) else 1
-        bits = [
-            lanes[(lane * (size < len(lanes)) + i) % len(lanes)]
-            for i in range(min(size, len(lanes)) if len(lanes) == 1 else size)
-        ]
+        start = lane if size < len(lanes) else 0
+        count = min(size, 1) if len(lanes) == 1 else size  # A splat stays one.
+        bits = [lanes[(start + i) % len(lanes)] for i in range(count)]
         bits = bits if old is new else [_convert(item, old, new) for item in bits]
         return dense(tuple(bits), type_) if isinstance(type_, Elementwise) else Number(bits[0], new)
 
@@ -105,7 +104,7 @@ def to_scalars(specimen: Specimen) -> Iterator[Draft]:
 def shrink_shapes(specimen: Specimen) -> Iterator[Draft]:
     """Every vector flat and short, or every dimension of one size smaller."""
     shapes = [t.shape for t in types_in(specimen.program) if isinstance(t, VectorType)]
-    for length in (1, 2, 4, 8) if shapes else ():
+    for length in (1, 2, 4, 8):
         if any(len(shape) > 1 or math.prod(shape) > length for shape in shapes):
             yield _retyped(specimen, _flattening(length), specimen.lane)
     for old in sorted({size for shape in shapes for size in shape}):

@@ -14,6 +14,7 @@ from fuzz.data import Datum, Lane, number_text
 from fuzz.findings import Counterexample
 from fuzz.report import matrix, outline, plots, values
 from fuzz.report.terminal import printable
+from fuzz.wording import counted
 
 # Lanes of a vector or memref that are shown bit by bit.
 _LANES = 4
@@ -80,7 +81,7 @@ def _values(example: Counterexample) -> Iterator[Value]:
         start = max(0, min(focus, len(item.lanes) - _LANES))
         yield from _lane_values(item.name, item, item, range(start, start + _LANES))
     for expected, actual, lane in wrong:
-        name = f" {expected.name}" * (len(example.expected) > 1)
+        name = f" {expected.name}" if len(example.expected) > 1 else ""
         for label, item in ("expected", expected), ("actual", actual):
             yield from _lane_values(label + name, item, expected, range(lane, lane + 1))
 
@@ -104,7 +105,7 @@ def html_report(summary: Summary) -> str:
         lstrip_blocks=True,
     )
     environment.tests["web_link"] = _is_web_link
-    environment.filters.update(tokens=_tokens, ir=print_custom, shell=shlex.join, counted=outline.counted)
+    environment.filters.update(tokens=_tokens, ir=print_custom, shell=shlex.join, counted=counted)
     environment.filters.update(lanes=_values, shaped_rows=_shaped_rows, notes=values.notes, sweep=plots.sweep)
     page = environment.get_template("page.html").render(
         summary=summary,

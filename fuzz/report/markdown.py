@@ -7,9 +7,10 @@ from collections.abc import Iterable
 from textwrap import shorten
 
 from fuzz.campaign.summary import Finding, Summary
-from fuzz.report.outline import counted, facts, groups, headline
+from fuzz.report.outline import facts, groups, headline
 from fuzz.report.terminal import printable
 from fuzz.report.upstream import case_body, code, escape, fenced
+from fuzz.wording import counted
 
 # GitHub refuses a comment past 65,536 characters. With three lists, these add up to under 60,000.
 _FACTS, _LIST, _IN_FULL = 4_000, 7_000, 30_000
@@ -29,8 +30,9 @@ def _fitting(blocks: Iterable[str], room: int) -> list[str]:
 
 def _bullets(lines: list[str], room: int) -> str:
     kept = _fitting(lines, room)
-    rest = [f"and {len(lines) - len(kept):,} more: see `mxfuzz report`"] * (len(kept) < len(lines))
-    return "\n".join(f"- {line}" for line in [*kept, *rest])
+    if rest := len(lines) - len(kept):
+        kept.append(f"and {rest:,} more: see `mxfuzz report`")
+    return "\n".join(f"- {line}" for line in kept)
 
 
 def _title(finding: Finding) -> str:

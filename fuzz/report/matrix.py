@@ -40,7 +40,7 @@ class Cell:
         lines, told = [], set[str]()
         for state, meaning in STATES.items():
             if names := [name for name, _ in self.names.get(state, Counter()).most_common() if name not in told]:
-                rest = f" and {len(names) - _LISTED} more" * (len(names) > _LISTED)
+                rest = f" and {len(names) - _LISTED} more" if len(names) > _LISTED else ""
                 lines.append(f"{meaning}: {' '.join(names[:_LISTED])}{rest}")
                 told.update(names)
         return "\n".join(lines)

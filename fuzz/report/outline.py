@@ -1,13 +1,23 @@
-"""What the JUnit, Markdown and HTML reports all say of a summary."""
+"""What the terminal and the JUnit, Markdown and HTML reports all say of a summary."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from fuzz.campaign.summary import Finding, Summary
-from fuzz.report.terminal import _remarks
+from fuzz.wording import counted
 
 SIMULATED = "GPU targets are simulated: nothing ran on a GPU."
+# By the name of a count in the tally.
+_REMARKS = {
+    "identical": "Programs with the same IR on both builds, which were not simulated",
+    "lanes_left_out": "Lanes left out, as they depend on unknown hardware behaviour",
+    "cleared": "Programs that differ as a whole but are right op by op, counted as agreeing",
+    "unreduced": "Failing programs that were not reduced in the time",
+    "untraced": "Failing programs that could not be traced to a case",
+    "lost_batches": "Batches lost with their workers",
+}
 
 
 class Group(NamedTuple):
@@ -18,10 +28,6 @@ class Group(NamedTuple):
     findings: list[Finding]
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def headline(summary: Summary) -> str:
     noun = "regression" if summary.command == "gate" else "new finding"
     return counted(len(summary.new), noun) if summary.new else "Could not tell" if summary.doubt else f"No {noun}s"
@@ -29,22 +35,37 @@ def headline(summary: Summary) -> str:
 
 def groups(summary: Summary) -> list[Group]:
     """In each, plain bugs come before contested ones, and then the most frequent first."""
-    gate, known = summary.command == "gate", [finding for finding in summary.findings.values() if finding.case.known]
+    gate = summary.command == "gate"
     return [
         Group(kind, heading, sorted(findings, key=lambda f: (bool(f.case.signature.readings), -f.hits)))
         for kind, heading, findings in (
             ("new", "Regressions" if gate else "New", summary.new),
-            ("known", "Known", known),
+            ("known", "Known", summary.known),
             ("fixed", "Fixed by head" if gate else "No longer reproduced", list(summary.fixed.values())),
         )
     ]
 
 
-def facts(summary: Summary) -> list[str]:
-    """Sentences on how much was checked, with the doubt if there is one."""
+def effort(summary: Summary) -> str:
     verdicts = ", ".join(f"{count:,} {verdict}" for verdict, count in summary.tally.verdicts.most_common())
-    effort = (
+    sentence = (
         f"{counted(summary.programs, 'program')} and {counted(summary.tally.counts['inputs'], 'input')} on "
         f"{counted(len(summary.pipelines), 'pipeline')} in {summary.seconds:,.0f} s, seed {summary.seed}"
     )
-    return [f"{effort}{verdicts and ': '}{verdicts}.", *_remarks(summary), SIMULATED]
+    return f"{sentence}: {verdicts}." if verdicts else f"{sentence}."
+
+
+def remarks(summary: Summary) -> Iterator[str]:
+    """Sentences on what was not checked, with the doubt if there is one."""
+    tally = summary.tally
+    yield from (f"{text}: {tally.counts[name]:,}." for name, text in _REMARKS.items() if tally.counts[name])
+    if tally.unsupported:
+        yield f"Most often unsupported: {'; '.join(name for name, _ in tally.unsupported.most_common(3))}."
+    if unreached := summary.unreached:
+        yield f"No program reached {counted(len(unreached), 'pipeline')}: {', '.join(unreached)}."
+    if summary.doubt:
+        yield f"Could not tell: {summary.doubt}."
+
+
+def facts(summary: Summary) -> list[str]:
+    return [effort(summary), *remarks(summary), SIMULATED]

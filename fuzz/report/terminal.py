@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import re
 import shlex
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from textwrap import indent
 
 from compiler.ir.pretty import print_custom
 from fuzz.campaign.summary import Finding, Summary
 from fuzz.findings import Counterexample, Result
+from fuzz.report.outline import effort, remarks
 from fuzz.report.values import Row, notes, rows
 from fuzz.verdicts import Verdict
+from fuzz.wording import counted, table
 
 # Known findings printed in full. Past this many they get a line each.
 _KNOWN_IN_FULL = 12
@@ -20,11 +22,6 @@ _KNOWN_IN_FULL = 12
 def printable(text: str) -> str:
     """Without the control characters that would let a name or a diagnostic steer the terminal."""
     return re.sub(r"[^\n\t\x20-\x7e\xa0-\ud7ff\ue000-\U0010ffff]", lambda found: ascii(found[0])[1:-1], text)
-
-
-def table(cells: Sequence[Sequence[str]]) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return ["  ".join(map(str.ljust, line, widths)).rstrip() for line in cells]
 
 
 def value_lines(found: Sequence[Row]) -> list[str]:
@@ -40,8 +37,9 @@ def _details(example: Counterexample | None, readings: tuple[str, ...], message:
 
 def result_text(result: Result, label: str = "") -> str:
     verdict = result.verdict
-    tried = f" on {'all ' * (verdict is Verdict.PROVED)}{result.inputs_tried:,} input{'s' * (result.inputs_tried != 1)}"
-    head = f"{label or '@' + result.function}: {verdict}{tried * (verdict.passes and result.inputs_tried > 0)}"
+    head = f"{label or '@' + result.function}: {verdict}"
+    if verdict.passes and result.inputs_tried:
+        head += f" {'on all' if verdict is Verdict.PROVED else 'on'} {counted(result.inputs_tried, 'input')}"
     lines = _details(result.counterexample, result.readings, result.message)
     if result.wrong_inputs:
         lines.append(f"{sum(result.wrong_inputs.values()):,} of {result.inputs_tried:,} inputs are wrong:")
@@ -54,7 +52,7 @@ def result_text(result: Result, label: str = "") -> str:
 
 
 def _headline(finding: Finding, label: str) -> str:
-    return f"{label}: {finding.case.signature.title} ({finding.hits:,} hit{'s' * (finding.hits != 1)})"
+    return f"{label}: {finding.case.signature.title} ({counted(finding.hits, 'hit')})"
 
 
 def finding_text(finding: Finding, label: str) -> str:
@@ -66,40 +64,16 @@ def finding_text(finding: Finding, label: str) -> str:
         lines.append(f"Known: {case.known.reason} {case.known.link or ''}".rstrip())
     if finding.path:
         lines.append(f"Replay: {shlex.join(['mxfuzz', 'repro', str(finding.path)])}")
-    return f"{_headline(finding, label)}\n{indent(chr(10).join(lines), '  ')}\n"
-
-
-def _counts(counts: Iterable[tuple[str, int]]) -> str:
-    return ", ".join(f"{count:,} {name}" for name, count in counts)
-
-
-def _remarks(summary: Summary) -> Iterator[str]:
-    counts = summary.tally.counts
-    remarks = {
-        "identical": "programs compile to the same IR on both builds, and were not simulated",
-        "lanes_left_out": "lanes depend on unknown hardware behaviour, and were left out",
-        "unreduced": "failing programs were not reduced in the time",
-        "lost_batches": "batches were lost with their workers",
-    }
-    yield from (f"{counts[name]:,} {text}." for name, text in remarks.items() if counts[name])
-    if summary.tally.unsupported:
-        yield f"Most often unsupported: {'; '.join(name for name, _ in summary.tally.unsupported.most_common(3))}."
-    if summary.doubt:
-        yield f"Could not tell: {summary.doubt}."
+    body = indent("\n".join(lines), "  ")
+    return f"{_headline(finding, label)}\n{body}\n"
 
 
 def summary_text(summary: Summary) -> str:
-    gate, new = summary.command == "gate", summary.new
-    known = [finding for finding in summary.findings.values() if finding.case.known]
+    gate, new, known = summary.command == "gate", summary.new, summary.known
     show_known = finding_text if len(known) <= _KNOWN_IN_FULL else _headline
     parts = [show_known(finding, "known") for finding in known]
-    parts += [
-        f"{'fixed' if gate else 'no longer reproduces'}: {f.case.signature.title}" for f in summary.fixed.values()
-    ]
+    fixed = "fixed" if gate else "no longer reproduces"
+    parts += [f"{fixed}: {finding.case.signature.title}" for finding in summary.fixed.values()]
     parts += [finding_text(finding, "REGRESSION" if gate else "NEW") for finding in new]
-    parts.append(
-        f"{summary.programs:,} programs and {summary.tally.counts['inputs']:,} inputs in {summary.seconds:.0f} s, "
-        f"seed {summary.seed}: {_counts(summary.tally.verdicts.most_common())}."
-    )
-    totals = [("regressions", len(new))] if gate else [("new", len(new)), ("known", len(known))]
-    return "\n".join([*parts, *_remarks(summary), f"Findings: {_counts([*totals, ('fixed', len(summary.fixed))])}."])
+    totals = counted(len(new), "regression") if gate else f"{len(new):,} new, {len(known):,} known"
+    return "\n".join([*parts, effort(summary), *remarks(summary), f"Findings: {totals}, {len(summary.fixed):,} fixed."])

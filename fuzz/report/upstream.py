@@ -6,6 +6,7 @@ import re
 
 from fuzz.findings import Case
 from fuzz.report.values import command, differing_op, notes, rows, source_text
+from fuzz.wording import table
 
 
 def escape(text: str) -> str:
@@ -31,9 +32,7 @@ def case_body(case: Case) -> list[str]:
     """Paragraphs."""
     parts = [fenced(source_text(case), "mlir"), fenced(command(case), "sh")]
     if case.counterexample:
-        table = rows(case.counterexample)
-        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        parts.append(fenced("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in table)))
+        parts.append(fenced("\n".join(table(rows(case.counterexample)))))
     if case.message:
         parts.append(fenced(case.message))
     return [*parts, *notes(None, case.signature.readings), *map(escape, notes(case.counterexample, ()))]

@@ -37,14 +37,13 @@ def row(label: str, item: Datum, focus: int = 0) -> Row:
     window = _window(len(item.lanes), focus)
 
     def listed(texts: list[str]) -> str:
-        before, after = [f"... {window.start} more"] * bool(window.start), ["..."] * (window.stop < len(item.lanes))
+        before = [f"... {window.start} more"] if window.start else []
+        after = ["..."] if window.stop < len(item.lanes) else []
         return texts[0] if item.type is item.element else f"[{', '.join([*before, *texts, *after])}]"
 
     lanes = [item.lanes[index] for index in window]
-    numbers, bits = (
-        [number_text(lane, item.element) for lane in lanes],
-        [_bits(lane, item.element.width) for lane in lanes],
-    )
+    numbers = [number_text(lane, item.element) for lane in lanes]
+    bits = [_bits(lane, item.element.width) for lane in lanes]
     return Row(label, str(item.type), listed(numbers), listed(bits))
 
 

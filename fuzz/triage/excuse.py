@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from compiler.ir.ops import Form, Op, Program
-from fuzz.triage.studies import Fault, Studies, scalar_form
+from fuzz.triage.studies import Studies, scalar_form
 from oracles.compare import Comparison
 from oracles.execute import Inputs, subset
 from oracles.machine import Machine
@@ -18,8 +18,8 @@ def scalar_forms(programs: Iterable[Program]) -> list[Form]:
     return [scalar for program in programs for form in program.forms if (scalar := scalar_form(form))]
 
 
-def excuse(comparison: Comparison, studies: Studies) -> tuple[Comparison, dict[Fault, Inputs]]:
-    """The comparison with those lanes unspecified, and the faults that were met, each with operands that show it.
+def excuse(comparison: Comparison, studies: Studies) -> tuple[Comparison, dict[Form, Inputs]]:
+    """The comparison with those lanes unspecified, and for each scalar form the operands that it got wrong.
 
     Each faulty op is run compiled and alone, on the operands that the source really gives it.
     """
@@ -54,7 +54,4 @@ def excuse(comparison: Comparison, studies: Studies) -> tuple[Comparison, dict[F
     excused = comparison.observed(observe)
     excused.expected  # noqa: B018 (this runs it)
     first_run = False
-    faults: dict[Fault, Inputs] = {}
-    for form, parts in met.items():
-        faults = studies[form].faults([np.concatenate(column) for column in zip(*parts, strict=True)]) | faults
-    return excused, faults
+    return excused, {form: list(map(np.concatenate, zip(*parts, strict=True))) for form, parts in met.items()}

@@ -42,8 +42,9 @@ def _relatives(form: Form) -> Iterator[Form]:
 
     for old in dict.fromkeys(types):
         yield from (retyped([new if type_ is old else type_ for type_ in types]) for new in options(old))
-    for place, old in enumerate(types) if form.name.startswith("arith.scaling_") else ():
-        yield from (retyped([*types[:place], new, *types[place + 1 :]]) for new in options(old))
+    if form.name.startswith("arith.scaling_"):
+        for place, old in enumerate(types):
+            yield from (retyped([*types[:place], new, *types[place + 1 :]]) for new in options(old))
     inward = integer(Mode.toward_zero, I32)
     if form.attrs.get("roundingmode", inward) != inward:
         yield Form.of(form.name, form.operands, form.results, {**form.attrs, "roundingmode": inward}, form.discardable)

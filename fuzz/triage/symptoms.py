@@ -122,7 +122,9 @@ def _classes(form: Form, operands: Sequence[Array], expected: Array, count: int)
         subnormal |= (expected & result.magnitude_mask) < result.has_zero << result.mantissa_bits
         if form.name in _CONVERSIONS:
             with np.errstate(all="ignore"):
-                exact = values[0] * values[1] ** (-1 if "trunc" in form.name else 1) if len(values) > 1 else values[0]
+                exact = values[0]
+                if len(values) > 1:
+                    exact = exact * values[1] ** (-1 if "trunc" in form.name else 1)
                 above, below = (encode(x, result, Mode.to_nearest_away) for x in (exact, np.nextafter(exact, 0)))
             overflow |= encode(exact, result, Mode.toward_zero).overflow | above.overflow
             tie |= (above.bits != below.bits) & (exact != 0) & (result.width < 64)

@@ -50,11 +50,15 @@ class Diagnosis:
     suspect: Suspect | None = None
 
 
+def _fails_to_compile(lowered: Lowered, symptom: Symptom) -> bool:
+    return lowered.failure is not None and Symptom.of_failure(lowered.failure) == symptom
+
+
 def _wrong(lowered: Lowered, inputs: Inputs, symptom: Symptom) -> Array:
     """The inputs that fail plainly, or by a reading, as the symptom does."""
     nothing = np.zeros(count_of(inputs), bool)
     if symptom.verdict is not Verdict.DIVERGENT:
-        return nothing | bool(lowered.failure and Symptom.of_failure(lowered.failure) == symptom)
+        return nothing | _fails_to_compile(lowered, symptom)
     try:
         judgement = lowered.compare(inputs).judgement if lowered.comparable else None
     except Unsupported:
@@ -100,17 +104,23 @@ class Triage:
         """`comparison` is `None` where the compiler itself failed."""
         if comparison is None:
             return self._diagnose_failure(lowered)
-        excused, faults = excuse(comparison, self.studies)
-        index = excused.judgement.worst()
-        return Diagnosis(
-            faults, None if index is None else Suspect(_specimen(excused, index), Symptom.of_input(excused, index))
-        )
+        excused, met = excuse(comparison, self.studies)
+        diagnosis = Diagnosis()
+        for form, operands in met.items():
+            diagnosis.faults = self.studies[form].faults(operands) | diagnosis.faults
+        if (index := excused.judgement.worst()) is not None:
+            diagnosis.suspect = Suspect(_specimen(excused, index), Symptom.of_input(excused, index))
+        elif not diagnosis.faults:
+            # An empty diagnosis clears the program, so it may not rest on a sample of the lanes.
+            for form, operands in met.items():
+                diagnosis.faults |= self.studies[form].every_fault(operands)
+        return diagnosis
 
     def _diagnose_failure(self, lowered: Lowered) -> Diagnosis:
         assert lowered.failure
         symptom = Symptom.of_failure(lowered.failure)
         for form in scalar_forms([lowered.source]):
-            if _wrong(self.studies[form].lowered, [], symptom).any():
+            if _fails_to_compile(self.studies[form].lowered, symptom):
                 return Diagnosis({Fault(form, symptom): []})
         try:
             inputs = subset(lowered.sample(0, 1), slice(1))
@@ -178,6 +188,10 @@ class Triage:
                 return suspect
         return None
 
+    def as_it_is(self, suspect: Suspect) -> list[Case]:
+        """The cases of a suspect that is not reduced."""
+        return self._blame(suspect.specimen.program, suspect.specimen.inputs or [], suspect.symptom, studied=False)
+
     def _same(self, lowered: Lowered, inputs: Inputs, symptom: Symptom) -> Array:
         excused = excuse(lowered.compare(inputs), self.studies)[0]
         wrong = excused.judgement.wrong
@@ -187,9 +201,8 @@ class Triage:
     def _first_failing(self, best: Specimen, candidates: Sequence[Specimen], symptom: Symptom) -> Specimen | None:
         before, *others = self.subject.recall([specimen.program for specimen in (best, *candidates)])
         if symptom.verdict is not Verdict.DIVERGENT:
-            return next(
-                (c for c, lowered in zip(candidates, others, strict=True) if _wrong(lowered, [], symptom).any()), None
-            )
+            pairs = zip(candidates, others, strict=True)
+            return next((candidate for candidate, lowered in pairs if _fails_to_compile(lowered, symptom)), None)
         was = Counterexample.of(before.compare(best.inputs or []), 0)
         for candidate, lowered in zip(candidates, others, strict=True):
             try:

@@ -7,9 +7,9 @@ import shlex
 from collections.abc import Sequence
 
 import numpy as np
-from compiler.ir.pretty import print_custom
 
 from compiler.ir.ops import Program
+from compiler.ir.pretty import print_custom
 from compiler.ir.printer import identifier
 from compiler.ir.types import (
     INDEX,
@@ -159,8 +159,11 @@ def lit_test(
     if "transform.with_named_sequence" in source.module.attrs:
         body = f"module attributes {{transform.with_named_sequence}} {{\n{body}}}\n"
     # These are substitutions of MLIR's own test suite.
-    libraries = ["%mlir_c_runner_utils"] * ("bf16" in body or "memref.copy" in body)
-    libraries += ["%mlir_apfloat_wrappers"] * ("apfloat" in passes)
+    libraries = []
+    if "bf16" in body or "memref.copy" in body:
+        libraries.append("%mlir_c_runner_utils")
+    if "apfloat" in passes:
+        libraries.append("%mlir_apfloat_wrappers")
     commands = [
         f"mlir-opt %s {passes}",
         "mlir-opt " + " \\\n// RUN:     ".join(" ".join(TO_LLVM[at : at + 3]) for at in range(0, len(TO_LLVM), 3)),

@@ -24,7 +24,9 @@ def _packed(operands: str, syntax: str, index: str, count: int, **allowed: Colle
         for slot, types in allowed.items():
             need(view[slot] in types, f"'{slot}' cannot be of type {view[slot]}")
 
-    syntax = f"$attrs {syntax} : type(source) to type(result)" + "{ into type(existing)}" * ("existing" in operands)
+    syntax = f"$attrs {syntax} : type(source) to type(result)"
+    if "existing" in operands:
+        syntax += "{ into type(existing)}"
     return Decl(operands, "result", syntax, {index: kinds.number(I32, range(count))}, check)
 
 

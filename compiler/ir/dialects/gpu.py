@@ -37,7 +37,7 @@ def _write_attributions(w: CustomPrinter, shown: Shown) -> str:
     shared = attrs.get(_WORKGROUP, integer(0)).bits
     groups = {"workgroup": buffers[:shared], "private": buffers[shared:]}
     text = "".join(f" {word}({w.arguments(values)})" for word, values in groups.items() if values)
-    return text + " kernel" * ("gpu.kernel" in attrs)
+    return f"{text} kernel" if "gpu.kernel" in attrs else text
 
 
 def _function_bodies(view: View, op: Op) -> list[Body]:

@@ -238,3 +238,13 @@ def test_features_follow_the_build_and_travel_with_it(real, tool, processes):
     assert "arith.addf:roundingmode" not in copy.features
     assert copy.version.startswith("LLVM 22.")
     assert not processes
+
+
+def test_a_search_does_not_wait_for_each_program_of_a_pass_that_always_hangs(tool, tmp_path):
+    path, log = tmp_path / "opt", tmp_path / "log"
+    path.write_text(
+        f'#!/bin/bash\n[[ "$*" == *--cse* ]] || exec {tool("mlir-opt-22")} "$@"\necho >> {log}; sleep 600\n'
+    )
+    path.chmod(0o755)
+    results = find_compiler(str(path), 0.2).impatient().compile(list(map(adding, range(16))), ("--cse",))
+    assert kinds(results) == dict.fromkeys(range(16), "timeout") and len(log.read_text()) < 16

@@ -123,8 +123,18 @@ def test_a_reproducer_runs_as_it_is_and_may_be_edited(mxfuzz, case):
 
 @pytest.mark.parametrize("what", ["pipelines", "profiles", "formats", "readings", "ops"])
 def test_list_names_the_same_things_in_both_forms(mxfuzz, what):
-    names = [entry["name"] for entry in mxfuzz.json("list", what, *BUILTIN)[what]]
-    assert names and names == [line.split()[0] for line in mxfuzz("list", what, *BUILTIN).stdout.splitlines()[1:]]
+    names = [[entry["name"] for entry in entries] for entries in mxfuzz.json("list", what, *BUILTIN).values()]
+    tables = mxfuzz("list", what, *BUILTIN).stdout.split("\n\n")
+    assert all(names) and names == [[line.split()[0] for line in table.splitlines()[1:]] for table in tables]
+
+
+def test_the_permissions_are_listed_with_the_readings(mxfuzz):
+    assert {"name": "fp8-overflow", "values": ["saturate"]} in mxfuzz.json("list", "readings")["permissions"]
+
+
+def test_a_configured_pipeline_never_draws_from_a_profile_that_it_skips(mxfuzz):
+    Path("mxfuzz.toml").write_text('[pipelines.ours]\nflags = ["--cse"]\nskip-profiles = ["index"]\n')
+    assert "skips them" in mxfuzz.refusal("run", *BUILTIN, "--pipeline", "ours", "--profile", "index")
 
 
 def test_help_loads_none_of_the_work():

@@ -238,10 +238,8 @@ def test_an_installed_copy_runs_beside_folders_of_the_same_names(mxfuzz):
         )
         # Without `site`, the editable install of this checkout is out of reach.
         path = os.pathsep.join([str(Path("site").absolute()), sysconfig.get_path("purelib")])
-        job = (
-            "run --compiler builtin --pipeline gfx950-unguarded --profile scaling --programs 4 --seed 1 --jobs 1 --json"
-        )
-        command = [sys.executable, "-S", "site/bin/mxfuzz", *job.split()]
+        job = "run --compiler builtin --pipeline gfx950-unguarded --profile scaling --programs 24 --seed 1 --json"
+        command = [sys.executable, "-S", "site/bin/mxfuzz", *job.split(), "--jobs=1"]
         done = subprocess.run(command, env={"PYTHONPATH": path}, capture_output=True, text=True)
         assert done.returncode in (0, 1) and json.loads(done.stdout)["findings"], done.stderr
     assert subprocess.run([*command[:3], "report", "mxfuzz-out"], env={"PYTHONPATH": path}).returncode < 2

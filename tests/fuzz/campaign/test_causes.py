@@ -1,0 +1,144 @@
+"""A failure that a campaign has seen ends as a case or as a doubt, never as a pass."""
+
+from dataclasses import replace
+
+import pytest
+
+from compiler.builtin import BuiltinCompiler
+from compiler.interface import Failure
+from compiler.ir.builder import clone
+from compiler.ir.ops import Form, Program
+from compiler.ir.parser import parse
+from fuzz.campaign.batch import Batch, Harvest
+from fuzz.campaign.causes import Budget, Causes, Search
+from fuzz.campaign.runner import Campaign, Plan
+from fuzz.campaign.summary import Finding, merged
+from fuzz.checking import Checker
+from fuzz.findings import Known
+from fuzz.report.terminal import summary_text
+from fuzz.selection import pipeline_of
+from fuzz.subject import Subject
+from fuzz.triage.studies import Study
+from fuzz.triage.triage import Triage
+from oracles.readings import Semantics
+from oracles.values import Unsupported
+
+PROGRAM = Program(
+    parse("""func.func @f(%a: i32, %b: i32) -> i32 {
+      %0 = arith.muli %a, %b : i32
+      %1 = arith.subi %0, %b : i32
+      %2 = arith.andi %1, %a : i32
+      return %2 : i32
+    }""")
+)
+PIPELINE = pipeline_of(("--cse",), BuiltinCompiler())
+
+
+class Adds(BuiltinCompiler):
+    """Makes an addition of each subtraction, in a program that has the op `needs`."""
+
+    def __init__(self, needs="arith.subi"):
+        self.needs = needs
+
+    def compile(self, programs, flags):
+        outputs = [Program(clone(program.module), program.entry) for program in programs]
+        for ops in (list(output.module.walk()) for output in outputs):
+            for op in ops:
+                if op.name == "arith.subi" and any(other.name == self.needs for other in ops):
+                    op.form = Form.of("arith.addi", op.form.operands, op.form.results, op.attrs)
+        return outputs
+
+
+class Slow(BuiltinCompiler):
+    """Runs out of time on a function with a multiplication and at least this many ops."""
+
+    def __init__(self, ops, ending="timeout"):
+        self.ops, self.ending = ops, ending
+
+    def compile(self, programs, flags):
+        names = ([op.name for op in program.body.ops[:-1]] for program in programs)
+        slow = ("arith.muli" in ops and len(ops) >= self.ops for ops in names)
+        return [Failure(self.ending, "slow") if late else p for p, late in zip(programs, slow, strict=True)]
+
+
+def search(compiler, budget=None, patient=None):
+    subject = Subject(compiler, PIPELINE, Semantics())
+    (lowered,) = subject.lower([PROGRAM])
+    found = Search(Triage(subject), budget or Budget(), patient or compiler)
+    return found.run([(lowered, lowered.judge(0)[1])])
+
+
+def unsupported(*arguments):
+    raise Unsupported("something")
+
+
+@pytest.fixture
+def campaign(tmp_path):
+    campaign = Campaign(Plan(seed=0, programs=1), BuiltinCompiler(), [PIPELINE], tmp_path)
+    campaign.summary.tally.verdicts["agrees"] = 1000
+    assert campaign.summary.exit == 0
+    return campaign
+
+
+def absorb(campaign, harvest):
+    campaign._absorb(Batch(None, 0, PIPELINE, ()), harvest, None)
+    return campaign.summary
+
+
+@pytest.mark.parametrize(("step", "fault"), [("diagnose", unsupported), ("cause", lambda *arguments: [])])
+def test_a_divergence_that_leads_to_no_case_forbids_a_pass(campaign, monkeypatch, step, fault):
+    monkeypatch.setattr(Triage, step, fault)
+    summary = absorb(campaign, Harvest(findings=search(Adds())))
+    assert summary.exit == 3 and "1 failing program led to no case" in summary.doubt
+
+
+def test_a_divergence_left_for_want_of_time_forbids_a_pass(campaign):
+    late = Budget(deadline=1.0, saved=frozenset({"a known cause"}))
+    assert absorb(campaign, Harvest(findings=search(Adds(), late))).exit == 3
+
+
+def test_a_fault_that_the_sample_of_lanes_misses_does_not_clear_the_program(monkeypatch):
+    monkeypatch.setattr(Study, "faults", lambda *arguments: {})
+    assert [case.ops for case in search(Adds()).cases] == [["arith.subi"]]
+
+
+def test_a_hang_that_reduces_to_a_slow_program_is_reported_whole():
+    [case] = search(Slow(ops=2), patient=Slow(ops=3)).cases
+    assert (case.signature.verdict, len(case.ops)) == ("timeout", 3)
+
+
+def test_a_stall_that_ends_in_a_crash_is_a_finding():
+    [case] = search(Slow(ops=1), patient=Slow(ops=1, ending="crash")).cases
+    assert case.ops == ["arith.muli"] and case.confirmation.endswith("crash")
+
+
+def test_a_stall_that_the_full_time_cures_is_no_finding_and_no_doubt(campaign):
+    assert absorb(campaign, Harvest(findings=search(Slow(ops=1), patient=BuiltinCompiler()))).exit == 0
+
+
+def test_a_regression_that_looks_like_a_fix_is_still_reduced(campaign):
+    head = Adds(needs="arith.muli")
+    absorb(campaign, Harvest(fixed=Causes(reduced=search(head).reduced)))
+    budget = replace(campaign._budget(PIPELINE.name, None), spare=0)
+    assert budget.for_fixes().reduced and search(head, budget).cases
+
+
+def test_a_cause_that_is_new_in_one_folder_is_new_in_the_merged_report(campaign):
+    [case] = search(Adds()).cases
+    known, new = (
+        replace(campaign.summary, findings={case.signature.id: Finding(replace(case, known=reason))})
+        for reason in (Known("on an older build"), None)
+    )
+    assert merged([known, new]).exit == merged([new, known]).exit == 1
+
+
+def test_a_pipeline_that_no_program_reached_is_named(campaign):
+    campaign.summary.pipelines["late"] = ["--canonicalize"]
+    campaign.summary.tally.coverage[PIPELINE.name, "arith.addi", "i32", "agrees"] = 1000
+    assert "No program reached 1 pipeline: late." in summary_text(campaign.summary)
+
+
+def test_check_keeps_a_divergence_that_it_cannot_reduce(monkeypatch):
+    monkeypatch.setattr(Triage, "diagnose", unsupported)
+    [result] = Checker(Adds(), reduce=True).check_programs([PROGRAM], PIPELINE)
+    assert result.verdict == "divergent"
