@@ -15,10 +15,10 @@ from compiler.ir.errors import InputError
 from compiler.ir.formats import FORMATS
 from compiler.ir.ops import Op, Program
 from compiler.ir.parser import parse
+from compiler.litfile import BYTECODE_MAGIC
 from compiler.passes.registry import PASSES, configure, options_of
 from compiler.passes.rewrite import Declined
 
-_BYTECODE = b"ML\xefR"
 # Besides the pipeline, the options of `mlir-opt` that can change nothing here.
 _SETTINGS = re.compile(r"pass-pipeline|p|allow-unregistered-dialect|verify-each|mlir-disable-threading")
 # The attributes that not every build keeps, as far as MLIR 22 has them.
@@ -83,7 +83,7 @@ class BuiltinCompiler:
         return ("scale=exponent",) if approximate else ()
 
     def read(self, data: bytes, file: str, first_line: int = 1) -> Op:
-        if data.startswith(_BYTECODE):
+        if data.startswith(BYTECODE_MAGIC):
             raise InputError(f"{file} is MLIR bytecode; the built-in compiler reads text, which mlir-opt can print")
         try:
             text = data.decode("utf-8-sig")

@@ -30,7 +30,6 @@ def find_compiler(name: str | None, timeout: float | None = None) -> Compiler:
     if path is None:
         if os.sep not in name:
             raise InputError(f"compiler {name!r} is not on PATH")
-        raise InputError(
-            f"compiler {name!r} {'is not an executable file' if os.path.exists(name) else 'does not exist'}"
-        )
+        problem = "is not an executable file" if os.path.exists(name) else "does not exist"
+        raise InputError(f"compiler {name!r} {problem}")
     return ExternalCompiler.open(name, str(native_binary(Path(path).absolute())), timeout)

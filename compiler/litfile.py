@@ -12,7 +12,7 @@ from compiler.interface import Flags
 from compiler.ir.errors import InputError
 from compiler.ir.limits import LIMITS
 
-_BYTECODE_MAGIC = b"ML\xefR"
+BYTECODE_MAGIC = b"ML\xefR"
 _MARKER = re.compile(rb"^(?:\xef\xbb\xbf)?[ \t]*// -----(?!-).*\n?", re.MULTILINE)
 _DIRECTIVE = re.compile(r"//[ \t]*(RUN|DEFINE|REDEFINE):(.*)")
 _OPT_TOOL = re.compile(r"(.*[-_/%{])?opt(-\d+|\.exe|\})?")
@@ -21,7 +21,7 @@ _OPT_TOOL = re.compile(r"(.*[-_/%{])?opt(-\d+|\.exe|\})?")
 def split_chunks(data: bytes) -> list[tuple[int, bytes]]:
     """The parts between `// -----` lines, each with the number of its first line."""
     chunks, line = [], 1
-    for chunk in [data] if data.startswith(_BYTECODE_MAGIC) else _MARKER.split(data):
+    for chunk in [data] if data.startswith(BYTECODE_MAGIC) else _MARKER.split(data):
         chunks.append((line, chunk))
         line += chunk.count(b"\n") + 1
     return chunks
