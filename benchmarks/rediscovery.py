@@ -18,7 +18,7 @@ from pathlib import Path
 
 from fuzz.cases import case_folders, load_case
 from fuzz.known import CORPUS
-from fuzz.report.terminal import table
+from fuzz.wording import table
 
 
 def matches(case, finding):

@@ -22,10 +22,10 @@ from compiler.pipelines import stock_pipelines
 from fuzz.generators import PROFILES, generate
 from fuzz.reduce.draft import bodies
 from fuzz.reduce.proposals import CONSTANTS
-from fuzz.report.terminal import table
 from fuzz.selection import semantics_of
 from fuzz.subject import Subject
 from fuzz.triage.triage import Triage
+from fuzz.wording import table
 
 SOURCES = {
     "expand": "conversions",

@@ -24,7 +24,7 @@ from compiler.ir.pretty import print_custom
 from compiler.ir.types import VectorType
 from compiler.pipelines import stock_pipelines
 from fuzz.generators import PROFILES, generate
-from fuzz.report.terminal import table
+from fuzz.wording import table
 
 PIPELINES = {"expand": ("conversions", "narrow-arith", "scaling"), "gfx950-rocdl": ("conversions", "scaling")}
 COMPARED = ("agrees", "divergent")

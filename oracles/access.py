@@ -65,7 +65,10 @@ class Access:
         return start
 
     def _offsets(self, m: Machine, view: View, indices: Sequence[Array], mask: Array | None) -> Array:
-        # An AMD buffer makes its own check.
+        if m.latitude and not isinstance(view.aligned, Lanes):
+            # An AMD buffer makes its own check of the end, but the ops still want no negative index.
+            for index in indices:
+                m.undefined_if(index < 0 if mask is None else (index < 0) & mask, "a negative index")
         if (self.checked or m.latitude) and isinstance(view.aligned, Lanes):
             for index, size in zip(indices, view.sizes, strict=True):
                 beyond = outside(index, size)

@@ -14,11 +14,15 @@ from oracles.values import (
     OR_BELOW,
     OR_NAN,
     POISON,
-    ULP_BOUND,
     Array,
     Lanes,
     any_lane,
 )
+
+
+def ulp_bound(fmt: FloatType) -> int:
+    """MLIR promises no accuracy. This admits a way through `exp` and `log`, which loses the bits of the exponent."""
+    return max(4, 1 << max(0, min(fmt.exponent_bits, fmt.mantissa_bits - 2)))
 
 
 def _ordinal(bits: Array, fmt: FloatType) -> Array:
@@ -37,7 +41,8 @@ def wrong_lanes(expected: Lanes, actual: Lanes, element: Scalar) -> Array:
             same_sign = (expected.bits ^ actual.bits) & element.sign_mask == 0
             near = expected.marked(EITHER_SIGN) & (np.abs(want) == np.abs(got))
             near |= expected.marked(OR_BELOW) & (same_sign | (actual.bits == 0)) & (np.abs(want) - 1 == np.abs(got))
-            near |= expected.marked(APPROXIMATE) & (want - ULP_BOUND <= got) & (got <= want + ULP_BOUND)
+            bound = ulp_bound(element)
+            near |= expected.marked(APPROXIMATE) & (want - bound <= got) & (got <= want + bound)
             allowed = allowed | (near & ~nan)
         wrong = wrong & ~allowed
     if actual.marks is not None:

@@ -20,14 +20,13 @@ OR_NAN = 8
 EITHER_SIGN = 16
 # These bits, or the next value toward zero.
 OR_BELOW = 32
-# Within `ULP_BOUND` of these bits.
+# Within `refinement.ulp_bound` of these bits.
 APPROXIMATE = 64
 # Exactly these bits as an output, but an op that consumes them may see the value before it was rounded.
 EXCESS = 128
 
 ANYTHING = POISON | UNSPECIFIED
 _SEVERAL_VALUES = OR_NAN | EITHER_SIGN | OR_BELOW | APPROXIMATE | EXCESS
-ULP_BOUND = 4
 
 
 class Unsupported(Exception):

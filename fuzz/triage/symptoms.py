@@ -71,17 +71,23 @@ class Symptom:
     def _reading_within(self, others: Collection[Symptom]) -> Symptom:
         """An op follows one answer to each question, so another answer fits only by chance.
 
-        So does flushing where the op is wrong in another way, since any zero for a subnormal looks like it.
+        So does flushing where the op is wrong in another way, since any zero for a subnormal looks like it,
+        and the way in which a target cuts a scale that it should not have cut.
         """
         rivals = [
             other for other in others if _FLUSH not in other.readings and other.error not in (UNDEFINED, NEW_POISON)
         ]
+        if self.readings == ("e8m0-rounding=exponent",) and _EXPONENT in others:
+            return _EXPONENT
         if self.readings == (_FLUSH,) and rivals:
             return min(rivals, key=lambda rival: (rival.input_class, rival))
         names = [reading.partition("=")[0] for reading in self.readings]
         singles = (Symptom(readings=(f"{name}={value}",)) for name in names for value in READINGS[name].answers)
         unflushed = Symptom(readings=tuple(reading for reading in self.readings if reading != _FLUSH) or self.readings)
         return next((symptom for symptom in singles if symptom in others), unflushed)
+
+
+_EXPONENT = Symptom(readings=("scale=exponent",))
 
 
 def _first(conditions: Sequence[Array], count: int) -> Array:

@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from compiler.ir.formats import F8E8M0FNU, F16, F64
+from compiler.ir.formats import F8E8M0FNU, F16, F32, F64
 from compiler.ir.types import FloatType, Type
 from oracles.floats import exact
 from oracles.floats.codec import Mode, decode, decode_native, is_nan
@@ -23,7 +23,7 @@ from oracles.floats.rules import (
     with_sign,
 )
 from oracles.machine import Machine
-from oracles.registry import Kernel, Spec, format_of, meaning, width_of
+from oracles.registry import FAST_MATH, Kernel, Spec, format_of, meaning, width_of
 from oracles.values import (
     EITHER_SIGN,
     NAN_BITS,
@@ -134,21 +134,37 @@ def cast(spec: Spec) -> Kernel:
     return float_cast(spec, None if spec.get("roundingmode") is None else rounding_mode(spec))
 
 
+def _power_of_two(m: Machine, scale: Lanes, fmt: FloatType, mode: Mode) -> Lanes:
+    """An f64 scale may be rounded to f32 on its way, as for the AMD instructions."""
+    power = convert(m, scale, fmt, F8E8M0FNU, mode)
+    if fmt is not F64:
+        return power
+    through_f32 = convert(m, convert(m, scale, F64, F32, Mode.to_nearest_even), F32, F8E8M0FNU, mode)
+    return m.allow(power, power.bits != through_f32.bits)
+
+
 @meaning("arith.scaling_extf", "arith.scaling_truncf")
 def scaling(spec: Spec) -> Kernel:
     source, given, result = map(format_of, (*spec.operands, spec.result))
     mode, inverse = rounding_mode(spec), spec.name == "arith.scaling_truncf"
+    flags = spec.flags(*FAST_MATH)
     compute, working = (exact.divide, source) if inverse else (exact.multiply, result)
 
     def run(m: Machine, x: Lanes, scale: Lanes) -> Lanes:
         x, scale_format = flushed(m, x, source), given
         if given is not F8E8M0FNU and (reading := m.reading("scale")) != "value":
             cut = Mode.toward_zero if reading == "exponent" else Mode.to_nearest_even
-            scale, scale_format = convert(m, scale, given, F8E8M0FNU, cut), F8E8M0FNU
+            scale, scale_format = _power_of_two(m, scale, given, cut), F8E8M0FNU
         if m.reading("scale-math") == "stepwise":
             nearest = Mode.to_nearest_even
             operands = convert(m, x, source, working, nearest), convert(m, scale, scale_format, working, nearest)
-            return convert(m, arithmetic(m, compute, operands, working, nearest), working, result, mode)
+            step = arithmetic(m, compute, operands, working, nearest)
+            # Each step has the op's flags.
+            for values in (decode(value.bits, working) for value in (*operands, step)):
+                step = step.mark(
+                    (np.isinf(values) & ("ninf" in flags)) | (np.isnan(values) & ("nnan" in flags)), POISON
+                )
+            return convert(m, step, working, result, mode)
         a, b = decode(x.bits, source), decode(scale.bits, scale_format)
         wide = F64 in (source, scale_format) and result is not F64
         values = exact.scale_wide(a, b, inverse) if wide else compute(a, b, result, mode)

@@ -90,8 +90,8 @@ def _stepping(spec: Spec) -> Callable[[Machine, Array, Lanes], list[Array]]:
 def _masked_access(spec: Spec) -> tuple[Access, Callable[..., tuple[list[Array], Array]]]:
     """With a function from the operands and an enclosing mask to each lane's indices and the active lanes."""
     scattered = spec.name in ("vector.gather", "vector.scatter")
-    # The vectorizer makes gathers whose indices run through the whole memref.
-    access = Access.of(spec, spec.operands[0], checked=not scattered)
+    # Upstream makes gathers, and folds views into masked accesses, whose lanes run on past a row.
+    access = Access.of(spec, spec.operands[0], checked=False)
     stepping = _stepping(spec)
     spec.ignore("amdgpu.buffer_maskedload_needs_mask")
     if shape_of(access.element):

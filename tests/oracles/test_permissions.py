@@ -78,3 +78,44 @@ def test_wide_int_emulation_may_cut_an_index_but_only_one_that_does_not_fit():
     values = np.array([-1, 2**31 - 1, 2**31, -(2**31) - 1]).view(np.uint64)
     [output] = execute(Program(parse(text)), [values], Setup(Semantics(readings=declared))).outputs
     assert output.value.marked(UNSPECIFIED).tolist() == [False, False, True, True]
+
+
+@pytest.mark.parametrize(("off", "wrong"), [(256, False), (257, True)])
+def test_a_transcendental_result_may_lose_the_bits_of_the_exponent_and_no_more(off, wrong):
+    source = function("f32", "f32", "%r = math.exp %a : f32")
+    target = function("f32", "f32", f"%r = arith.constant 0x{0x402DF854 + off:X} : f32")
+    assert explanations(source, target, [np.ones(1, "f4").view("u4")]) == {PLAIN if wrong else AGREES}
+
+
+def test_a_flag_on_each_documented_step_is_the_stepwise_reading():
+    scaling = "%r = arith.scaling_extf %x, %a fastmath<ninf> : f4E2M1FN, f8E8M0FNU to f16"
+    source = function("f8E8M0FNU", "f16", "%x = arith.constant 0.0 : f4E2M1FN", scaling)
+    target = function("f8E8M0FNU", "f16", "%r = ub.poison : f16")
+    [found] = explanations(source, target, [np.array([127 + 16], np.uint8)])
+    assert readings_of(found) == ("scale-math=stepwise",)
+
+
+def test_an_f64_scale_may_be_rounded_to_f32_before_it_is_cut():
+    source = function(
+        "f64", "f32", "%x = arith.constant 1.5 : f4E2M1FN", "%r = arith.scaling_extf %x, %a : f4E2M1FN, f64 to f32"
+    )
+    target = function("f64", "f32", "%r = arith.constant 6.0 : f32")
+    scales = [np.array([4 - 2.0**-40, 4 - 2.0**-10]).view("u8")]
+    judgement = Comparison(source, target, scales, Semantics(readings=("scale=exponent",))).judgement
+    assert judgement.wrong.tolist() == [False, True]
+
+
+def test_a_masked_access_may_run_past_a_row_only_in_a_target():
+    def load(body):
+        start = "%z = arith.constant 0 : index\n%k = vector.constant_mask [4] : vector<4xi1>"
+        start += "\n%p = arith.constant dense<0> : vector<4xi8>"
+        return function(
+            "memref<2x2xi8>", "vector<4xi8>", start, f"{body}, vector<4xi1>, vector<4xi8> into vector<4xi8>"
+        )
+
+    flat = "%c = memref.collapse_shape %a [[0, 1]] : memref<2x2xi8> into memref<4xi8>\n"
+    collapsed = load(flat + "%r = vector.maskedload %c[%z], %k, %p : memref<4xi8>")
+    folded = load("%r = vector.maskedload %a[%z, %z], %k, %p : memref<2x2xi8>")
+    inputs = [np.arange(4, dtype=np.uint8).reshape(2, 2, 1)]
+    assert explanations(collapsed, folded, inputs) == {AGREES}
+    assert execute(folded, inputs, Setup()).undefined.all()

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from compiler.ir.attributes import UNIT, DialectAttr, integer, to_signed
-from compiler.ir.builder import make_op
+from compiler.ir.builder import Builder, make_op
 from compiler.ir.formats import F32, TF32
-from compiler.ir.ops import Program, Value
+from compiler.ir.ops import Value
 from compiler.ir.types import I1, I8, I32, INDEX, IntType, MemRefType
 from oracles.machine import Machine, Setup
 from oracles.registry import kernel_of
@@ -33,7 +33,7 @@ def rows(width, arity=2):
 def evaluate(name, operands, results, table, marks=None, **attrs):
     """For each result and row: the bits, `None` for poison, or `UB`."""
     op = make_op(f"arith.{name}", [Value(type_) for type_ in operands], results, attrs)
-    m = Machine(Program(op), Setup(), len(table))
+    m = Machine(Builder().finish([]), Setup(), len(table))
     columns = zip(zip(*table, strict=True), operands, marks or [0] * len(operands), strict=True)
     lanes = [Lanes(np.array(c, dtype(t.width)), np.array([k], np.uint8) if k else None) for c, t, k in columns]
     with np.errstate(all="ignore"):
