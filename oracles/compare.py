@@ -89,8 +89,8 @@ class Comparison:
         """The inputs that differ under the first choice of every reading and unknown behaviour."""
         return by_input(self.mismatches)
 
-    def observed(self, observer: Observer) -> Comparison:
-        """With the source run again under an observer, which may add marks. The target's run is kept."""
+    def observed(self, observer: Observer | None) -> Comparison:
+        """One that explains, with the source run again under an observer, which may add marks. The target's run is kept."""
         again = replace(self, observer=observer, explains=True)
         again.__dict__["actual"] = self.actual
         return again

@@ -27,7 +27,7 @@ def excuse(comparison: Comparison, studies: Studies) -> tuple[Comparison, dict[F
     scalars = {form: scalar for form in comparison.source.forms if (scalar := scalar_form(form))}
     faulty = {form: study for form, scalar in scalars.items() if (study := studies[scalar]).faulty}
     if not faulty:
-        return comparison, {}
+        return comparison.observed(None), {}
     # The operands that went wrong in the first run, which is the one under the readings in force.
     met: dict[Form, list[Inputs]] = {}
     first_run = True

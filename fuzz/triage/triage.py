@@ -171,6 +171,9 @@ class Triage:
             )
             if twin := studied_twin(replace(best, inputs=inputs), lowered, self.studies):
                 return self.cause(twin, [])
+            if not _wrong(lowered, inputs, symptom).any():
+                # A case has no excused lanes, and those that are left may be plainly wrong.
+                symptom = Symptom.of_input(lowered.compare(inputs), 0)
         cases = self._blame(best.program, inputs, symptom, studied=False)
         if symptom.verdict is Verdict.INVALID:
             self._invalid[symptom] = cases

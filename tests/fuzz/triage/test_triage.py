@@ -41,7 +41,7 @@ def cases(compiler, text, *flags, base=None):
     pipeline = pipeline_of(flags, compiler)
     subject = Subject(compiler, pipeline, semantics_of(pipeline, None, ()), base)
     triage, (lowered,) = Triage(subject), subject.lower([Program(parse(text))])
-    found = triage.cases(triage.diagnose(lowered, lowered.judge(0)[1]))
+    found = triage.cases(triage.diagnose(lowered, lowered.judge(0, explains=False)[1]))
     return {case.signature.title: case for case in found}
 
 
@@ -156,12 +156,33 @@ def test_a_dropped_attribute_is_one_finding_for_every_mode(mlir):
 
 
 def test_a_cause_is_the_same_behind_an_earlier_pass(mlir):
-    text = "func.func @f(%a: f4E2M1FN, %b: f4E2M1FN) -> f4E2M1FN {\n%r = arith.addf %a, %b : f4E2M1FN\nreturn %r : f4E2M1FN\n}"
+    text = """func.func @f(%a: f4E2M1FN, %b: f4E2M1FN) -> f4E2M1FN {
+      %r = arith.addf %a, %b : f4E2M1FN
+      return %r : f4E2M1FN
+    }"""
     found = cases(mlir, text, "--arith-emulate-unsupported-floats=source-types=f4E2M1FN target-type=f32", EXPAND)
     assert found.keys() == cases(mlir, one_op("truncf", "f32", "f4E2M1FN"), EXPAND).keys()
 
 
 def test_a_fault_of_a_folder_has_one_id_under_every_pass(mlir):
-    text = "func.func @f() -> f32 {\n%c = arith.constant 0xFF : f8E8M0FNU\n%r = arith.extf %c : f8E8M0FNU to f32\nreturn %r : f32\n}"
+    text = """func.func @f() -> f32 {
+      %c = arith.constant 0xFF : f8E8M0FNU
+      %r = arith.extf %c : f8E8M0FNU to f32
+      return %r : f32
+    }"""
     [first], [second] = (cases(mlir, text, flag).values() for flag in ("--canonicalize", "--sccp"))
     assert (first.signature.id, second.signature.pass_name) == (second.signature.id, "sccp")
+
+
+def test_a_dispute_that_needs_vectors_is_still_contested():
+    class OnlyVectors(BuiltinCompiler):
+        def compile(self, programs, flags):
+            lowered = super().compile(programs, flags)
+            return [
+                b if any(isinstance(v.type, VectorType) for v in a.body.args) else a
+                for a, b in zip(programs, lowered, strict=True)
+            ]
+
+    text = one_op("scaling_extf", "vector<2xf4E2M1FN>", "vector<2xf32>", "vector<2xf32>")
+    [case] = cases(OnlyVectors(), text, "--convert-arith-to-amdgpu=chipset=gfx950 scale-policy=unguarded").values()
+    assert case.signature.readings == ("scale=exponent",)
