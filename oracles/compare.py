@@ -90,7 +90,7 @@ class Comparison:
         return by_input(self.mismatches)
 
     def observed(self, observer: Observer | None) -> Comparison:
-        """One that explains, with the source run again under an observer, which may add marks. The target's run is kept."""
+        """One that explains, with the source run again under an observer. The target's run is kept."""
         again = replace(self, observer=observer, explains=True)
         again.__dict__["actual"] = self.actual
         return again

@@ -104,7 +104,8 @@ def _errors(expected: Lanes, actual: Lanes, element: Scalar, undefined: Array) -
         near = (np.abs(want - got) <= 1) & (np.maximum(want, got) <= (element.inf_code or element.max_code))
         # NaN is the step after the largest value in a format with no Inf, and one with no -0 has no sign to lose.
         nan = is_nan(actual.bits, element)
-        near, nan = near & ~nan | nan & (want == element.max_code), nan & (want != element.max_code)
+        stepped = nan & (want == element.max_code) & (element.inf_code is None)
+        near, nan = near & ~nan | stepped, nan & ~stepped
         signed = ~is_nan(actual.bits, element) & (element.has_negative_zero | (np.minimum(want, got) > 0))
         sign = near & signed & ((expected.bits ^ actual.bits) & element.sign_mask != 0)
     return _first([undefined, actual.marked(POISON), nan, sign, near], len(undefined))

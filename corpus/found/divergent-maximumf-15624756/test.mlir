@@ -1,0 +1,31 @@
+// RUN: mlir-opt %s '--arith-expand=include-bf16=true include-f4e2m1=true include-f8e8m0=true' \
+// RUN: | mlir-opt --lower-vector-mask --lower-vector-multi-reduction --convert-vector-to-scf=full-unroll=true \
+// RUN:     --expand-strided-metadata --lower-affine --convert-scf-to-cf \
+// RUN:     --convert-vector-to-llvm --convert-math-to-llvm --convert-arith-to-llvm \
+// RUN:     --convert-index-to-llvm --finalize-memref-to-llvm --convert-func-to-llvm \
+// RUN:     --convert-cf-to-llvm --convert-ub-to-llvm --reconcile-unrealized-casts \
+// RUN: | mlir-runner -e main --entry-point-result=i32 \
+// RUN: | FileCheck %s
+
+// @main returns the number of wrong lanes.
+// CHECK: {{^0$}}
+
+func.func @f(%arg0: f32, %arg1: f32) -> f32 {
+  %0 = arith.maximumf %arg0, %arg1 : f32
+  return %0 : f32
+}
+
+func.func @main() -> i32 {
+  %0 = arith.constant 0 : i32
+  %1 = arith.constant 0x0 : i32
+  %2 = arith.bitcast %1 : i32 to f32
+  %3 = arith.constant 0x80000000 : i32
+  %4 = arith.bitcast %3 : i32 to f32
+  %result0 = func.call @f(%2, %4) : (f32, f32) -> f32
+  %6 = arith.bitcast %result0 : f32 to i32
+  %7 = arith.constant 0x0 : i32
+  %8 = arith.cmpi ne, %6, %7 : i32
+  %9 = arith.extui %8 : i1 to i32
+  %10 = arith.addi %0, %9 : i32
+  return %10 : i32
+}

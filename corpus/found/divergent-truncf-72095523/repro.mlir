@@ -1,0 +1,6 @@
+// RUN: mlir-opt %s '--arith-expand=include-bf16=true include-f4e2m1=true include-f8e8m0=true'
+
+func.func @f(%arg0: f32) -> f4E2M1FN {
+  %0 = arith.truncf %arg0 toward_zero : f32 to f4E2M1FN
+  return %0 : f4E2M1FN
+}
