@@ -92,7 +92,7 @@ def main():
     parser.add_argument("--memory", type=int, metavar="SECONDS", help="measure only memory, over this long")
     options = parser.parse_args()
     if options.memory:
-        memory = campaign(options.compiler, "gfx950-rocdl", 1, 0, options.memory)[2]
+        memory = campaign(options.compiler, "gfx950-rocdl", 1, 30, options.memory - 30)[2]
         print(f"Peak memory of a worker: {memory[False]} MB after 60 s, {memory[True]} MB after {options.memory} s")
         return
     baseline = baseline_rate(options.compiler)

@@ -20,7 +20,7 @@ _BATCH_SECONDS = 1.5
 _SURVEY_PER_STREAM = 4
 # The weight of an enumeration of single ops against free-form programs. Its best programs come first, so the weight
 # starts at the first figure, is halved after as many programs as the second, and stays above the third.
-_SINGLES, _SINGLES_HALVED, _LATE_SINGLES = 1.5, 100, 0.15
+_SINGLES, _SINGLES_HALVED, _LATE_SINGLES = 0.6, 200, 0.1
 # In a gate, the weight of programs on which the builds differ.
 _DIFFERING = 10
 
@@ -53,7 +53,7 @@ class _Track:
     def claim(self) -> float:
         """To time, against the other pipelines."""
         tried = self.tried.total() + 1
-        breadth = math.sqrt(len({stream.profile for stream in self.streams})) * (
+        breadth = math.sqrt(sum(PROFILES[s.profile].priority for s in self.streams if not s.singles)) * (
             0.2 + math.sqrt(sum(self.worth.values()) / tried)
         )
         return breadth + 2 * _DIFFERING**2 * math.sqrt(self.differed.total() / tried)

@@ -6,7 +6,7 @@ import time
 from dataclasses import dataclass, replace
 
 from compiler.flags import parse_passes
-from compiler.interface import Compiler, Failure
+from compiler.interface import Compiler, Failure, Flags
 from compiler.ir.ops import Program
 from compiler.pipelines import Pipeline
 from fuzz.campaign.batch import Bench, Harvest, Job, bench_for, close
@@ -29,6 +29,11 @@ class Recall:
 
 def concerns(case: Case, pipelines: list[Pipeline]) -> bool:
     return any(step.name == case.signature.pass_name for pipeline in pipelines for step in parse_passes(pipeline.flags))
+
+
+def recall_order(case: Case) -> tuple[bool, bool, Flags]:
+    """A team's own cases, which name no versions, come first. Crashes and hangs are slow, and come last."""
+    return bool(case.known and case.known.wrong_on), case.counterexample is None, case.flags
 
 
 def _note(causes: Causes, case: Case) -> None:
@@ -69,6 +74,8 @@ def _search(
     fails = lowered.failure is not None
     if lowered.comparable and case.counterexample:
         result, comparison = lowered.judge(case.counterexample.arrays())
+        if result.verdict is not Verdict.DIVERGENT:
+            result, comparison = lowered.judge(0)
         fails = result.verdict is Verdict.DIVERGENT
     return Search(triage, Budget(), compiler).run([(lowered, comparison)]) if fails else Causes()
 

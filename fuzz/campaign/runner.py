@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 import traceback
 import uuid
@@ -18,7 +19,7 @@ from fuzz.campaign import folder
 from fuzz.campaign.batch import Batch, Harvest, Job, run_batch
 from fuzz.campaign.causes import Budget, Causes
 from fuzz.campaign.planner import Planner
-from fuzz.campaign.recall import Recall, concerns, run_recall
+from fuzz.campaign.recall import Recall, concerns, recall_order, run_recall
 from fuzz.campaign.summary import Finding, Summary, Tally
 from fuzz.findings import Case, Signature
 from fuzz.known import applies, recognise
@@ -30,7 +31,7 @@ from fuzz.workers import Workers
 _SPARE_SHARE = 0.15
 # Between two saves of the summary, as a multiple of the time that one takes. A new finding is saved at once.
 _SAVE_SPACING = 50
-_CASES_A_RECALL = 12
+_CASES_A_RECALL, _ALWAYS_RECALLED, _RECALL_SHARE = 12, 24, 0.12
 
 
 @dataclass(frozen=True)
@@ -139,9 +140,7 @@ class Campaign:
 
     def _tasks(self, planner: Planner, origin: float) -> Iterator[Batch | Recall]:
         (shard, shards), plan = self.plan.shard, self.plan
-        cases = sorted((case for case in self.known if concerns(case, self.pipelines)), key=lambda case: case.flags)
-        for start in range(0, len(cases), _CASES_A_RECALL)[shard::shards]:
-            yield Recall(planner.job, tuple(cases[start : start + _CASES_A_RECALL]))
+        yield from self._recalls(planner.job, origin)
         if plan.programs:
             for batch in planner.counted(plan.programs):
                 if batch.index % shards == shard and batch.index not in self.done:
@@ -156,6 +155,18 @@ class Campaign:
             # A resumed campaign and each shard start elsewhere in the enumerations.
             batch = planner.timed(index, first * 0.618 % 1)
             yield replace(batch, budget=self._budget(batch.pipeline.name, deadline))
+
+    def _recalls(self, job: Job, origin: float) -> Iterator[Recall]:
+        """A short campaign replays only the first cases, so that the corpus does not use it up."""
+        (shard, shards), seconds = self.plan.shard, self.plan.seconds
+        cases = sorted((case for case in self.known if concerns(case, self.pipelines)), key=recall_order)
+        late = time.monotonic() + _RECALL_SHARE * (seconds - (time.monotonic() - origin) if seconds else math.inf)
+        for start in range(0, len(cases), _CASES_A_RECALL)[shard::shards]:
+            chosen = tuple(cases[start : start + _CASES_A_RECALL])
+            if start >= _ALWAYS_RECALLED and time.monotonic() > late:
+                self.summary.tally.counts["not_replayed"] += len(chosen)
+            else:
+                yield Recall(job, chosen)
 
     def _budget(self, pipeline: str, deadline: float) -> Budget:
         budget = Budget(

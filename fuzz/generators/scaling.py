@@ -108,5 +108,6 @@ PROFILES = (
         ),
         singles=(_EXTF, _TRUNCF),
         longest=14,
+        priority=3,
     ),
 )

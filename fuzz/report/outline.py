@@ -11,6 +11,7 @@ from fuzz.wording import counted
 SIMULATED = "GPU targets are simulated: nothing ran on a GPU."
 # By the name of a count in the tally.
 _REMARKS = {
+    "not_replayed": "Known cases that there was no time to replay",
     "identical": "Programs with the same IR on both builds, which were not simulated",
     "lanes_left_out": "Lanes left out, as they depend on unknown hardware behaviour",
     "cleared": "Programs that differ as a whole but are right op by op, counted as agreeing",
