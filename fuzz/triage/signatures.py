@@ -90,6 +90,8 @@ def _culprits(specimen: Specimen, symptom: Symptom) -> tuple[set[str], str]:
     values = np.concatenate([np.zeros(1), *(found.ravel() for found in _floats(specimen))])
     special = "NaN" if np.isnan(values).any() else "infinity" if np.isinf(values).any() else ""
     computes = any(name.startswith(("arith.", "math.")) for name in names)
+    if computes and not special and any(len(shape_of(type_)) > 1 for type_ in types_in(specimen.program)):
+        special = "vectors of several dimensions"
     scaffolding = _BUFFERS | _PLAIN_ACCESSES if computes or names & _BUFFERS else _BUFFERS
     return names - scaffolding or names - _BUFFERS or names, "" if symptom.readings else special
 

@@ -158,6 +158,7 @@ class Study:
         plainer = list(without_attributes(self.form))
         steps = likely_steps(self.form)
         self.studies.prefetch([*(form for form, _ in steps), *(form for _, form in plainer)])
+        wrong &= ~self._lucky_in_base(steps, comparison)
         sightings = []
         operands = tuple(range(len(self.form.operands)))
         for attribute, recipe in [(None, steps), *((name, [Step(form, operands)]) for name, form in plainer)]:
@@ -174,6 +175,19 @@ class Study:
             symptom = plain_symptom(code) if code >= 0 else Symptom(readings=readings_of(-code))
             sightings.append(self._sighting(symptom, comparison, wrong & (codes == code)))
         return sightings
+
+    def _lucky_in_base(self, steps: list[Step], comparison: Comparison) -> Array:
+        """In a gate, the inputs on which base goes wrong in a step that head changed. It is right there by chance."""
+        lucky, values = np.zeros(len(comparison.differs), bool), list(comparison.inputs)
+        for form, positions in steps if comparison.baseline else ():
+            step = self.studies[form].lowered
+            if not isinstance(step.baseline, Program):
+                break
+            before = Comparison(step.source, step.baseline, [values[at] for at in positions], step.semantics)
+            values.append(np.broadcast_to(before.expected.outputs[0].value.bits, lucky.shape))
+            if not step.as_before:
+                lucky |= before.differs
+        return lucky
 
     def _sighting(self, symptom: Symptom, comparison: Comparison, lanes: Array) -> Sighting:
         return Sighting(Fault(self.form, symptom), np.flatnonzero(lanes), subset(comparison.inputs, lanes))

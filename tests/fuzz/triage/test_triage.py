@@ -1,5 +1,7 @@
 """Triage on compilers with planted faults, and on the real one."""
 
+import re
+
 import pytest
 
 from compiler.builtin import BuiltinCompiler
@@ -8,6 +10,7 @@ from compiler.interface import Failure
 from compiler.ir.builder import clone
 from compiler.ir.ops import Form, Program
 from compiler.ir.parser import parse
+from compiler.ir.pretty import print_custom
 from compiler.ir.types import VectorType
 from fuzz.selection import pipeline_of, semantics_of
 from fuzz.subject import Subject
@@ -186,3 +189,24 @@ def test_a_dispute_that_needs_vectors_is_still_contested():
     text = one_op("scaling_extf", "vector<2xf4E2M1FN>", "vector<2xf32>", "vector<2xf32>")
     [case] = cases(OnlyVectors(), text, "--convert-arith-to-amdgpu=chipset=gfx950 scale-policy=unguarded").values()
     assert case.signature.readings == ("scale=exponent",)
+
+
+def test_a_base_that_is_right_only_by_two_faults_makes_no_regression(mlir):
+    class Doubling:
+        """MLIR 22, but that it widens f4 to twice the value. An overflow then hides a scale that was cut."""
+
+        features, version = mlir.features, mlir.version
+
+        def compile(self, programs, flags):
+            def doubled(program):
+                text = re.sub(
+                    r"(%\w+) = (arith.extf \S+ : f4E2M1FN to f32)",
+                    r"%wide = \2\n\1 = arith.addf %wide, %wide : f32",
+                    print_custom(program.module),
+                )
+                return Program(parse(text))
+
+            return [doubled(p) if isinstance(p, Program) else p for p in mlir.compile(programs, flags)]
+
+    flags = "--arith-expand=include-f8e8m0=true"
+    assert not cases(mlir, one_op("scaling_extf", "f4E2M1FN", "f32", "f32"), flags, base=Doubling())
