@@ -1,10 +1,10 @@
 """What the harness costs beside the compiler, on programs of 20 ops or more with 1,024 inputs each.
 
 overhead   All CPU over the compiler's CPU on fresh programs, from `mxfuzz run --json`. The figure is for the second
-           part of one campaign, after a first part in which the known findings were reduced.
+           part of one campaign on one worker, after a first part in which the known findings were reduced.
 rate       Changed programs compared per CPU-second over that same part, against `mlir-opt | mlir-runner` started
            once for each program on one input. The baseline runs on the CPU, so it is the same for both pipelines.
-cores      Programs per second of wall time over that part, with two workers against one.
+cores      Programs per second of wall time, two workers against one, on `--cse`: it has no findings to reduce.
 memory     The largest worker's peak resident size after one minute and at the end.
 """
 
@@ -15,6 +15,7 @@ import resource
 import subprocess
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import psutil
@@ -40,7 +41,7 @@ def campaign(compiler, pipeline, jobs, warm, seconds):
     """The summary after `warm` seconds and at the end, and the peak memory after a minute and at the end."""
     with tempfile.TemporaryDirectory() as out:
         command = ["mxfuzz", "run", "--compiler", compiler, "--pipeline", pipeline, "--min-ops", "20", "--seed", "1"]
-        command += [f"--profile={name}" for name in PIPELINES[pipeline]]
+        command += [f"--profile={name}" for name in PIPELINES.get(pipeline, PIPELINES["expand"])]
         command += ["--jobs", str(jobs), "--time", str(warm + seconds), "--out", out]
         run, started = subprocess.Popen(command, stdout=subprocess.DEVNULL), time.monotonic()
         first, memory = None, {}
@@ -87,8 +88,8 @@ def baseline_rate(name, count=30):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--compiler", default="mlir-opt-22")
-    parser.add_argument("--warm", type=int, default=45, help="seconds before the measured part")
-    parser.add_argument("--seconds", type=int, default=30, help="of the measured part")
+    parser.add_argument("--warm", type=int, default=150, help="seconds before the measured part")
+    parser.add_argument("--seconds", type=int, default=45, help="of the measured part")
     parser.add_argument("--memory", type=int, metavar="SECONDS", help="measure only memory, over this long")
     options = parser.parse_args()
     if options.memory:
@@ -96,22 +97,20 @@ def main():
         print(f"Peak memory of a worker: {memory[False]} MB after 60 s, {memory[True]} MB after {options.memory} s")
         return
     baseline = baseline_rate(options.compiler)
-    rows = [("pipeline", "overhead", "compared/CPU-s", "against baseline", "inputs each", "two cores")]
-    for pipeline in PIPELINES:
-        speeds = []
-        for jobs in (2, 1):
-            first, last, _ = campaign(options.compiler, pipeline, jobs, options.warm, options.seconds)
-            speeds.append((last["programs"] - first["programs"]) / (last["seconds"] - first["seconds"]))
+    rows = [("pipeline", "overhead", "compared/CPU-s", "against baseline", "inputs each")]
+    with ThreadPoolExecutor() as pool:
+        runs = pool.map(lambda name: campaign(options.compiler, name, 1, options.warm, options.seconds), PIPELINES)
+    for pipeline, (first, last, _) in zip(PIPELINES, runs, strict=True):
         total, own = (last["cpu_seconds"][part] - first["cpu_seconds"][part] for part in ("total", "compiler"))
         compared = sum(last["verdicts"].get(name, 0) - first["verdicts"].get(name, 0) for name in COMPARED)
-        figures = (
-            total / own,
-            compared / total,
-            compared / total / baseline,
-            (last["inputs"] - first["inputs"]) / compared,
-        )
-        rows.append((pipeline, *(f"{figure:.1f}" for figure in figures), f"{speeds[0] / speeds[1]:.2f}"))
+        rate, inputs = compared / total, (last["inputs"] - first["inputs"]) / compared
+        rows.append((pipeline, *(f"{figure:.1f}" for figure in (total / own, rate, rate / baseline, inputs))))
+    speeds = []
+    for jobs in (1, 2):
+        first, last, _ = campaign(options.compiler, "cse", jobs, 5, 15)
+        speeds.append((last["programs"] - first["programs"]) / (last["seconds"] - first["seconds"]))
     print("\n".join(table(rows)))
+    print(f"Two workers against one: {speeds[1] / speeds[0]:.2f}")
     print(f"Baseline: {baseline:.1f} programs per CPU-second")
 
 

@@ -15,7 +15,7 @@ from oracles.amd.conversions import finished, gathered, narrow, placed, widen
 from oracles.floats.codec import decode
 from oracles.machine import Machine
 from oracles.registry import Kernel, Spec, format_of, meaning, width_of
-from oracles.values import Lanes, Unsupported, combine, repack
+from oracles.values import POISON, Lanes, Unsupported, combine, junk, merge, repack
 
 _WIDE = {"f32": F32, "f16": F16, "bf16": BF16}
 _SUB_BYTE = {"fp4": F4E2M1FN, "fp6": F6E2M3FN, "bf6": F6E3M2FN}
@@ -76,6 +76,9 @@ def narrowing(spec: Spec, small: str, roles: str) -> Kernel:
         fmt, named = _format(m, spec, small), dict(zip(roles, operands, strict=False))
         # Two vector operands are interleaved.
         values = combine(lambda a: np.stack(a, -2).reshape(count, -1), [operands[position] for position in inputs])
+        if not m.latitude and values.marks is not None:
+            # The register has no poison to spread to the other fields: that field just gets arbitrary bits.
+            values = merge(values.marked(POISON), junk(source.width, (count,)), Lanes(values.bits))
         codes = narrow(m, values, source, fmt, named.get("s"), named.get("r"))
         if "o" in named:
             codes = placed(repack(named["o"], width, fmt.width, (fields,)), codes, select(operands))

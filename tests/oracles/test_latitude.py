@@ -119,3 +119,10 @@ def test_a_masked_access_may_run_past_a_row_only_in_a_target():
     inputs = [np.arange(4, dtype=np.uint8).reshape(2, 2, 1)]
     assert explanations(collapsed, folded, inputs) == {AGREES}
     assert execute(folded, inputs, Setup()).undefined.all()
+
+
+def test_a_poison_value_does_not_spoil_the_one_that_is_packed_beside_it():
+    packed = '%r = "rocdl.cvt.pk.fp8.f32"(%p, %a, %z) <{wordSel = false}> : (f32, f32, i32) -> i32'
+    target = function("f32", "i32", "%p = ub.poison : f32", "%z = arith.constant 0 : i32", packed)
+    [output] = execute(target, [np.ones(1, "f4").view("u4")], Setup(Semantics("gfx950"), latitude=False)).outputs
+    assert output.value.marks is None and output.value.bits[0] >> 8 == 0x38
