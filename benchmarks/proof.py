@@ -1,6 +1,5 @@
 """All 2^32 inputs of f32 to f4 through `--arith-expand`, with `mxfuzz check --exhaustive` on every core."""
 
-import resource
 import subprocess
 import sys
 import tempfile
@@ -31,8 +30,7 @@ def main():
                 "--arith-expand=include-f4e2m1=true",
             ]
         )
-    cpu = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    print(f"{time.monotonic() - started:.0f} s of wall time, {cpu:.0f} CPU-seconds")
+    print(f"{time.monotonic() - started:.0f} s of wall time")
 
 
 if __name__ == "__main__":

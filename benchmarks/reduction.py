@@ -37,7 +37,6 @@ SOURCES = {
     "sub-byte": "sub-byte",
     "gather": "gathers",
 }
-EACH = 3
 
 
 def size(program):
@@ -77,14 +76,17 @@ def with_mlir_reduce(name, program, flags, limit):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--compiler", default="mlir-opt-22")
-    parser.add_argument("--limit", type=int, default=15, help="seconds for mlir-reduce on one program")
+    parser.add_argument("--limit", type=int, default=60, help="seconds for mlir-reduce on one program")
+    parser.add_argument("--each", type=int, default=3, help="programs from each pipeline")
     options = parser.parse_args()
     compiler = find_compiler(options.compiler).impatient()
     records = []
     for pipeline in stock_pipelines(compiler):
         subject = Subject(compiler, pipeline, semantics_of(pipeline, None, ()))
         for _, (lowered, comparison) in zip(
-            range(EACH * (pipeline.name in SOURCES)), failures(subject, SOURCES.get(pipeline.name)), strict=False
+            range(options.each * (pipeline.name in SOURCES)),
+            failures(subject, SOURCES.get(pipeline.name)),
+            strict=False,
         ):
             triage, started = Triage(Subject(compiler, pipeline, subject.semantics)), time.monotonic()
             ours = size(next(triage.cases(triage.diagnose(lowered, comparison))).program)

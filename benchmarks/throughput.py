@@ -88,8 +88,8 @@ def baseline_rate(name, count=30):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--compiler", default="mlir-opt-22")
-    parser.add_argument("--warm", type=int, default=150, help="seconds before the measured part")
-    parser.add_argument("--seconds", type=int, default=45, help="of the measured part")
+    parser.add_argument("--warm", type=int, default=130, help="seconds before the measured part")
+    parser.add_argument("--seconds", type=int, default=40, help="of the measured part")
     parser.add_argument("--memory", type=int, metavar="SECONDS", help="measure only memory, over this long")
     options = parser.parse_args()
     if options.memory:

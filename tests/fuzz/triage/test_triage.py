@@ -2,18 +2,21 @@
 
 import re
 
+import numpy as np
 import pytest
 
 from compiler.builtin import BuiltinCompiler
 from compiler.discover import find_compiler
 from compiler.interface import Failure
 from compiler.ir.builder import clone
+from compiler.ir.formats import F4E2M1FN, F32
 from compiler.ir.ops import Form, Program
 from compiler.ir.parser import parse
 from compiler.ir.pretty import print_custom
 from compiler.ir.types import VectorType
 from fuzz.selection import pipeline_of, semantics_of
 from fuzz.subject import Subject
+from fuzz.triage.studies import Studies
 from fuzz.triage.symptoms import Symptom
 from fuzz.triage.triage import Triage
 
@@ -208,5 +211,8 @@ def test_a_base_that_is_right_only_by_two_faults_makes_no_regression(mlir):
 
             return [doubled(p) if isinstance(p, Program) else p for p in mlir.compile(programs, flags)]
 
-    flags = "--arith-expand=include-f8e8m0=true"
-    assert not cases(mlir, one_op("scaling_extf", "f4E2M1FN", "f32", "f32"), flags, base=Doubling())
+    pipeline = pipeline_of(("--arith-expand=include-f8e8m0=true",), mlir)
+    studies = Studies(Subject(mlir, pipeline, semantics_of(pipeline, None, ()), Doubling()))
+    study = studies[Form.of("arith.scaling_extf", [F4E2M1FN, F32], [F32])]
+    comparison = study.compare([np.array([0x3], np.uint8), np.array([1.5 * 2.0**127], np.float32).view(np.uint32)])
+    assert comparison.judgement.wrong.all() and study.diagnose(comparison) == []
