@@ -27,6 +27,7 @@ from compiler.ir.formats import F64
 from compiler.ir.ops import Program
 from compiler.ir.printer import print_generic
 from compiler.ir.types import I1, I32, Scalar
+from fuzz.workers import tune_process
 from oracles.execute import execute
 from oracles.machine import Setup
 from oracles.values import Array, dtype
@@ -77,6 +78,7 @@ def microseconds(runs: list[Callable[[], object]]) -> list[float]:
 
 
 def main() -> None:
+    tune_process()
     print("| Type | Inputs | mxfuzz, µs | xDSL, µs | Ratio |\n|---|---|---|---|---|")
     for type_, (*_, host, boxed) in TYPES.items():
         for count in (1, 1024):

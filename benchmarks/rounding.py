@@ -16,6 +16,7 @@ from gfloat import formats
 
 from compiler.ir.formats import BF16, F4E2M1FN, F8E4M3FN, F8E5M2
 from compiler.ir.types import FloatType
+from fuzz.workers import tune_process
 from oracles.floats.codec import Mode, decode, encode
 from oracles.values import Array, dtype
 
@@ -56,6 +57,7 @@ def nanoseconds(fmt: FloatType, host: type, mode: Mode) -> dict[str, float]:
 
 
 def main() -> None:
+    tune_process()
     print("| To | From | Mode | mxfuzz, ns | gfloat, ns | ml_dtypes, ns |\n|---|---|---|---|---|---|")
     for fmt in FORMATS:
         for host, mode in CASES:
