@@ -9,8 +9,20 @@ from compiler.ir.attributes import UNIT
 from compiler.ir.builder import Builder, clone, make_function, make_module, make_op
 from compiler.ir.ops import Block, Op, Program, Value
 from compiler.ir.reader import read_generic
-from compiler.ir.types import I8, INDEX, FloatType, IntType, MemRefType, Type, VectorType, element_of, with_element
+from compiler.ir.types import (
+    INDEX,
+    FloatType,
+    FunctionType,
+    IntType,
+    MemRefType,
+    Scalar,
+    Type,
+    VectorType,
+    element_of,
+    with_element,
+)
 
+_OF_SIGNATURE = ("sym_name", "function_type", "arg_attrs", "res_attrs")
 _SCRIPT = """"builtin.module"() ({
   "transform.named_sequence"() <{arg_attrs = [{transform.readonly}], function_type = (!transform.any_op) -> (), \
 sym_name = "__transform_main"}> ({
@@ -43,9 +55,11 @@ def in_gpu_module(program: Program) -> Program:
 
 
 def _stored(type_: Type) -> Type:
-    """How a value sits in a buffer: flat, and in whole bytes, since lowerings disagree on how to pack fewer bits."""
+    """How a value sits in a buffer: flat, and in a power of two of bytes, since lowerings pack other widths."""
     element = element_of(type_)
-    element = I8 if isinstance(element, IntType | FloatType) and element.width < 8 else element
+    if isinstance(element, IntType | FloatType):
+        width = max(8, 1 << (element.width - 1).bit_length())
+        element = element if width == element.width else IntType(width)
     return VectorType((type_.size,), element) if isinstance(type_, VectorType) else element
 
 
@@ -56,7 +70,7 @@ def _convert(builder: Builder, value: Value, type_: Type) -> Value:
     old, new = element_of(value.type), element_of(type_)
     if old is not new:
         assert isinstance(old, IntType | FloatType) and isinstance(new, IntType | FloatType)
-        resize = "arith.extui" if new is I8 else "arith.trunci"
+        resize = "arith.extui" if new.width > old.width else "arith.trunci"
         for name, element in (
             ("arith.bitcast", IntType(old.width)),
             (resize, IntType(new.width)),
@@ -68,34 +82,42 @@ def _convert(builder: Builder, value: Value, type_: Type) -> Value:
 
 
 def as_kernel(program: Program) -> Program:
-    """Each other argument becomes a buffer that is read, and each result a further buffer that is written."""
-    if len(program.function.regions[0]) > 1 or len(program.entry) > 1:
+    """With the signature that `compiler.ir.kernels` describes. Unchanged where a value has no place in a buffer."""
+    function = clone(program.function)
+    type_, blocks = function.attrs["function_type"], function.regions[0]
+    if function.name != "func.func" or len(program.entry) > 1 or not isinstance(type_, FunctionType):
         return program
-    body = clone(program.function).regions[0][0]
-    builder = Builder()
-    zero = builder.constant(0, INDEX)
+    passed = [*(t for t in type_.inputs if not isinstance(t, MemRefType)), *type_.results]
+    if not all(isinstance(t.element if isinstance(t, VectorType) else t, Scalar) for t in passed):
+        return program
+    entry = Builder()
+    zero = entry.constant(0, INDEX)
 
     def buffer(type_: Type) -> tuple[str, Value]:
         dialect, size = ("vector", type_.size) if isinstance(type_, VectorType) else ("memref", 1)
-        return dialect, builder.argument(MemRefType((size,), element_of(_stored(type_))))
+        return dialect, entry.argument(MemRefType((size,), element_of(_stored(type_))))
 
     values: dict[Value, Value] = {}
-    for arg in body.args:
+    for arg in blocks[0].args:
         if isinstance(arg.type, MemRefType):
-            values[arg] = builder.argument(arg.type)
+            values[arg] = entry.argument(arg.type)
         else:
             dialect, memory = buffer(arg.type)
-            values[arg] = _convert(
-                builder, builder.value(f"{dialect}.load", [memory, zero], _stored(arg.type)), arg.type
-            )
-    for op in body.ops[:-1]:
-        builder.add(clone(op, values))
-    for result in body.ops[-1].operands:
-        dialect, memory = buffer(result.type)
-        builder.op(f"{dialect}.store", [_convert(builder, values[result], _stored(result.type)), memory, zero])
-    builder.op("func.return")
+            values[arg] = _convert(entry, entry.value(f"{dialect}.load", [memory, zero], _stored(arg.type)), arg.type)
+    for op in function.walk():
+        op.operands = [values.get(value, value) for value in op.operands]
+    outputs = list(map(buffer, type_.results))
+    entry.block.ops += blocks[0].ops
+    blocks[0] = entry.block
+    for block in blocks:
+        if block.ops[-1].name == "func.return":
+            end = Builder(block)
+            for result, (dialect, memory) in zip(block.ops.pop().operands, outputs, strict=True):
+                end.op(f"{dialect}.store", [_convert(end, result, _stored(result.type)), memory, zero])
+            end.op("func.return")
     others = [op for op in program.module.children() if op is not program.function]
-    kernel = make_function(program.entry[0], [builder.block], ())
+    kept = {key: value for key, value in function.attrs.items() if key not in _OF_SIGNATURE}
+    kernel = make_function(program.entry[0], blocks, (), **kept)
     return Program(make_module([*others, kernel], program.module.attrs), program.entry)
 
 

@@ -23,9 +23,9 @@ from compiler.ir.types import (
     shape_of,
 )
 from oracles.machine import Machine
-from oracles.memory import View, allocate, buffer_at, element_offsets, grid, read, size_of
+from oracles.memory import View, allocate, buffer_at, element_offsets, grid, read, size_of, write
 from oracles.registry import width_of
-from oracles.values import Array, Lanes, Runtime, Unsupported, combine, dtype, full, junk, repack, signed
+from oracles.values import POISON, Array, Lanes, Runtime, Unsupported, combine, dtype, full, junk, repack, signed, wrap
 
 # A whole number of bytes for every packed element type.
 _DYNAMIC_OFFSET = 8
@@ -168,18 +168,41 @@ def _pass_memref(
     return [pointer, *descriptor], buffer
 
 
-def exploded_count(types: Sequence[Type]) -> int:
+def _exploded_count(types: Sequence[Type]) -> int:
     """How many arguments these become where each memref is passed as the fields of its descriptor."""
     return sum(3 + 2 * len(type_.shape) if isinstance(type_, MemRefType) else 1 for type_ in types)
 
 
+def _lane_places(type_: Type) -> Array:
+    shape = shape_of(type_)
+    return np.arange(math.prod(shape)).reshape(*shape, 1) * size_of(element_of(type_))
+
+
+def _in_buffer(m: Machine, value: Lanes, source: Type, target: Type) -> Lanes:
+    """A pointer to the value. Each lane of a wave has a copy, as it would have a register."""
+    if not isinstance(source, Scalar | Elementwise) or not isinstance(target, PointerType):
+        raise Unsupported(f"a kernel that passes {source} as {target}")
+    places = _lane_places(source)
+    pointer = allocate(m, np.array([places.size * size_of(element_of(source))]))
+    write(m, pointer, places, value)
+    return pointer
+
+
 def pass_arguments(
-    m: Machine, inputs: Sequence[Array], sources: Sequence[Type], targets: Sequence[Type]
+    m: Machine,
+    inputs: Sequence[Array],
+    sources: Sequence[Type],
+    targets: Sequence[Type],
+    lane_id: int | None = None,
+    kernel: bool = False,
 ) -> tuple[list[Runtime], dict[int, ArgumentBuffer]]:
-    """The target's arguments, and the buffer behind each memref of the source, by position."""
+    """The target's arguments, and the buffer behind each memref of the source, by position.
+
+    The argument at `lane_id` is each lane's number. A `kernel` takes its values through buffers.
+    """
     bare = len(sources) == len(targets)
     lowered = not any(isinstance(type_, MemRefType) for type_ in targets)
-    if not bare and not (lowered and exploded_count(sources) == len(targets)):
+    if not bare and not (lowered and _exploded_count(sources) == len(targets)):
         raise Unsupported(f"a signature that turns {len(sources)} arguments into {len(targets)}")
     arguments: list[Runtime] = []
     buffers = {}
@@ -190,8 +213,20 @@ def pass_arguments(
             arguments += passed
         else:
             value = Lanes(bits if m.wave == 1 else np.repeat(bits, m.wave, axis=-1))
-            arguments.append(recast(value, source, next(remaining)))
+            value, target = Lanes(wrap(m.lane(), 64)) if position == lane_id else value, next(remaining)
+            arguments.append(_in_buffer(m, value, source, target) if kernel else recast(value, source, target))
     return arguments, buffers
+
+
+def call_kernel(m: Machine, arguments: Sequence[Runtime], sources: Sequence[Type]) -> list[Lanes]:
+    """Results of these types, from the buffers that follow the arguments. A lane that is not written is poison."""
+    targets = [arg.type for arg in m.program.body.args[len(arguments) :]]
+    pointers = [
+        _in_buffer(m, full(0, width_of(source), shape_of(source), POISON), source, target)
+        for source, target in zip(sources, targets, strict=True)
+    ]
+    m.call(m.program.function, [*arguments, *pointers])
+    return [read(m, pointer, _lane_places(t), width_of(t)) for pointer, t in zip(pointers, sources, strict=True)]
 
 
 def _returned_memref(m: Machine, value: Any, source: MemRefType, target: Type) -> Lanes:

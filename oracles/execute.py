@@ -11,6 +11,7 @@ import numpy as np
 
 import oracles.dialects  # noqa: F401
 from compiler.ir.attributes import Number
+from compiler.ir.kernels import is_kernel_of
 from compiler.ir.ops import Op, Program
 from compiler.ir.types import (
     Elementwise,
@@ -22,10 +23,10 @@ from compiler.ir.types import (
     element_of,
     shape_of,
 )
-from oracles.abi import exploded_count, pass_arguments, take_results
+from oracles.abi import call_kernel, pass_arguments, take_results
 from oracles.machine import Machine, NoInputLeft, Setup
 from oracles.registry import WAVE_OPS, require_within_limits, width_of
-from oracles.values import Array, Lanes, Unsupported, any_lane, wrap
+from oracles.values import Array, Lanes, Unsupported, any_lane
 
 # One array of bit patterns for each argument: the value's shape, then the batch axis. A memref gives its elements.
 Inputs: TypeAlias = Sequence[Array]
@@ -83,6 +84,12 @@ def _warp_op(program: Program) -> Op | None:
     return next((op for op in program.function.walk() if op.form in warps), None) if warps else None
 
 
+def _lane_id(source: Program) -> int | None:
+    """The position of the argument that a warp op takes for the lane's number."""
+    warp, arguments = _warp_op(source), source.body.args
+    return arguments.index(warp.operands[0]) if warp and warp.operands[0] in arguments else None
+
+
 def wave_size(program: Program, source: Program) -> int:
     """How many lanes run `program` together."""
     if warp := _warp_op(source):
@@ -117,17 +124,20 @@ def execute(
     if name := next((a for a in program.function.attrs if any(word in a for word in _FLOAT_ENVIRONMENT)), None):
         raise Unsupported(f"the function attribute '{name}'")
     (parameters, results), (lowered_parameters, lowered_results) = signature(source), signature(program)
+    if kernel := is_kernel_of(program, source):
+        if lowered_results or len(lowered_parameters) != len(parameters) + len(results):
+            raise Unsupported("a kernel without one buffer for each argument and result")
+        lowered_parameters = lowered_parameters[: len(parameters)]
     m = Machine(program, setup, count_of(inputs), wave_size(program, source))
     if only is not None and not only.all():
         m.undefined = np.repeat(~only, m.wave)
     with np.errstate(all="ignore"), m.guarded():
-        arguments, buffers = pass_arguments(m, inputs, parameters, lowered_parameters)
-        if (warp := _warp_op(source)) and warp.operands[0] in source.body.args:
-            before = parameters[: source.body.args.index(warp.operands[0])]
-            bare = len(parameters) == len(lowered_parameters)
-            arguments[len(before) if bare else exploded_count(before)] = Lanes(wrap(m.lane(), 64))
+        arguments, buffers = pass_arguments(m, inputs, parameters, lowered_parameters, _lane_id(source), kernel)
         try:
-            returned = take_results(m, m.call(program.function, arguments), results, lowered_results)
+            if kernel:
+                returned = call_kernel(m, arguments, results)
+            else:
+                returned = take_results(m, m.call(program.function, arguments), results, lowered_results)
         except NoInputLeft:
             return Outcome([], np.ones(count_of(inputs), bool), m)
         for result, type_ in zip(returned, results, strict=True):

@@ -8,10 +8,12 @@ from pathlib import Path
 
 from compiler.flags import parse_passes
 from compiler.interface import Failure, Flags
-from compiler.ir.attributes import Attribute, DialectAttr, IntArray, integer
+from compiler.ir.attributes import UNIT, Attribute, DialectAttr, IntArray, integer
 from compiler.ir.builder import clone, make_op
+from compiler.ir.kernels import THROUGH_BUFFERS
 from compiler.ir.ops import Form, Op, Program, functions
 from compiler.ir.types import INDEX, FunctionType, MemRefType
+from compiler.prepare import as_kernel
 
 _CALLS_RUNTIME = ("memref.alloc", "memref.dealloc", "memref.copy")
 
@@ -36,18 +38,20 @@ def _make_private(program: Program) -> Program | Failure:
 
 
 def _set_attrs(function: Op, attrs: Mapping[str, Attribute]) -> None:
-    function.form = Form.of(function.name, (), (), attrs, function.form.discardable)
+    function.form = Form.of(function.name, (), (), attrs, function.form.discardable | {THROUGH_BUFFERS})
 
 
 def _bind_arguments(program: Program) -> Program | Failure:
-    """Buffer arguments as HAL bindings. The pass turns those back into arguments: one bare pointer each, in order."""
-    bound = Program(clone(program.module), program.entry)
+    """A kernel with its buffers as HAL bindings. The pass makes arguments of them: one bare pointer each, in order."""
+    bound = Program(clone(as_kernel(program).module), program.entry)
     function, body = bound.function, bound.body
     type_ = function.attrs["function_type"]
     plain = all(isinstance(arg.type, MemRefType) and None not in arg.type.shape for arg in body.args)
     alone = len(list(functions(bound.module))) == 1
     if not (plain and alone and isinstance(type_, FunctionType) and not type_.results):
-        return Failure("rejected", "iree-convert-to-rocdl takes one function with only static memrefs and no results")
+        return Failure(
+            "rejected", "iree-convert-to-rocdl takes one function of scalars, vectors and static memref arguments"
+        )
     bindings = ", ".join(["#hal.pipeline.binding<storage_buffer>"] * len(body.args))
     layout = DialectAttr("hal.pipeline.layout", f"bindings = [{bindings}]")
     for index, arg in enumerate(body.args):
@@ -59,7 +63,7 @@ def _bind_arguments(program: Program) -> Program | Failure:
         body.ops.insert(index, replace(subspan, results=[arg]))
     body.args = []
     attrs = {key: value for key, value in function.attrs.items() if key != "arg_attrs"}
-    _set_attrs(function, attrs | {"function_type": FunctionType((), ())})
+    _set_attrs(function, attrs | {"function_type": FunctionType((), ()), THROUGH_BUFFERS: UNIT})
     return bound
 
 
@@ -69,3 +73,9 @@ def adapt(programs: Sequence[Program], flags: Flags) -> list[Program | Failure]:
     if "iree-convert-to-rocdl" in names:
         return list(map(_bind_arguments, programs))
     return list(map(_make_private, programs) if "iree-convert-to-llvm" in names else programs)
+
+
+def as_given(program: Program, flags: Flags) -> Program:
+    """What the tool reads when mxfuzz compiles `program`. It is `program` itself where nothing is adapted."""
+    (adapted,) = adapt([program], flags)
+    return adapted if isinstance(adapted, Program) else program

@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from compiler.ir.kernels import is_kernel_of
 from compiler.ir.ops import FUNCTIONS, Op, Program
 from compiler.ir.printer import print_generic
 from compiler.ir.types import FunctionType, LlvmFunctionType, MemRefType
@@ -64,7 +65,7 @@ def _job(program: Program, source: Program, module: Op, inputs: Sequence[Bits]) 
         for old, new in zip(before.inputs, between.inputs if isinstance(between, FunctionType) else (), strict=False):
             if isinstance(old, MemRefType) and isinstance(new, MemRefType) and _layout(old) != _layout(new):
                 return NotNative(f"cannot pass {old} as {new}")
-        return _Job(module, program.entry[0], Harness(before, after, inputs), inputs)
+        return _Job(module, program.entry[0], Harness(before, after, inputs, is_kernel_of(program, source)), inputs)
     except SignatureError as error:
         return NotNative(str(error))
 

@@ -108,18 +108,30 @@ class _Field:
 
 
 class Harness:
-    """Raises `SignatureError`. `inputs` give the sizes of dynamic memrefs."""
+    """Raises `SignatureError`. `inputs` give the sizes of dynamic memrefs. A `kernel` takes only bare pointers."""
 
-    def __init__(self, source: FunctionType, lowered: LlvmFunctionType, inputs: Sequence[Bits]) -> None:
+    def __init__(self, source: FunctionType, lowered: LlvmFunctionType, inputs: Sequence[Bits], kernel: bool) -> None:
         self.row_bytes = 0
         self.arguments: list[_Field] = []
         self.results: list[_Field] = []
         self._lines: list[str] = []
+        (self._call_kernel if kernel else self._call)(source, lowered, inputs)
+        self._reserve(0)
+
+    def _call_kernel(self, source: FunctionType, lowered: LlvmFunctionType, inputs: Sequence[Bits]) -> None:
+        if lowered.results or lowered.inputs != (PointerType(),) * (len(source.inputs) + len(source.results)):
+            raise SignatureError(f"{lowered} is not a kernel for {source}")
+        shapes = (bits.shape[:-1] for bits in inputs)
+        pointers = [self._lay_out(*pair, self.arguments)[0] for pair in zip(source.inputs, shapes, strict=True)]
+        pointers += [self._lay_out(type_, shape_of(type_), self.results)[0] for type_ in source.results]
+        self._lines.append(f"call void @CALLEE({', '.join(pointers)})")
+
+    def _call(self, source: FunctionType, lowered: LlvmFunctionType, inputs: Sequence[Bits]) -> None:
         parameters = list(lowered.inputs)
         operands: list[str] = []
         for type_, bits in zip(source.inputs, inputs, strict=True):
             if isinstance(type_, MemRefType):
-                passed = self._pass_memref(type_, bits.shape[:-1])
+                passed = self._lay_out(type_, bits.shape[:-1], self.arguments)
                 expected = [PointerType()] * 2 + [IntType(64)] * (len(passed) - 2)
                 if parameters[: len(passed)] != expected:
                     raise SignatureError(f"{type_} is not passed as a descriptor")
@@ -138,7 +150,6 @@ class Harness:
         self._lines.append(f"{'%result = ' if returned else ''}call {whole} @CALLEE({', '.join(operands)})")
         for index, (type_, member) in enumerate(zip(source.results, returned, strict=True)):
             self._take_result(type_, member, whole, f", {index}" if len(returned) > 1 else "")
-        self._reserve(0)
 
     def text(self, name: str, callee: str) -> str:
         body = "\n".join(self._lines).replace("CALLEE", callee)
@@ -157,11 +168,13 @@ class Harness:
     def _address(self, start: int) -> str:
         return self._emit(f"getelementptr i8, ptr %row, i64 {start}")
 
-    def _pass_memref(self, type_: MemRefType, shape: Sequence[int]) -> list[str]:
+    def _lay_out(self, type_: Type, shape: Sequence[int], fields: list[_Field]) -> list[str]:
+        """Reserve the memory of a memref, or of a value in a buffer. Gives the fields of its descriptor."""
         unit = _unsigned(type_)
-        offset, strides, positions = placement(type_, shape)
+        memref = type_ if isinstance(type_, MemRefType) else MemRefType(tuple(shape), element_of(type_))
+        offset, strides, positions = placement(memref, shape)
         start = self._reserve((int(positions.max(initial=0)) + 1) * unit.itemsize)
-        self.arguments.append(_Field(type_, unit, positions[..., None] + start // unit.itemsize))
+        fields.append(_Field(type_, unit, positions[..., None] + start // unit.itemsize))
         return [f"ptr {self._address(start)}"] * 2 + [f"i64 {number}" for number in (offset, *shape, *strides)]
 
     def _slots(self, type_: Type, lowered: Type, fields: list[_Field]) -> Iterator[tuple[str, str, str, str, str]]:

@@ -1,5 +1,6 @@
-from compiler.external.iree import adapt, native_binary
+from compiler.external.iree import adapt, as_given, native_binary
 from compiler.ir.builder import Builder
+from compiler.ir.kernels import is_kernel_of
 from compiler.ir.types import I32, MemRefType
 from compiler.prepare import as_kernel
 
@@ -26,11 +27,25 @@ def test_the_launcher_of_a_wheel_gives_way_to_its_binary(tmp_path):
     assert native_binary(launcher) == binary
 
 
-def test_a_kernels_arguments_become_bindings_and_other_functions_are_declined():
-    kernel = as_kernel(identity())
-    bound, declined = adapt([kernel, identity()], ROCDL)
-    assert [op.attrs["binding"].bits for op in bound.body.ops[:2]] == [0, 1]
-    assert (len(bound.body.args), len(kernel.body.args), declined.kind) == (0, 2, "rejected")
+def test_a_function_becomes_a_kernel_with_a_binding_for_each_argument_and_result():
+    for source in (identity(), as_kernel(identity())):
+        before = source.function.form
+        (bound,) = adapt([source], ROCDL)
+        assert [op.attrs["binding"].bits for op in bound.body.ops if "binding" in op.attrs] == [0, 1]
+        assert not bound.body.args and is_kernel_of(bound, source) and source.function.form is before
+
+
+def test_a_returned_memref_and_a_dynamic_one_are_declined():
+    returned, dynamic = Builder(), Builder()
+    dynamic.argument(MemRefType((None,), I32))
+    programs = [returned.finish([returned.argument(MemRefType((4,), I32))]), dynamic.finish([])]
+    assert [result.kind for result in adapt(programs, ROCDL)] == ["rejected"] * 2
+
+
+def test_a_program_is_given_as_it_is_unless_a_pass_needs_it_adapted():
+    source = identity()
+    assert as_given(source, ("--canonicalize",)) is source
+    assert as_given(source, ROCDL).body.ops[0].name == "hal.interface.binding.subspan"
 
 
 def test_functions_for_the_cpu_are_private_and_do_not_call_the_runtime():
