@@ -8,7 +8,7 @@ from importlib.metadata import version
 from typing import Self
 
 from compiler.flags import clean_flags, parse_passes
-from compiler.interface import Failure, Flags
+from compiler.interface import Failure, Flags, Rewrite
 from compiler.ir.builder import clone, make_module
 from compiler.ir.dialects import declared_ops
 from compiler.ir.errors import InputError
@@ -72,6 +72,10 @@ class BuiltinCompiler:
     def impatient(self) -> Self:
         """No pass can hang, so there is no time limit to shorten."""
         return self
+
+    def rewrites(self, program: Program, flags: Flags) -> list[Rewrite]:
+        """Its passes are not made of patterns."""
+        return []
 
     def check_flags(self, flags: Flags) -> None:
         # An empty module also shows the options that are wrong only together.

@@ -149,6 +149,18 @@ def pass_name(part: Flags) -> str:
     return ",".join(step.name for step in _parse(part)[1])
 
 
+_STOP = "--mlir-debug-counter=apply-pattern-skip=0,apply-pattern-count="
+
+
+def stopping_after(flags: Flags, attempts: int) -> Flags:
+    """Flags that try no more rewrite patterns than this. Ops are still folded after that."""
+    return (*unstopped(flags), f"{_STOP}{attempts}")
+
+
+def unstopped(flags: Flags) -> Flags:
+    return tuple(flag for flag in flags if not flag.startswith(_STOP))
+
+
 def chipset(flags: Flags) -> str | None:
     """The last AMD chip that the flags name."""
     chips = re.findall(r"\b(?:chipset|chip|target)[= ][\"']?(gfx[0-9a-f]+)", " ".join(flags))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from compiler.ir.ops import Op, Program
 
@@ -18,6 +18,16 @@ class Failure:
 
     kind: Literal["crash", "timeout", "invalid", "rejected"]
     message: str
+
+
+class Rewrite(NamedTuple):
+    """The `number`th attempt of a run to apply a pattern. `pattern` is empty for one that is a plain function."""
+
+    number: int
+    pattern: str
+    op: str
+    # False if the compiler died in it.
+    finished: bool = True
 
 
 class Compiler(Protocol):
@@ -51,6 +61,9 @@ class Compiler(Protocol):
 
     def compile(self, programs: Sequence[Program], flags: Flags) -> list[Program | Failure]:
         """One outcome per program. Each is what compiling that program alone would give."""
+
+    def rewrites(self, program: Program, flags: Flags) -> list[Rewrite]:
+        """In order, the attempts that may have changed the program. Empty if the compiler does not tell."""
 
     def impatient(self) -> Compiler:
         """The same compiler with a deadline of about a second, for searching. Confirm a timeout with the full one."""

@@ -20,7 +20,7 @@ from compiler.ir.types import Scalar, Type, element_of
 from fuzz.config import declare_formats, declared_formats, format_fields
 from fuzz.data import Datum, parse_datum
 from fuzz.files import read_document, read_text, write_text
-from fuzz.findings import Case, Counterexample, Known, Signature
+from fuzz.findings import Case, Counterexample, Culprit, Known, Signature
 from fuzz.report.upstream import upstream_report
 from fuzz.report.values import source_text
 from fuzz.selection import semantics_of
@@ -47,6 +47,7 @@ def _to_json(case: Case) -> dict[str, Any]:
         "formats": {fmt.name: format_fields(fmt) for fmt in declared_formats() if fmt.name in text},
         "counterexample": case.counterexample and case.counterexample.to_json(),
         "message": case.message,
+        "pattern": case.pattern,
         "confirmation": case.confirmation,
         "known": case.known and asdict(case.known),
     }
@@ -122,6 +123,10 @@ def _read_lowered(path: Path) -> Op:
         raise ParseError(error.cause, error.line, error.column, path.name) from error
 
 
+def _culprit(fields: dict[str, Any]) -> Culprit:
+    return Culprit(Verdict(fields["verdict"]), fields["pattern"], tuple(fields["ops"]), tuple(fields["traits"]))
+
+
 def _signature(fields: dict[str, Any]) -> Signature:
     readings = tuple(fields["readings"])
     Semantics(readings=readings)  # Refuses one that is unknown.
@@ -134,6 +139,7 @@ def _signature(fields: dict[str, Any]) -> Signature:
         readings=readings,
         error=fields["error"],
         input_class=fields["input_class"],
+        culprit=_culprit(fields["culprit"]) if fields.get("culprit") else None,
     )
 
 
@@ -164,6 +170,7 @@ def load_case(folder: Path) -> Case:
             compiler_version=data["compiler_version"],
             counterexample=data["counterexample"] and _counterexample(data["counterexample"], program),
             message=data["message"],
+            pattern=data.get("pattern", ""),
             lowered=Program(_read_lowered(lowered), program.entry) if lowered.exists() else None,
             confirmation=data["confirmation"],
             lit_test=read_text(test) if test.exists() else None,

@@ -117,8 +117,24 @@ class Result:
 
 
 @dataclass(frozen=True)
+class Culprit:
+    """The rewrite pattern that goes wrong first, with the ops and the circumstances that it takes.
+
+    Its `verdict` is on what it leaves: later rewrites may turn invalid IR into a wrong program.
+    """
+
+    verdict: Verdict
+    pattern: str
+    ops: tuple[str, ...] = ()
+    traits: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Signature:
-    """What makes two findings the same cause. It comes from the reduced case."""
+    """What makes two findings the same cause. It comes from the reduced case.
+
+    With a `culprit`, that decides the id, and the other fields describe one of the ways in which the cause shows.
+    """
 
     verdict: Verdict
     pass_name: str = field(compare=False)
@@ -131,13 +147,16 @@ class Signature:
     # How the result is wrong, or the compiler's message without its particulars.
     error: str = ""
     input_class: str = ""
+    culprit: Culprit | None = field(default=None, compare=False)
 
     @property
     def id(self) -> str:
         """Readable, and safe as a folder name."""
-        words = [op.rpartition(".")[2] for op in self.ops[:3]] or [self.origin]
-        digest = hashlib.sha256(repr((self.verdict.value, *astuple(self)[2:])).encode()).hexdigest()
-        return f"{self.verdict}-{re.sub(r'[^A-Za-z0-9_]+', '-', '-'.join(words))[:48]}-{digest[:8]}"
+        cause = self.culprit or self
+        name, key = (self.culprit.pattern, astuple(cause)[1:]) if self.culprit else (self.origin, astuple(self)[2:-1])
+        words = [op.rpartition(".")[2] for op in cause.ops[:3]] or [name]
+        digest = hashlib.sha256(repr((cause.verdict.value, *key)).encode()).hexdigest()
+        return f"{cause.verdict}-{re.sub(r'[^A-Za-z0-9_]+', '-', '-'.join(words))[:48]}-{digest[:8]}"
 
     @property
     def title(self) -> str:
@@ -181,6 +200,8 @@ class Case:
     known: Known | None = None
     # Whether to write the program in generic form, as its compiler does not read our custom syntax for it.
     generic: bool = False
+    # The rewrite pattern that was blamed, if the compiler names one.
+    pattern: str = ""
 
     @property
     def ops(self) -> list[str]:

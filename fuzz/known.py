@@ -48,10 +48,19 @@ def applies(case: Case, version: str) -> bool:
     return major is None or not (major in known.right_on or any(major > right for right in fixed))
 
 
+def _same_cause(known: Case, found: Case) -> bool:
+    """Patterns tell like symptoms apart only within a version, since they get renamed."""
+    old, new = known.signature, found.signature
+    comparable = (
+        old.culprit and new.culprit and llvm_major(known.compiler_version) == llvm_major(found.compiler_version)
+    )
+    return old.id == new.id or (old == new and not comparable)
+
+
 def recognise(found: Case, cases: Iterable[Case]) -> Known | None:
     """The built-in compiler models faults on purpose behind options, so there the options must match too."""
     for case in cases:
-        same = case.signature == found.signature and applies(case, found.compiler_version)
+        same = _same_cause(case, found) and applies(case, found.compiler_version)
         if same and (not is_builtin(case.compiler_version) or _options(case) <= _options(found)):
             return case.known or Known("in a folder of known cases")
     return None

@@ -10,13 +10,14 @@ from functools import cached_property
 from typing import Any
 
 from compiler.external import iree
+from compiler.external.actions import LOG, rewrites_in
 from compiler.external.atomics import probe_kinds, renumber
 from compiler.external.batching import Batcher
 from compiler.external.merging import can_merge, merge, unmerge
 from compiler.external.probe import probe_features, probe_version
 from compiler.external.tool import TRIVIAL, Tool, outcome
-from compiler.flags import clean_flags
-from compiler.interface import Failure, Flags
+from compiler.flags import clean_flags, unstopped
+from compiler.interface import Failure, Flags, Rewrite
 from compiler.ir.errors import InputError, ParseError
 from compiler.ir.limits import LIMITS
 from compiler.ir.ops import Op, Program, functions
@@ -155,7 +156,7 @@ class ExternalCompiler:
 
     def compile(self, programs: Sequence[Program], flags: Flags) -> list[Program | Failure]:
         flags = clean_flags(flags)
-        history = self._build.history.setdefault(flags, _History())
+        history = self._build.history.setdefault(unstopped(flags), _History())
         results = iree.adapt(programs, flags)
         sources = {index: source for index, source in enumerate(results) if isinstance(source, Program)}
         while sources:
@@ -164,6 +165,8 @@ class ExternalCompiler:
             unloaded = {index: name for index in sources if (name := _unloaded_dialect(results[index]))}
             sources = {index: sources[index] for index, name in unloaded.items() if name not in history.dialects}
             history.dialects.update(unloaded.values())
+        if flags != unstopped(flags):
+            return results
         failures = [result.kind for result in results if isinstance(result, Failure)]
         if programs and failures.count("rejected") == len(programs):
             self._build.tool.check_flags(flags, self._seconds)
@@ -172,11 +175,21 @@ class ExternalCompiler:
         history.hangs += failures.count("timeout")
         return results
 
+    def rewrites(self, program: Program, flags: Flags) -> list[Rewrite]:
+        flags = clean_flags(flags)
+        (source,) = iree.adapt([program], flags)
+        if isinstance(source, Failure) or _PASS_OP in (text := self._build.outgoing(source.module)):
+            return []
+        preamble = self._build.history.get(flags, _History()).preamble()
+        done = self._build.tool.run((preamble + text).encode(), (*flags, LOG), self._seconds)
+        return [] if done.exceeded else list(rewrites_in(done.stdout))
+
     def _compile(self, sources: dict[int, Program], flags: Flags, history: _History) -> dict[int, Program | Failure]:
         """Merged modules first, then a chunk each for what cannot be merged or was in a module that failed."""
         batcher = Batcher(self._build.tool, flags, self._seconds, self._confirmations - history.hangs)
         texts = {index: self._build.outgoing(source.module) for index, source in sources.items()}
-        preamble, size = history.preamble(), history.group_size()
+        # Patterns are counted by the chunk.
+        preamble, size = history.preamble(), history.group_size() if flags == unstopped(flags) else 1
         results: dict[int, Program | Failure] = {index: _RUNS_PASSES for index in texts if _PASS_OP in texts[index]}
         mergeable = [i for i in sources if size > 1 and i not in results and can_merge(sources[i], texts[i])]
         # For a few programs, the risk of a second process outweighs their contexts.

@@ -160,7 +160,7 @@ class Search:
             elif alike := _lookalike(suspect, [*budget.reduced, *causes.reduced]):
                 if spare and not budget.overdue:
                     started = time.monotonic()
-                    self._reduce_one(suspect)
+                    self._reduce_one(suspect, alike)
                     causes.spare_seconds += time.monotonic() - started
                     spare -= 1
                 else:
@@ -171,12 +171,17 @@ class Search:
                 self._reduce_one(suspect)
                 novel += 1
 
-    def _reduce_one(self, suspect: Suspect) -> None:
+    def _reduce_one(self, suspect: Suspect, alike: Signature | None = None) -> None:
+        """A crash that depends on stale memory comes and goes, so reduction may lose it."""
         cases = self.triage.reduce(suspect)
+        if not cases and not alike and not _is_stall(suspect.symptom):
+            cases = self.triage.as_it_is(suspect)
         self._note(cases)
         self.causes.reduced += [case.signature for case in cases]
         if _is_stall(suspect.symptom):
             self._stalls.append((suspect, [case.signature.id for case in cases]))
+        elif not cases and alike:
+            self.causes.hits[alike.id] += 1
         elif not cases:
             self.causes.unrepeatable += 1
 

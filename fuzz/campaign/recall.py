@@ -59,7 +59,7 @@ def _against_record(bench: Bench, cases: list[Case], harvest: Harvest) -> None:
             result = since.judge(0)[0]
             if result.verdict is Verdict.DIVERGENT and not result.readings:
                 error = f"wrong where the known case {case.signature.id} was right"
-                signature = replace(case.signature, readings=(), error=error, input_class="")
+                signature = replace(case.signature, readings=(), error=error, input_class="", culprit=None)
                 worse = Case(
                     signature, case.program, case.flags, since.semantics, version, result.counterexample, lowered=target
                 )

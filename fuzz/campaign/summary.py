@@ -37,6 +37,7 @@ class Finding:
             "title": case.signature.title,
             "verdict": case.signature.verdict,
             "pass": case.signature.pass_name,
+            "pattern": case.pattern or None,
             "ops": case.ops,
             "readings": list(case.signature.readings),
             "known": known is not None,

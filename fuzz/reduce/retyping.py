@@ -133,5 +133,6 @@ def _replacing(old: Type, new: Type) -> Callable[[Type], Type]:
 
 def use_usual_types(specimen: Specimen) -> Iterator[Draft]:
     for old in dict.fromkeys(map(element_of, types_in(specimen.program))):
-        for new in more_usual(old):
+        # Where it is a mask, the verifier turns this down.
+        for new in [I32] if old is I1 else more_usual(old):
             yield _retyped(specimen, _replacing(old, new))

@@ -40,6 +40,8 @@ def case_body(case: Case) -> list[str]:
 
 def upstream_report(case: Case) -> str:
     facts = [f"Version: {code(case.compiler_version)}", f"First wrong after: {code(case.signature.pass_name)}"]
+    if case.pattern:
+        facts.append(f"Rewrite pattern: {code(case.pattern)}")
     if op := differing_op(case):
         facts.append(f"Source and target first differ at: {code(op)}")
     if case.semantics.target != "cpu":

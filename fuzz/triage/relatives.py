@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, product
 
+from compiler.interface import Failure
 from compiler.ir.attributes import integer
 from compiler.ir.ops import Form, Program
 from compiler.ir.types import I32, FloatType, Type
@@ -13,7 +14,7 @@ from fuzz.reduce.proposals import CONSTANTS
 from fuzz.reduce.retyping import more_usual
 from fuzz.subject import Lowered
 from fuzz.triage.studies import Fault, Studies, Study, scalar_form, without_attributes
-from fuzz.triage.symptoms import Symptom, lane_codes, plain_symptom
+from fuzz.triage.symptoms import ERRORS, WRONG_VALUE, Symptom, lane_codes, plain_symptom
 from fuzz.verdicts import Verdict
 from oracles.execute import Inputs
 from oracles.floats.codec import Mode
@@ -50,9 +51,13 @@ def _relatives(form: Form) -> Iterator[Form]:
         yield Form.of(form.name, form.operands, form.results, {**form.attrs, "roundingmode": inward}, form.discardable)
 
 
-def _core(lowered: Lowered) -> set[str]:
-    target = lowered.target
+def core_ops(target: Program | Failure) -> set[str]:
     return {f.name for f in target.forms if not f.name.endswith(_GLUE)} if isinstance(target, Program) else set()
+
+
+def is_formula(form: Form) -> bool:
+    """Whether it computes in one float type, and so is likely to be lowered alike in the others."""
+    return isinstance(form.results[0], FloatType) and form.operands[0] is form.results[0]
 
 
 def _has(study: Study, fault: Fault, original: Study) -> bool:
@@ -60,19 +65,33 @@ def _has(study: Study, fault: Fault, original: Study) -> bool:
         return bool(study.lowered.failure and Symptom.of_failure(study.lowered.failure) == fault.symptom)
     # A dispute is about what the op means, whatever it is lowered to.
     return (
-        bool(fault.symptom.readings) or _core(study.lowered) <= _core(original.lowered)
+        bool(fault.symptom.readings) or core_ops(study.lowered.target) <= core_ops(original.lowered.target)
     ) and fault.symptom in study.witnesses
 
 
-def usual_relative(fault: Fault, studies: Studies) -> Fault | None:
+def _usual_relative(fault: Fault, studies: Studies) -> Fault | None:
     plainer = (form for _, form in without_attributes(fault.form))
     forms = [form for form in dict.fromkeys(chain(_relatives(fault.form), plainer)) if studies.is_valid(form)]
-    for form in forms:
+    symptoms = [fault.symptom]
+    if fault.symptom.error in ERRORS and is_formula(fault.form):
+        # A formula that is wrong on ordinary floats goes wrong at the edges of each other format in a way of its own.
+        symptoms.append(Symptom(error=WRONG_VALUE))
+    for symptom, form in product(symptoms, forms):
         if form not in studies:
             studies.prefetch(forms)
-        if _has(studies[form], fault, studies[fault.form]):
-            return Fault(form, fault.symptom)
+        if _has(studies[form], Fault(form, symptom), studies[fault.form]):
+            return Fault(form, symptom)
     return None
+
+
+def usual_fault(fault: Fault, operands: Inputs, studies: Studies) -> tuple[Fault, Inputs]:
+    """The broadest symptom on the most usual types that have it, and operands that show it."""
+    witnesses = studies[fault.form].witnesses
+    operands = witnesses.get(fault.symptom, operands)
+    if (symptom := fault.symptom.within(witnesses)) != fault.symptom:
+        return usual_fault(Fault(fault.form, symptom), operands, studies)
+    relative = _usual_relative(fault, studies)
+    return usual_fault(relative, [], studies) if relative else (fault, operands)
 
 
 def studied_twin(specimen: Specimen, lowered: Lowered, studies: Studies) -> Fault | None:
@@ -80,8 +99,16 @@ def studied_twin(specimen: Specimen, lowered: Lowered, studies: Studies) -> Faul
     ops = [op for op in specimen.program.body.ops[:-1] if op.name not in CONSTANTS]
     if len(ops) != 1 or scalar_form(form := ops[0].form) is not form or not specimen.seen:
         return None
-    operands: Inputs = [specimen.seen[value].bits for value in ops[0].operands]
-    (code,) = lane_codes(form, lowered.compare(specimen.inputs or []), operands=operands)
     study = studies[form]
+    comparison = lowered.compare(specimen.inputs or [])
+    if comparison.judgement.wrong.all() and (dispute := Symptom.of_input(comparison, 0)).readings:
+        symptom = dispute.within(study.witnesses)
+        return Fault(form, symptom) if symptom.readings and symptom in study.witnesses else None
+    operands: Inputs = [specimen.seen[value].bits for value in ops[0].operands]
+    (code,) = lane_codes(form, comparison, operands=operands)
     symptom = plain_symptom(int(code)).within(study.witnesses)
-    return Fault(form, symptom) if symptom in study.witnesses and _core(lowered) == _core(study.lowered) else None
+    return (
+        Fault(form, symptom)
+        if symptom in study.witnesses and core_ops(lowered.target) == core_ops(study.lowered.target)
+        else None
+    )

@@ -19,9 +19,11 @@ from oracles.floats.codec import decode
 from oracles.memory import View, element_offsets
 from oracles.values import Array, dtype, signed
 
-_BUFFERS = frozenset({"memref.alloc", "memref.alloca", "memref.dealloc", "memref.copy"})
+# Passes that do little but run the folders, through each of MLIR's two drivers. Nearly every other pass does that too.
+DRIVERS = ("canonicalize", "convert-ub-to-llvm")
+BUFFERS = frozenset({"memref.alloc", "memref.alloca", "memref.dealloc", "memref.copy"})
 # With these a program fills a local buffer and reads it back, or a kernel gets its operands.
-_PLAIN_ACCESSES = frozenset({"vector.load", "vector.store", "memref.load", "memref.store"})
+PLAIN_ACCESSES = frozenset({"vector.load", "vector.store", "memref.load", "memref.store"})
 
 
 def _statements(program: Program) -> list[Op]:
@@ -30,6 +32,10 @@ def _statements(program: Program) -> list[Op]:
 
 def op_names(program: Program) -> set[str]:
     return {op.name for op in _statements(program)}
+
+
+def is_arithmetic(name: str) -> bool:
+    return name.startswith(("arith.", "math.", "index."))
 
 
 def _type_name(element: Type) -> str:
@@ -75,25 +81,26 @@ def _passes_the_end(op: Op, element: Scalar, view: View, indices: list[Array]) -
     return any((indices[dim] > signed(view.sizes[dim].bits, 64) - extent).any() for dim, extent in dims)
 
 
-_ACCESS_CLASSES = {"an index inside a byte": _is_unaligned, "a transfer out of bounds": _passes_the_end}
+ACCESS_CLASSES = {"an index inside a byte": _is_unaligned, "a transfer out of bounds": _passes_the_end}
 
 
-def _culprits(specimen: Specimen, symptom: Symptom) -> tuple[set[str], str]:
+def essential_ops(specimen: Specimen, symptom: Symptom) -> tuple[set[str], str]:
     """The ops that are more than scaffolding, and the class of the input. What reduction left in it is needed."""
     names = op_names(specimen.program) - NEUTRAL or op_names(specimen.program)
     if symptom.verdict is not Verdict.DIVERGENT:
-        return names - _BUFFERS - _PLAIN_ACCESSES or names - _BUFFERS or names, ""
+        return names - BUFFERS - PLAIN_ACCESSES or names - BUFFERS or names, ""
     accesses = [(op, access) for op in _statements(specimen.program) if (access := _access(op, specimen))]
-    for input_class, holds in _ACCESS_CLASSES.items():
+    for input_class, holds in ACCESS_CLASSES.items():
         if found := [op.name for op, access in accesses if holds(op, *access)]:
             return {found[-1]}, input_class
     values = np.concatenate([np.zeros(1), *(found.ravel() for found in _floats(specimen))])
     special = "NaN" if np.isnan(values).any() else "infinity" if np.isinf(values).any() else ""
-    computes = any(name.startswith(("arith.", "math.")) for name in names)
+    computes = any(map(is_arithmetic, names))
     if computes and not special and any(len(shape_of(type_)) > 1 for type_ in types_in(specimen.program)):
         special = "vectors of several dimensions"
-    scaffolding = _BUFFERS | _PLAIN_ACCESSES if computes or names & _BUFFERS else _BUFFERS
-    return names - scaffolding or names - _BUFFERS or names, "" if symptom.readings else special
+    observed = computes or names & BUFFERS or len({op.name for op, _ in accesses}) > 1
+    scaffolding = BUFFERS | PLAIN_ACCESSES if observed else BUFFERS
+    return names - scaffolding or names - BUFFERS or names, "" if symptom.readings else special
 
 
 def signature_of(specimen: Specimen, symptom: Symptom, studied: bool, pass_name: str, origin: str) -> Signature:
@@ -102,7 +109,9 @@ def signature_of(specimen: Specimen, symptom: Symptom, studied: bool, pass_name:
     The verifier's complaint alone tells invalid IR apart, and a crash, a hang, a dispute or an ignored attribute
     is known by its ops.
     """
-    ops, input_class = (op_names(specimen.program), symptom.input_class) if studied else _culprits(specimen, symptom)
+    ops, input_class = (
+        (op_names(specimen.program), symptom.input_class) if studied else essential_ops(specimen, symptom)
+    )
     names = {_type_name(element_of(type_)) for type_ in types_in(specimen.program)}
     # Masks and indices go with the ops.
     types = names - {"i1", "index"} or names & {"index"} or names

@@ -114,7 +114,9 @@ class Study:
             witnesses: dict[Fault, Inputs] = {}
             for fault, where, operands in self.diagnose(comparison):
                 if fault not in witnesses:
-                    order = most_telling(self.studies[fault.form].compare(operands))
+                    shown = self.studies[fault.form].compare(operands)
+                    order = most_telling(shown)
+                    order = order[np.argsort(shown.judgement.explanations[order] != PLAIN, kind="stable")]
                     witnesses[fault] = subset(operands, order[:_WITNESSES])
                 for code in np.unique(codes[where]):
                     by_code[int(code)].add(fault)
@@ -167,7 +169,8 @@ class Study:
                 if (attribute or not sighting.fault.symptom.readings) and wrong[sighting.where].any():
                     sightings.append(sighting)
                     wrong[sighting.where] = False
-            if attribute and wrong.any() and self._compiles_like(recipe[0][0]):
+            # Where a reading explains every lane, the attribute would have made no difference.
+            if attribute and (explanations[wrong] == PLAIN).any() and self._compiles_like(recipe[0][0]):
                 sightings.append(self._sighting(Symptom(error=f"'{attribute}' is ignored"), comparison, wrong))
                 return sightings
         codes = np.where(explanations == PLAIN, lane_codes(self.form, comparison), -explanations.astype(int))

@@ -24,6 +24,8 @@ ERRORS = (UNDEFINED, NEW_POISON, "needless NaN", "wrong sign", "wrong rounding",
 CLASSES = ("NaN", "infinity", "overflow", "a tie", "zero", "a subnormal", "an integer limit", "")
 # An op that has one error on several of these classes of input has one fault, named for the first of them.
 _EDGES = ("a subnormal", "zero", "overflow", "infinity")
+# One oversight gives these from every pattern of a pass: a type that none expects, or a region that holds one op.
+_OF_A_PASS = re.compile(r"has a wrong type|^'vector\.mask' op")
 _FLUSH = "subnormals=flush"
 _CONVERSIONS = ("arith.extf", "arith.truncf", "arith.convertf", "arith.scaling_extf", "arith.scaling_truncf")
 
@@ -58,6 +60,11 @@ class Symptom:
         pairs = zip(comparison.mismatches, comparison.actual.outputs, strict=False)
         poison = any(any_lane(wrong & output.value.marked(POISON))[index] for wrong, output in pairs)
         return Symptom(error=NEW_POISON if poison else WRONG_VALUE)
+
+    @property
+    def names_the_cause(self) -> bool:
+        """Whether it is invalid IR that its complaint describes better than a guilty pattern would."""
+        return self.verdict is Verdict.INVALID and bool(_OF_A_PASS.search(self.error))
 
     def within(self, others: Collection[Symptom]) -> Symptom:
         """The broadest symptom of the same op that covers this one."""

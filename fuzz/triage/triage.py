@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from compiler.flags import join_passes, pass_name, split_passes
+from compiler.flags import join_passes, pass_name, split_passes, stopping_after
 from compiler.interface import Flags
 from compiler.ir.builder import clone
 from compiler.ir.ops import Form, Program
@@ -18,9 +18,11 @@ from fuzz.reduce.proposals import return_one_value
 from fuzz.reduce.reducer import reduce, size
 from fuzz.subject import Lowered, Subject
 from fuzz.triage.blame import fewest_passes, guilty_prefix
+from fuzz.triage.culprits import culprit_of
 from fuzz.triage.excuse import excuse, scalar_forms
-from fuzz.triage.relatives import studied_twin, usual_relative
-from fuzz.triage.signatures import signature_of
+from fuzz.triage.relatives import is_formula, studied_twin, usual_fault
+from fuzz.triage.rewrites import Blame, guilty_rewrite
+from fuzz.triage.signatures import DRIVERS, signature_of
 from fuzz.triage.studies import Fault, Studies
 from fuzz.triage.symptoms import NEW_POISON, UNDEFINED, Symptom
 from fuzz.verdicts import Verdict
@@ -30,8 +32,6 @@ from oracles.values import Array, Unsupported
 
 # For a candidate whose edit left it without an input.
 _FRESH_INPUTS = 256
-# Passes that do little but run the folders, through each of MLIR's two drivers. Nearly every other pass does that too.
-_DRIVERS = ("canonicalize", "convert-ub-to-llvm")
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ class Triage:
         self.confirmed: dict[str, Case | None] = {}
         self._causes: dict[Fault, list[Case]] = {}
         self._invalid: dict[Symptom, list[Case]] = {}
-        self._of_pass: dict[Flags, Triage] = {}
+        self._others: dict[Flags, Triage] = {}
 
     def prefetch(self, programs: Sequence[Program]) -> None:
         """Compile the ops of many programs in one process, ahead of `diagnose`."""
@@ -137,15 +137,11 @@ class Triage:
     def cause(self, fault: Fault, operands: Inputs) -> list[Case]:
         """The cases for a fault of one op, on the most usual types that have it."""
         if fault not in self._causes:
-            study = self.studies[fault.form]
-            operands = study.witnesses.get(fault.symptom, operands)
-            if (symptom := fault.symptom.within(study.witnesses)) != fault.symptom:
-                cases = self.cause(Fault(fault.form, symptom), operands)
-            elif relative := usual_relative(fault, self.studies):
-                cases = self.cause(relative, [])
-            else:
-                cases = self._blame(study.lowered.source, operands, symptom, studied=True)
-            self._causes[fault] = cases
+            usual, operands = usual_fault(fault, operands, self.studies)
+            if usual not in self._causes:
+                source = self.studies[usual.form].lowered.source
+                self._causes[usual] = self._blame(source, operands, usual.symptom, studied=True)
+            self._causes[fault] = self._causes[usual]
         return self._causes[fault]
 
     def has_cause(self, fault: Fault) -> bool:
@@ -175,7 +171,7 @@ class Triage:
                 # A case has no excused lanes, and those that are left may be plainly wrong.
                 symptom = Symptom.of_input(lowered.compare(inputs), 0)
         cases = self._blame(best.program, inputs, symptom, studied=False)
-        if symptom.verdict is Verdict.INVALID:
+        if symptom.names_the_cause:
             self._invalid[symptom] = cases
         return cases
 
@@ -244,49 +240,87 @@ class Triage:
             blamed = wrong(join_passes(parts))
             inputs, rest = subset(inputs, blamed), subset(inputs, ~blamed)
             if not (found := self._from_its_input(program, inputs, parts)):
-                found = self._case(program, inputs, symptom, studied, fewest_passes(parts, fails))
+                found = self._under(fewest_passes(parts, fails))._case(program, inputs, symptom, studied)
             cases += found
             if blamed.all() or not blamed.any():
                 break
             inputs = rest
         return cases
 
-    def _from_its_input(self, program: Program, inputs: Inputs, parts: list[Flags]) -> list[Case]:
-        """Start again from what the guilty pass was given, so that a cause is the same in every pipeline."""
-        if len(parts) == 1:
-            return []
-        given = self.subject.with_flags(join_passes(parts[:-1])).recall([program])[0].target
-        if not isinstance(given, Program) or given.function.form is not program.function.form:
-            return []
-        alone = self._of_pass.setdefault(parts[-1], Triage(self.subject.with_flags(parts[-1])))
-        (lowered,) = alone.subject.recall([_without_fast_math(given)])
+    def _under(self, flags: Flags) -> Triage:
+        if flags != self.subject.flags and flags not in self._others:
+            self._others[flags] = Triage(self.subject.with_flags(flags))
+        return self._others.get(flags, self)
+
+    def _diagnose_midway(self, given: Program, program: Program, inputs: Inputs) -> Diagnosis:
+        """Of what earlier passes or rewrites made of the program."""
+        if given.function.form is not program.function.form:
+            return Diagnosis()
+        (lowered,) = self.subject.recall([_without_fast_math(given)])
         comparison = lowered.judge(inputs)[1] if lowered.comparable and len(inputs) == len(program.body.args) else None
         if lowered.failure or (comparison and comparison.judgement.wrong.any()):
-            return list(alone.cases(alone.diagnose(lowered, comparison)))
-        return []
+            return self.diagnose(lowered, comparison)
+        return Diagnosis()
+
+    def _from_its_input(self, program: Program, inputs: Inputs, parts: list[Flags]) -> list[Case]:
+        """Start again from what the guilty pass was given, so that a cause is the same in every pipeline."""
+        if len(split_passes(self.subject.flags)) == 1:
+            return []
+        given = self.subject.with_flags(join_passes(parts[:-1])).recall([program])[0].target if parts[1:] else program
+        alone = self._under(parts[-1])
+        return list(alone.cases(alone._diagnose_midway(given, program, inputs))) if isinstance(given, Program) else []
+
+    def _around_the_rewrite(self, program: Program, inputs: Inputs, studied: bool, blame: Blame) -> list[Case]:
+        """The cases of the elementwise op that the guilty rewrite was given, with the symptom that it alone leaves."""
+        if not blame.before or not isinstance(blame.after, Program):
+            return []
+        forms = scalar_forms([program])
+        if not set(forms).issuperset(scalar_forms([blame.before])):
+            diagnosis = self._diagnose_midway(blame.before, program, inputs)
+            if diagnosis.faults and not diagnosis.suspect and all(f.form not in forms for f in diagnosis.faults):
+                return list(self.cases(diagnosis))
+        if not studied or self.subject.base or not is_formula(forms[0]):
+            return []
+        early = self._under(stopping_after(self.subject.flags, blame.rewrite.number)).studies
+        usual = dict(usual_fault(*found, early) for found in early[forms[0]].every_fault(inputs).items())
+        sources = ((early[fault.form].lowered.source, operands, fault.symptom) for fault, operands in usual.items())
+        return [case for source in sources for case in self._case(*source, studied=True, final=True)]
 
     def _origin(self, program: Program, inputs: Inputs, symptom: Symptom, guilty: str) -> str:
-        for name in _DRIVERS:
+        for name in DRIVERS:
             if f"--{name}" in self.subject.compiler.features:
                 (lowered,) = self.subject.with_flags((f"--{name}",)).recall([program])
                 if _wrong(lowered, inputs, symptom).any():
                     return name
         return guilty
 
-    def _case(self, program: Program, inputs: Inputs, symptom: Symptom, studied: bool, flags: Flags) -> list[Case]:
-        """Empty if a fresh run of the compiler does not fail again."""
-        subject = self.subject.with_flags(flags)
+    def _case(
+        self, program: Program, inputs: Inputs, symptom: Symptom, studied: bool, final: bool = False
+    ) -> list[Case]:
+        """Empty if a fresh run of the compiler does not fail again. Unless `final`, it may be of a plainer op."""
+        subject = self.subject
         # A study's own run is not remembered, so what `recall` has is a second one.
         (lowered,) = (subject.recall if studied else subject.lower)([program])
         if not (wrong := _wrong(lowered, inputs, symptom)).any():
             return []
-        guilty = pass_name(split_passes(flags)[-1])
+        specimen, inputs = Specimen(program, inputs, lowered.semantics), subset(inputs, wrong)
+        guilty = pass_name(split_passes(subject.flags)[-1])
         # One op on arguments has nothing to fold.
-        origin = guilty if studied else self._origin(program, subset(inputs, wrong), symptom, guilty)
-        signature = signature_of(Specimen(program, inputs, lowered.semantics), symptom, studied, guilty, origin)
-        case = Case(signature, program, flags, lowered.semantics, self.subject.compiler.version)
+        origin = guilty if studied else self._origin(program, inputs, symptom, guilty)
+        signature = signature_of(specimen, symptom, studied, guilty, origin)
+        blame = None
+        if symptom.verdict is not Verdict.TIMEOUT:
+            blame = guilty_rewrite(
+                subject, program, lambda now: bool(_wrong(now, inputs, symptom).any()), signature.ops
+            )
+        if blame and not symptom.names_the_cause:
+            if not final and (cases := self._around_the_rewrite(program, inputs, studied, blame)):
+                return cases
+            signature = replace(signature, culprit=culprit_of(signature, specimen, blame))
+        pattern = blame.rewrite.pattern if blame else ""
+        case = Case(signature, program, subject.flags, lowered.semantics, subject.compiler.version, pattern=pattern)
         if lowered.failure:
             return [replace(case, message=lowered.failure.message)]
-        comparison = lowered.compare(subset(inputs, wrong))
+        comparison = lowered.compare(inputs)
         example = Counterexample.of(comparison, int(most_telling(comparison)[0]))
         return [replace(case, counterexample=example, lowered=comparison.target)]

@@ -160,7 +160,7 @@ def fpowi(spec: Spec) -> Kernel:
         size = np.where(n == 0, 1, np.float_power(np.abs(x), n))
         result = _result(m, np.where(np.signbit(x) & (power.bits & 1 == 1), -size, size), fmt)
         if m.latitude:
-            special = (x == 0) | ~np.isfinite(x) | (np.abs(x) == 1) | (n == 0) | (n == 1)
+            special = (x == 0) | ~np.isfinite(x) | (np.abs(x) == 1) | (n == 0)
             # With room for the reciprocal too.
             in_range = np.abs(np.log2(size)) < min(-fmt.min_exponent, (fmt.max_code >> fmt.mantissa_bits) - fmt.bias)
             close = in_range & ((n >= -2) & (n <= 4) | (np.abs(np.frexp(x)[0]) == 0.5))

@@ -1,0 +1,34 @@
+"""The rewrite patterns that a tool tried, from the log of MLIR's action framework. Release builds have it too."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from compiler.interface import Rewrite
+
+LOG = "--log-actions-to=-"
+_EVENT = re.compile(
+    r"^\[thread .*?\] (?:completed `apply-pattern`"
+    r"|begins .*?Action `apply-pattern pattern: (?P<pattern>.*?) "
+    r"\((?P<text>(?:%[^=]+= )?\"(?P<op>\w+\.[\w.]+)\".*))",
+    re.MULTILINE,
+)
+
+
+def _plain_name(pattern: str) -> str:
+    """Without namespaces and template arguments, which C++ compilers spell in different ways."""
+    return pattern.partition("<")[0].rpartition("::")[2].strip()
+
+
+def rewrites_in(log: str) -> Iterator[Rewrite]:
+    """The attempts that may have succeeded. The log does not say, but after a failure the op's next pattern follows."""
+    events = list(_EVENT.finditer(log))
+    attempts = [event for event in events if event["op"]]
+    tried: set[str] = set()
+    for count, (attempt, following) in enumerate(zip(attempts, [*attempts[1:], None], strict=False), 1):
+        tried.add(attempt["pattern"])
+        failed = following and following["text"] == attempt["text"] and following["pattern"] not in tried
+        if not failed:
+            tried.clear()
+            yield Rewrite(count, _plain_name(attempt["pattern"]), attempt["op"], finished=attempt is not events[-1])

@@ -1,0 +1,86 @@
+"""A cause as its guilty rewrite defines it, whichever pass ran that and whichever ops made the fault visible."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from compiler.interface import Failure
+from compiler.ir.ops import Op, Program
+from fuzz.findings import Culprit, Signature
+from fuzz.reduce.draft import Specimen
+from fuzz.triage.relatives import core_ops
+from fuzz.triage.rewrites import Blame
+from fuzz.triage.signatures import ACCESS_CLASSES, DRIVERS, PLAIN_ACCESSES, is_arithmetic
+from fuzz.triage.symptoms import NEW_POISON, UNDEFINED, WRONG_VALUE
+from fuzz.verdicts import Verdict
+from oracles.values import POISON, Lanes
+
+# Reduction leaves these types wherever the type does not matter.
+_ANY_TYPE = frozenset({"integer", "index", "f32"})
+
+
+def _pattern(blame: Blame) -> str:
+    """One that has no name is known by what it makes. Empty where that cannot be seen."""
+    if blame.rewrite.pattern or not blame.before or not isinstance(blame.after, Program):
+        return blame.rewrite.pattern
+    made = {name for name in core_ops(blame.after) - core_ops(blame.before) if not name.startswith("vector.")}
+    return f"{blame.rewrite.op} to {', '.join(sorted(made))}" if made else ""
+
+
+def _involved(before: Program, after: Program, root: str) -> set[str]:
+    """The ops that the rewrite replaced, and those that feed them. What only uses their results is left out."""
+    ops = list(before.module.walk())
+    gone = Counter(op.form for op in ops) - Counter(op.form for op in after.module.walk())
+    pending = [op for op in ops if op.form in gone or op.name == root]
+    names = {op.name for op in pending}
+    makers: dict[object, Op] = {value: op for op in ops for value in op.results}
+    while pending:
+        feeders = [makers.pop(value) for value in pending.pop().operands if value in makers]
+        names.update(op.name for op in feeders if op.name not in PLAIN_ACCESSES)
+        pending += feeders
+    return names
+
+
+def _takes_poison(specimen: Specimen, root: str) -> bool:
+    given = (
+        specimen.seen.get(value) for op in specimen.program.module.walk() if op.name == root for value in op.operands
+    )
+    return any(isinstance(value, Lanes) and value.marked(POISON).any() for value in given)
+
+
+def _ops(signature: Signature, blame: Blame) -> set[str]:
+    root, before, after = blame.rewrite.op, blame.before, blame.after
+    if not before or not isinstance(after, Program) or signature.input_class in ACCESS_CLASSES:
+        return set(signature.ops)
+    if any(op.regions for op in before.module.walk() if op.name == root):
+        # Such a pattern is written for one thing that it finds inside.
+        return set()
+    return _involved(before, after, root).intersection(signature.ops) | {root}
+
+
+def _is_plain_already(signature: Signature, blame: Blame) -> bool:
+    """Where one mistake is usually in several patterns, and the signature is the same for all of them."""
+    if signature.verdict is Verdict.CRASH:
+        return len(signature.ops) == 1
+    if signature.verdict is Verdict.INVALID:
+        return not blame.before
+    return signature.origin in DRIVERS and all(map(is_arithmetic, signature.ops))
+
+
+def culprit_of(signature: Signature, specimen: Specimen, blame: Blame) -> Culprit | None:
+    """`None` where the signature does better without one."""
+    verdict, error = signature.verdict, signature.error
+    if not (pattern := _pattern(blame)) or _is_plain_already(signature, blame):
+        return None
+    if verdict is not Verdict.DIVERGENT:
+        return Culprit(verdict, pattern)
+    if isinstance(blame.after, Failure):
+        return Culprit(Verdict.INVALID, pattern) if blame.after.kind == "invalid" else None
+    if error == NEW_POISON and _takes_poison(specimen, blame.rewrite.op):
+        return Culprit(verdict, pattern, traits=("spreads poison",))
+    ops = _ops(signature, blame)
+    if error == UNDEFINED and not any(map(is_arithmetic, ops)):
+        # The sizes decide whether a wrong index is still in bounds.
+        error = WRONG_VALUE
+    traits = (*sorted(set(signature.types) - _ANY_TYPE), *signature.readings, error, signature.input_class)
+    return Culprit(verdict, pattern, tuple(sorted(ops)), tuple(filter(None, traits)))
