@@ -58,6 +58,7 @@ def _headline(finding: Finding, label: str) -> str:
 def finding_text(finding: Finding, label: str) -> str:
     case = finding.case
     lines = [*print_custom(case.program.module).splitlines(), f"Passes: {shlex.join(case.flags)}"]
+    lines += [f"Rewrite pattern: {case.pattern}"] if case.pattern else []
     lines += _details(case.counterexample, case.signature.readings, case.message)
     lines.append(f"Evidence: {case.confirmation}")
     if case.known:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 
+from compiler.external.iree import as_given
+from compiler.ir.printer import print_generic
 from fuzz.findings import Case
 from fuzz.report.values import command, differing_op, notes, rows, source_text
 from fuzz.wording import table
@@ -50,4 +52,6 @@ def upstream_report(case: Case) -> str:
     if case.known:
         facts.append(f"Known: {escape(case.known.reason)} {code(case.known.link) if case.known.link else ''}".rstrip())
     parts = [f"# {code(case.signature.title)}", *case_body(case), "\n".join(f"- {fact}" for fact in facts)]
+    if (given := as_given(case.program, case.flags)) is not case.program:
+        parts += ["The pass takes the function only in this form:", fenced(print_generic(given.module), "mlir")]
     return "\n\n".join(parts) + "\n"

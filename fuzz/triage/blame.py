@@ -7,6 +7,11 @@ from collections.abc import Callable
 
 from compiler.flags import join_passes, split_passes
 from compiler.interface import Flags
+from compiler.ir.ops import Program
+from fuzz.subject import Lowered, Subject
+
+# Passes that do little but run the folders, through each of MLIR's two drivers. Nearly every other pass does that too.
+DRIVERS = ("canonicalize", "convert-ub-to-llvm")
 
 
 def guilty_prefix(flags: Flags, fails: Callable[[Flags], bool]) -> list[Flags]:
@@ -25,3 +30,9 @@ def fewest_passes(parts: list[Flags], fails: Callable[[Flags], bool]) -> Flags:
         fewer = parts[:position] + parts[position + 1 :]
         parts = fewer if fails(join_passes(fewer)) else parts
     return join_passes(parts)
+
+
+def guilty_driver(subject: Subject, program: Program, fails: Callable[[Lowered], bool]) -> str | None:
+    """The first pass that only folds, and yet shows the fault."""
+    present = (name for name in DRIVERS if f"--{name}" in subject.compiler.features)
+    return next((name for name in present if fails(subject.with_flags((f"--{name}",)).recall([program])[0])), None)

@@ -8,9 +8,10 @@ from compiler.interface import Failure
 from compiler.ir.ops import Op, Program
 from fuzz.findings import Culprit, Signature
 from fuzz.reduce.draft import Specimen
+from fuzz.triage.blame import DRIVERS
 from fuzz.triage.relatives import core_ops
 from fuzz.triage.rewrites import Blame
-from fuzz.triage.signatures import ACCESS_CLASSES, DRIVERS, PLAIN_ACCESSES, is_arithmetic
+from fuzz.triage.signatures import ACCESS_CLASSES, PLAIN_ACCESSES, is_arithmetic
 from fuzz.triage.symptoms import NEW_POISON, UNDEFINED, WRONG_VALUE
 from fuzz.verdicts import Verdict
 from oracles.values import POISON, Lanes

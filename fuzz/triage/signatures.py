@@ -19,8 +19,6 @@ from oracles.floats.codec import decode
 from oracles.memory import View, element_offsets
 from oracles.values import Array, dtype, signed
 
-# Passes that do little but run the folders, through each of MLIR's two drivers. Nearly every other pass does that too.
-DRIVERS = ("canonicalize", "convert-ub-to-llvm")
 BUFFERS = frozenset({"memref.alloc", "memref.alloca", "memref.dealloc", "memref.copy"})
 # With these a program fills a local buffer and reads it back, or a kernel gets its operands.
 PLAIN_ACCESSES = frozenset({"vector.load", "vector.store", "memref.load", "memref.store"})
@@ -81,7 +79,16 @@ def _passes_the_end(op: Op, element: Scalar, view: View, indices: list[Array]) -
     return any((indices[dim] > signed(view.sizes[dim].bits, 64) - extent).any() for dim, extent in dims)
 
 
-ACCESS_CLASSES = {"an index inside a byte": _is_unaligned, "a transfer out of bounds": _passes_the_end}
+def _starts_outside(op: Op, element: Scalar, view: View, indices: list[Array]) -> bool:
+    """Only a masked access may."""
+    return any((index < 0).any() for index in indices)
+
+
+ACCESS_CLASSES = {
+    "an index inside a byte": _is_unaligned,
+    "a transfer out of bounds": _passes_the_end,
+    "a negative index": _starts_outside,
+}
 
 
 def essential_ops(specimen: Specimen, symptom: Symptom) -> tuple[set[str], str]:

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-
-import numpy as np
+from functools import partial
 
 from compiler.flags import join_passes, pass_name, split_passes, stopping_after
 from compiler.interface import Flags
@@ -17,21 +16,19 @@ from fuzz.reduce.draft import Specimen
 from fuzz.reduce.proposals import return_one_value
 from fuzz.reduce.reducer import reduce, size
 from fuzz.subject import Lowered, Subject
-from fuzz.triage.blame import fewest_passes, guilty_prefix
+from fuzz.triage.blame import fewest_passes, guilty_driver, guilty_prefix
 from fuzz.triage.culprits import culprit_of
 from fuzz.triage.excuse import excuse, scalar_forms
 from fuzz.triage.relatives import is_formula, studied_twin, usual_fault
 from fuzz.triage.rewrites import Blame, guilty_rewrite
-from fuzz.triage.signatures import DRIVERS, signature_of
+from fuzz.triage.sameness import Sameness, fails_to_compile, specimen_of, wrong_inputs
+from fuzz.triage.signatures import signature_of
 from fuzz.triage.studies import Fault, Studies
 from fuzz.triage.symptoms import NEW_POISON, UNDEFINED, Symptom
 from fuzz.verdicts import Verdict
-from oracles.compare import PLAIN, Comparison
-from oracles.execute import Inputs, count_of, subset
+from oracles.compare import Comparison
+from oracles.execute import Inputs, subset
 from oracles.values import Array, Unsupported
-
-# For a candidate whose edit left it without an input.
-_FRESH_INPUTS = 256
 
 
 @dataclass(frozen=True)
@@ -48,33 +45,6 @@ class Diagnosis:
 
     faults: dict[Fault, Inputs] = field(default_factory=dict)
     suspect: Suspect | None = None
-
-
-def _fails_to_compile(lowered: Lowered, symptom: Symptom) -> bool:
-    return lowered.failure is not None and Symptom.of_failure(lowered.failure) == symptom
-
-
-def _wrong(lowered: Lowered, inputs: Inputs, symptom: Symptom) -> Array:
-    """The inputs that fail plainly, or by a reading, as the symptom does."""
-    nothing = np.zeros(count_of(inputs), bool)
-    if symptom.verdict is not Verdict.DIVERGENT:
-        return nothing | _fails_to_compile(lowered, symptom)
-    try:
-        judgement = lowered.compare(inputs).judgement if lowered.comparable else None
-    except Unsupported:
-        return nothing
-    return judgement.wrong & ((judgement.explanations == PLAIN) != bool(symptom.readings)) if judgement else nothing
-
-
-def _specimen(comparison: Comparison, index: int) -> Specimen:
-    lanes = next((found for wrong in comparison.mismatches if (found := np.flatnonzero(wrong[..., index])).size), [0])
-    return Specimen(
-        comparison.source, subset(comparison.inputs, slice(index, index + 1)), comparison.semantics, int(lanes[0])
-    )
-
-
-def _is_defined(example: Counterexample) -> bool:
-    return all(isinstance(lane, int) for item in example.expected for lane in item.lanes)
 
 
 def _without_fast_math(program: Program) -> Program:
@@ -109,7 +79,7 @@ class Triage:
         for form, operands in met.items():
             diagnosis.faults = self.studies[form].faults(operands) | diagnosis.faults
         if (index := excused.judgement.worst()) is not None:
-            diagnosis.suspect = Suspect(_specimen(excused, index), Symptom.of_input(excused, index))
+            diagnosis.suspect = Suspect(specimen_of(excused, index), Symptom.of_input(excused, index))
         elif not diagnosis.faults:
             # An empty diagnosis clears the program, so it may not rest on a sample of the lanes.
             for form, operands in met.items():
@@ -120,7 +90,7 @@ class Triage:
         assert lowered.failure
         symptom = Symptom.of_failure(lowered.failure)
         for form in scalar_forms([lowered.source]):
-            if _fails_to_compile(self.studies[form].lowered, symptom):
+            if fails_to_compile(self.studies[form].lowered, symptom):
                 return Diagnosis({Fault(form, symptom): []})
         try:
             inputs = subset(lowered.sample(0, 1), slice(1))
@@ -156,18 +126,17 @@ class Triage:
         symptom = suspect.symptom
         if self.is_settled(suspect):
             return self._invalid[symptom]
-        best = reduce(suspect.specimen, lambda best, candidates: self._first_failing(best, candidates, symptom))
+        same = Sameness(self.studies, symptom)
+        best = reduce(suspect.specimen, same.first)
         if earlier := self._earlier_failure(best, symptom):
             return self.reduce(earlier)
         inputs = best.inputs or []
         if symptom.verdict is Verdict.DIVERGENT:
             (lowered,) = self.subject.recall([best.program])
-            inputs = simplify(
-                inputs, [arg.type for arg in best.program.body.args], lambda batch: self._same(lowered, batch, symptom)
-            )
+            inputs = simplify(inputs, [arg.type for arg in best.program.body.args], partial(same.inputs, lowered))
             if twin := studied_twin(replace(best, inputs=inputs), lowered, self.studies):
                 return self.cause(twin, [])
-            if not _wrong(lowered, inputs, symptom).any():
+            if not wrong_inputs(lowered, inputs, symptom).any():
                 # A case has no excused lanes, and those that are left may be plainly wrong.
                 symptom = Symptom.of_input(lowered.compare(inputs), 0)
         cases = self._blame(best.program, inputs, symptom, studied=False)
@@ -191,45 +160,11 @@ class Triage:
         """The cases of a suspect that is not reduced."""
         return self._blame(suspect.specimen.program, suspect.specimen.inputs or [], suspect.symptom, studied=False)
 
-    def _same(self, lowered: Lowered, inputs: Inputs, symptom: Symptom) -> Array:
-        excused = excuse(lowered.compare(inputs), self.studies)[0]
-        wrong = excused.judgement.wrong
-        wrong[wrong] = [Symptom.of_input(excused, int(index)) == symptom for index in np.flatnonzero(wrong)]
-        return wrong
-
-    def _first_failing(self, best: Specimen, candidates: Sequence[Specimen], symptom: Symptom) -> Specimen | None:
-        before, *others = self.subject.recall([specimen.program for specimen in (best, *candidates)])
-        if symptom.verdict is not Verdict.DIVERGENT:
-            pairs = zip(candidates, others, strict=True)
-            return next((candidate for candidate, lowered in pairs if _fails_to_compile(lowered, symptom)), None)
-        was = Counterexample.of(before.compare(best.inputs or []), 0)
-        for candidate, lowered in zip(candidates, others, strict=True):
-            try:
-                if not lowered.comparable:
-                    continue
-                comparison = lowered.compare(
-                    lowered.sample(0, _FRESH_INPUTS) if candidate.inputs is None else candidate.inputs
-                )
-                if not comparison.differs.any():
-                    continue
-                self.prefetch([other.program for other in candidates])
-                same = self._same(lowered, comparison.inputs, symptom)
-            except Unsupported:
-                continue
-            if same.any():
-                index = int(np.argmax(same))
-                now = Counterexample.of(comparison, index)
-                # The same right answer with another wrong one is another fault.
-                slipped = candidate.inputs is not None and now.expected == was.expected and now.actual != was.actual
-                if not slipped and (_is_defined(now) or not _is_defined(was)):
-                    return _specimen(comparison, index)
-        return None
-
     def _blame(self, program: Program, inputs: Inputs, symptom: Symptom, studied: bool) -> list[Case]:
         """The cases for a reduced program: one for each pass that is the first to go wrong on some of the inputs."""
 
         def wrong(flags: Flags) -> Array:
-            return _wrong(self.subject.with_flags(flags).recall([program])[0], inputs, symptom)
+            return wrong_inputs(self.subject.with_flags(flags).recall([program])[0], inputs, symptom)
 
         def fails(flags: Flags) -> bool:
             return bool(wrong(flags).any())
@@ -286,14 +221,6 @@ class Triage:
         sources = ((early[fault.form].lowered.source, operands, fault.symptom) for fault, operands in usual.items())
         return [case for source in sources for case in self._case(*source, studied=True, final=True)]
 
-    def _origin(self, program: Program, inputs: Inputs, symptom: Symptom, guilty: str) -> str:
-        for name in DRIVERS:
-            if f"--{name}" in self.subject.compiler.features:
-                (lowered,) = self.subject.with_flags((f"--{name}",)).recall([program])
-                if _wrong(lowered, inputs, symptom).any():
-                    return name
-        return guilty
-
     def _case(
         self, program: Program, inputs: Inputs, symptom: Symptom, studied: bool, final: bool = False
     ) -> list[Case]:
@@ -301,18 +228,18 @@ class Triage:
         subject = self.subject
         # A study's own run is not remembered, so what `recall` has is a second one.
         (lowered,) = (subject.recall if studied else subject.lower)([program])
-        if not (wrong := _wrong(lowered, inputs, symptom)).any():
+        if not (wrong := wrong_inputs(lowered, inputs, symptom)).any():
             return []
         specimen, inputs = Specimen(program, inputs, lowered.semantics), subset(inputs, wrong)
+
+        def fails(compiled: Lowered) -> bool:
+            return bool(wrong_inputs(compiled, inputs, symptom).any())
+
         guilty = pass_name(split_passes(subject.flags)[-1])
         # One op on arguments has nothing to fold.
-        origin = guilty if studied else self._origin(program, inputs, symptom, guilty)
+        origin = guilty if studied else guilty_driver(subject, program, fails) or guilty
         signature = signature_of(specimen, symptom, studied, guilty, origin)
-        blame = None
-        if symptom.verdict is not Verdict.TIMEOUT:
-            blame = guilty_rewrite(
-                subject, program, lambda now: bool(_wrong(now, inputs, symptom).any()), signature.ops
-            )
+        blame = None if symptom.verdict is Verdict.TIMEOUT else guilty_rewrite(subject, program, fails, signature.ops)
         if blame and not symptom.names_the_cause:
             if not final and (cases := self._around_the_rewrite(program, inputs, studied, blame)):
                 return cases

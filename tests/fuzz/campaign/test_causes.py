@@ -142,3 +142,31 @@ def test_check_keeps_a_divergence_that_it_cannot_reduce(monkeypatch):
     monkeypatch.setattr(Triage, "diagnose", unsupported)
     [result] = Checker(Adds(), reduce=True).check_programs([PROGRAM], PIPELINE)
     assert result.verdict == "divergent"
+
+
+class Fickle(Slow):
+    """Crashes on the whole function always, and on a part of it only the first time."""
+
+    def __init__(self):
+        super().__init__(ops=1, ending="crash")
+        self.seen = set()
+
+    def compile(self, programs, flags):
+        outcomes = super().compile(programs, flags)
+        for index, program in enumerate(programs):
+            ops = tuple(op.name for op in program.body.ops)
+            if len(ops) < len(PROGRAM.body.ops) and (ops in self.seen or len(ops) == 2):
+                outcomes[index] = program
+            self.seen.add(ops)
+        return outcomes
+
+
+def test_a_crash_that_reduction_loses_is_reported_whole():
+    found = search(Fickle())
+    assert [len(case.ops) for case in found.cases] == [3] and not found.unrepeatable
+
+
+def test_a_lost_crash_that_looks_like_a_reduced_one_is_a_hit_of_that():
+    [signature] = search(Slow(ops=2, ending="crash")).reduced
+    found = search(Fickle(), Budget(reduced=(signature,)))
+    assert (found.hits, found.cases, found.unrepeatable) == ({signature.id: 1}, [], 0)

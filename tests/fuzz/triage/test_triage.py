@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from compiler.builtin import BuiltinCompiler
-from compiler.discover import find_compiler
 from compiler.interface import Failure
 from compiler.ir.builder import clone
 from compiler.ir.formats import F4E2M1FN, F32
@@ -18,7 +17,6 @@ from fuzz.selection import pipeline_of, semantics_of
 from fuzz.subject import Subject
 from fuzz.triage.studies import Studies
 from fuzz.triage.symptoms import Symptom
-from fuzz.triage.triage import Triage
 
 EXPAND = "--arith-expand=include-f4e2m1=true include-f8e8m0=true"
 
@@ -41,14 +39,6 @@ class Planted(BuiltinCompiler):
                 return name
             op.form = Form.of(name or op.name, op.form.operands, op.form.results, op.attrs)
         return Program(module, program.entry)
-
-
-def cases(compiler, text, *flags, base=None):
-    pipeline = pipeline_of(flags, compiler)
-    subject = Subject(compiler, pipeline, semantics_of(pipeline, None, ()), base)
-    triage, (lowered,) = Triage(subject), subject.lower([Program(parse(text))])
-    found = triage.cases(triage.diagnose(lowered, lowered.judge(0, explains=False)[1]))
-    return {case.signature.title: case for case in found}
 
 
 def one_op(op, *types):
@@ -79,24 +69,24 @@ def sub_after_mul(op, makers):
     return op.name == "arith.subi" and makers.get(op.operands[0]) == "arith.muli" and "arith.addi"
 
 
-def test_a_fault_of_one_op_is_reported_alone_on_the_usual_type():
+def test_a_fault_of_one_op_is_reported_alone_on_the_usual_type(cases):
     [case] = cases(Planted(unsigned_max), CHAIN, "--canonicalize", "--cse").values()
     assert (case.ops, case.flags) == (["arith.maxsi"], ("--cse",))
     assert [str(item.type) for item in case.counterexample.inputs] == ["i32", "i32"]
 
 
-def test_a_fault_of_two_ops_keeps_both_and_loses_its_vectors():
+def test_a_fault_of_two_ops_keeps_both_and_loses_its_vectors(cases):
     [case] = cases(Planted(sub_after_mul), CHAIN, "--cse").values()
     assert case.ops == ["arith.muli", "arith.subi"]
     assert all(len(item.lanes) == 1 and item.lanes[0] <= 1 for item in case.counterexample.inputs)
 
 
-def test_a_fault_upstream_does_not_hide_another_in_the_same_result():
+def test_a_fault_upstream_does_not_hide_another_in_the_same_result(cases):
     found = cases(Planted(lambda *given: unsigned_max(*given) or sub_after_mul(*given)), CHAIN, "--cse")
     assert [case.ops for case in found.values()] == [["arith.maxsi"], ["arith.muli", "arith.subi"]]
 
 
-def test_a_fault_only_on_vectors_keeps_one_lane():
+def test_a_fault_only_on_vectors_keeps_one_lane(cases):
     def fault(op, makers):
         return op.name == "arith.andi" and isinstance(op.results[0].type, VectorType) and "arith.ori"
 
@@ -104,12 +94,12 @@ def test_a_fault_only_on_vectors_keeps_one_lane():
     assert (case.ops, str(case.counterexample.expected[0].type)) == (["arith.andi"], "vector<1xi32>")
 
 
-def test_a_crash_is_reduced_to_the_ops_that_it_needs():
+def test_a_crash_is_reduced_to_the_ops_that_it_needs(cases):
     crash = Planted(lambda *given: sub_after_mul(*given) and Failure("crash", "SIGSEGV"))
     assert list(cases(crash, CHAIN, "--cse")) == ["cse: arith.muli, arith.subi: crash"]
 
 
-def test_against_a_base_only_the_new_fault_counts():
+def test_against_a_base_only_the_new_fault_counts(cases):
     head = Planted(lambda *given: unsigned_max(*given) or sub_after_mul(*given))
     [case] = cases(head, CHAIN, "--cse", base=Planted(unsigned_max)).values()
     assert case.ops == ["arith.muli", "arith.subi"]
@@ -126,12 +116,7 @@ def test_invalid_ir_is_one_cause_whatever_the_types(message):
     assert Symptom.of_failure(Failure("invalid", message)).error == "'a.b' op has a wrong type"
 
 
-@pytest.fixture(scope="module")
-def mlir(tool):
-    return find_compiler(tool("mlir-opt-22"))
-
-
-def test_two_faults_of_one_op_are_two_findings_on_any_source_type(mlir):
+def test_two_faults_of_one_op_are_two_findings_on_any_source_type(cases, mlir):
     found = cases(mlir, one_op("truncf", "vector<3xf16>", "vector<3xf4E2M1FN>"), EXPAND)
     tie, sign = (
         found.pop(f"arith-expand: arith.truncf (f32, f4E2M1FN): wrong {how}")
@@ -146,7 +131,7 @@ def test_two_faults_of_one_op_are_two_findings_on_any_source_type(mlir):
     assert (sign.counterexample.expected[0].lanes, sign.counterexample.actual[0].lanes) == ((0x9,), (0x1,))
 
 
-def test_a_scaling_op_inherits_the_faults_of_its_steps(mlir):
+def test_a_scaling_op_inherits_the_faults_of_its_steps(cases, mlir):
     found = cases(mlir, one_op("scaling_extf", "f4E2M1FN", "f32", "f32"), EXPAND)
     assert {(*case.ops, *case.signature.readings) for case in found.values()} == {
         ("arith.extf",),
@@ -154,14 +139,14 @@ def test_a_scaling_op_inherits_the_faults_of_its_steps(mlir):
     }
 
 
-def test_a_dropped_attribute_is_one_finding_for_every_mode(mlir):
+def test_a_dropped_attribute_is_one_finding_for_every_mode(cases, mlir):
     flags = "--convert-arith-to-amdgpu=chipset=gfx950"
     texts = (one_op(f"scaling_truncf {mode}", "f32", "f8E8M0FNU", "f8E4M3FN") for mode in ("upward", "to_nearest_away"))
     [title] = {title for text in texts for title in cases(mlir, text, flags)}
     assert "'roundingmode' is ignored" in title
 
 
-def test_a_cause_is_the_same_behind_an_earlier_pass(mlir):
+def test_a_cause_is_the_same_behind_an_earlier_pass(cases, mlir):
     text = """func.func @f(%a: f4E2M1FN, %b: f4E2M1FN) -> f4E2M1FN {
       %r = arith.addf %a, %b : f4E2M1FN
       return %r : f4E2M1FN
@@ -170,7 +155,7 @@ def test_a_cause_is_the_same_behind_an_earlier_pass(mlir):
     assert found.keys() == cases(mlir, one_op("truncf", "f32", "f4E2M1FN"), EXPAND).keys()
 
 
-def test_a_fault_of_a_folder_has_one_id_under_every_pass(mlir):
+def test_a_fault_of_a_folder_has_one_id_under_every_pass(cases, mlir):
     text = """func.func @f() -> f32 {
       %c = arith.constant 0xFF : f8E8M0FNU
       %r = arith.extf %c : f8E8M0FNU to f32
@@ -180,7 +165,7 @@ def test_a_fault_of_a_folder_has_one_id_under_every_pass(mlir):
     assert (first.signature.id, second.signature.pass_name) == (second.signature.id, "sccp")
 
 
-def test_a_dispute_that_needs_vectors_is_still_contested():
+def test_a_dispute_that_needs_vectors_is_still_contested(cases):
     class OnlyVectors(BuiltinCompiler):
         def compile(self, programs, flags):
             lowered = super().compile(programs, flags)
@@ -216,3 +201,30 @@ def test_a_base_that_is_right_only_by_two_faults_makes_no_regression(mlir):
     study = studies[Form.of("arith.scaling_extf", [F4E2M1FN, F32], [F32])]
     comparison = study.compare([np.array([0x3], np.uint8), np.array([1.5 * 2.0**127], np.float32).view(np.uint32)])
     assert comparison.judgement.wrong.all() and study.diagnose(comparison) == []
+
+
+def test_an_attribute_is_not_called_ignored_where_a_reading_explains_the_result(cases, mlir):
+    text = one_op("scaling_truncf toward_zero", "f32", "f8E8M0FNU", "f8E5M2")
+    found = cases(mlir, text, "--arith-expand", "--convert-arith-to-apfloat")
+    assert "convert-arith-to-apfloat: arith.truncf: 'roundingmode' is ignored" in found
+    assert "arith-expand: arith.scaling_truncf: contested, scale-math=stepwise" in found
+
+
+def test_a_dispute_on_a_constant_belongs_to_the_pass_that_lowers_the_op(cases, mlir):
+    text = """func.func @f(%a: f32) -> f4E2M1FN {
+      %scale = arith.constant -1.0 : f32
+      %r = arith.scaling_truncf %a, %scale : f32, f32 to f4E2M1FN
+      return %r : f4E2M1FN
+    }"""
+    found = cases(mlir, text, EXPAND, "--lower-vector-mask")
+    assert {case.signature.pass_name for case in found.values()} == {"arith-expand"}
+
+
+def test_a_fault_that_shows_on_i1_has_the_id_that_it_has_on_i32(cases, mlir):
+    text = """func.func @f(%a: index) -> index {
+      %0 = arith.index_castui %a : index to TYPE
+      %1 = arith.index_castui %0 : TYPE to index
+      return %1 : index
+    }"""
+    narrow, usual = (cases(mlir, text.replace("TYPE", type_), "--canonicalize") for type_ in ("i1", "i32"))
+    assert usual and narrow.keys() == usual.keys()

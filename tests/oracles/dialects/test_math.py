@@ -5,8 +5,10 @@ import gmpy2
 import numpy as np
 import pytest
 
+from oracles.compare import Comparison
 from oracles.execute import execute
 from oracles.machine import Setup
+from oracles.readings import Semantics
 from oracles.values import APPROXIMATE
 from tests.oracles.dialects.evaluating import ANY, UB, P, one_op, program, run, to_inputs
 
@@ -94,3 +96,12 @@ def test_clampf_clamps_and_leaves_inverted_bounds_open():
 def test_sincos_keeps_its_fast_math_flags():
     op = '%s, %c = "math.sincos"(%a) <{fastmath = #arith.fastmath<ninf>}> : (f32) -> (f32, f32); arith.negf %c : f32'
     assert run(one_op(op, ["f32"], "f32"), [[0.0], [math.inf]]) == [[-1.0], [P]]
+
+
+@pytest.mark.parametrize(("power", "exact"), [(1, False), (0, True)])
+def test_fpowi_is_exact_only_where_pow_is(power, exact):
+    source = program(one_op("math.fpowi %a, %b : f32, i32", ["f32", "i32"], "f32"))
+    last_bit = "%p = math.fpowi %a, %b : f32, i32; %c = arith.constant 1.0000001 : f32; arith.mulf %p, %c : f32"
+    target = program(one_op(last_bit, ["f32", "i32"], "f32"))
+    inputs = [np.float32([96.0]).view(np.uint32), np.uint32([power])]
+    assert Comparison(source, target, inputs, Semantics()).differs.any() == exact

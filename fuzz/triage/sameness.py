@@ -1,0 +1,91 @@
+"""Whether a program fails in a given way: the question that reduction and blame keep asking."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fuzz.findings import Counterexample
+from fuzz.reduce.draft import Specimen
+from fuzz.subject import Lowered
+from fuzz.triage.excuse import excuse, scalar_forms
+from fuzz.triage.studies import Studies
+from fuzz.triage.symptoms import Symptom
+from fuzz.verdicts import Verdict
+from oracles.compare import PLAIN, Comparison
+from oracles.execute import Inputs, count_of, subset
+from oracles.values import Array, Unsupported
+
+# For a candidate whose edit left it without an input.
+_FRESH_INPUTS = 256
+
+
+def fails_to_compile(lowered: Lowered, symptom: Symptom) -> bool:
+    return lowered.failure is not None and Symptom.of_failure(lowered.failure) == symptom
+
+
+def wrong_inputs(lowered: Lowered, inputs: Inputs, symptom: Symptom) -> Array:
+    """The inputs that fail plainly, or by a reading, as the symptom does."""
+    nothing = np.zeros(count_of(inputs), bool)
+    if symptom.verdict is not Verdict.DIVERGENT:
+        return nothing | fails_to_compile(lowered, symptom)
+    try:
+        judgement = lowered.compare(inputs).judgement if lowered.comparable else None
+    except Unsupported:
+        return nothing
+    return judgement.wrong & ((judgement.explanations == PLAIN) != bool(symptom.readings)) if judgement else nothing
+
+
+def specimen_of(comparison: Comparison, index: int) -> Specimen:
+    lanes = next((found for wrong in comparison.mismatches if (found := np.flatnonzero(wrong[..., index])).size), [0])
+    return Specimen(
+        comparison.source, subset(comparison.inputs, slice(index, index + 1)), comparison.semantics, int(lanes[0])
+    )
+
+
+def _is_defined(example: Counterexample) -> bool:
+    return all(isinstance(lane, int) for item in example.expected for lane in item.lanes)
+
+
+@dataclass(frozen=True)
+class Sameness:
+    """The reducer's predicate. Lanes that a studied op gets wrong do not count."""
+
+    studies: Studies
+    symptom: Symptom
+
+    def inputs(self, lowered: Lowered, inputs: Inputs) -> Array:
+        excused = excuse(lowered.compare(inputs), self.studies)[0]
+        wrong = excused.judgement.wrong
+        wrong[wrong] = [Symptom.of_input(excused, int(index)) == self.symptom for index in np.flatnonzero(wrong)]
+        return wrong
+
+    def first(self, best: Specimen, candidates: Sequence[Specimen]) -> Specimen | None:
+        before, *others = self.studies.subject.recall([specimen.program for specimen in (best, *candidates)])
+        pairs = zip(candidates, others, strict=True)
+        if self.symptom.verdict is not Verdict.DIVERGENT:
+            return next((candidate for candidate, lowered in pairs if fails_to_compile(lowered, self.symptom)), None)
+        was = Counterexample.of(before.compare(best.inputs or []), 0)
+        for candidate, lowered in pairs:
+            try:
+                if not lowered.comparable:
+                    continue
+                comparison = lowered.compare(
+                    lowered.sample(0, _FRESH_INPUTS) if candidate.inputs is None else candidate.inputs
+                )
+                if not comparison.differs.any():
+                    continue
+                self.studies.prefetch(scalar_forms(other.program for other in candidates))
+                same = self.inputs(lowered, comparison.inputs)
+            except Unsupported:
+                continue
+            if same.any():
+                index = int(np.argmax(same))
+                now = Counterexample.of(comparison, index)
+                # The same right answer with another wrong one is another fault.
+                slipped = candidate.inputs is not None and now.expected == was.expected and now.actual != was.actual
+                if not slipped and (_is_defined(now) or not _is_defined(was)):
+                    return specimen_of(comparison, index)
+        return None

@@ -1,0 +1,27 @@
+import pytest
+
+from compiler.discover import find_compiler
+from compiler.ir.ops import Program
+from compiler.ir.parser import parse
+from fuzz.selection import pipeline_of, semantics_of
+from fuzz.subject import Subject
+from fuzz.triage.triage import Triage
+
+
+@pytest.fixture(scope="session")
+def mlir(tool):
+    return find_compiler(tool("mlir-opt-22"))
+
+
+@pytest.fixture
+def cases():
+    """The cases of a function, by title."""
+
+    def triaged(compiler, text, *flags, base=None):
+        pipeline = pipeline_of(flags, compiler)
+        subject = Subject(compiler, pipeline, semantics_of(pipeline, None, ()), base)
+        triage, (lowered,) = Triage(subject), subject.lower([Program(parse(text))])
+        found = triage.cases(triage.diagnose(lowered, lowered.judge(0, explains=False)[1]))
+        return {case.signature.title: case for case in found}
+
+    return triaged

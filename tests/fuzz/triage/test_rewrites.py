@@ -1,0 +1,118 @@
+"""Causes as the guilty rewrite pattern defines them, on real faults of MLIR."""
+
+from dataclasses import replace
+
+import pytest
+
+from compiler.discover import find_compiler
+from fuzz.cases import load_case, save_case
+from fuzz.findings import Known
+from fuzz.known import recognise
+
+WARP = "--test-vector-warp-distribute=distribute-transfer-write=true propagate-distribution=true"
+INSERT = """func.func @f(%lane: index, %x: i32, %v: vector<12xi32>, %m: memref<12xi32>) -> TYPE {
+  %c0 = arith.constant 0 : index
+  %r = gpu.warp_execute_on_lane_0(%lane)[4] -> (TYPE) {
+    %w = vector.insert %x, %v [4] : i32 into vector<12xi32>
+    USE
+  }
+  return %r : TYPE
+}"""
+USES = [
+    ("vector<3xi32>", "gpu.yield %w : vector<12xi32>"),
+    (
+        "i32",
+        "vector.transfer_write %w, %m[%c0] {in_bounds = [true]} : vector<12xi32>, memref<12xi32>\ngpu.yield %x : i32",
+    ),
+]
+FAT = "#amdgpu.address_space<fat_raw_buffer>"
+MASKED_LOAD = f"""func.func @f(%m: memref<6xi8>, %mask: vector<2xi1>, %rest: vector<2xi8>) -> vector<2xi8> {{
+  %i = arith.constant INDEX : index
+  %view = memref.subview %m[START] [SIZE] [1] : memref<6xi8> to memref<VIEW>
+  %fat = amdgpu.fat_raw_buffer_cast %view : memref<VIEW> to memref<VIEW, {FAT}>
+  %r = vector.maskedload %fat[%i], %mask, %rest : memref<VIEW, {FAT}>, vector<2xi1>, vector<2xi8> into vector<2xi8>
+  return %r : vector<2xi8>
+}}"""
+
+
+def filled(text, **words):
+    for name, word in words.items():
+        text = text.replace(name, word)
+    return text
+
+
+def math(op, *types):
+    parameters, names = (", ".join(f"%{i}{tail}".format(t) for i, t in enumerate(types)) for tail in (": {}", ""))
+    spelled = ", ".join(types) if op == "fpowi" else types[0]
+    return (
+        f"func.func @f({parameters}) -> {types[0]} {{\n%r = math.{op} {names} : {spelled}\nreturn %r : {types[0]}\n}}"
+    )
+
+
+def ids(found):
+    return {case.signature.id for case in found.values()}
+
+
+def test_a_pattern_is_one_cause_whatever_makes_its_fault_visible(cases, mlir):
+    found = [cases(mlir, filled(INSERT, TYPE=type_, USE=use), WARP) for type_, use in USES]
+    [first], [second] = (part.values() for part in found)
+    assert first.ops != second.ops and first.signature.id == second.signature.id
+    assert first.pattern == second.pattern == "WarpOpInsertScalar"
+
+
+def test_two_faults_of_one_pattern_stay_apart(cases, mlir):
+    before_the_start = filled(MASKED_LOAD, INDEX="-1", START="0", SIZE="6", VIEW="6xi8")
+    past_a_view = filled(MASKED_LOAD, INDEX="0", START="2", SIZE="3", VIEW="3xi8, strided<[1], offset: 2>")
+    [first], [second] = (
+        cases(mlir, t, "--amdgpu-maskedload-to-load").values() for t in (before_the_start, past_a_view)
+    )
+    assert first.pattern == second.pattern == "MaskedLoadLowering" and first.signature.id != second.signature.id
+
+
+def test_an_op_that_is_rewritten_to_a_faulty_one_has_that_cause(cases, mlir):
+    direct, indirect = (cases(mlir, math(op, "f32"), "--math-expand-ops") for op in ("round", "roundeven"))
+    assert "math-expand-ops: math.round (f32): wrong value on a subnormal" in direct
+    assert indirect and ids(indirect) <= ids(direct)
+
+
+def test_a_pattern_has_the_same_ids_under_another_pass_and_on_other_types(cases, mlir, tool):
+    old = cases(find_compiler(tool("mlir-opt-19")), math("fma", "f32", "f32", "f32"), "--test-expand-math")
+    new = cases(mlir, math("fma", *["f8E4M3FN"] * 3), "--math-expand-ops")
+    assert new and ids(new) <= ids(old) and len(old) <= 3
+
+
+def test_a_crash_of_several_ops_is_known_by_the_pattern_that_died(cases, mlir):
+    text = """func.func @f(%lane: index, %n: index, %a: vector<2x4xi32>, %b: vector<2x4xi32>) -> i32 {
+      %r = gpu.warp_execute_on_lane_0(%lane)[4] -> (i32) {
+        %mask = vector.create_mask %n, %n : vector<2x4xi1>
+        %v = arith.select %mask, %a, %b : vector<2x4xi1>, vector<2x4xi32>
+        %x = vector.extract %v[1, 3] : i32 from vector<2x4xi32>
+        gpu.yield %x : i32
+      }
+      return %r : i32
+    }"""
+    [case] = cases(mlir, text, WARP).values()
+    assert case.signature.id.startswith("crash-WarpOpCreateMask-")
+
+
+@pytest.fixture
+def inserted(cases, mlir):
+    [case] = cases(mlir, filled(INSERT, TYPE=USES[0][0], USE=USES[0][1]), WARP).values()
+    return replace(case, known=Known("seen"))
+
+
+def test_a_saved_case_keeps_its_id_and_names_its_pattern(inserted, tmp_path):
+    save_case(inserted, tmp_path / "case")
+    loaded = load_case(tmp_path / "case")
+    assert (loaded.signature.id, loaded.pattern) == (inserted.signature.id, inserted.pattern)
+    assert "Rewrite pattern: `WarpOpInsertScalar`" in (tmp_path / "case" / "report.md").read_text()
+
+
+@pytest.mark.parametrize(
+    ("pattern", "version", "known"),
+    [(None, "LLVM 22.1.0", True), ("Renamed", "LLVM 21.1.0", True), ("Another", "LLVM 22.1.0", False)],
+)
+def test_a_like_symptom_is_known_unless_that_version_blamed_another_pattern(inserted, pattern, version, known):
+    signature = replace(inserted.signature, culprit=pattern and replace(inserted.signature.culprit, pattern=pattern))
+    accepted = replace(inserted, signature=signature, compiler_version=version)
+    assert bool(recognise(inserted, [accepted])) == known
