@@ -47,7 +47,7 @@ def shows_bf16_bits(program: Program) -> bool:
 def differs(open_lanes: Outcome, simulated: Outcome, native: NativeResult) -> bool:
     """`open_lanes` is a run that marks what LLVM leaves open, such as poison and the bits of a NaN."""
     pairs = zip(open_lanes.outputs, simulated.outputs, strict=True)
-    outputs = [(marked, output) for marked, output in pairs if not output.name.startswith("gaps")]
+    outputs = [(marked, output) for marked, output in pairs if not output.name.startswith(("gaps", "global"))]
     return simulated.undefined.any() or any(
         wrong_lanes(Lanes(output.value.bits, marked.value.marks), Lanes(bits), output.element).any()
         for (marked, output), bits in zip(outputs, native.results + native.memory, strict=True)

@@ -21,7 +21,7 @@ from oracles.values import EXCESS, NAN_BITS, Lanes
 def _expected(case: Case) -> list[Output]:
     assert case.counterexample
     outputs = execute(case.program, case.counterexample.arrays(), Setup(case.semantics)).outputs
-    return [output for output in outputs if not output.name.startswith("gaps")]
+    return [output for output in outputs if not output.name.startswith(("gaps", "global"))]
 
 
 def _exact_lanes(output: Output) -> list[int | None]:
@@ -49,6 +49,8 @@ def _with_native(case: Case, native: NativeResult | NotNative) -> Case:
         return replace(case, confirmation="confirmed by native execution on a CPU", lit_test=test)
     if example.undefined_behavior or any("poison" in item.lanes for item in example.actual):
         return replace(case, confirmation="simulated only: execution cannot confirm poison or undefined behaviour")
+    if any(item.name.startswith("global") for item in example.expected):
+        return replace(case, confirmation="simulated only: native execution does not read globals back")
     return replace(case, confirmation="NOT confirmed: native execution on a CPU gave the expected value")
 
 

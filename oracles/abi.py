@@ -25,7 +25,21 @@ from compiler.ir.types import (
 from oracles.machine import Machine
 from oracles.memory import View, allocate, buffer_at, element_offsets, grid, read, size_of, write
 from oracles.registry import width_of
-from oracles.values import POISON, Array, Lanes, Runtime, Unsupported, combine, dtype, full, junk, repack, signed, wrap
+from oracles.values import (
+    POISON,
+    Array,
+    Lanes,
+    Runtime,
+    Unsupported,
+    any_lane,
+    combine,
+    dtype,
+    full,
+    junk,
+    repack,
+    signed,
+    wrap,
+)
 
 # A whole number of bytes for every packed element type.
 _DYNAMIC_OFFSET = 8
@@ -89,7 +103,7 @@ def _indices(values: Sequence[int]) -> tuple[Lanes, ...]:
 
 @dataclass
 class ArgumentBuffer:
-    """The memory behind a memref argument: `count` cells, of which those at `places` are its elements."""
+    """The memory behind a memref argument or a global: `count` cells, of which those at `places` are its elements."""
 
     type: MemRefType
     pointer: Lanes
@@ -108,7 +122,7 @@ class ArgumentBuffer:
         buffer.data[:, : data.shape[1]], buffer.marks = data, None
 
     def contents(self, m: Machine) -> tuple[Lanes, Lanes | None]:
-        """The elements, and the cells between them if there are any."""
+        """The elements, and the cells between them if there are any. Memory that was freed is poison."""
         buffer, width = buffer_at(m, self.pointer), width_of(self.type)
         word, size = dtype(width), self.count * self.pitch // 8
         bits = np.ascontiguousarray(buffer.data[:, :size]).view(word).T
@@ -118,7 +132,8 @@ class ArgumentBuffer:
         cells = Lanes(bits, marks)
         if self.pitch < 8:
             cells = repack(cells, 8, self.pitch, (self.count,))
-        cells = Lanes(cells.bits & ((1 << width) - 1), cells.marks)
+        freed = any_lane(np.broadcast_to(buffer.size < 0, m.batch).reshape(-1, m.wave).T)
+        cells = Lanes(cells.bits & ((1 << width) - 1), cells.marks).mark(freed, POISON)
         # Packing rounds the count up, so the gaps end at the last element.
         gaps = np.setdiff1d(np.arange(self.places.max(initial=0)), self.places) if self.type.layout else ()
         return cells.move(lambda a: a[self.places]), cells.move(lambda a: a[gaps]) if len(gaps) else None
@@ -130,6 +145,21 @@ def _is_packed(source: MemRefType, target: MemRefType) -> bool:
     widened = source.shape == target.shape and math.prod(size or 1 for size in source.shape) > 1
     holds_several = isinstance(target.element, IntType) and new % 8 == 0 and new > old and new % old == 0
     return holds_several and len(target.shape) <= 1 and not widened
+
+
+def global_buffer(source: MemRefType, target: Type, pointer: Lanes) -> ArgumentBuffer:
+    """`target` is the type of the lowered global: a memref, or LLVM's arrays. It may be flat, and packed."""
+    shape, element = (target.shape, target.element) if isinstance(target, MemRefType) else _flat(target)
+    sizes = [size or 0 for size in source.shape]
+    count, cells = math.prod(sizes), math.prod(size or 0 for size in shape)
+    pitch, unit = 8 * size_of(source.element), 1
+    if _is_packed(source, MemRefType(shape, element)):
+        pitch, unit = width_of(source), width_of(element) // width_of(source)
+    else:
+        _require_same_bits(source.element, element)
+    if source.layout or cells != -(-count // unit):
+        raise Unsupported(f"a global that turns {source} into {target}")
+    return ArgumentBuffer(source, pointer, np.arange(count).reshape(sizes), cells * unit, pitch)
 
 
 def _pass_memref(

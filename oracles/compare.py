@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -11,11 +12,11 @@ import numpy as np
 
 from compiler.ir.limits import LIMITS
 from compiler.ir.ops import Program
-from oracles.execute import Inputs, Outcome, execute, subset
+from oracles.execute import Inputs, Outcome, execute, possible_waves, subset
 from oracles.machine import Observer, Setup
 from oracles.readings import READINGS, Semantics
 from oracles.refinement import by_input, constrained, mismatches
-from oracles.values import Array
+from oracles.values import Array, Unsupported
 
 _ALTERNATIVES = [f"{name}={value}" for name, reading in READINGS.items() for value in reading.answers]
 # An input's explanation is a set of `_ALTERNATIVES`, as bits, or one of these.
@@ -67,6 +68,20 @@ class Comparison:
     observer: Observer | None = None
     # Without this the judgement only tells right from wrong, and is much cheaper: every wrong input is `PLAIN`.
     explains: bool = True
+    # The subgroup size, where it is already chosen.
+    wave: int | None = None
+
+    @cached_property
+    def _wave(self) -> int:
+        """Where the subgroup size is open, the one that suits the target best: it need only be right for one."""
+        sizes = (self.wave,) if self.wave else possible_waves(self.source, self.semantics.target)
+        wrong = {}
+        for size in sizes if len(sizes) > 1 else ():
+            trial = replace(self, wave=size, observer=None)
+            with suppress(Unsupported):
+                if trial.checked.any():
+                    wrong[size] = trial.differs.sum(), sum(map(np.count_nonzero, trial.mismatches))
+        return min(wrong, key=wrong.__getitem__, default=sizes[0])
 
     @cached_property
     def expected(self) -> Outcome:
@@ -91,16 +106,16 @@ class Comparison:
 
     def observed(self, observer: Observer | None) -> Comparison:
         """One that explains, with the source run again under an observer. The target's run is kept."""
-        again = replace(self, observer=observer, explains=True)
+        again = replace(self, observer=observer, explains=True, wave=self._wave)
         again.__dict__["actual"] = self.actual
         return again
 
     def _run_source(self, choices: Mapping[str, str]) -> Outcome:
-        return execute(self.source, self.inputs, Setup(self.semantics, True, choices, self.observer))
+        return execute(self.source, self.inputs, Setup(self.semantics, True, choices, self.observer, wave=self._wave))
 
     def _run_target(self, choices: Mapping[str, str], expected: Outcome) -> Outcome:
         steps = min(LIMITS.target_steps, LIMITS.steps + 20 * expected.machine.steps)
-        setup = Setup(self.semantics, False, choices, steps=steps)
+        setup = Setup(self.semantics, False, choices, steps=steps, wave=self._wave)
         return execute(self.target, self.inputs, setup, self.source, ~expected.undefined)
 
     @cached_property
@@ -110,10 +125,10 @@ class Comparison:
         if not self.differs.any():
             return Judgement(explanations)
         chosen = self.differs | (not self.explains)
-        wrong = self if chosen.all() else replace(self, inputs=subset(self.inputs, chosen))
+        wrong = self if chosen.all() else replace(self, inputs=subset(self.inputs, chosen), wave=self._wave)
         lanes = wrong.mismatches
         if self.baseline:
-            before = replace(wrong, target=self.baseline)
+            before = replace(wrong, target=self.baseline, wave=self._wave)
             before.__dict__["expected"] = wrong.expected
             lanes = _without(lanes, before._explain(before.mismatches)[0])
         _, explanations[chosen], left_out = wrong._explain(lanes)

@@ -24,23 +24,25 @@ from compiler.ir.types import (
     shape_of,
 )
 from oracles.abi import call_kernel, pass_arguments, take_results
-from oracles.machine import Machine, NoInputLeft, Setup
+from oracles.amd.chips import CHIPS
+from oracles.globals import public_globals
+from oracles.machine import WAVE, Machine, NoInputLeft, Setup
 from oracles.registry import WAVE_OPS, require_within_limits, width_of
 from oracles.values import Array, Lanes, Unsupported, any_lane
 
 # One array of bit patterns for each argument: the value's shape, then the batch axis. A memref gives its elements.
 Inputs: TypeAlias = Sequence[Array]
 
-_WAVE = 64
 # Lanes in one array, over all inputs.
 _LANE_BUDGET = 1 << 19
+_OF_WORKGROUP = ("gpu.thread_id", "rocdl.workitem.")
 # These change what the ops inside a function mean.
 _FLOAT_ENVIRONMENT = ("denormal", "unsafe_fp", "no_infs", "no_nans", "no_signed_zeros", "approx_func", "fp_contract")
 
 
 @dataclass(frozen=True)
 class Output:
-    """A result, or what a memref argument holds at the end. In a wave, a result has the lane as its first axis."""
+    """A result, or what an argument or global holds at the end. In a wave, a result has the lane as its first axis."""
 
     name: str
     element: Scalar
@@ -79,6 +81,12 @@ def signature(program: Program) -> tuple[tuple[Type, ...], tuple[Type, ...]]:
     return parameters, type_.results
 
 
+def _returned_types(program: Program, declared: tuple[Type, ...]) -> tuple[Type, ...]:
+    """Where a type has no llvm form, `convert-func-to-llvm` keeps the function's type but still packs its results."""
+    returns = (block.ops[-1] for block in program.function.regions[0] if block.ops[-1].name == "llvm.return")
+    return next((op.form.operands for op in returns), declared) if len(declared) > 1 else declared
+
+
 def _warp_op(program: Program) -> Op | None:
     warps = [form for form in program.forms if form.name.endswith(".warp_execute_on_lane_0")]
     return next((op for op in program.function.walk() if op.form in warps), None) if warps else None
@@ -90,14 +98,20 @@ def _lane_id(source: Program) -> int | None:
     return arguments.index(warp.operands[0]) if warp and warp.operands[0] in arguments else None
 
 
-def wave_size(program: Program, source: Program) -> int:
+def possible_waves(source: Program, target: str) -> tuple[int, ...]:
+    """The subgroup sizes that a lowering of `source` may assume. A warp op or a chip settles it."""
+    of_subgroup = (form.name in WAVE_OPS and not form.name.startswith(_OF_WORKGROUP) for form in source.forms)
+    return (WAVE, 32) if target not in CHIPS and any(of_subgroup) and not _warp_op(source) else (WAVE,)
+
+
+def wave_size(program: Program, source: Program, assumed: int = WAVE) -> int:
     """How many lanes run `program` together."""
     if warp := _warp_op(source):
         size = warp.attrs.get("warp_size")
-        if not isinstance(size, Number) or not 0 < size.bits <= _WAVE:
-            raise Unsupported(f"a warp of more than {_WAVE} lanes")
+        if not isinstance(size, Number) or not 0 < size.bits <= WAVE:
+            raise Unsupported(f"a warp of more than {WAVE} lanes")
         return size.bits
-    return _WAVE if any(form.name in WAVE_OPS for form in program.forms) else 1
+    return assumed if any(form.name in WAVE_OPS for form in program.forms) else 1
 
 
 def affordable_inputs(source: Program, target: Program) -> int:
@@ -124,11 +138,12 @@ def execute(
     if name := next((a for a in program.function.attrs if any(word in a for word in _FLOAT_ENVIRONMENT)), None):
         raise Unsupported(f"the function attribute '{name}'")
     (parameters, results), (lowered_parameters, lowered_results) = signature(source), signature(program)
+    lowered_results = _returned_types(program, lowered_results)
     if kernel := is_kernel_of(program, source):
         if lowered_results or len(lowered_parameters) != len(parameters) + len(results):
             raise Unsupported("a kernel without one buffer for each argument and result")
         lowered_parameters = lowered_parameters[: len(parameters)]
-    m = Machine(program, setup, count_of(inputs), wave_size(program, source))
+    m = Machine(program, setup, count_of(inputs), wave_size(program, source, setup.wave))
     if only is not None and not only.all():
         m.undefined = np.repeat(~only, m.wave)
     with np.errstate(all="ignore"), m.guarded():
@@ -151,6 +166,8 @@ def execute(
             for name, value in zip(("argument", "gaps of argument"), buffer.contents(m), strict=True):
                 if value is not None:
                     outputs.append(Output(f"{name} {position}", _scalar(buffer.type), value, in_memory=True))
+        for name, buffer in public_globals(m, source):
+            outputs.append(Output(name, _scalar(buffer.type), buffer.contents(m)[0], in_memory=True))
     return Outcome(outputs, any_lane(m.undefined.reshape(-1, m.wave).T), m)
 
 

@@ -31,6 +31,9 @@ from oracles.values import (
 if TYPE_CHECKING:
     from oracles.memory import Buffer
 
+# The most lanes in a wave, and the number on every simulated chip.
+WAVE = 64
+
 # Sees each op with its operands and results, and returns the results to go on with.
 Observer = Callable[["Machine", Op, list[Any], list[Any]], list[Any]]
 
@@ -60,6 +63,8 @@ class Setup:
     choices: Mapping[str, str] = field(default_factory=dict)
     observer: Observer | None = None
     steps: int = LIMITS.steps
+    # The lanes of a wave, unless a warp op sets them.
+    wave: int = WAVE
 
 
 class Machine:

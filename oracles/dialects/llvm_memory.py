@@ -266,16 +266,17 @@ def _initialize(m: Machine, op: Op) -> Lanes:
     return pointer
 
 
+def global_address(m: Machine, definition: Op) -> Lanes:
+    if definition not in m.state:
+        m.state[definition] = _initialize(m, definition)
+    pointer: Lanes = m.state[definition]
+    return pointer
+
+
 @meaning("llvm.mlir.addressof")
 def addressof(spec: Spec) -> Kernel:
     symbol = spec.attr("global_name", Symbol)
-
-    def run(m: Machine) -> Any:
-        if (op := m.lookup(symbol)) not in m.state:
-            m.state[op] = _initialize(m, op)
-        return m.state[op]
-
-    return run
+    return lambda m: global_address(m, m.lookup(symbol))
 
 
 def counted(m: Machine, count: Lanes) -> tuple[Array, Array]:

@@ -83,17 +83,17 @@ def _initialized(m: Machine, definition: Op, type_: MemRefType) -> View:
     return view
 
 
+def global_view(m: Machine, definition: Op, type_: MemRefType) -> View:
+    if definition not in m.state:
+        m.state[definition] = _initialized(m, definition, type_)
+    view: View = m.state[definition]
+    return view
+
+
 @meaning("memref.get_global")
 def get_global(spec: Spec) -> Kernel:
     name, type_ = spec.attr("name", Symbol), memref_type(spec.result)
-
-    def run(m: Machine) -> View:
-        if (definition := m.lookup(name)) not in m.state:
-            m.state[definition] = _initialized(m, definition, type_)
-        view: View = m.state[definition]
-        return view
-
-    return run
+    return lambda m: global_view(m, m.lookup(name), type_)
 
 
 @meaning("memref.load")

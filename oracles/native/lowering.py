@@ -102,6 +102,8 @@ def _obstacle(op: Op) -> str | None:
     elements = [element_of(type_) for type_ in op.form.operands + op.form.results]
     if op.name in ("arith.truncf", "llvm.fptrunc") and elements == [F64, BF16]:
         return "the runtime library rounds f64 to bf16 twice"
+    if op.name.endswith(".fma") and BF16 in elements:
+        return "LLVM's back end rounds a bf16 fma twice, by way of f32"
     if dialect == "vector" and any(
         isinstance(type_, MemRefType) and isinstance(type_.element, Scalar) and type_.element.width < 8
         for type_ in op.form.operands

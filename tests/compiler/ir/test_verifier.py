@@ -91,3 +91,12 @@ def test_ir_that_was_built_is_verified_too():
     program = builder.finish([builder.value("arith.negf", [Value(F32)])])
     with pytest.raises(InputError, match="negf: uses a value whose definition does not dominate it"):
         verify(program.module)
+
+
+def test_the_cases_of_a_switch_are_a_vector_and_not_a_tensor():
+    switch = """"cf.switch"(%j)[^end, ^end] <{case_operand_segments = array<i32: 0>,
+      case_values = dense<7> : CASES<1xi32>, operandSegmentSizes = array<i32: 1, 0, 0>}> : (i32) -> ()"""
+    text = f"func.func @f(%j: i32) {{\n{switch}\n^end:\nreturn\n}}"
+    assert next(parse(text.replace("CASES", "vector")).walk()).regions[0][0].ops[0].attrs["case_values"].bits == (7,)
+    with pytest.raises(ParseError, match="needs its cases in a vector"):
+        parse(text.replace("CASES", "tensor"))

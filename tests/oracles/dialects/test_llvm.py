@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from compiler.discover import find_compiler
 from compiler.ir.attributes import UNIT, DialectAttr, IntArray, Symbol, integer
 from compiler.ir.builder import Builder, make_op
 from compiler.ir.formats import F16, F32
@@ -10,6 +11,7 @@ from compiler.ir.types import I8, I32, I64, IntType, PointerType, VectorType
 from oracles.execute import execute
 from oracles.machine import Setup
 from oracles.values import POISON, UNSPECIFIED, Unsupported
+from tests.oracles.dialects import evaluating
 
 POINTER = PointerType()
 NIBBLES = VectorType((4,), IntType(4))
@@ -113,3 +115,11 @@ def test_a_call_of_an_unknown_function_is_refused():
     b = Builder()
     with pytest.raises(Unsupported, match="@mystery"):
         call_of(b, "mystery", b.constant(0, F32))
+
+
+def test_results_that_were_packed_in_a_function_whose_type_was_not_lowered_are_unpacked(tool):
+    source = evaluating.program("func.func @f(%t: tf32, %a: i8, %b: i16) -> (i16, i8) { return %b, %a : i16, i8 }")
+    (target,) = find_compiler(tool("mlir-opt-22")).compile([source], ("--convert-func-to-llvm",))
+    assert (target.function.name, target.body.ops[-1].name) == ("func.func", "llvm.return")
+    outcome = execute(target, evaluating.to_inputs(source, [[1.0, 2, 3]]), Setup(latitude=False), source)
+    assert [output.value.bits.tolist() for output in outcome.outputs] == [[3], [2]]

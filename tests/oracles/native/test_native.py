@@ -6,6 +6,8 @@ import pytest
 
 from compiler.discover import find_compiler
 from compiler.ir.ops import Program
+from oracles.execute import execute
+from oracles.machine import Setup
 from oracles.native import NotNative, lit_test, run_native
 
 TO_LLVM = (
@@ -75,6 +77,14 @@ def test_a_memref_goes_in_and_comes_back_as_its_logical_contents(compiler):
     assert result.results[0].tolist() == [6, 7]
     memory[1, 1] = value
     np.testing.assert_array_equal(result.memory, [memory])
+
+
+def test_the_cpu_is_no_judge_of_a_bf16_fma(compiler):
+    text = "func.func @f(%a: bf16, %b: bf16, %c: bf16) -> bf16 { %r = math.fma %a, %b, %c : bf16\n return %r : bf16 }"
+    # -3 * 19.875 lies halfway between -59.5 and -59.75. The addend, -8e-11, breaks the tie, but is lost in f32.
+    inputs = [np.array([bits], np.uint16) for bits in (0xC040, 0x419F, 0xAEB1)]
+    assert execute(Program(compiler.read(text.encode(), "f.mlir")), inputs, Setup()).outputs[0].value.bits == [0xC26F]
+    assert "twice" in run(compiler, (text, (), inputs))[0].reason
 
 
 def test_what_cannot_run_says_why_and_costs_the_rest_nothing(compiler):

@@ -1,0 +1,38 @@
+import numpy as np
+import pytest
+
+from fuzz.subject import Lowered
+from oracles.readings import Semantics
+from tests.oracles.dialects.evaluating import one_op, program
+
+SOURCE = program(one_op('"gpu.subgroup_reduce"(%a) <{op = #gpu<all_reduce_op add>}> : (i32) -> i32', ["i32"], "i32"))
+
+
+def butterfly(width, steps):
+    ops = [f"%w = arith.constant {width} : i32", "%s0 = arith.ori %a, %a : i32"]
+    for step in range(steps):
+        ops += [
+            f"%by{step} = arith.constant {1 << step} : i32",
+            f"%v{step}, %ok{step} = gpu.shuffle xor %s{step}, %by{step}, %w : i32",
+            f"%s{step + 1} = arith.addi %s{step}, %v{step} : i32",
+        ]
+    return program(one_op(";".join([*ops, f"arith.ori %s{steps}, %s{steps} : i32"]), ["i32"], "i32"))
+
+
+def judge(target, chip="cpu"):
+    return Lowered(SOURCE, target, Semantics(chip)).judge([np.array([1, 0], np.uint32)])[0]
+
+
+@pytest.mark.parametrize(("width", "steps"), [(32, 5), (64, 6)])
+def test_without_a_chip_a_lowering_may_assume_32_or_64_lanes(width, steps):
+    assert judge(butterfly(width, steps)).verdict == "agrees"
+
+
+def test_a_lowering_for_32_lanes_is_wrong_on_a_chip_with_64():
+    example = judge(butterfly(32, 5), "gfx950").counterexample
+    assert (example.expected[0].lanes, example.actual[0].lanes) == ((64,) * 64, (32,) * 32 + ("poison",) * 32)
+
+
+def test_a_fault_in_a_lowering_for_32_lanes_is_shown_on_32_lanes():
+    example = judge(butterfly(32, 4)).counterexample
+    assert (example.expected[0].lanes, example.actual[0].lanes) == ((32,) * 32, (16,) * 32)
