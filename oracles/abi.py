@@ -208,10 +208,10 @@ def _lane_places(type_: Type) -> Array:
     return np.arange(math.prod(shape)).reshape(*shape, 1) * size_of(element_of(type_))
 
 
-def _in_buffer(m: Machine, value: Lanes, source: Type, target: Type) -> Lanes:
+def _in_buffer(m: Machine, value: Lanes, source: Type) -> Lanes:
     """A pointer to the value. Each lane of a wave has a copy, as it would have a register."""
-    if not isinstance(source, Scalar | Elementwise) or not isinstance(target, PointerType):
-        raise Unsupported(f"a kernel that passes {source} as {target}")
+    if not isinstance(source, Scalar | Elementwise):
+        raise Unsupported(f"a kernel that passes {source}")
     places = _lane_places(source)
     pointer = allocate(m, np.array([places.size * size_of(element_of(source))]))
     write(m, pointer, places, value)
@@ -244,18 +244,14 @@ def pass_arguments(
         else:
             value = Lanes(bits if m.wave == 1 else np.repeat(bits, m.wave, axis=-1))
             value, target = Lanes(wrap(m.lane(), 64)) if position == lane_id else value, next(remaining)
-            arguments.append(_in_buffer(m, value, source, target) if kernel else recast(value, source, target))
+            arguments.append(_in_buffer(m, value, source) if kernel else recast(value, source, target))
     return arguments, buffers
 
 
 def call_kernel(m: Machine, arguments: Sequence[Runtime], sources: Sequence[Type]) -> list[Lanes]:
     """Results of these types, from the buffers that follow the arguments. A lane that is not written is poison."""
-    targets = [arg.type for arg in m.program.body.args[len(arguments) :]]
-    pointers = [
-        _in_buffer(m, full(0, width_of(source), shape_of(source), POISON), source, target)
-        for source, target in zip(sources, targets, strict=True)
-    ]
-    m.call(m.program.function, [*arguments, *pointers])
+    pointers = [_in_buffer(m, full(0, width_of(t), shape_of(t), POISON), t) for t in sources]
+    m.call(m.program.function, [*arguments, *pointers] if m.program.body.args else [])
     return [read(m, pointer, _lane_places(t), width_of(t)) for pointer, t in zip(pointers, sources, strict=True)]
 
 

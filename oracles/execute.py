@@ -18,6 +18,7 @@ from compiler.ir.types import (
     FunctionType,
     LlvmFunctionType,
     MemRefType,
+    PointerType,
     Scalar,
     Type,
     element_of,
@@ -140,9 +141,9 @@ def execute(
     (parameters, results), (lowered_parameters, lowered_results) = signature(source), signature(program)
     lowered_results = _returned_types(program, lowered_results)
     if kernel := is_kernel_of(program, source):
-        if lowered_results or len(lowered_parameters) != len(parameters) + len(results):
+        if lowered_results or lowered_parameters not in ((), (PointerType(),) * (len(parameters) + len(results))):
             raise Unsupported("a kernel without one buffer for each argument and result")
-        lowered_parameters = lowered_parameters[: len(parameters)]
+        lowered_parameters = (PointerType(),) * len(parameters)
     m = Machine(program, setup, count_of(inputs), wave_size(program, source, setup.wave))
     if only is not None and not only.all():
         m.undefined = np.repeat(~only, m.wave)

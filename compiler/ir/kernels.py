@@ -3,6 +3,8 @@
 The kernel has a parameter for each argument and then for each result, and returns nothing. A memref argument stays as
 it is. Any other value has a buffer of its own, with its lanes in row-major order. A lane takes the smallest power of
 two of bytes that holds it, and lies in the low bits.
+
+A lowered kernel takes bare pointers. One that uses no buffer may have no parameters at all.
 """
 
 from __future__ import annotations

@@ -45,6 +45,11 @@ def test_a_result_that_a_kernel_does_not_store_is_poison():
     assert judge(KERNEL.replace(f"    {STORE}\n", "")).counterexample.actual[0].lanes == ("poison",)
 
 
+def test_a_kernel_that_uses_no_buffer_may_have_no_parameters():
+    lines = KERNEL.replace("ptr, ptr, ptr", "").splitlines()
+    assert judge("\n".join(line for line in lines if "%" not in line)).counterexample.actual[0].lanes == ("poison",)
+
+
 def test_a_store_past_a_result_is_undefined():
     wide = '%w = "llvm.zext"(%r) : (i8) -> i16\n    "llvm.store"(%w, %out) : (i16, !llvm.ptr) -> ()'
     assert judge(KERNEL.replace(STORE, wide)).counterexample.undefined_behavior == "an access out of bounds"
