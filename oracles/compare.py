@@ -152,8 +152,10 @@ class Comparison:
         """Both outcomes under every other set of choices that could matter, those that cost the fewest first."""
         accepted = self.semantics.accepted
         consulted = {**self.expected.machine.consulted, **self.actual.machine.consulted}
+        # To flush only in the target would explain a result by the opposite of what the target did.
+        open_ = READINGS.keys() - ({"subnormals"} - self.expected.machine.consulted.keys())
         options = [
-            [(name, value) for value in dict.fromkeys([*given, *(READINGS[name].answers if name in READINGS else ())])]
+            [(name, value) for value in dict.fromkeys([*given, *(READINGS[name].answers if name in open_ else ())])]
             for name, given in sorted(consulted.items())
         ]
         trials = []

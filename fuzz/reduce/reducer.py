@@ -12,6 +12,7 @@ from compiler.ir.printer import print_generic
 from compiler.ir.types import INDEX, element_of
 from fuzz.reduce import proposals as p
 from fuzz.reduce import retyping as r
+from fuzz.reduce.accesses import skip_views
 from fuzz.reduce.draft import Draft, Specimen
 
 # From the best case so far and some candidates, the first that fails in the same way.
@@ -23,6 +24,7 @@ _STAGES: list[list[Callable[[Specimen], Iterator[Draft]]]] = [
     [p.remove_effects, p.results_to_arguments, p.values_to_constants, p.bypass_ops, p.inline_regions],
     [
         r.to_scalars,
+        skip_views,
         p.use_plainer_ops,
         p.use_neutral_ops,
         p.drop_attributes,

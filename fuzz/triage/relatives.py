@@ -63,10 +63,12 @@ def is_formula(form: Form) -> bool:
 def _has(study: Study, fault: Fault, original: Study) -> bool:
     if fault.symptom.verdict is not Verdict.DIVERGENT:
         return bool(study.lowered.failure and Symptom.of_failure(study.lowered.failure) == fault.symptom)
+    if fault.symptom not in study.witnesses:
+        return False
     # A dispute is about what the op means, whatever it is lowered to.
-    return (
-        bool(fault.symptom.readings) or core_ops(study.lowered.target) <= core_ops(original.lowered.target)
-    ) and fault.symptom in study.witnesses
+    if fault.symptom.readings or core_ops(study.lowered.target) <= core_ops(original.lowered.target):
+        return True
+    return bool(original.pattern) and study.pattern == original.pattern
 
 
 def _usual_relative(fault: Fault, studies: Studies) -> Fault | None:
@@ -79,8 +81,9 @@ def _usual_relative(fault: Fault, studies: Studies) -> Fault | None:
     for symptom, form in product(symptoms, forms):
         if form not in studies:
             studies.prefetch(forms)
-        if _has(studies[form], Fault(form, symptom), studies[fault.form]):
-            return Fault(form, symptom)
+        relative = Fault(form, symptom.within(studies[form].witnesses) if symptom.readings else symptom)
+        if _has(studies[form], relative, studies[fault.form]):
+            return relative
     return None
 
 

@@ -8,15 +8,16 @@ import numpy as np
 
 from compiler.ir.attributes import AffineMap, AffineVar, Dense, Number
 from compiler.ir.ops import Op, Program
-from compiler.ir.types import INDEX, FloatType, IntType, MemRefType, Scalar, Type, element_of, shape_of
+from compiler.ir.types import FloatType, IntType, Type, element_of, shape_of
 from fuzz.findings import Signature
+from fuzz.reduce.accesses import Access, access_of
 from fuzz.reduce.draft import Specimen, bodies
 from fuzz.reduce.proposals import CONSTANTS, NEUTRAL
 from fuzz.reduce.retyping import types_in
 from fuzz.triage.symptoms import ERRORS, Symptom
 from fuzz.verdicts import Verdict
 from oracles.floats.codec import decode
-from oracles.memory import View, element_offsets
+from oracles.memory import element_offsets
 from oracles.values import Array, dtype, signed
 
 BUFFERS = frozenset({"memref.alloc", "memref.alloca", "memref.dealloc", "memref.copy"})
@@ -53,35 +54,23 @@ def _floats(specimen: Specimen) -> Iterator[Array]:
             yield decode(np.array(value.bits, dtype(element.width), ndmin=1), element)
 
 
-def _access(op: Op, specimen: Specimen) -> tuple[Scalar, View, list[Array]] | None:
-    """The element, the memory and the indices of a load or a store, as the input made them."""
-    place = next((i for i, operand in enumerate(op.operands) if isinstance(operand.type, MemRefType)), None)
-    if place is None or not op.name.startswith(("vector.", "memref.load", "memref.store")):
-        return None
-    view, element = specimen.seen.get(op.operands[place]), element_of(op.operands[place].type)
-    if not isinstance(view, View) or not isinstance(element, Scalar):
-        return None
-    given = [specimen.seen.get(index) for index in op.operands[place + 1 :][: len(view.sizes)] if index.type is INDEX]
-    indices = [signed(index.bits, 64) for index in given if index is not None]
-    return (element, view, indices) if len(indices) == len(view.sizes) else None
-
-
-def _is_unaligned(op: Op, element: Scalar, view: View, indices: list[Array]) -> bool:
+def _is_unaligned(op: Op, access: Access) -> bool:
+    _, element, view, indices = access
     return element.width < 8 and bool((element_offsets(view, indices, element) * element.width % 8).any())
 
 
-def _passes_the_end(op: Op, element: Scalar, view: View, indices: list[Array]) -> bool:
+def _passes_the_end(op: Op, access: Access) -> bool:
     """Only a transfer may."""
     if not isinstance(order := op.attrs.get("permutation_map"), AffineMap):
         return False
     extents = zip(order.results, shape_of((op.results or op.operands)[0].type), strict=False)
     dims = [(dim.position, extent) for dim, extent in extents if isinstance(dim, AffineVar)]
-    return any((indices[dim] > signed(view.sizes[dim].bits, 64) - extent).any() for dim, extent in dims)
+    return any((access.indices[dim] > signed(access.view.sizes[dim].bits, 64) - extent).any() for dim, extent in dims)
 
 
-def _starts_outside(op: Op, element: Scalar, view: View, indices: list[Array]) -> bool:
+def _starts_outside(op: Op, access: Access) -> bool:
     """Only a masked access may."""
-    return any((index < 0).any() for index in indices)
+    return any((index < 0).any() for index in access.indices)
 
 
 ACCESS_CLASSES = {
@@ -96,9 +85,9 @@ def essential_ops(specimen: Specimen, symptom: Symptom) -> tuple[set[str], str]:
     names = op_names(specimen.program) - NEUTRAL or op_names(specimen.program)
     if symptom.verdict is not Verdict.DIVERGENT:
         return names - BUFFERS - PLAIN_ACCESSES or names - BUFFERS or names, ""
-    accesses = [(op, access) for op in _statements(specimen.program) if (access := _access(op, specimen))]
+    accesses = [(op, access) for op in _statements(specimen.program) if (access := access_of(op, specimen))]
     for input_class, holds in ACCESS_CLASSES.items():
-        if found := [op.name for op, access in accesses if holds(op, *access)]:
+        if found := [op.name for op, access in accesses if holds(op, access)]:
             return {found[-1]}, input_class
     values = np.concatenate([np.zeros(1), *(found.ravel() for found in _floats(specimen))])
     special = "NaN" if np.isnan(values).any() else "infinity" if np.isinf(values).any() else ""

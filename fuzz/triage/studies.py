@@ -88,6 +88,13 @@ class Study:
     def runs(self) -> bool:
         return not any(isinstance(output, Failure) for output in (self.lowered.target, self.lowered.baseline))
 
+    @cached_property
+    def pattern(self) -> str:
+        """The name of the rewrite pattern that takes the op, if the compiler tells."""
+        subject = self.studies.subject
+        rewrites = subject.compiler.rewrites(self.lowered.source, subject.flags)
+        return next((rewrite.pattern for rewrite in rewrites if rewrite.op == self.form.name), "")
+
     def unsound(self, operands: Inputs, expected: Sequence[Lanes]) -> tuple[Array, Array]:
         """The inputs on which head or base gives anything but `expected`, and those on which either is undefined."""
         lowered, wrong, undefined = self.lowered, np.zeros(1, bool), np.zeros(1, bool)

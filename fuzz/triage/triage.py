@@ -237,9 +237,10 @@ class Triage:
 
         guilty = pass_name(split_passes(subject.flags)[-1])
         # One op on arguments has nothing to fold.
-        origin = guilty if studied else guilty_driver(subject, program, fails) or guilty
-        signature = signature_of(specimen, symptom, studied, guilty, origin)
-        blame = None if symptom.verdict is Verdict.TIMEOUT else guilty_rewrite(subject, program, fails, signature.ops)
+        driver = None if studied else guilty_driver(subject, program, fails)
+        signature = signature_of(specimen, symptom, studied, guilty, driver or guilty)
+        suspected = subject.with_flags((f"--{driver}",)) if driver else subject
+        blame = None if symptom.verdict is Verdict.TIMEOUT else guilty_rewrite(suspected, program, fails, signature.ops)
         if blame and not symptom.names_the_cause:
             if not final and (cases := self._around_the_rewrite(program, inputs, studied, blame)):
                 return cases

@@ -228,3 +228,33 @@ def test_a_fault_that_shows_on_i1_has_the_id_that_it_has_on_i32(cases, mlir):
     }"""
     narrow, usual = (cases(mlir, text.replace("TYPE", type_), "--canonicalize") for type_ in ("i1", "i32"))
     assert usual and narrow.keys() == usual.keys()
+
+
+def test_a_view_that_only_gives_another_name_to_an_address_is_reduced_away(cases, mlir):
+    text = """func.func @f(%m: memref<2x4xi32>, %a: vector<1xi32>, %b: vector<1xi32>) -> vector<1xi32> {
+      %c0 = arith.constant 0 : index
+      %c1 = arith.constant 1 : index
+      %c4 = arith.constant 4 : index
+      %flat = memref.collapse_shape %m [[0, 1]] : memref<2x4xi32> into memref<8xi32>
+      %t = memref.transpose %m (i, j) -> (j, i) : memref<2x4xi32> to TURNED
+      vector.transfer_write %a, %t[%c0, %c1] {in_bounds = [true]} : vector<1xi32>, TURNED
+      %r = vector.load %flat[%c4] : memref<8xi32>, vector<1xi32>
+      vector.transfer_write %b, %t[%c0, %c1] {in_bounds = [true]} : vector<1xi32>, TURNED
+      return %r : vector<1xi32>
+    }""".replace("TURNED", "memref<4x2xi32, strided<[1, 4]>>")
+    [case] = cases(mlir, text, "--test-vector-transferop-opt").values()
+    assert case.signature.ops == ("memref.transpose", "vector.transfer_write")
+
+
+def test_a_target_that_keeps_a_subnormal_is_not_said_to_flush_it(cases, mlir):
+    text = "func.func @f(%a: f16) -> i1 {\n%r = math.isnormal %a : f16\nreturn %r : i1\n}"
+    [case] = cases(mlir, text, "--math-extend-to-supported-types=target-type=f32").values()
+    assert (case.signature.readings, case.signature.input_class) == ((), "a subnormal")
+
+
+def test_a_dispute_of_an_op_with_flags_is_that_of_the_plain_op(cases, mlir):
+    flagged, plain = (
+        cases(mlir, one_op(op, "f32", "f32", "f4E2M1FN"), EXPAND)
+        for op in ("scaling_truncf fastmath<nnan,ninf,nsz>", "scaling_truncf")
+    )
+    assert not any("scale=nearest" in title for title in flagged) and flagged.keys() & plain.keys()

@@ -1,0 +1,75 @@
+"""Loads and stores as an input made them, and the edit that takes one past a view."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from compiler.ir.attributes import AffineMap, IntArray
+from compiler.ir.builder import make_constant, make_op
+from compiler.ir.ops import Op
+from compiler.ir.types import INDEX, MemRefType, Scalar, element_of
+from fuzz.reduce.draft import Draft, Specimen, bodies
+from oracles.memory import View, element_offsets, grid
+from oracles.values import Array, signed
+
+_LARGEST_SEARCH = 1 << 16
+
+
+class Access(NamedTuple):
+    """`place` is that of the memref among the op's operands. The indices follow it."""
+
+    place: int
+    element: Scalar
+    view: View
+    indices: list[Array]
+
+
+def access_of(op: Op, specimen: Specimen) -> Access | None:
+    place = next((i for i, operand in enumerate(op.operands) if isinstance(operand.type, MemRefType)), None)
+    if place is None or not op.name.startswith(("vector.", "memref.load", "memref.store")):
+        return None
+    view, element = specimen.seen.get(op.operands[place]), element_of(op.operands[place].type)
+    if not isinstance(view, View) or not isinstance(element, Scalar):
+        return None
+    given = [specimen.seen.get(index) for index in op.operands[place + 1 :][: len(view.sizes)] if index.type is INDEX]
+    indices = [signed(index.bits, 64) for index in given if index is not None]
+    return Access(place, element, view, indices) if len(indices) == len(view.sizes) else None
+
+
+def _indices_in(base: View, access: Access) -> list[int] | None:
+    """Of the first element that the access reaches."""
+    sizes = [int(size.bits.flat[0]) for size in base.sizes]
+    if not 0 < math.prod(sizes) <= _LARGEST_SEARCH:
+        return None
+    wanted = element_offsets(access.view, access.indices, access.element)
+    found = np.argwhere((element_offsets(base, grid(sizes), access.element) == wanted)[..., 0])
+    return list(map(int, found[0])) if len(found) else None
+
+
+def skip_views(specimen: Specimen) -> Iterator[Draft]:
+    """The same address through the memref that a view was made of. Unlike a new argument, that keeps the aliasing."""
+    ops = [op for block in bodies(specimen.program) for op in block.ops]
+    sources = {op.results[0]: op.operands[0] for op in ops if op.results and op.operands}
+    for op in ops:
+        if not (access := access_of(op, specimen)) or not (source := sources.get(op.operands[access.place])):
+            continue
+        if not isinstance(base := specimen.seen.get(source), View) or (indices := _indices_in(base, access)) is None:
+            continue
+        draft, attrs, rank = Draft(specimen), dict(op.attrs), len(indices)
+        if isinstance(order := attrs.get("permutation_map"), AffineMap):
+            attrs["permutation_map"] = AffineMap.minor_identity(rank, min(rank, len(order.results)))
+        if isinstance(segments := attrs.get("operandSegmentSizes"), IntArray):
+            counts = segments.values
+            attrs["operandSegmentSizes"] = IntArray(
+                (*counts[: access.place + 1], rank, *counts[access.place + 2 :]), 32
+            )
+        operands = list(map(draft.value, op.operands))
+        address = [draft.value(source), *(draft.prepend(make_constant(index, INDEX)) for index in indices)]
+        operands[access.place : access.place + 1 + len(access.indices)] = address
+        direct = make_op(op.name, operands, op.form.results, attrs)
+        draft.splice(op, [direct], direct.results)
+        yield draft
