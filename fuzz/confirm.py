@@ -76,6 +76,12 @@ def _compiled_again(case: Case, compiler: Compiler) -> Case | None:
     return replace(case, message=outcome.message, confirmation=f"the compiler {how}")
 
 
+def _among_others(case: Case) -> Case:
+    """A lit test would compile it alone, and pass."""
+    how = f"{case.confirmation}. It failed again among other functions in one process, and not alone"
+    return replace(case, confirmation=how, lit_test=None)
+
+
 def confirm(cases: Sequence[Case], compiler: Compiler) -> list[Case]:
     """Each case with how it was confirmed, and without the timeouts that the full time limit does not bear out."""
     wrong = [case for case in cases if case.counterexample and case.lowered]
@@ -85,4 +91,5 @@ def confirm(cases: Sequence[Case], compiler: Compiler) -> list[Case]:
     confirmed = list(map(_with_native, wrong, natives))
     failures = (_compiled_again(case, compiler) for case in cases if case.signature.verdict is not Verdict.DIVERGENT)
     confirmed += filter(None, failures)
+    confirmed = [_among_others(case) if case.intermittent else case for case in confirmed]
     return [replace(case, generic=not _reads_custom_syntax(compiler, case)) for case in confirmed]

@@ -17,6 +17,9 @@ from oracles.execute import Outcome, signature
 from oracles.readings import Semantics
 from oracles.values import Array, any_lane
 
+# In place of a class of input, for a failure that comes and goes.
+SOME_RUNS = "some runs"
+
 
 @dataclass(frozen=True)
 class Counterexample:
@@ -202,6 +205,11 @@ class Case:
     generic: bool = False
     # The rewrite pattern that was blamed, if the compiler names one.
     pattern: str = ""
+
+    @property
+    def intermittent(self) -> bool:
+        """Whether it failed only among other functions, so that a replay that passes shows nothing."""
+        return self.signature.input_class == SOME_RUNS
 
     @property
     def ops(self) -> list[str]:

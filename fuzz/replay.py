@@ -46,10 +46,11 @@ def compile_cases(cases: Sequence[Case], compiler: Compiler) -> list[Program | F
 
 def verdict_on(case: Case, lowered: Lowered) -> Result:
     """On the stored input. A case of a crash has none, and passes once the compiler gives any valid output."""
-    if case.counterexample:
-        return replace(lowered.judge(case.counterexample.arrays())[0], flags=case.flags)
-    result = lowered.judge(0)[0]
-    if result.verdict in (Verdict.UNSUPPORTED, Verdict.UNDEFINED):
+    result = lowered.judge(case.counterexample.arrays() if case.counterexample else 0)[0]
+    if case.intermittent and result.verdict.passes:
+        message = "it passes alone, but failed only in some runs among other functions"
+        result = Result(result.function, Verdict.UNSUPPORTED, message=message)
+    elif not case.counterexample and result.verdict in (Verdict.UNSUPPORTED, Verdict.UNDEFINED):
         result = replace(result, message=f"it compiles now, but was not checked: {result.message}")
     return replace(result, flags=case.flags)
 

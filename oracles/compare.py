@@ -16,7 +16,7 @@ from oracles.execute import Inputs, Outcome, execute, possible_waves, subset
 from oracles.machine import Observer, Setup
 from oracles.readings import READINGS, Semantics
 from oracles.refinement import by_input, constrained, mismatches
-from oracles.values import Array, Unsupported
+from oracles.values import ANYTHING, Array, Unsupported
 
 _ALTERNATIVES = [f"{name}={value}" for name, reading in READINGS.items() for value in reading.answers]
 # An input's explanation is a set of `_ALTERNATIVES`, as bits, or one of these.
@@ -26,6 +26,13 @@ AGREES, PLAIN = 0, 1 << len(_ALTERNATIVES)
 def readings_of(explanation: int) -> tuple[str, ...]:
     """Empty for a plain bug."""
     return tuple(reading for bit, reading in enumerate(_ALTERNATIVES) if explanation >> bit & 1)
+
+
+def _changed(old: Outcome, new: Outcome) -> list[Array]:
+    """Laid out as mismatches: the lanes in which a choice changes what the source allows."""
+    pairs = ((a.value, b.value) for a, b in zip(old.outputs, new.outputs or old.outputs, strict=True))
+    lanes = [(a.bits != b.bits) | (a.marked(ANYTHING) != b.marked(ANYTHING)) | new.undefined for a, b in pairs]
+    return [*lanes, np.ones(1, bool)]
 
 
 def _without(lanes: list[Array], others: list[Array]) -> list[Array]:
@@ -141,6 +148,9 @@ class Comparison:
         while by_input(remaining).any() and (trial := next(trials, None)):
             choices, explanation, expected, actual = trial
             cleared = _without(remaining, mismatches(expected, actual)) if expected.outputs else remaining
+            if "subnormals=flush" in readings_of(explanation):
+                # To flush only in the target would explain a result by the opposite of what the target did.
+                cleared = [lanes & new for lanes, new in zip(cleared, _changed(self.expected, expected), strict=False)]
             remaining = [old & ~gone for old, gone in zip(remaining, cleared, strict=True)]
             found |= by_input(cleared) * np.uint16(explanation)
             if not explanation:
@@ -152,10 +162,8 @@ class Comparison:
         """Both outcomes under every other set of choices that could matter, those that cost the fewest first."""
         accepted = self.semantics.accepted
         consulted = {**self.expected.machine.consulted, **self.actual.machine.consulted}
-        # To flush only in the target would explain a result by the opposite of what the target did.
-        open_ = READINGS.keys() - ({"subnormals"} - self.expected.machine.consulted.keys())
         options = [
-            [(name, value) for value in dict.fromkeys([*given, *(READINGS[name].answers if name in open_ else ())])]
+            [(name, value) for value in dict.fromkeys([*given, *(READINGS[name].answers if name in READINGS else ())])]
             for name, given in sorted(consulted.items())
         ]
         trials = []

@@ -13,6 +13,7 @@ from fuzz.confirm import confirm
 from fuzz.findings import Case, Signature
 from fuzz.reduce.proposals import PLAINER
 from fuzz.subject import Lowered
+from fuzz.triage.intermittent import failure_in_company, intermittent_case
 from fuzz.triage.signatures import op_names
 from fuzz.triage.symptoms import Symptom
 from fuzz.triage.triage import Suspect, Triage
@@ -100,6 +101,8 @@ class Search:
     compiler: Compiler
     # Confirming a hang takes the whole time limit, so these are taken on trust.
     hangs: Container[str] = ()
+    # The programs of the batch.
+    company: Sequence[Program] = ()
     causes: Causes = field(default_factory=Causes)
     # The sources that are right after all, op by op: under readings that differ between ops, or as wrong as on base.
     cleared: list[Program] = field(default_factory=list)
@@ -183,6 +186,15 @@ class Search:
         elif not cases and alike:
             self.causes.hits[alike.id] += 1
         elif not cases:
+            self._in_company(suspect)
+
+    def _in_company(self, suspect: Suspect) -> None:
+        subject, trial = self.triage.subject, (suspect.specimen, suspect.symptom, self.company)
+        if subject.base and failure_in_company(replace(subject, compiler=subject.base), *trial):
+            self.cleared.append(suspect.specimen.program)
+        elif failed := failure_in_company(subject, *trial):
+            self._note([intermittent_case(subject, failed, *trial)])
+        else:
             self.causes.unrepeatable += 1
 
     def _confirm(self) -> None:

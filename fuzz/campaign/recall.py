@@ -52,7 +52,8 @@ def _against_record(bench: Bench, cases: list[Case], harvest: Harvest) -> None:
     for case, target in zip(cases, compile_cases(cases, bench.compiler.impatient()), strict=True):
         lowered = Lowered(case.program, target, case.semantics)
         now = verdict_on(case, lowered).verdict
-        if now.passes or (not case.counterexample and isinstance(target, Program)):
+        compiles_now = not case.counterexample and isinstance(target, Program)
+        if now.passes or (compiles_now and not case.intermittent):
             _note(harvest.fixed, case)
         since = Lowered(case.program, target, case.semantics.under(bench.job.readings), case.lowered)
         if case.lowered and since.comparable and isinstance(target, Program):

@@ -10,7 +10,7 @@ import numpy as np
 
 from compiler.ir.attributes import AffineMap, IntArray
 from compiler.ir.builder import make_constant, make_op
-from compiler.ir.ops import Op
+from compiler.ir.ops import Op, Value
 from compiler.ir.types import INDEX, MemRefType, Scalar, element_of
 from fuzz.reduce.draft import Draft, Specimen, bodies
 from oracles.memory import View, element_offsets, grid
@@ -50,26 +50,30 @@ def _indices_in(base: View, access: Access) -> list[int] | None:
     return list(map(int, found[0])) if len(found) else None
 
 
+def _through(source: Value, op: Op, draft: Draft) -> Op | None:
+    """The op with the same address, given as one in `source`."""
+    access, base = access_of(op, draft.specimen), draft.specimen.seen.get(source)
+    if not access or not isinstance(base, View) or (indices := _indices_in(base, access)) is None:
+        return None
+    attrs, rank = dict(op.attrs), len(indices)
+    if isinstance(order := attrs.get("permutation_map"), AffineMap):
+        attrs["permutation_map"] = AffineMap.minor_identity(rank, min(rank, len(order.results)))
+    if isinstance(segments := attrs.get("operandSegmentSizes"), IntArray):
+        counts = segments.values
+        attrs["operandSegmentSizes"] = IntArray((*counts[: access.place + 1], rank, *counts[access.place + 2 :]), 32)
+    operands = list(draft.ops[op].operands)
+    address = [draft.value(source), *(draft.prepend(make_constant(index, INDEX)) for index in indices)]
+    operands[access.place : access.place + 1 + len(access.indices)] = address
+    return make_op(op.name, operands, op.form.results, attrs)
+
+
 def skip_views(specimen: Specimen) -> Iterator[Draft]:
-    """The same address through the memref that a view was made of. Unlike a new argument, that keeps the aliasing."""
+    """Accesses through the memref that a view was made of. Unlike a new argument, that keeps the aliasing."""
     ops = [op for block in bodies(specimen.program) for op in block.ops]
-    sources = {op.results[0]: op.operands[0] for op in ops if op.results and op.operands}
-    for op in ops:
-        if not (access := access_of(op, specimen)) or not (source := sources.get(op.operands[access.place])):
-            continue
-        if not isinstance(base := specimen.seen.get(source), View) or (indices := _indices_in(base, access)) is None:
-            continue
-        draft, attrs, rank = Draft(specimen), dict(op.attrs), len(indices)
-        if isinstance(order := attrs.get("permutation_map"), AffineMap):
-            attrs["permutation_map"] = AffineMap.minor_identity(rank, min(rank, len(order.results)))
-        if isinstance(segments := attrs.get("operandSegmentSizes"), IntArray):
-            counts = segments.values
-            attrs["operandSegmentSizes"] = IntArray(
-                (*counts[: access.place + 1], rank, *counts[access.place + 2 :]), 32
-            )
-        operands = list(map(draft.value, op.operands))
-        address = [draft.value(source), *(draft.prepend(make_constant(index, INDEX)) for index in indices)]
-        operands[access.place : access.place + 1 + len(access.indices)] = address
-        direct = make_op(op.name, operands, op.form.results, attrs)
-        draft.splice(op, [direct], direct.results)
-        yield draft
+    for view in ops:
+        if view.operands and view.results and isinstance(view.results[0].type, MemRefType):
+            draft = Draft(specimen)
+            for user in (op for op in ops if view.results[0] in op.operands):
+                if direct := _through(view.operands[0], user, draft):
+                    draft.splice(user, [direct], direct.results)
+            yield draft

@@ -221,6 +221,18 @@ def use_plainer_ops(specimen: Specimen) -> Iterator[Draft]:
             yield draft
 
 
+def mirror_roundings(specimen: Specimen) -> Iterator[Draft]:
+    """To round a constant down is to round its negation up."""
+    for op in _statements(specimen):
+        bits = _bits(specimen, op.operands[0]) if PLAINER.get(op.name) == "math.ceil" else None
+        if bits is not None and isinstance(fmt := element_of(type_ := op.operands[0].type), FloatType):
+            draft = Draft(specimen)
+            negated = draft.prepend(make_constant((bits[..., 0] ^ fmt.sign_mask).ravel().tolist(), type_))
+            ceil = make_op("math.ceil", [negated], [type_], op.attrs)
+            draft.splice(op, [ceil], ceil.results)
+            yield draft
+
+
 def drop_attributes(specimen: Specimen) -> Iterator[Draft]:
     for op in _statements(specimen):
         for name in sorted(op.attrs.keys() & (OPTIONAL_ATTRIBUTES | op.form.discardable)):

@@ -26,6 +26,7 @@ _STAGES: list[list[Callable[[Specimen], Iterator[Draft]]]] = [
         r.to_scalars,
         skip_views,
         p.use_plainer_ops,
+        p.mirror_roundings,
         p.use_neutral_ops,
         p.drop_attributes,
         p.lower_indices,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 
 from compiler.interface import Failure
@@ -56,7 +57,10 @@ def _ops(signature: Signature, blame: Blame) -> set[str]:
     if any(op.regions for op in before.module.walk() if op.name == root):
         # Such a pattern is written for one thing that it finds inside.
         return set()
-    return _involved(before, after, root).intersection(signature.ops) | {root}
+    others = _involved(before, after, root).intersection(signature.ops) - {root}
+    retyped = any(form.name == root and form not in before.forms for form in after.forms)
+    # A pattern that makes the same op on other types cares only for its signedness.
+    return others | {re.sub(r"^arith\.\w+([su]i)$", r"arith.*\1", root) if retyped else root}
 
 
 def _is_plain_already(signature: Signature, blame: Blame) -> bool:
@@ -80,7 +84,7 @@ def culprit_of(signature: Signature, specimen: Specimen, blame: Blame) -> Culpri
     if error == NEW_POISON and _takes_poison(specimen, blame.rewrite.op):
         return Culprit(verdict, pattern, traits=("spreads poison",))
     ops = _ops(signature, blame)
-    if error == UNDEFINED and not any(map(is_arithmetic, ops)):
+    if error in (UNDEFINED, NEW_POISON) and not any(map(is_arithmetic, ops)):
         # The sizes decide whether a wrong index is still in bounds.
         error = WRONG_VALUE
     traits = (*sorted(set(signature.types) - _ANY_TYPE), *signature.readings, error, signature.input_class)

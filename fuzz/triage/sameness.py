@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from compiler.ir.types import MemRefType, Type
 from fuzz.findings import Counterexample
 from fuzz.reduce.draft import Specimen
 from fuzz.subject import Lowered
@@ -49,6 +50,11 @@ def _is_defined(example: Counterexample) -> bool:
     return all(isinstance(lane, int) for item in example.expected for lane in item.lanes)
 
 
+def _memory(specimen: Specimen) -> set[Type]:
+    """A memref that becomes an argument gets new contents."""
+    return {arg.type for arg in specimen.program.body.args if isinstance(arg.type, MemRefType)}
+
+
 @dataclass(frozen=True)
 class Sameness:
     """The reducer's predicate. Lanes that a studied op gets wrong do not count."""
@@ -85,7 +91,8 @@ class Sameness:
                 index = int(np.argmax(same))
                 now = Counterexample.of(comparison, index)
                 # The same right answer with another wrong one is another fault.
-                slipped = candidate.inputs is not None and now.expected == was.expected and now.actual != was.actual
+                kept = candidate.inputs is not None and _memory(candidate) <= _memory(best)
+                slipped = kept and now.expected == was.expected and now.actual != was.actual
                 if not slipped and (_is_defined(now) or not _is_defined(was)):
                     return specimen_of(comparison, index)
         return None

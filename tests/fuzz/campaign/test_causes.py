@@ -15,9 +15,10 @@ from fuzz.campaign.runner import Campaign, Plan
 from fuzz.campaign.summary import Finding, merged
 from fuzz.checking import Checker
 from fuzz.findings import Known
+from fuzz.replay import replay
 from fuzz.report.terminal import summary_text
 from fuzz.selection import pipeline_of
-from fuzz.subject import Subject
+from fuzz.subject import Lowered, Subject
 from fuzz.triage.studies import Study
 from fuzz.triage.triage import Triage
 from oracles.readings import Semantics
@@ -170,3 +171,41 @@ def test_a_lost_crash_that_looks_like_a_reduced_one_is_a_hit_of_that():
     [signature] = search(Slow(ops=2, ending="crash")).reduced
     found = search(Fickle(), Budget(reduced=(signature,)))
     assert (found.hits, found.cases, found.unrepeatable) == ({signature.id: 1}, [], 0)
+
+
+class Crowded(Adds):
+    """Goes wrong only in the last of several programs, and only under `--cse`."""
+
+    def compile(self, programs, flags):
+        spoiled = super().compile(programs, flags)
+        return [*programs[:-1], spoiled[-1] if len(programs) > 60 and "--cse" in flags else programs[-1]]
+
+
+def search_after_one_failure(head, base=None, flags=("--canonicalize", "--cse", "--symbol-dce")):
+    subject = Subject(head, replace(PIPELINE, flags=flags), Semantics(), base)
+    lowered = Lowered(PROGRAM, Adds().compile([PROGRAM], flags)[0], Semantics(), base and PROGRAM)
+    found = Search(Triage(subject), Budget(), head)
+    return found, found.run([(lowered, lowered.judge(0)[1])])
+
+
+def test_a_failure_that_comes_back_only_among_other_programs_is_a_finding_of_its_pass():
+    _, found = search_after_one_failure(Crowded())
+    [case] = found.cases
+    assert (case.signature.title, found.unrepeatable) == ("cse: wrong value on some runs", 0)
+    assert "not alone" in case.confirmation and case.lit_test is None
+
+
+def test_a_replay_does_not_call_such_a_case_fixed():
+    [case] = search_after_one_failure(Crowded(), flags=("--cse",))[1].cases
+    assert [result.verdict for result in replay([case], Crowded())] == ["unsupported"]
+
+
+def test_such_a_failure_is_no_regression_if_base_has_it_too():
+    search, found = search_after_one_failure(Crowded(), base=Crowded())
+    assert (search.cleared, found.cases, found.unrepeatable) == ([PROGRAM], [], 0)
+    assert search_after_one_failure(Crowded(), base=Adds(needs="nothing"))[1].cases
+
+
+def test_a_failure_that_never_comes_back_forbids_a_pass(campaign):
+    _, found = search_after_one_failure(Adds(needs="nothing"))
+    assert not found.cases and absorb(campaign, Harvest(findings=found)).exit == 3

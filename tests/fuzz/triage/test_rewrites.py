@@ -116,3 +116,16 @@ def test_a_like_symptom_is_known_unless_that_version_blamed_another_pattern(inse
     signature = replace(inserted.signature, culprit=pattern and replace(inserted.signature.culprit, pattern=pattern))
     accepted = replace(inserted, signature=signature, compiler_version=version)
     assert bool(recognise(inserted, [accepted])) == known
+
+
+def test_a_pattern_that_only_retypes_ops_is_one_cause_for_all_signed_ones(cases, mlir):
+    text = """func.func @f(%a: i32) -> i32 {
+      %small = arith.constant 10 : i32
+      %large = arith.constant 255 : i32
+      %x = arith.minui %a, %small : i32
+      %r = arith.OP %x, %large : i32
+      return %r : i32
+    }"""
+    flag = "--arith-int-range-narrowing=int-bitwidths-supported=8,16,32"
+    first, second = (cases(mlir, filled(text, OP=op), flag) for op in ("minsi", "maxsi"))
+    assert first.keys() != second.keys() and len(ids(first)) == 1 and ids(first) == ids(second)

@@ -258,3 +258,24 @@ def test_a_dispute_of_an_op_with_flags_is_that_of_the_plain_op(cases, mlir):
         for op in ("scaling_truncf fastmath<nnan,ninf,nsz>", "scaling_truncf")
     )
     assert not any("scale=nearest" in title for title in flagged) and flagged.keys() & plain.keys()
+
+
+def test_a_fault_of_every_rounding_op_is_reported_on_one(cases, mlir):
+    text = """func.func @f() -> f6E2M3FN {
+      %c = arith.constant -0.5 : f6E2M3FN
+      %r = math.floor %c : f6E2M3FN
+      return %r : f6E2M3FN
+    }"""
+    assert [case.signature.ops for case in cases(mlir, text, "--canonicalize").values()] == [("math.ceil",)]
+
+
+def test_a_flush_that_would_not_change_the_source_explains_nothing(mlir):
+    text = """func.func @f(%a: f32) -> f4E2M1FN {
+      %scale = arith.constant 0x00 : f8E8M0FNU
+      %r = arith.scaling_truncf %a, %scale downward : f32, f8E8M0FNU to f4E2M1FN
+      return %r : f4E2M1FN
+    }"""
+    pipeline = pipeline_of((EXPAND,), mlir)
+    (lowered,) = Subject(mlir, pipeline, semantics_of(pipeline, None, ())).lower([Program(parse(text))])
+    result, _ = lowered.judge([np.float32([-2.3509954e-38]).view(np.uint32)])
+    assert (result.verdict, result.readings) == ("divergent", ())
