@@ -121,7 +121,7 @@ class Result:
 
 @dataclass(frozen=True)
 class Culprit:
-    """The rewrite pattern that goes wrong first, with the ops and the circumstances that it takes.
+    """The rewrite pattern that goes wrong first, or else its pass, with the ops and the circumstances that it takes.
 
     Its `verdict` is on what it leaves: later rewrites may turn invalid IR into a wrong program.
     """

@@ -52,7 +52,7 @@ def _takes_poison(specimen: Specimen, root: str) -> bool:
 
 def _ops(signature: Signature, blame: Blame) -> set[str]:
     root, before, after = blame.rewrite.op, blame.before, blame.after
-    if not before or not isinstance(after, Program) or signature.input_class in ACCESS_CLASSES:
+    if not before or not isinstance(after, Program):
         return set(signature.ops)
     if any(op.regions for op in before.module.walk() if op.name == root):
         # Such a pattern is written for one thing that it finds inside.
@@ -72,10 +72,17 @@ def _is_plain_already(signature: Signature, blame: Blame) -> bool:
     return signature.origin in DRIVERS and all(map(is_arithmetic, signature.ops))
 
 
-def culprit_of(signature: Signature, specimen: Specimen, blame: Blame) -> Culprit | None:
+def _of_an_access(signature: Signature, pattern: str) -> Culprit:
+    """The sizes decide whether a wrong address gives wrong data or is out of bounds, and no type matters."""
+    return Culprit(signature.verdict, pattern, signature.ops, (signature.input_class,))
+
+
+def culprit_of(signature: Signature, specimen: Specimen, blame: Blame | None) -> Culprit | None:
     """`None` where the signature does better without one."""
     verdict, error = signature.verdict, signature.error
-    if not (pattern := _pattern(blame)) or _is_plain_already(signature, blame):
+    if signature.input_class in ACCESS_CLASSES:
+        return _of_an_access(signature, (blame and _pattern(blame)) or signature.origin)
+    if not blame or not (pattern := _pattern(blame)) or _is_plain_already(signature, blame):
         return None
     if verdict is not Verdict.DIVERGENT:
         return Culprit(verdict, pattern)
@@ -85,7 +92,7 @@ def culprit_of(signature: Signature, specimen: Specimen, blame: Blame) -> Culpri
         return Culprit(verdict, pattern, traits=("spreads poison",))
     ops = _ops(signature, blame)
     if error in (UNDEFINED, NEW_POISON) and not any(map(is_arithmetic, ops)):
-        # The sizes decide whether a wrong index is still in bounds.
+        # As for an access.
         error = WRONG_VALUE
     traits = (*sorted(set(signature.types) - _ANY_TYPE), *signature.readings, error, signature.input_class)
     return Culprit(verdict, pattern, tuple(sorted(ops)), tuple(filter(None, traits)))

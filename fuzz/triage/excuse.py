@@ -2,20 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from compiler.ir.ops import Form, Op, Program
+from compiler.ir.types import FloatType
 from fuzz.triage.studies import Studies, scalar_form
 from oracles.compare import Comparison
 from oracles.execute import Inputs, subset
 from oracles.machine import Machine
-from oracles.values import ANYTHING, UNSPECIFIED, Array, Lanes
+from oracles.values import ANYTHING, NAN_BITS, UNSPECIFIED, Array, Lanes
 
 
 def scalar_forms(programs: Iterable[Program]) -> list[Form]:
     return [scalar for program in programs for form in program.forms if (scalar := scalar_form(form))]
+
+
+def _with_other_nans(form: Form, inputs: Inputs, computed: list[Array]) -> Iterator[Inputs]:
+    """A computed NaN may have either sign in the target. Only a format with one NaN of each sign is tried."""
+    for place, (fmt, lanes) in enumerate(zip(form.operands, computed, strict=True)):
+        if isinstance(fmt, FloatType) and fmt.has_negative_zero and not fmt.inf_code and lanes.any():
+            bits = inputs[place]
+            yield [*inputs[:place], np.where(lanes, bits ^ fmt.sign_mask, bits), *inputs[place + 1 :]]
 
 
 def excuse(comparison: Comparison, studies: Studies) -> tuple[Comparison, dict[Form, Inputs]]:
@@ -45,9 +54,12 @@ def excuse(comparison: Comparison, studies: Studies) -> tuple[Comparison, dict[F
         if not first_run:
             expected = [output.value for output in study.compare(inputs).expected.outputs]
         live = flat(m.running() & ~results[0].marked(ANYTHING))
-        wrong, undefined = (lanes & live for lanes in study.unsound(inputs, expected))
-        if first_run and wrong.any():
-            met.setdefault(study.form, []).append(subset(inputs, wrong))
+        wrong, undefined = np.zeros((2, len(live)), bool)
+        for given in (inputs, *_with_other_nans(study.form, inputs, [flat(o.marked(NAN_BITS)) for o in operands])):
+            found, trapped = (lanes & live for lanes in study.unsound(given, expected))
+            if first_run and found.any():
+                met.setdefault(study.form, []).append(subset(given, found))
+            wrong, undefined = wrong | found, undefined | trapped
         m.undefined_if(undefined.reshape(shape), "a fault of one op")
         return [result.mark(wrong.reshape(shape), UNSPECIFIED) for result in results]
 

@@ -112,7 +112,7 @@ def _errors(expected: Lanes, actual: Lanes, element: Scalar, undefined: Array) -
         # NaN is the step after the largest value in a format with no Inf, and one with no -0 has no sign to lose.
         nan = is_nan(actual.bits, element)
         stepped = nan & (want == element.max_code) & (element.inf_code is None)
-        near, nan = near & ~nan | stepped, nan & ~stepped
+        near, nan = near & ~nan & ~is_nan(expected.bits, element) | stepped, nan & ~stepped
         signed = ~is_nan(actual.bits, element) & (element.has_negative_zero | (np.minimum(want, got) > 0))
         sign = near & signed & ((expected.bits ^ actual.bits) & element.sign_mask != 0)
     return _first([undefined, actual.marked(POISON), nan, sign, near], len(undefined))

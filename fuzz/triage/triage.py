@@ -241,8 +241,8 @@ class Triage:
         signature = signature_of(specimen, symptom, studied, guilty, driver or guilty)
         suspected = subject.with_flags((f"--{driver}",)) if driver else subject
         blame = None if symptom.verdict is Verdict.TIMEOUT else guilty_rewrite(suspected, program, fails, signature.ops)
-        if blame and not symptom.names_the_cause:
-            if not final and (cases := self._around_the_rewrite(program, inputs, studied, blame)):
+        if not symptom.names_the_cause:
+            if blame and not final and (cases := self._around_the_rewrite(program, inputs, studied, blame)):
                 return cases
             signature = replace(signature, culprit=culprit_of(signature, specimen, blame))
         pattern = blame.rewrite.pattern if blame else ""

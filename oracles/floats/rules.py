@@ -122,6 +122,9 @@ def with_fast_math(spec: Spec, kernel: Kernel) -> Kernel:
                 result = result.mark(is_nan(value.bits, fmt) | value.marked(OR_NAN), POISON)
             if isinstance(fmt, FloatType) and "ninf" in flags and fmt.inf_code:
                 result = result.mark(value.bits & fmt.magnitude_mask == fmt.inf_code, POISON)
+        if "ninf" in flags and isinstance(fmt := formats[-1], FloatType) and not fmt.inf_code:
+            # The largest value may stand for an infinity, which the flag rules out.
+            result = m.allow(result, result.bits & fmt.magnitude_mask == fmt.max_code)
         if "nsz" in flags:
             result = _without_signed_zeros(m, kernel, operands, formats, result)
         return m.allow(result, np.full(1, bool(flags & _VALUE_CHANGING)))

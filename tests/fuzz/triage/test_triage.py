@@ -279,3 +279,28 @@ def test_a_flush_that_would_not_change_the_source_explains_nothing(mlir):
     (lowered,) = Subject(mlir, pipeline, semantics_of(pipeline, None, ())).lower([Program(parse(text))])
     result, _ = lowered.judge([np.float32([-2.3509954e-38]).view(np.uint32)])
     assert (result.verdict, result.readings) == ("divergent", ())
+
+
+def test_an_op_that_misreads_one_nan_is_the_cause_wherever_that_nan_is_computed(cases):
+    class NegativeNans(BuiltinCompiler):
+        """Its additions give the negative NaN, which its extensions read as a number."""
+
+        def compile(self, programs, flags):
+            return [Program(parse(self.spoil(print_custom(program.module)))) for program in programs]
+
+        def spoil(self, text):
+            add = (
+                r"%s = \2\n%n = arith.negf %s : F8\n%u = arith.cmpf uno, %s, %s : F8\n\1 = arith.select %u, %n, %s : F8"
+            )
+            widen = r"""%w = arith.extf \2 : F8 to f32\n%b = arith.bitcast \2 : F8 to i8\n%m = arith.constant -1 : i8
+                %is = arith.cmpi eq, %b, %m : i8\n%k = arith.constant -480.0 : f32\n\1 = arith.select %is, %k, %w : f32"""
+            text = re.sub(r"(%\w+) = arith.extf (%\w+) : f8E4M3FN to f32", widen, text)
+            return re.sub(r"(%\w+) = (arith.addf .* : f8E4M3FN)", add, text).replace("F8", "f8E4M3FN")
+
+    text = """func.func @f(%a: f8E4M3FN) -> f32 {
+      %nan = arith.constant 0x7F : f8E4M3FN
+      %sum = arith.addf %a, %nan : f8E4M3FN
+      %r = arith.extf %sum : f8E4M3FN to f32
+      return %r : f32
+    }"""
+    assert [case.ops for case in cases(NegativeNans(), text, "--cse").values()] == [["arith.extf"]]

@@ -169,6 +169,8 @@ def test_comparisons_agree_with_python(fmt):
         ("ninf", "divf", F16, [1, inf], ANY),
         ("ninf", "mulf", F16, [256, 256], ANY),
         ("ninf", "addf", F16, [nan, 1], [nan]),
+        ("ninf", "divf", F4, [2, 0], ANY),
+        ("ninf", "divf", F4, [2, 0.5], [4]),
         ("nsz", "mulf", F16, [0, 1], [0.0, -0.0]),
         ("nsz", "addf", F16, [0, 1], [1]),
         ("nsz", "addf", F16, [0, inf], [inf]),
