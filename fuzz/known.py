@@ -10,6 +10,7 @@ from compiler.flags import parse_passes
 from compiler.ir.errors import InputError
 from fuzz.cases import case_folders, load_case
 from fuzz.findings import Case, Known
+from fuzz.verdicts import Verdict
 
 # A wheel has the corpus inside the package; a checkout has it at the top.
 _HERE = Path(__file__).parent
@@ -54,6 +55,10 @@ def _same_cause(known: Case, found: Case) -> bool:
     comparable = (
         old.culprit and new.culprit and llvm_major(known.compiler_version) == llvm_major(found.compiler_version)
     )
+    # What the verifier says of a pattern's invalid IR depends on the ops around it.
+    invalid = old.verdict is new.verdict is Verdict.INVALID and old.pass_name == new.pass_name
+    if invalid and known.pattern and known.pattern == found.pattern:
+        return True
     return old.id == new.id or (old == new and not comparable)
 
 

@@ -13,7 +13,7 @@ from fuzz.triage.blame import DRIVERS
 from fuzz.triage.relatives import core_ops
 from fuzz.triage.rewrites import Blame
 from fuzz.triage.signatures import ACCESS_CLASSES, PLAIN_ACCESSES, is_arithmetic
-from fuzz.triage.symptoms import NEW_POISON, UNDEFINED, WRONG_VALUE
+from fuzz.triage.symptoms import NEW_POISON, OF_A_PASS, UNDEFINED, WRONG_VALUE
 from fuzz.verdicts import Verdict
 from oracles.values import POISON, Lanes
 
@@ -43,11 +43,8 @@ def _involved(before: Program, after: Program, root: str) -> set[str]:
     return names
 
 
-def _takes_poison(specimen: Specimen, root: str) -> bool:
-    given = (
-        specimen.seen.get(value) for op in specimen.program.module.walk() if op.name == root for value in op.operands
-    )
-    return any(isinstance(value, Lanes) and value.marked(POISON).any() for value in given)
+def _has_poison(specimen: Specimen) -> bool:
+    return any(isinstance(value, Lanes) and value.marked(POISON).any() for value in specimen.seen.values())
 
 
 def _ops(signature: Signature, blame: Blame) -> set[str]:
@@ -58,7 +55,7 @@ def _ops(signature: Signature, blame: Blame) -> set[str]:
         # Such a pattern is written for one thing that it finds inside.
         return set()
     others = _involved(before, after, root).intersection(signature.ops) - {root}
-    retyped = any(form.name == root and form not in before.forms for form in after.forms)
+    retyped = not others and any(form.name == root and form not in before.forms for form in after.forms)
     # A pattern that makes the same op on other types cares only for its signedness.
     return others | {re.sub(r"^arith\.\w+([su]i)$", r"arith.*\1", root) if retyped else root}
 
@@ -80,6 +77,9 @@ def _of_an_access(signature: Signature, pattern: str) -> Culprit:
 def culprit_of(signature: Signature, specimen: Specimen, blame: Blame | None) -> Culprit | None:
     """`None` where the signature does better without one."""
     verdict, error = signature.verdict, signature.error
+    if verdict is Verdict.INVALID and (found := OF_A_PASS.search(error)):
+        # The verifier has several complaints about what is put in a region.
+        return Culprit(verdict, signature.pass_name, (found["region"],)) if found["region"] else None
     if signature.input_class in ACCESS_CLASSES:
         return _of_an_access(signature, (blame and _pattern(blame)) or signature.origin)
     if not blame or not (pattern := _pattern(blame)) or _is_plain_already(signature, blame):
@@ -88,11 +88,15 @@ def culprit_of(signature: Signature, specimen: Specimen, blame: Blame | None) ->
         return Culprit(verdict, pattern)
     if isinstance(blame.after, Failure):
         return Culprit(Verdict.INVALID, pattern) if blame.after.kind == "invalid" else None
-    if error == NEW_POISON and _takes_poison(specimen, blame.rewrite.op):
+    if error == NEW_POISON and _has_poison(specimen):
         return Culprit(verdict, pattern, traits=("spreads poison",))
     ops = _ops(signature, blame)
     if error in (UNDEFINED, NEW_POISON) and not any(map(is_arithmetic, ops)):
         # As for an access.
         error = WRONG_VALUE
-    traits = (*sorted(set(signature.types) - _ANY_TYPE), *signature.readings, error, signature.input_class)
+    types = set(signature.types) - _ANY_TYPE
+    if len(ops) > 1 and any(map(is_arithmetic, ops)):
+        # Reduction cannot change the widths of a chain one at a time.
+        types.discard("sub-byte integer")
+    traits = (*sorted(types), *signature.readings, error, signature.input_class)
     return Culprit(verdict, pattern, tuple(sorted(ops)), tuple(filter(None, traits)))

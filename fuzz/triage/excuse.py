@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from itertools import product
 
 import numpy as np
 
@@ -19,12 +20,15 @@ def scalar_forms(programs: Iterable[Program]) -> list[Form]:
     return [scalar for program in programs for form in program.forms if (scalar := scalar_form(form))]
 
 
-def _with_other_nans(form: Form, inputs: Inputs, computed: list[Array]) -> Iterator[Inputs]:
+def _with_either_nan(form: Form, inputs: Inputs, computed: list[Array]) -> Iterator[Inputs]:
     """A computed NaN may have either sign in the target. Only a format with one NaN of each sign is tried."""
-    for place, (fmt, lanes) in enumerate(zip(form.operands, computed, strict=True)):
-        if isinstance(fmt, FloatType) and fmt.has_negative_zero and not fmt.inf_code and lanes.any():
-            bits = inputs[place]
-            yield [*inputs[:place], np.where(lanes, bits ^ fmt.sign_mask, bits), *inputs[place + 1 :]]
+    options = [
+        [bits, np.where(lanes, bits ^ fmt.sign_mask, bits)]
+        if isinstance(fmt, FloatType) and fmt.has_negative_zero and not fmt.inf_code and lanes.any()
+        else [bits]
+        for fmt, bits, lanes in zip(form.operands, inputs, computed, strict=True)
+    ]
+    return product(*options)
 
 
 def excuse(comparison: Comparison, studies: Studies) -> tuple[Comparison, dict[Form, Inputs]]:
@@ -55,7 +59,7 @@ def excuse(comparison: Comparison, studies: Studies) -> tuple[Comparison, dict[F
             expected = [output.value for output in study.compare(inputs).expected.outputs]
         live = flat(m.running() & ~results[0].marked(ANYTHING))
         wrong, undefined = np.zeros((2, len(live)), bool)
-        for given in (inputs, *_with_other_nans(study.form, inputs, [flat(o.marked(NAN_BITS)) for o in operands])):
+        for given in _with_either_nan(study.form, inputs, [flat(o.marked(NAN_BITS)) for o in operands]):
             found, trapped = (lanes & live for lanes in study.unsound(given, expected))
             if first_run and found.any():
                 met.setdefault(study.form, []).append(subset(given, found))

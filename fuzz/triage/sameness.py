@@ -16,7 +16,8 @@ from fuzz.triage.studies import Studies
 from fuzz.triage.symptoms import Symptom
 from fuzz.verdicts import Verdict
 from oracles.compare import PLAIN, Comparison
-from oracles.execute import Inputs, count_of, subset
+from oracles.execute import Inputs, count_of, execute, subset
+from oracles.machine import Setup
 from oracles.values import Array, Unsupported
 
 # For a candidate whose edit left it without an input.
@@ -50,6 +51,16 @@ def _is_defined(example: Counterexample) -> bool:
     return all(isinstance(lane, int) for item in example.expected for lane in item.lanes)
 
 
+def _traps(specimen: Specimen) -> bool:
+    """Whether the source is known to have undefined behaviour on its input."""
+    try:
+        return specimen.inputs is not None and bool(
+            execute(specimen.program, specimen.inputs, Setup(specimen.semantics)).undefined.all()
+        )
+    except Unsupported:
+        return False
+
+
 def _memory(specimen: Specimen) -> set[Type]:
     """A memref that becomes an argument gets new contents."""
     return {arg.type for arg in specimen.program.body.args if isinstance(arg.type, MemRefType)}
@@ -72,7 +83,8 @@ class Sameness:
         before, *others = self.studies.subject.recall([specimen.program for specimen in (best, *candidates)])
         pairs = zip(candidates, others, strict=True)
         if self.symptom.verdict is not Verdict.DIVERGENT:
-            return next((candidate for candidate, lowered in pairs if fails_to_compile(lowered, self.symptom)), None)
+            failing = (candidate for candidate, lowered in pairs if fails_to_compile(lowered, self.symptom))
+            return next((candidate for candidate in failing if not _traps(candidate) or _traps(best)), None)
         was = Counterexample.of(before.compare(best.inputs or []), 0)
         for candidate, lowered in pairs:
             try:

@@ -25,7 +25,7 @@ CLASSES = ("NaN", "infinity", "overflow", "a tie", "zero", "a subnormal", "an in
 # An op that has one error on several of these classes of input has one fault, named for the first of them.
 _EDGES = ("a subnormal", "zero", "overflow", "infinity")
 # One oversight gives these from every pattern of a pass: a type that none expects, or a region that holds one op.
-_OF_A_PASS = re.compile(r"has a wrong type|^'vector\.mask' op")
+OF_A_PASS = re.compile(r"has a wrong type|^'(?P<region>vector\.mask)' op")
 _FLUSH = "subnormals=flush"
 _CONVERSIONS = ("arith.extf", "arith.truncf", "arith.convertf", "arith.scaling_extf", "arith.scaling_truncf")
 
@@ -64,7 +64,7 @@ class Symptom:
     @property
     def names_the_cause(self) -> bool:
         """Whether it is invalid IR that its complaint describes better than a guilty pattern would."""
-        return self.verdict is Verdict.INVALID and bool(_OF_A_PASS.search(self.error))
+        return self.verdict is Verdict.INVALID and bool(OF_A_PASS.search(self.error))
 
     def within(self, others: Collection[Symptom]) -> Symptom:
         """The broadest symptom of the same op that covers this one."""

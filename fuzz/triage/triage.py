@@ -128,8 +128,8 @@ class Triage:
             return self._invalid[symptom]
         same = Sameness(self.studies, symptom)
         best = reduce(suspect.specimen, same.first)
-        if earlier := self._earlier_failure(best, symptom):
-            return self.reduce(earlier)
+        if other := self._earlier_failure(best, symptom) or self._plain_failure(best, symptom):
+            return self.reduce(other)
         inputs = best.inputs or []
         if symptom.verdict is Verdict.DIVERGENT:
             (lowered,) = self.subject.recall([best.program])
@@ -155,6 +155,15 @@ class Triage:
             if result.verdict is Verdict.DIVERGENT and (suspect := self.diagnose(lowered, comparison).suspect):
                 return suspect
         return None
+
+    def _plain_failure(self, best: Specimen, symptom: Symptom) -> Suspect | None:
+        """On one input, a reading can fit a plain fault by chance."""
+        if not symptom.readings:
+            return None
+        (lowered,) = self.subject.recall([best.program])
+        result, comparison = lowered.judge(0)
+        suspect = self.diagnose(lowered, comparison).suspect if result.verdict is Verdict.DIVERGENT else None
+        return suspect if suspect and not suspect.symptom.readings else None
 
     def as_it_is(self, suspect: Suspect) -> list[Case]:
         """The cases of a suspect that is not reduced."""
@@ -241,10 +250,9 @@ class Triage:
         signature = signature_of(specimen, symptom, studied, guilty, driver or guilty)
         suspected = subject.with_flags((f"--{driver}",)) if driver else subject
         blame = None if symptom.verdict is Verdict.TIMEOUT else guilty_rewrite(suspected, program, fails, signature.ops)
-        if not symptom.names_the_cause:
-            if blame and not final and (cases := self._around_the_rewrite(program, inputs, studied, blame)):
-                return cases
-            signature = replace(signature, culprit=culprit_of(signature, specimen, blame))
+        if blame and not final and (cases := self._around_the_rewrite(program, inputs, studied, blame)):
+            return cases
+        signature = replace(signature, culprit=culprit_of(signature, specimen, blame))
         pattern = blame.rewrite.pattern if blame else ""
         case = Case(signature, program, subject.flags, lowered.semantics, subject.compiler.version, pattern=pattern)
         if lowered.failure:

@@ -129,3 +129,16 @@ def test_a_pattern_that_only_retypes_ops_is_one_cause_for_all_signed_ones(cases,
     flag = "--arith-int-range-narrowing=int-bitwidths-supported=8,16,32"
     first, second = (cases(mlir, filled(text, OP=op), flag) for op in ("minsi", "maxsi"))
     assert first.keys() != second.keys() and len(ids(first)) == 1 and ids(first) == ids(second)
+
+
+def test_invalid_ir_from_a_known_pattern_is_known_whatever_the_verifier_says(cases, mlir):
+    text = """func.func @f(%m: memref<3x4xi32>) -> RESULT {
+      %c0 = arith.constant 0 : index
+      %view = memref.subview %m[%c0, %c0] [1, 1] [2, 2] : memref<3x4xi32> to VIEW
+      USE
+    }"""
+    uses = [("VIEW", "return %view : VIEW"), ("i32", "%x = memref.load %view[%c0] : VIEW\nreturn %x : i32")]
+    texts = (filled(text, RESULT=t, USE=use, VIEW="memref<1xi32, strided<[8], offset: ?>>") for t, use in uses)
+    [first], [second] = (cases(mlir, text, "--canonicalize").values() for text in texts)
+    assert first.signature.error != second.signature.error and recognise(first, [second])
+    assert not recognise(first, [replace(second, pattern="Another")])

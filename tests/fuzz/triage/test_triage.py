@@ -17,6 +17,7 @@ from fuzz.selection import pipeline_of, semantics_of
 from fuzz.subject import Subject
 from fuzz.triage.studies import Studies
 from fuzz.triage.symptoms import Symptom
+from fuzz.triage.triage import Triage
 
 EXPAND = "--arith-expand=include-f4e2m1=true include-f8e8m0=true"
 
@@ -289,11 +290,16 @@ def test_an_op_that_misreads_one_nan_is_the_cause_wherever_that_nan_is_computed(
             return [Program(parse(self.spoil(print_custom(program.module)))) for program in programs]
 
         def spoil(self, text):
-            add = (
-                r"%s = \2\n%n = arith.negf %s : F8\n%u = arith.cmpf uno, %s, %s : F8\n\1 = arith.select %u, %n, %s : F8"
-            )
-            widen = r"""%w = arith.extf \2 : F8 to f32\n%b = arith.bitcast \2 : F8 to i8\n%m = arith.constant -1 : i8
-                %is = arith.cmpi eq, %b, %m : i8\n%k = arith.constant -480.0 : f32\n\1 = arith.select %is, %k, %w : f32"""
+            add = r"""%s = \2
+                %n = arith.negf %s : F8
+                %u = arith.cmpf uno, %s, %s : F8
+                \1 = arith.select %u, %n, %s : F8"""
+            widen = r"""%w = arith.extf \2 : F8 to f32
+                %b = arith.bitcast \2 : F8 to i8
+                %m = arith.constant -1 : i8
+                %is = arith.cmpi eq, %b, %m : i8
+                %k = arith.constant -480.0 : f32
+                \1 = arith.select %is, %k, %w : f32"""
             text = re.sub(r"(%\w+) = arith.extf (%\w+) : f8E4M3FN to f32", widen, text)
             return re.sub(r"(%\w+) = (arith.addf .* : f8E4M3FN)", add, text).replace("F8", "f8E4M3FN")
 
@@ -304,3 +310,32 @@ def test_an_op_that_misreads_one_nan_is_the_cause_wherever_that_nan_is_computed(
       return %r : f32
     }"""
     assert [case.ops for case in cases(NegativeNans(), text, "--cse").values()] == [["arith.extf"]]
+
+
+def test_a_crash_is_not_reduced_to_a_program_with_undefined_behaviour(cases):
+    text = """func.func @f(%n: index, %x: i32) -> i32 {
+      %c0 = arith.constant 0 : index
+      %c2 = arith.constant 2 : index
+      %r = scf.for %i = %c0 to %c2 step %c2 iter_args(%a = %x) -> (i32) {
+        scf.yield %a : i32
+      }
+      return %r : i32
+    }"""
+    [case] = cases(Planted(lambda op, _: op.name == "scf.for" and Failure("crash", "")), text, "--cse").values()
+    constants = {op.results[0]: op.attrs["value"].bits for op in case.program.body.ops if "value" in op.attrs}
+    assert constants[case.program.body.ops[-2].operands[2]] == 1
+
+
+def test_a_plain_fault_that_one_input_makes_look_like_a_flush_is_plain(mlir):
+    text = """func.func @f(%x: vector<2x2xf8E5M2>, %s: vector<2xf16>) -> vector<2x2xf16> {
+      %0 = arith.truncf %s : vector<2xf16> to vector<2xf8E5M2>
+      %1 = vector.broadcast %0 : vector<2xf8E5M2> to vector<2x2xf8E5M2>
+      %2 = arith.scaling_extf %x, %1 : vector<2x2xf8E5M2>, vector<2x2xf8E5M2> to vector<2x2xf16>
+      return %2 : vector<2x2xf16>
+    }"""
+    pipeline = pipeline_of(("--convert-arith-to-amdgpu=chipset=gfx950",), mlir)
+    triage = Triage(Subject(mlir, pipeline, semantics_of(pipeline, None, ())))
+    (lowered,) = triage.subject.lower([Program(parse(text))])
+    result, comparison = lowered.judge([np.uint8([[0, 0x40], [0, 0]])[..., None], np.uint16([0, 0x100])[..., None]])
+    [case] = triage.cases(triage.diagnose(lowered, comparison))
+    assert (result.readings, case.signature.readings) == (("subnormals=flush",), ())
