@@ -162,6 +162,14 @@ class Signature:
         return f"{cause.verdict}-{re.sub(r'[^A-Za-z0-9_]+', '-', '-'.join(words))[:48]}-{digest[:8]}"
 
     @property
+    def variant(self) -> str:
+        """One id can show as invalid IR, and as a wrong program that later rewrites made of such IR."""
+        return self.id if self.id.startswith(self.verdict) else f"{self.id} {self.verdict}"
+
+    def is_worse_than(self, other: Signature) -> bool:
+        return self.verdict is Verdict.DIVERGENT and other.verdict is not Verdict.DIVERGENT
+
+    @property
     def title(self) -> str:
         """One line, such as `arith-expand: arith.truncf (f32, f4E2M1FN): wrong rounding on a tie`."""
         subject = ", ".join(self.ops) + (f" ({', '.join(self.types)})" if self.types else "")

@@ -53,13 +53,14 @@ def _same_cause(known: Case, found: Case) -> bool:
     """Patterns tell like symptoms apart only within a version, since they get renamed."""
     old, new = known.signature, found.signature
     comparable = (
-        old.culprit and new.culprit and llvm_major(known.compiler_version) == llvm_major(found.compiler_version)
+        known.pattern and found.pattern and llvm_major(known.compiler_version) == llvm_major(found.compiler_version)
     )
     # What the verifier says of a pattern's invalid IR depends on the ops around it.
     invalid = old.verdict is new.verdict is Verdict.INVALID and old.pass_name == new.pass_name
     if invalid and known.pattern and known.pattern == found.pattern:
         return True
-    return old.id == new.id or (old == new and not comparable)
+    same = old.id == new.id and not new.is_worse_than(old)
+    return same or (old == new and not comparable)
 
 
 def recognise(found: Case, cases: Iterable[Case]) -> Known | None:

@@ -80,11 +80,14 @@ class Comparison:
 
     @cached_property
     def _wave(self) -> int:
-        """Where the subgroup size is open, the one that suits the target best: it need only be right for one."""
+        """Where the subgroup size is open, the one that suits the target best: it need only be right for one.
+
+        With a baseline it is the one that suits that, or a worse target could choose a size that excuses it.
+        """
         sizes = (self.wave,) if self.wave else possible_waves(self.source, self.semantics.target)
         wrong = {}
         for size in sizes if len(sizes) > 1 else ():
-            trial = replace(self, wave=size, observer=None)
+            trial = replace(self, target=self.baseline or self.target, wave=size, observer=None)
             with suppress(Unsupported):
                 if trial.checked.any():
                     wrong[size] = trial.differs.sum(), sum(map(np.count_nonzero, trial.mismatches))

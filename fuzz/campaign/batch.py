@@ -131,7 +131,8 @@ class Bench:
                 failing.append((item, comparison))
             if item.baseline is not None and (fix := _against_base(item, result, seed, harvest.tally)):
                 mended.append(fix)
-        search = Search(self.triage(pipeline), budget, self.compiler, self.job.hangs, [item.source for item in lowered])
+        compiled = [item.source for item in lowered if isinstance(item.target, Program)]
+        search = Search(self.triage(pipeline), budget, self.compiler, self.job.hangs, compiled)
         harvest.findings = search.run(failing)
         harvest.tally.counts["cleared"] += len(search.cleared)
         if self.base and mended:

@@ -101,7 +101,7 @@ class Search:
     compiler: Compiler
     # Confirming a hang takes the whole time limit, so these are taken on trust.
     hangs: Container[str] = ()
-    # The programs of the batch.
+    # The programs of the batch that compiled.
     company: Sequence[Program] = ()
     causes: Causes = field(default_factory=Causes)
     # The sources that are right after all, op by op: under readings that differ between ops, or as wrong as on base.
@@ -126,8 +126,9 @@ class Search:
 
     def _note(self, cases: Iterable[Case]) -> None:
         """The cases of one program."""
-        for name, case in {case.signature.id: case for case in cases}.items():
-            self.causes.hits[name] += 1
+        variants = {case.signature.variant: case for case in cases}
+        self.causes.hits.update({case.signature.id for case in variants.values()})
+        for name, case in variants.items():
             self._found.setdefault(name, case)
 
     @property
@@ -182,7 +183,7 @@ class Search:
         self._note(cases)
         self.causes.reduced += [case.signature for case in cases]
         if _is_stall(suspect.symptom):
-            self._stalls.append((suspect, [case.signature.id for case in cases]))
+            self._stalls.append((suspect, [case.signature.variant for case in cases]))
         elif not cases and alike:
             self.causes.hits[alike.id] += 1
         elif not cases:
@@ -190,7 +191,9 @@ class Search:
 
     def _in_company(self, suspect: Suspect) -> None:
         subject, trial = self.triage.subject, (suspect.specimen, suspect.symptom, self.company)
-        if subject.base and failure_in_company(replace(subject, compiler=subject.base), *trial):
+        if self.budget.exhausted:
+            self.causes.unreduced += 1
+        elif subject.base and failure_in_company(replace(subject, compiler=subject.base), *trial):
             self.cleared.append(suspect.specimen.program)
         elif failed := failure_in_company(subject, *trial):
             self._note([intermittent_case(subject, failed, *trial)])
@@ -207,4 +210,4 @@ class Search:
             else:
                 confirmed[name] = None
                 doubtful.append(case)
-        confirmed.update((case.signature.id, case) for case in confirm(doubtful, self.compiler))
+        confirmed.update((case.signature.variant, case) for case in confirm(doubtful, self.compiler))

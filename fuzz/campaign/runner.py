@@ -182,7 +182,8 @@ class Campaign:
         """The ids whose cases need not be sent again: not in a gate, where a cause may be both fixed and new, nor
         those that the built-in compiler is known to have only under some options."""
         again = self.base or self.compiler.name == "builtin"
-        return frozenset(() if again else self.summary.findings)
+        shown = [] if again else [finding.case.signature for finding in self.summary.findings.values()]
+        return frozenset(name for signature in shown for name in (signature.id, signature.variant))
 
     def _absorb(self, task: Batch | Recall, harvest: Harvest | None, planner: Planner) -> None:
         summary, name = self.summary, task.pipeline.name if isinstance(task, Batch) else "corpus"
@@ -205,9 +206,7 @@ class Campaign:
 
     def _record(self, findings: dict[str, Finding], causes: Causes, pipeline: str) -> None:
         for case in causes.cases:
-            first = findings.setdefault(case.signature.id, Finding(case, 0, self.summary.seconds))
-            if first.case.known and not case.known:
-                first.case, first.path = case, None
+            findings.setdefault(case.signature.id, Finding(case, 0, self.summary.seconds)).show_worse(case)
         for name, hits in causes.hits.items():
             if name in findings:
                 findings[name].hits += hits

@@ -30,6 +30,15 @@ class Finding:
     pipelines: set[str] = field(default_factory=set)
     path: Path | None = None
 
+    def show_worse(self, case: Case, path: Path | None = None) -> None:
+        """Of two cases of one cause, a new one stands for it before a known one, and then a miscompilation."""
+        if bool(self.case.known) != bool(case.known):
+            worse = not case.known
+        else:
+            worse = case.signature.is_worse_than(self.case.signature)
+        if worse:
+            self.case, self.path = case, path
+
     def to_json(self) -> dict[str, Any]:
         case, known = self.case, self.case.known
         return {
@@ -166,8 +175,7 @@ def absorb(findings: dict[str, Finding], others: Iterable[Finding]) -> None:
             first.hits += other.hits
             first.seconds = min(first.seconds, other.seconds)
             first.pipelines |= other.pipelines
-            if first.case.known and not other.case.known:
-                first.case, first.path = other.case, other.path
+            first.show_worse(other.case, other.path)
         else:
             findings[other.case.signature.id] = replace(other, pipelines=set(other.pipelines))
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import chain, product
+from itertools import chain
 
 from compiler.interface import Failure
 from compiler.ir.attributes import integer
@@ -14,13 +14,14 @@ from fuzz.reduce.proposals import CONSTANTS
 from fuzz.reduce.retyping import more_usual
 from fuzz.subject import Lowered
 from fuzz.triage.studies import Fault, Studies, Study, scalar_form, without_attributes
-from fuzz.triage.symptoms import ERRORS, WRONG_VALUE, Symptom, lane_codes, plain_symptom
+from fuzz.triage.symptoms import ERRORS, NEW_POISON, UNDEFINED, WRONG_VALUE, Symptom, lane_codes, plain_symptom
 from fuzz.verdicts import Verdict
 from oracles.execute import Inputs
 from oracles.floats.codec import Mode
 
 # What any lowering may put around its core, depending on the types.
 _GLUE = ("constant", "extf", "truncf", "fpext", "fptrunc", "bitcast", "extui", "trunci", "zext", "trunc")
+_ANYWHERE = Symptom(error=WRONG_VALUE)
 
 
 def _family(type_: Type, by_width: bool) -> tuple[bool, bool]:
@@ -68,22 +69,25 @@ def _has(study: Study, fault: Fault, original: Study) -> bool:
     # A dispute is about what the op means, whatever it is lowered to.
     if fault.symptom.readings or core_ops(study.lowered.target) <= core_ops(original.lowered.target):
         return True
-    return bool(original.pattern) and study.pattern == original.pattern
+    # Other ops that are wrong on ordinary inputs may be wrong for any reason.
+    return fault.symptom != _ANYWHERE and bool(original.pattern) and study.pattern == original.pattern
 
 
 def _usual_relative(fault: Fault, studies: Studies) -> Fault | None:
     plainer = (form for _, form in without_attributes(fault.form))
     forms = [form for form in dict.fromkeys(chain(_relatives(fault.form), plainer)) if studies.is_valid(form)]
-    symptoms = [fault.symptom]
-    if fault.symptom.error in ERRORS and is_formula(fault.form):
-        # A formula that is wrong on ordinary floats goes wrong at the edges of each other format in a way of its own.
-        symptoms.append(Symptom(error=WRONG_VALUE))
-    for symptom, form in product(symptoms, forms):
+    original, symptom = studies[fault.form], fault.symptom
+    for form in forms:
         if form not in studies:
             studies.prefetch(forms)
         relative = Fault(form, symptom.within(studies[form].witnesses) if symptom.readings else symptom)
-        if _has(studies[form], relative, studies[fault.form]):
+        if _has(studies[form], relative, original):
             return relative
+    if is_formula(fault.form) and symptom.error in ERRORS and symptom.error not in (UNDEFINED, NEW_POISON):
+        # A formula that is wrong on ordinary floats goes wrong at the edges of each other format in a way of its own.
+        for study in (studies[form] for form in forms if form.attrs == fault.form.attrs):
+            if _ANYWHERE in study.witnesses and core_ops(study.lowered.target) == core_ops(original.lowered.target):
+                return Fault(study.form, _ANYWHERE)
     return None
 
 

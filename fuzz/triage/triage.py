@@ -60,7 +60,7 @@ class Triage:
     def __init__(self, subject: Subject) -> None:
         self.subject = subject
         self.studies = Studies(subject)
-        # By id, each case after its second opinion, or `None` where that did not bear it out.
+        # By variant, each case after its second opinion, or `None` where that did not bear it out.
         self.confirmed: dict[str, Case | None] = {}
         self._causes: dict[Fault, list[Case]] = {}
         self._invalid: dict[Symptom, list[Case]] = {}

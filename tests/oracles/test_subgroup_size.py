@@ -36,3 +36,8 @@ def test_a_lowering_for_32_lanes_is_wrong_on_a_chip_with_64():
 def test_a_fault_in_a_lowering_for_32_lanes_is_shown_on_32_lanes():
     example = judge(butterfly(32, 4)).counterexample
     assert (example.expected[0].lanes, example.actual[0].lanes) == ((32,) * 32, (16,) * 32)
+
+
+def test_a_gate_judges_head_at_the_size_that_base_is_right_for():
+    gate = Lowered(SOURCE, butterfly(64, 4), Semantics("cpu"), butterfly(64, 6))
+    assert gate.judge([np.array([1, 2, 7], np.uint32)])[0].verdict == "divergent"

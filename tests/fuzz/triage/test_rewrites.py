@@ -5,9 +5,11 @@ from dataclasses import replace
 import pytest
 
 from compiler.discover import find_compiler
+from fuzz.campaign.summary import Finding, absorb
 from fuzz.cases import load_case, save_case
 from fuzz.findings import Known
 from fuzz.known import recognise
+from fuzz.verdicts import Verdict
 
 WARP = "--test-vector-warp-distribute=distribute-transfer-write=true propagate-distribution=true"
 INSERT = """func.func @f(%lane: index, %x: i32, %v: vector<12xi32>, %m: memref<12xi32>) -> TYPE {
@@ -114,7 +116,7 @@ def test_a_saved_case_keeps_its_id_and_names_its_pattern(inserted, tmp_path):
 )
 def test_a_like_symptom_is_known_unless_that_version_blamed_another_pattern(inserted, pattern, version, known):
     signature = replace(inserted.signature, culprit=pattern and replace(inserted.signature.culprit, pattern=pattern))
-    accepted = replace(inserted, signature=signature, compiler_version=version)
+    accepted = replace(inserted, signature=signature, compiler_version=version, pattern=pattern or "")
     assert bool(recognise(inserted, [accepted])) == known
 
 
@@ -142,3 +144,44 @@ def test_invalid_ir_from_a_known_pattern_is_known_whatever_the_verifier_says(cas
     [first], [second] = (cases(mlir, text, "--canonicalize").values() for text in texts)
     assert first.signature.error != second.signature.error and recognise(first, [second])
     assert not recognise(first, [replace(second, pattern="Another")])
+
+
+@pytest.mark.parametrize(
+    ("type_", "edit"),
+    [
+        ("f64", "/f64/s/llvm.intr.exp/llvm.intr.sqrt/"),
+        ("f32 fastmath<nnan>", "/llvm.fsub/s/<nnan>/<nnan, ninf>/"),
+    ],
+)
+def test_a_known_fault_on_f32_does_not_cover_another_on_a_relative(cases, mlir, tool, tmp_path, type_, edit):
+    wrapper = tmp_path / "mutant"
+    wrapper.write_text(f"#!/bin/bash\nset -o pipefail\n{tool('mlir-opt-22')} \"$@\" | sed '{edit}'\n")
+    wrapper.chmod(0o755)
+    type_, _, flags = type_.partition(" ")
+    text = math("expm1", type_).replace("%0 :", f"%0 {flags} :")
+    stock, mutant = (cases(c, text, "--convert-math-to-llvm") for c in (mlir, find_compiler(str(wrapper))))
+    assert not all(recognise(case, stock.values()) for case in mutant.values())
+
+
+TWO_TYPES = """func.func @f(%lane: index, %m: memref<1x65xi32>, %a: vector<1x64xi32>) -> i32 {
+  %c0 = arith.constant 0 : index
+  %zero = arith.constant dense<0> : vector<1x64xi32>
+  %r = gpu.warp_execute_on_lane_0(%lane)[32] -> (i32) {
+    %v = arith.maxui %a, %zero : vector<1x64xi32>
+    vector.transfer_write %v, %m[%c0, %c0] {in_bounds = [true, true]} : vector<1x64xi32>, memref<1x65xi32>
+    %x = vector.extract %v[0, 23] : i32 from vector<1x64xi32>
+    gpu.yield %x : i32
+  }
+  return %r : i32
+}"""
+
+
+def test_invalid_ir_that_ends_as_a_wrong_program_has_the_id_of_that_ir_and_is_not_covered_by_it(cases, mlir):
+    [wrong] = cases(mlir, TWO_TYPES, f"{WARP} hoist-uniform=true").values()
+    invalid = replace(wrong, signature=replace(wrong.signature, verdict=Verdict.INVALID))
+    assert wrong.signature.verdict == "divergent" and wrong.signature.id.startswith("invalid-WarpOpElementwise")
+    assert recognise(invalid, [wrong]) and not recognise(wrong, [invalid])
+    for order in ([wrong, invalid], [invalid, wrong]):
+        findings = {}
+        absorb(findings, map(Finding, order))
+        assert [finding.case for finding in findings.values()] == [wrong]
