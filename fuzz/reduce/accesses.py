@@ -1,4 +1,4 @@
-"""Loads and stores as an input made them, and the edit that takes one past a view."""
+"""Loads and stores as an input made them, and the edits that make their addressing plainer."""
 
 from __future__ import annotations
 
@@ -40,6 +40,24 @@ def access_of(op: Op, specimen: Specimen) -> Access | None:
     return Access(place, element, view, indices) if len(indices) == len(view.sizes) else None
 
 
+def is_permuted(op: Op) -> bool:
+    order = op.attrs.get("permutation_map")
+    return isinstance(order, AffineMap) and order != _plain_order(order, order.dims)
+
+
+def _plain_order(order: AffineMap, rank: int) -> AffineMap:
+    return AffineMap.minor_identity(rank, min(rank, len(order.results)))
+
+
+def drop_permutations(specimen: Specimen) -> Iterator[Draft]:
+    for op in specimen.program.module.walk():
+        if is_permuted(op) and isinstance(order := op.attrs["permutation_map"], AffineMap):
+            draft, attrs = Draft(specimen), {**op.attrs, "permutation_map": _plain_order(order, order.dims)}
+            plain = make_op(op.name, draft.ops[op].operands, op.form.results, attrs)
+            draft.splice(op, [plain], plain.results)
+            yield draft
+
+
 def _indices_in(base: View, access: Access) -> list[int] | None:
     """Of the first element that the access reaches."""
     sizes = [int(size.bits.flat[0]) for size in base.sizes]
@@ -57,7 +75,7 @@ def _through(source: Value, op: Op, draft: Draft) -> Op | None:
         return None
     attrs, rank = dict(op.attrs), len(indices)
     if isinstance(order := attrs.get("permutation_map"), AffineMap):
-        attrs["permutation_map"] = AffineMap.minor_identity(rank, min(rank, len(order.results)))
+        attrs["permutation_map"] = _plain_order(order, rank)
     if isinstance(segments := attrs.get("operandSegmentSizes"), IntArray):
         counts = segments.values
         attrs["operandSegmentSizes"] = IntArray((*counts[: access.place + 1], rank, *counts[access.place + 2 :]), 32)

@@ -12,7 +12,7 @@ from compiler.ir.printer import print_generic
 from compiler.ir.types import INDEX, element_of
 from fuzz.reduce import proposals as p
 from fuzz.reduce import retyping as r
-from fuzz.reduce.accesses import skip_views
+from fuzz.reduce.accesses import drop_permutations, is_permuted, skip_views
 from fuzz.reduce.draft import Draft, Specimen
 
 # From the best case so far and some candidates, the first that fails in the same way.
@@ -25,6 +25,7 @@ _STAGES: list[list[Callable[[Specimen], Iterator[Draft]]]] = [
     [
         r.to_scalars,
         skip_views,
+        drop_permutations,
         p.use_plainer_ops,
         p.mirror_roundings,
         p.use_neutral_ops,
@@ -49,7 +50,7 @@ def size(program: Program) -> tuple[int, ...]:
     shapes = [shape for type_ in types if (shape := getattr(type_, "shape", None)) is not None]
     return (
         len(ops) - len(leaves),
-        sum((op.name in p.PLAINER) - (op.name in p.NEUTRAL) for op in ops),
+        sum((op.name in p.PLAINER) + is_permuted(op) - (op.name in p.NEUTRAL) for op in ops),
         sum(len(op.attrs) + len(op.operands) for op in ops if op.name not in p.CONSTANTS),
         sum(r.type_rank(element) for element in set(map(element_of, types))),
         sum(len(shape) + math.prod(n or 16 for n in shape) for shape in shapes),

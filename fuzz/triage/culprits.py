@@ -7,12 +7,14 @@ from collections import Counter
 
 from compiler.interface import Failure
 from compiler.ir.ops import Op, Program
+from compiler.ir.types import I1, element_of
 from fuzz.findings import Culprit, Signature
+from fuzz.reduce.accesses import is_permuted
 from fuzz.reduce.draft import Specimen
 from fuzz.triage.blame import DRIVERS
 from fuzz.triage.relatives import core_ops
 from fuzz.triage.rewrites import Blame
-from fuzz.triage.signatures import ACCESS_CLASSES, PLAIN_ACCESSES, is_arithmetic
+from fuzz.triage.signatures import ACCESS_CLASSES, PLAIN_ACCESSES, is_arithmetic, op_names
 from fuzz.triage.symptoms import NEW_POISON, OF_A_PASS, UNDEFINED, WRONG_VALUE
 from fuzz.verdicts import Verdict
 from oracles.values import POISON, Lanes
@@ -69,9 +71,13 @@ def _is_plain_already(signature: Signature, blame: Blame) -> bool:
     return signature.origin in DRIVERS and all(map(is_arithmetic, signature.ops))
 
 
-def _of_an_access(signature: Signature, pattern: str) -> Culprit:
-    """The sizes decide whether a wrong address gives wrong data or is out of bounds, and no type matters."""
-    return Culprit(signature.verdict, pattern, signature.ops, (signature.input_class,))
+def _access_class(signature: Signature, specimen: Specimen) -> str:
+    """A transfer that mixes up dimensions shows that in bounds or out of them, as the sizes happen to be."""
+    permuted = [op for op in specimen.program.module.walk() if is_permuted(op)]
+    if permuted and len(signature.ops) == 1 and signature.verdict is Verdict.DIVERGENT:
+        masked = any(element_of(type_) is I1 for type_ in permuted[0].form.operands)
+        return "a permuted transfer" + " with a mask" * masked
+    return signature.input_class if signature.input_class in ACCESS_CLASSES else ""
 
 
 def culprit_of(signature: Signature, specimen: Specimen, blame: Blame | None) -> Culprit | None:
@@ -80,14 +86,19 @@ def culprit_of(signature: Signature, specimen: Specimen, blame: Blame | None) ->
     if verdict is Verdict.INVALID and (found := OF_A_PASS.search(error)):
         # The verifier has several complaints about what is put in a region.
         return Culprit(verdict, signature.pass_name, (found["region"],)) if found["region"] else None
-    if signature.input_class in ACCESS_CLASSES:
-        return _of_an_access(signature, (blame and _pattern(blame)) or signature.origin)
-    if not blame or not (pattern := _pattern(blame)) or _is_plain_already(signature, blame):
+    pattern = _pattern(blame) if blame else ""
+    if verdict is Verdict.DIVERGENT and blame and pattern and isinstance(blame.after, Failure):
+        return Culprit(Verdict.INVALID, pattern) if blame.after.kind == "invalid" else None
+    if (access := _access_class(signature, specimen)) and (blame or signature.origin in DRIVERS):
+        # The sizes decide whether a wrong address gives wrong data or is out of bounds, and no type matters.
+        return Culprit(verdict, pattern or signature.origin, signature.ops, (access,))
+    if verdict is Verdict.INVALID and not blame and signature.origin in DRIVERS:
+        # A folder gave a value of the wrong type, and the complaint is about whichever op uses it.
+        return Culprit(verdict, signature.origin, tuple(sorted(op_names(specimen.program))))
+    if not blame or not pattern or _is_plain_already(signature, blame):
         return None
     if verdict is not Verdict.DIVERGENT:
         return Culprit(verdict, pattern)
-    if isinstance(blame.after, Failure):
-        return Culprit(Verdict.INVALID, pattern) if blame.after.kind == "invalid" else None
     if error == NEW_POISON and _has_poison(specimen):
         return Culprit(verdict, pattern, traits=("spreads poison",))
     ops = _ops(signature, blame)

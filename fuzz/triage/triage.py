@@ -242,6 +242,9 @@ class Triage:
         specimen, inputs = Specimen(program, inputs, lowered.semantics), subset(inputs, wrong)
 
         def fails(compiled: Lowered) -> bool:
+            if symptom.verdict is Verdict.INVALID:
+                # The complaint changes with what later steps make of the IR.
+                return bool(compiled.failure and compiled.failure.kind == "invalid")
             return bool(wrong_inputs(compiled, inputs, symptom).any())
 
         guilty = pass_name(split_passes(subject.flags)[-1])

@@ -1,0 +1,30 @@
+// RUN: mlir-opt %s '--arith-expand=include-bf16=true include-f4e2m1=true include-f8e8m0=true' \
+// RUN: | mlir-opt --lower-vector-mask --lower-vector-multi-reduction --convert-vector-to-scf=full-unroll=true \
+// RUN:     --expand-strided-metadata --lower-affine --convert-scf-to-cf \
+// RUN:     --convert-vector-to-llvm --convert-math-to-llvm --convert-arith-to-llvm \
+// RUN:     --convert-index-to-llvm --finalize-memref-to-llvm --convert-func-to-llvm \
+// RUN:     --convert-cf-to-llvm --convert-ub-to-llvm --reconcile-unrealized-casts \
+// RUN: | mlir-runner -e main --entry-point-result=i32 \
+// RUN: | FileCheck %s
+
+// @main returns the number of wrong lanes.
+// CHECK: {{^0$}}
+
+func.func @f(%arg0: f8E8M0FNU) -> f64 {
+  %0 = arith.constant 1.0 : f4E2M1FN
+  %1 = arith.scaling_extf %0, %arg0 : f4E2M1FN, f8E8M0FNU to f64
+  return %1 : f64
+}
+
+func.func @main() -> i32 {
+  %0 = arith.constant 0 : i32
+  %1 = arith.constant 0x0 : i8
+  %2 = arith.bitcast %1 : i8 to f8E8M0FNU
+  %result0 = func.call @f(%2) : (f8E8M0FNU) -> f64
+  %4 = arith.bitcast %result0 : f64 to i64
+  %5 = arith.constant 0x3800000000000000 : i64
+  %6 = arith.cmpi ne, %4, %5 : i64
+  %7 = arith.extui %6 : i1 to i32
+  %8 = arith.addi %0, %7 : i32
+  return %8 : i32
+}
