@@ -32,7 +32,7 @@ from compiler.ir.types import (
 from fuzz.reduce.draft import Draft, Specimen, bodies
 
 # A fault that shows on several types is reported on the first of these, so that it has one signature.
-_USUAL = (I32, f.F32, IntType(4), I8, I16, I64, f.F16, f.BF16, f.F4E2M1FN, f.F8E4M3FN, f.F8E5M2, f.F8E4M3FNUZ, f.F64)
+_USUAL = (I32, f.F32, I8, IntType(4), I16, I64, f.F16, f.BF16, f.F4E2M1FN, f.F8E4M3FN, f.F8E5M2, f.F8E4M3FNUZ, f.F64)
 
 
 def type_rank(element: Type) -> int:

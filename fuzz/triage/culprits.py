@@ -15,6 +15,7 @@ from fuzz.triage.blame import DRIVERS
 from fuzz.triage.relatives import core_ops
 from fuzz.triage.rewrites import Blame
 from fuzz.triage.signatures import ACCESS_CLASSES, PLAIN_ACCESSES, is_arithmetic, op_names
+from fuzz.triage.studies import scalar_form
 from fuzz.triage.symptoms import NEW_POISON, OF_A_PASS, UNDEFINED, WRONG_VALUE
 from fuzz.verdicts import Verdict
 from oracles.values import POISON, Lanes
@@ -47,6 +48,11 @@ def _involved(before: Program, after: Program, root: str) -> set[str]:
 
 def _has_poison(specimen: Specimen) -> bool:
     return any(isinstance(value, Lanes) and value.marked(POISON).any() for value in specimen.seen.values())
+
+
+def _is_alone(program: Program) -> bool:
+    first, *rest = program.body.ops
+    return len(rest) == 1 and scalar_form(first.form) is first.form
 
 
 def _ops(signature: Signature, blame: Blame) -> set[str]:
@@ -109,5 +115,7 @@ def culprit_of(signature: Signature, specimen: Specimen, blame: Blame | None) ->
     if len(ops) > 1 and any(map(is_arithmetic, ops)):
         # Reduction cannot change the widths of a chain one at a time.
         types.discard("sub-byte integer")
-    traits = (*sorted(types), *signature.readings, error, signature.input_class)
+    # A fault that takes a constant or a vector must not stand for one that the op has on any operands.
+    context = "in context" * (any(map(is_arithmetic, ops)) and not _is_alone(specimen.program))
+    traits = (*sorted(types), *signature.readings, error, signature.input_class, context)
     return Culprit(verdict, pattern, tuple(sorted(ops)), tuple(filter(None, traits)))

@@ -185,3 +185,15 @@ def test_invalid_ir_that_ends_as_a_wrong_program_has_the_id_of_that_ir_and_is_no
         findings = {}
         absorb(findings, map(Finding, order))
         assert [finding.case for finding in findings.values()] == [wrong]
+
+
+def test_a_fault_that_needs_a_constant_does_not_cover_the_op_on_any_operands(cases, mlir):
+    text = """func.func @f(%a: f32) -> f32 {
+      %half = arith.constant 0.5 : f32
+      %r = math.powf %a, %half : f32
+      return %r : f32
+    }"""
+    traits = {
+        case.signature.error: case.signature.culprit.traits for case in cases(mlir, text, "--math-expand-ops").values()
+    }
+    assert "in context" in traits["wrong value"] and "in context" not in traits["needless NaN"]
