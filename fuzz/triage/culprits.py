@@ -7,7 +7,7 @@ from collections import Counter
 
 from compiler.interface import Failure
 from compiler.ir.ops import Op, Program
-from compiler.ir.types import I1, element_of
+from compiler.ir.types import I1, MemRefType, element_of
 from fuzz.findings import Culprit, Signature
 from fuzz.reduce.accesses import is_permuted
 from fuzz.reduce.draft import Specimen
@@ -53,6 +53,11 @@ def _has_poison(specimen: Specimen) -> bool:
 def _is_alone(program: Program) -> bool:
     first, *rest = program.body.ops
     return len(rest) == 1 and scalar_form(first.form) is first.form
+
+
+def _has_dynamic_stride(program: Program, name: str) -> bool:
+    types = (type_ for form in program.forms if form.name == name for type_ in form.operands)
+    return any(isinstance(type_, MemRefType) and type_.layout and None in type_.layout.strides for type_ in types)
 
 
 def _ops(signature: Signature, blame: Blame) -> set[str]:
@@ -117,5 +122,6 @@ def culprit_of(signature: Signature, specimen: Specimen, blame: Blame | None) ->
         types.discard("sub-byte integer")
     # A fault that takes a constant or a vector must not stand for one that the op has on any operands.
     context = "in context" * (any(map(is_arithmetic, ops)) and not _is_alone(specimen.program))
-    traits = (*sorted(types), *signature.readings, error, signature.input_class, context)
+    layout = "a dynamic stride" * _has_dynamic_stride(specimen.program, blame.rewrite.op)
+    traits = (*sorted(types), *signature.readings, error, signature.input_class, context, layout)
     return Culprit(verdict, pattern, tuple(sorted(ops)), tuple(filter(None, traits)))

@@ -14,7 +14,7 @@ from fuzz.reduce.accesses import Access, access_of
 from fuzz.reduce.draft import Specimen, bodies
 from fuzz.reduce.proposals import CONSTANTS, NEUTRAL
 from fuzz.reduce.retyping import types_in
-from fuzz.triage.symptoms import ERRORS, Symptom
+from fuzz.triage.symptoms import ERRORS, UNDEFINED, Symptom
 from fuzz.verdicts import Verdict
 from oracles.floats.codec import decode
 from oracles.memory import element_offsets
@@ -89,6 +89,9 @@ def essential_ops(specimen: Specimen, symptom: Symptom) -> tuple[set[str], str]:
     for input_class, holds in ACCESS_CLASSES.items():
         if found := [op.name for op, access in accesses if holds(op, access)]:
             return {found[-1]}, input_class
+    if symptom.error == UNDEFINED and names & BUFFERS and names <= BUFFERS | PLAIN_ACCESSES:
+        # The access is right on an argument, so the buffer is at fault.
+        return names & BUFFERS, ""
     values = np.concatenate([np.zeros(1), *(found.ravel() for found in _floats(specimen))])
     special = "NaN" if np.isnan(values).any() else "infinity" if np.isinf(values).any() else ""
     computes = any(map(is_arithmetic, names))

@@ -197,3 +197,17 @@ def test_a_fault_that_needs_a_constant_does_not_cover_the_op_on_any_operands(cas
         case.signature.error: case.signature.culprit.traits for case in cases(mlir, text, "--math-expand-ops").values()
     }
     assert "in context" in traits["wrong value"] and "in context" not in traits["needless NaN"]
+
+
+def test_a_buffer_that_is_too_small_is_one_cause_whatever_reaches_past_it(cases, mlir):
+    text = """func.func @f(%x: i4) -> i4 {
+      %last = arith.constant 8 : index
+      %size = arith.constant 9 : index
+      %m = memref.alloc(%size) : memref<?xi4>
+      ACCESS
+    }"""
+    flag = "--test-emulate-narrow-int=arith-compute-bitwidth=1 memref-load-bitwidth=8"
+    store = "memref.store %x, %m[%last] : memref<?xi4>\nreturn %x : i4"
+    load = "%y = memref.load %m[%last] : memref<?xi4>\nreturn %y : i4"
+    [first], [second] = (cases(mlir, filled(text, ACCESS=access), flag).values() for access in (store, load))
+    assert first.signature.id == second.signature.id and first.signature.ops == ("memref.alloc",)
