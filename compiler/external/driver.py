@@ -26,7 +26,7 @@ from compiler.ir.reader import read_generic
 from compiler.permissions import permissions
 
 _IMPATIENT_SECONDS = 1.0
-_IMPATIENT_CONFIRMATIONS = 2
+_IMPATIENT_CONFIRMATIONS = 1
 # Beyond this many programs in a module, the cost of its context no longer shows.
 _LARGEST_GROUP = 32
 _UNLOADED_DIALECT = re.compile(

@@ -116,6 +116,10 @@ class Planner:
         for index, start in enumerate(range(0, programs, size)):
             yield self._batch(tracks[index % len(tracks)], index, min(size, programs - start))
 
+    @property
+    def has_tried_all(self) -> bool:
+        return all(track.drawn for track in self.tracks.values())
+
     def timed(self, index: int, share: float) -> Batch:
         """For the pipeline that has had the least time for what it yields."""
         track = min(self.tracks.values(), key=lambda track: track.seconds / track.claim)

@@ -31,6 +31,7 @@ from fuzz.workers import Workers
 _SPARE_SHARE = 0.15
 # Between two saves of the summary, as a multiple of the time that one takes. A new finding is saved at once.
 _SAVE_SPACING = 50
+_FIRST_LOOK_SECONDS = 10
 _CASES_A_RECALL, _ALWAYS_RECALLED, _RECALL_SHARE = 12, 24, 0.12
 
 
@@ -150,11 +151,14 @@ class Campaign:
         deadline = time.time() + plan.seconds - (time.monotonic() - origin)
         first = max(self.done) + shards if self.done else shard
         for index in count(first, shards):
-            if time.time() >= deadline and index != first:
+            # A gate may not pass a patch without a look at each pipeline.
+            owed = self.base and not self.summary.new and not planner.has_tried_all
+            if time.time() >= deadline and index != first and not owed:
                 return
+            end = max(deadline, time.time() + _FIRST_LOOK_SECONDS) if owed else deadline
             # A resumed campaign and each shard start elsewhere in the enumerations.
             batch = planner.timed(index, first * 0.618 % 1)
-            yield replace(batch, budget=self._budget(batch.pipeline.name, deadline))
+            yield replace(batch, budget=self._budget(batch.pipeline.name, end))
 
     def _recalls(self, job: Job, origin: float) -> Iterator[Recall]:
         """A short campaign replays only the first cases, so that the corpus does not use it up."""

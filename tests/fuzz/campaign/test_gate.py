@@ -81,3 +81,11 @@ def test_a_known_case_does_not_hide_a_new_fault_in_its_op(mxfuzz, wrapper):
     run = accept_the_faults(mxfuzz, "mlir-opt-22", "f4E2M1FN", F4)
     findings = mxfuzz.json(*run, "--compiler", worse, "--", F4, code=1)["findings"]
     assert any(not finding["known"] and finding["ops"] == ["arith.truncf"] for finding in findings)
+
+
+def test_a_gate_whose_time_is_up_still_looks_at_each_pipeline(mxfuzz, wrapper):
+    flag, _, change, _ = FAULTS["predicate"]
+    sides = ("--base", "mlir-opt-22", "--head", altered(wrapper, flag, change), "--profile", "integers")
+    pipelines = ("--pipeline", "cse", "--pipeline", "sccp", "--pipeline", "canonicalize", "--pipeline", "expand")
+    document = mxfuzz.json("gate", *sides, *SMALL, *pipelines, "--time", "0.01s", code=1)
+    assert {pipeline for finding in document["findings"] for pipeline in finding["pipelines"]} == {"expand"}
