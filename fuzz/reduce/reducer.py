@@ -41,11 +41,12 @@ _ROUNDS = 150
 
 
 def size(program: Program) -> tuple[int, ...]:
-    """Smaller is simpler. An index reads best as a constant; any other operand is more general as an argument."""
+    """Smaller is simpler. An address reads best as a constant; any other operand is more general as an argument."""
     ops = list(program.module.walk())
     leaves = [op for op in ops if op.name in p.CONSTANTS]
     known = {op.results[0]: op.attrs.get("value") for op in ops if op.name in p.CONSTANTS}
-    indices = [known.get(value) for op in ops for value in op.operands if value.type is INDEX]
+    addressing = (op for op in ops if not op.name.startswith(("arith.", "index.")))
+    indices = [known.get(value) for op in addressing for value in op.operands if value.type is INDEX]
     types = r.types_in(program)
     shapes = [shape for type_ in types if (shape := getattr(type_, "shape", None)) is not None]
     return (

@@ -129,7 +129,7 @@ def test_a_pattern_that_only_retypes_ops_is_one_cause_for_all_signed_ones(cases,
       return %r : i32
     }"""
     flag = "--arith-int-range-narrowing=int-bitwidths-supported=8,16,32"
-    first, second = (cases(mlir, filled(text, OP=op), flag) for op in ("minsi", "maxsi"))
+    first, second = (cases(mlir, filled(text, OP=op, i32=t), flag) for op, t in (("minsi", "index"), ("maxsi", "i32")))
     assert first.keys() != second.keys() and len(ids(first)) == 1 and ids(first) == ids(second)
 
 
