@@ -18,6 +18,8 @@ class Failure:
 
     kind: Literal["crash", "timeout", "invalid", "rejected"]
     message: str
+    # For a crash: the innermost functions of MLIR that the stack dump names, such as `memref::DimOp::fold`.
+    frames: tuple[str, ...] = ()
 
 
 class Rewrite(NamedTuple):

@@ -6,6 +6,7 @@ import hashlib
 import re
 from collections.abc import Mapping
 from dataclasses import astuple, dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 from compiler.interface import Flags
@@ -152,12 +153,12 @@ class Signature:
     input_class: str = ""
     culprit: Culprit | None = field(default=None, compare=False)
 
-    @property
+    @cached_property
     def id(self) -> str:
         """Readable, and safe as a folder name."""
         cause = self.culprit or self
         name, key = (self.culprit.pattern, astuple(cause)[1:]) if self.culprit else (self.origin, astuple(self)[2:-1])
-        words = [op.rpartition(".")[2] for op in cause.ops[:3]] or [name]
+        words = [op.rpartition(".")[2] for op in cause.ops[:3] if "*" not in op] or [name]
         digest = hashlib.sha256(repr((cause.verdict.value, *key)).encode()).hexdigest()
         return f"{cause.verdict}-{re.sub(r'[^A-Za-z0-9_]+', '-', '-'.join(words))[:48]}-{digest[:8]}"
 
@@ -192,6 +193,17 @@ class Known:
 
 
 @dataclass(frozen=True)
+class Resemblance:
+    """A known case that is like a new one. It is a hint for whoever reads the finding, and decides nothing."""
+
+    id: str
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.id}: {self.reason}"
+
+
+@dataclass(frozen=True)
 class Case:
     """A reduced program, and all that it takes to see it fail again."""
 
@@ -201,7 +213,7 @@ class Case:
     semantics: Semantics
     compiler_version: str
     counterexample: Counterexample | None = None
-    # For a crash, a timeout or invalid IR: what the compiler said.
+    # What the compiler said of a crash, a timeout or invalid IR, also of IR that was invalid only midway.
     message: str = ""
     # What the compiler made of the program.
     lowered: Program | None = None

@@ -4,12 +4,17 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from compiler.flags import parse_passes
+from compiler.interface import Failure
 from compiler.ir.errors import InputError
 from fuzz.cases import case_folders, load_case
-from fuzz.findings import Case, Known
+from fuzz.findings import Case, Known, Resemblance, Signature
+from fuzz.triage.relatives import core_ops
+from fuzz.triage.signatures import op_names
+from fuzz.triage.symptoms import Symptom
 from fuzz.verdicts import Verdict
 
 # A wheel has the corpus inside the package; a checkout has it at the top.
@@ -49,18 +54,51 @@ def applies(case: Case, version: str) -> bool:
     return major is None or not (major in known.right_on or any(major > right for right in fixed))
 
 
-def _same_cause(known: Case, found: Case) -> bool:
-    """Patterns tell like symptoms apart only within a version, since they get renamed."""
+def _complaint(case: Case) -> Symptom:
+    return Symptom.of_failure(Failure("invalid", case.message))
+
+
+def _on_usual_types(invalid: Signature) -> bool:
+    """Whether one op on usual types brings the complaint. Only its id then tells it from those on rare ones."""
+    return bool(invalid.culprit and invalid.culprit.ops and invalid.error in invalid.culprit.traits)
+
+
+def _same_but_for_names(known: Case, found: Case) -> bool:
+    """For equal signatures. A pattern may be renamed in another version, and a build may name no pattern or frame."""
+    old, new = known.signature.culprit, found.signature.culprit
+    same_version = llvm_major(known.compiler_version) == llvm_major(found.compiler_version)
+    if known.pattern and found.pattern and same_version:
+        return known.pattern == found.pattern and found.signature.verdict is Verdict.CRASH
+    if old and new:
+        # A pattern with no name is known by what it makes, so one that makes other ops is another.
+        return bool(known.pattern or found.pattern) and not same_version and old == replace(new, pattern=old.pattern)
+    if found.signature.verdict is Verdict.INVALID:
+        return not _on_usual_types(found.signature)
+    if same_version and known.lowered and found.lowered:
+        return core_ops(known.lowered) == core_ops(found.lowered)
+    return True
+
+
+def _same_invalid_ir(known: Case, found: Case) -> bool:
+    """What the verifier says of a pattern's invalid IR depends on the ops around it, and some complaints are ids."""
     old, new = known.signature, found.signature
-    comparable = (
-        known.pattern and found.pattern and llvm_major(known.compiler_version) == llvm_major(found.compiler_version)
-    )
-    # What the verifier says of a pattern's invalid IR depends on the ops around it.
-    invalid = old.verdict is new.verdict is Verdict.INVALID and old.pass_name == new.pass_name
-    if invalid and known.pattern and known.pattern == found.pattern:
-        return True
-    same = old.id == new.id and not new.is_worse_than(old)
-    return same or (old == new and not comparable)
+    alike = old.verdict is new.verdict is Verdict.INVALID and old.pass_name == new.pass_name
+    if not alike or not known.pattern or known.pattern != found.pattern or _on_usual_types(new):
+        return False
+    # One pattern may be a template for hundreds of ops.
+    return not op_names(known.program).isdisjoint(op_names(found.program))
+
+
+def _same_cause(known: Case, found: Case) -> bool:
+    old, new = known.signature, found.signature
+    if old.id == new.id:
+        # Invalid IR covers the wrong program that later rewrites make of it, and not that of other invalid IR.
+        return not new.is_worse_than(old) or _complaint(known) == _complaint(found)
+    return _same_invalid_ir(known, found) or (old == new and _same_but_for_names(known, found))
+
+
+def _reason(case: Case) -> Known:
+    return case.known or Known("in a folder of known cases")
 
 
 def recognise(found: Case, cases: Iterable[Case]) -> Known | None:
@@ -68,5 +106,19 @@ def recognise(found: Case, cases: Iterable[Case]) -> Known | None:
     for case in cases:
         same = _same_cause(case, found) and applies(case, found.compiler_version)
         if same and (not is_builtin(case.compiler_version) or _options(case) <= _options(found)):
-            return case.known or Known("in a folder of known cases")
+            return _reason(case)
     return None
+
+
+def resemblance(found: Case, cases: Iterable[Case]) -> Resemblance | None:
+    """The known case that a new one is most like, by its pattern and an op, or by its pass and all ops."""
+    new, ops = found.signature, op_names(found.program)
+
+    def likeness(case: Case) -> tuple[bool, bool, int, bool]:
+        old, theirs = case.signature, op_names(case.program)
+        by_pattern = bool(found.pattern and ops & theirs) and case.pattern == found.pattern
+        by_ops = old.origin == new.origin and ops == theirs
+        return by_pattern or by_ops, by_pattern and by_ops, len(ops & theirs), old.error == new.error
+
+    best = max((case for case in cases if applies(case, found.compiler_version)), key=likeness, default=None)
+    return Resemblance(best.signature.id, _reason(best).reason) if best and likeness(best)[0] else None

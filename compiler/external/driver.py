@@ -6,7 +6,7 @@ import codecs
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from compiler.external import iree
@@ -157,16 +157,10 @@ class ExternalCompiler:
     def compile(self, programs: Sequence[Program], flags: Flags) -> list[Program | Failure]:
         flags = clean_flags(flags)
         history = self._build.history.setdefault(unstopped(flags), _History())
-        results = iree.adapt(programs, flags)
-        sources = {index: source for index, source in enumerate(results) if isinstance(source, Program)}
-        while sources:
-            for index, result in self._compile(sources, flags, history).items():
-                results[index] = result
-            unloaded = {index: name for index in sources if (name := _unloaded_dialect(results[index]))}
-            sources = {index: sources[index] for index, name in unloaded.items() if name not in history.dialects}
-            history.dialects.update(unloaded.values())
         if flags != unstopped(flags):
-            return results
+            # Patterns are counted by the chunk, and what a stopped pass leaves says nothing of the whole one.
+            return self._compile_loading_dialects(programs, flags, history, group_size=1)
+        results = self._compile_loading_dialects(programs, flags, history, history.group_size())
         failures = [result.kind for result in results if isinstance(result, Failure)]
         if programs and failures.count("rejected") == len(programs):
             self._build.tool.check_flags(flags, self._seconds)
@@ -184,12 +178,27 @@ class ExternalCompiler:
         done = self._build.tool.run((preamble + text).encode(), (*flags, LOG), self._seconds)
         return [] if done.exceeded else list(rewrites_in(done.stdout))
 
-    def _compile(self, sources: dict[int, Program], flags: Flags, history: _History) -> dict[int, Program | Failure]:
+    def _compile_loading_dialects(
+        self, programs: Sequence[Program], flags: Flags, history: _History, group_size: int
+    ) -> list[Program | Failure]:
+        """Again, for as long as a pass turns out to need a further dialect."""
+        results = iree.adapt(programs, flags)
+        sources = {index: source for index, source in enumerate(results) if isinstance(source, Program)}
+        while sources:
+            for index, result in self._compile(sources, flags, history, group_size).items():
+                results[index] = result
+            unloaded = {index: name for index in sources if (name := _unloaded_dialect(results[index]))}
+            sources = {index: sources[index] for index, name in unloaded.items() if name not in history.dialects}
+            history.dialects.update(unloaded.values())
+        return results
+
+    def _compile(
+        self, sources: dict[int, Program], flags: Flags, history: _History, size: int
+    ) -> dict[int, Program | Failure]:
         """Merged modules first, then a chunk each for what cannot be merged or was in a module that failed."""
         batcher = Batcher(self._build.tool, flags, self._seconds, self._confirmations - history.hangs)
         texts = {index: self._build.outgoing(source.module) for index, source in sources.items()}
-        # Patterns are counted by the chunk.
-        preamble, size = history.preamble(), history.group_size() if flags == unstopped(flags) else 1
+        preamble = history.preamble()
         results: dict[int, Program | Failure] = {index: _RUNS_PASSES for index in texts if _PASS_OP in texts[index]}
         mergeable = [i for i in sources if size > 1 and i not in results and can_merge(sources[i], texts[i])]
         # For a few programs, the risk of a second process outweighs their contexts.
@@ -239,11 +248,15 @@ class ExternalCompiler:
         return Failure("invalid", f"the output is not MLIR in generic form: {result}")
 
 
+# The two builds of a gate mostly print the same for a batch.
+_read = lru_cache(maxsize=256)(read_generic)
+
+
 def _load(output: str, source: Program) -> Program | Failure | InputError:
     if not output.strip():
         return Failure("invalid", "the compiler succeeded and printed nothing")
     try:
-        module = read_generic(output)
+        module = _read(output)
     except InputError as error:
         return error
     if any(entry == source.entry for entry, _ in functions(module)):

@@ -173,4 +173,4 @@ def same_ir(a: Op, b: Op) -> bool:
             and all(paired(r, s) and all(map(same_block, r, s)) for r, s in zip(x.regions, y.regions, strict=True))
         )
 
-    return same(a, b)
+    return a is b or same(a, b)

@@ -123,7 +123,8 @@ class Bench:
         mended: list[Failing] = []
         results: list[Result] = []
         for item, seed in zip(lowered, seeds, strict=True):
-            if budget.overdue and results:
+            # In a gate few programs cost anything, and those may decide it.
+            if results and (budget.exhausted if self.base else budget.overdue):
                 break
             result, comparison = _judge(item, seed)
             results.append(result)

@@ -13,10 +13,11 @@ from fuzz.confirm import confirm
 from fuzz.findings import Case, Signature
 from fuzz.reduce.proposals import PLAINER
 from fuzz.subject import Lowered
+from fuzz.triage.diagnosis import Suspect
 from fuzz.triage.intermittent import failure_in_company, intermittent_case
 from fuzz.triage.signatures import op_names
 from fuzz.triage.symptoms import Symptom
-from fuzz.triage.triage import Suspect, Triage
+from fuzz.triage.triage import Triage
 from fuzz.verdicts import Verdict
 from oracles.compare import Comparison
 from oracles.values import Unsupported
@@ -36,7 +37,7 @@ class Budget:
 
     # By the clock of `time.time`.
     deadline: float | None = None
-    # The causes that the campaign has saved, and those of them that reduction found in this pipeline.
+    # The ids and variants that the campaign has saved, and the causes that reduction found in this pipeline.
     saved: frozenset[str] = frozenset()
     reduced: tuple[Signature, ...] = ()
     # In a gate, the same for what head fixed. To look like one of those does not explain a regression.
@@ -106,8 +107,9 @@ class Search:
     causes: Causes = field(default_factory=Causes)
     # The sources that are right after all, op by op: under readings that differ between ops, or as wrong as on base.
     cleared: list[Program] = field(default_factory=list)
+    # By `Signature.variant`, so that a miscompilation is sent even if invalid IR with its id was.
     _found: dict[str, Case] = field(default_factory=dict)
-    # Each program that stalled, with the ids of what it was reduced to.
+    # Each program that stalled, with the variants of what it was reduced to.
     _stalls: list[tuple[Suspect, list[str]]] = field(default_factory=list)
 
     def run(self, failing: Sequence[Failing]) -> Causes:
@@ -144,7 +146,7 @@ class Search:
             self.causes.untraced += 1
             return None
         faults = diagnosis.faults
-        if not faults and not diagnosis.suspect:
+        if not diagnosis:
             self.cleared.append(lowered.source)
         if self._out_of_time and not all(map(self.triage.has_cause, faults)):
             faults = {fault: operands for fault, operands in faults.items() if self.triage.has_cause(fault)}

@@ -15,6 +15,7 @@ from compiler.ir.errors import InputError
 from fuzz.campaign.summary import Finding, Summary, Tally
 from fuzz.cases import PREVIOUS, case_folders, load_case, save_case
 from fuzz.files import read_document, write_text
+from fuzz.findings import Resemblance
 from fuzz.verdicts import Verdict
 
 SUMMARY = "summary.json"
@@ -67,8 +68,9 @@ def _findings(folder: Path, entries: list[dict[str, Any]]) -> dict[str, Finding]
     findings = {}
     for name in listed | paths:
         entry, case = listed.get(name, {"hits": 1, "seconds": 0, "pipelines": []}), load_case(paths[name])
+        like = Resemblance(**entry["resembles"]) if entry.get("resembles") else None
         findings[case.signature.id] = Finding(
-            case, entry["hits"], entry["seconds"], set(entry["pipelines"]), paths[name]
+            case, entry["hits"], entry["seconds"], set(entry["pipelines"]), paths[name], like
         )
     return findings
 

@@ -23,6 +23,11 @@ _SURVEY_PER_STREAM = 4
 _SINGLES, _SINGLES_HALVED, _LATE_SINGLES = 0.6, 200, 0.1
 # In a gate, the weight of programs on which the builds differ.
 _DIFFERING = 10
+# A change to a folder shows under every pass. So until the builds differ, a gate gives single ops on constants their
+# full weight only in its first pipeline, and this share of it in the others.
+_FOLDED_ELSEWHERE = 0.2
+# With fewer programs than this on which the builds differ, a gate has hardly looked at the difference.
+_THIN_EVIDENCE = 10
 
 
 @dataclass
@@ -31,6 +36,7 @@ class _Track:
 
     pipeline: Pipeline
     streams: list[Stream]
+    folded_elsewhere: bool
     drawn: Counter[Stream] = field(default_factory=Counter)
     tried: Counter[Stream] = field(default_factory=Counter)
     worth: dict[Stream, float] = field(default_factory=lambda: defaultdict(float))
@@ -47,6 +53,8 @@ class _Track:
         weight *= PROFILES[stream.profile].priority
         if stream.singles:
             weight *= max(_LATE_SINGLES, _SINGLES / (1 + self.drawn[stream] / _SINGLES_HALVED))
+            if self.folded_elsewhere and stream.singles != "arguments" and not self.differed:
+                weight *= _FOLDED_ELSEWHERE
         return weight
 
     @property
@@ -80,7 +88,7 @@ class Planner:
             if not job.min_ops:
                 streams += [Stream(name, part) for name in names for part in parts_of(usable[name])]
             if streams:
-                self.tracks[pipeline.name] = _Track(pipeline, streams)
+                self.tracks[pipeline.name] = _Track(pipeline, streams, folded_elsewhere=bool(job.base and self.tracks))
         if not self.tracks:
             asked = ", ".join(profiles) or "every profile"
             raise InputError(f"{job.compiler.name} lacks the ops or types of {asked}, or each pipeline skips them")
@@ -119,6 +127,10 @@ class Planner:
     @property
     def has_tried_all(self) -> bool:
         return all(track.drawn for track in self.tracks.values())
+
+    @property
+    def has_a_lead(self) -> bool:
+        return any(0 < track.differed.total() < _THIN_EVIDENCE for track in self.tracks.values())
 
     def timed(self, index: int, share: float) -> Batch:
         """For the pipeline that has had the least time for what it yields."""

@@ -7,7 +7,7 @@ import time
 import traceback
 import uuid
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from itertools import count
 from pathlib import Path
@@ -22,7 +22,7 @@ from fuzz.campaign.planner import Planner
 from fuzz.campaign.recall import Recall, concerns, recall_order, run_recall
 from fuzz.campaign.summary import Finding, Summary, Tally
 from fuzz.findings import Case, Signature
-from fuzz.known import applies, recognise
+from fuzz.known import applies, recognise, resemblance
 from fuzz.selection import semantics_of
 from fuzz.verdicts import Verdict
 from fuzz.workers import Workers
@@ -31,7 +31,7 @@ from fuzz.workers import Workers
 _SPARE_SHARE = 0.15
 # Between two saves of the summary, as a multiple of the time that one takes. A new finding is saved at once.
 _SAVE_SPACING = 50
-_FIRST_LOOK_SECONDS = 10
+_OVERTIME_SECONDS = 10
 _CASES_A_RECALL, _ALWAYS_RECALLED, _RECALL_SHARE = 12, 24, 0.12
 
 
@@ -49,6 +49,8 @@ class Plan:
     readings: Sequence[str] = ()
     shard: Sequence[int] = (0, 1)
     min_ops: int | None = None
+    known: Sequence[str] = ()
+    no_corpus: bool = False
 
 
 def describe(compiler: Compiler) -> str:
@@ -68,7 +70,7 @@ def _run(task: Batch | Recall) -> Harvest:
 
 @dataclass
 class Campaign:
-    """With `base` it is a gate. To resume one, give it the `summary` and `done` that its folder holds."""
+    """With `base` it is a gate."""
 
     plan: Plan
     compiler: Compiler
@@ -90,6 +92,13 @@ class Campaign:
         self._spare_seconds = self._busy_seconds = self._next_save = 0.0
         for pipeline in self.pipelines:
             semantics_of(pipeline, self.plan.target, self.plan.readings)
+
+    def resume(self, summary: Summary, done: Iterable[int]) -> None:
+        """Carry on from what a folder holds. What was accepted since then is no longer new."""
+        self.summary, self.done = summary, set(done)
+        for finding in summary.new:
+            if known := recognise(finding.case, self.known):
+                finding.case, finding.path, finding.resembles = replace(finding.case, known=known), None, None
 
     def planner(self, remote: bool) -> Planner:
         """Raises `InputError` for a plan that cannot run."""
@@ -151,11 +160,12 @@ class Campaign:
         deadline = time.time() + plan.seconds - (time.monotonic() - origin)
         first = max(self.done) + shards if self.done else shard
         for index in count(first, shards):
-            # A gate may not pass a patch without a look at each pipeline.
-            owed = self.base and not self.summary.new and not planner.has_tried_all
+            # A gate may not pass a patch without a look at each pipeline, and at a difference that it has just met.
+            follows = planner.has_a_lead and time.time() < deadline + _OVERTIME_SECONDS
+            owed = self.base and not self.summary.new and (follows or not planner.has_tried_all)
             if time.time() >= deadline and index != first and not owed:
                 return
-            end = max(deadline, time.time() + _FIRST_LOOK_SECONDS) if owed else deadline
+            end = max(deadline, time.time() + _OVERTIME_SECONDS) if owed else deadline
             # A resumed campaign and each shard start elsewhere in the enumerations.
             batch = planner.timed(index, first * 0.618 % 1)
             yield replace(batch, budget=self._budget(batch.pipeline.name, end))
@@ -203,14 +213,16 @@ class Campaign:
         self._busy_seconds += harvest.seconds
         self._reduced[name].update(dict.fromkeys(found.reduced))
         self._reduced_fixes[name].update(dict.fromkeys(harvest.fixed.reduced))
-        if not self.base:
-            found.cases = [replace(case, known=recognise(case, self.known)) for case in found.cases]
-        self._record(summary.findings, found, name)
+        self._record(summary.findings, found, name, () if self.base else self.known)
         self._record(summary.fixed, harvest.fixed, name)
 
-    def _record(self, findings: dict[str, Finding], causes: Causes, pipeline: str) -> None:
+    def _record(self, findings: dict[str, Finding], causes: Causes, pipeline: str, known: Sequence[Case] = ()) -> None:
         for case in causes.cases:
-            findings.setdefault(case.signature.id, Finding(case, 0, self.summary.seconds)).show_worse(case)
+            finding = Finding(case, 0, self.summary.seconds)
+            if known:
+                finding.case = replace(case, known=recognise(case, known))
+                finding.resembles = None if finding.case.known else resemblance(case, known)
+            findings.setdefault(case.signature.id, finding).show_worse(finding)
         for name, hits in causes.hits.items():
             if name in findings:
                 findings[name].hits += hits

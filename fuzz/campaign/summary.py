@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from fuzz.findings import Case
+from fuzz.findings import Case, Resemblance
 from fuzz.verdicts import Exit, Verdict
 from fuzz.wording import counted
 
@@ -29,15 +29,16 @@ class Finding:
     seconds: float = 0.0
     pipelines: set[str] = field(default_factory=set)
     path: Path | None = None
+    resembles: Resemblance | None = None
 
-    def show_worse(self, case: Case, path: Path | None = None) -> None:
+    def show_worse(self, other: Finding) -> None:
         """Of two cases of one cause, a new one stands for it before a known one, and then a miscompilation."""
-        if bool(self.case.known) != bool(case.known):
-            worse = not case.known
+        if bool(self.case.known) != bool(other.case.known):
+            worse = not other.case.known
         else:
-            worse = case.signature.is_worse_than(self.case.signature)
+            worse = other.case.signature.is_worse_than(self.case.signature)
         if worse:
-            self.case, self.path = case, path
+            self.case, self.path, self.resembles = other.case, other.path, other.resembles
 
     def to_json(self) -> dict[str, Any]:
         case, known = self.case, self.case.known
@@ -52,6 +53,7 @@ class Finding:
             "known": known is not None,
             "reason": known and known.reason,
             "link": known and known.link,
+            "resembles": self.resembles and asdict(self.resembles),
             "hits": self.hits,
             "seconds": round(self.seconds, 2),
             "pipelines": sorted(self.pipelines),
@@ -67,7 +69,7 @@ class Tally:
     verdicts: Counter[str] = field(default_factory=Counter)
     # `inputs`, `lanes_left_out`, `unreduced`, `unrepeatable`, `untraced`, `cleared`, `lost_batches`,
     # `internal_errors`, `cpu_total`, `cpu_compiler` (both in microseconds);
-    # in a gate also `identical`, `base_handled`, `head_lost` and `pipelines_lost`.
+    # in a gate also `identical`, `base_handled`, `head_lost` and `pipelines_lost`; in a report `missing_shards`.
     counts: Counter[str] = field(default_factory=Counter)
     # By (pipeline, op, element type, verdict): the programs that held such an op.
     coverage: Counter[tuple[str, str, str, str]] = field(default_factory=Counter)
@@ -130,6 +132,8 @@ class Summary:
             )
         if counts["pipelines_lost"] > _TOLERABLE_LOSS * (len(self.pipelines) + counts["pipelines_lost"]):
             return f"head lacks the passes of {counted(counts['pipelines_lost'], 'pipeline')} that base has"
+        if counts["missing_shards"]:
+            return f"the folders lack {counted(counts['missing_shards'], 'shard')} of the campaign"
         if counts["internal_errors"]:
             return f"{counted(counts['internal_errors'], 'task')} ended in a bug of mxfuzz; please report the traceback"
         if counts["lost_batches"] > _TOLERABLE_LOST_BATCHES:
@@ -175,7 +179,7 @@ def absorb(findings: dict[str, Finding], others: Iterable[Finding]) -> None:
             first.hits += other.hits
             first.seconds = min(first.seconds, other.seconds)
             first.pipelines |= other.pipelines
-            first.show_worse(other.case, other.path)
+            first.show_worse(other)
         else:
             findings[other.case.signature.id] = replace(other, pipelines=set(other.pipelines))
 

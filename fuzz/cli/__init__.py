@@ -22,8 +22,8 @@ _ANY_PATH = click.Path(path_type=Path)
 _COUNT = click.IntRange(min=1)
 # As a shell reports a process that SIGINT ended.
 _INTERRUPTED = 130
-# `git bisect run` skips a commit on this code.
-_BISECT_SKIP = 125
+# `git bisect run` skips a commit on 125, and stops above 127. It would take these two for a bad commit.
+_FOR_BISECT = {Exit.COULD_NOT_TELL: 125, Exit.BAD_INPUT: 128}
 
 
 def _option(name: str, text: str, *names: str, **settings: Any) -> click.Option:
@@ -68,7 +68,7 @@ _PARAMETERS: dict[str, click.Parameter] = {
     "exhaustive": _option("exhaustive", "Try every input, however long it takes.", is_flag=True),
     "trace": _option("trace", "Print every op's results too.", is_flag=True),
     "generic": _option("generic", "Print generic syntax.", is_flag=True),
-    "bisect": _option("bisect", "Exit codes for `git bisect run`: 125 where the build cannot tell.", is_flag=True),
+    "bisect": _option("bisect", "Exit codes for `git bisect run`: 125 to skip a build, 128 to stop.", is_flag=True),
     "reason": _option("reason", "Why the finding is accepted.", required=True),
     "link": _option("link", "The upstream report or ticket."),
     "timeout": _option("timeout", "The compiler's time for one function. Default: 10s."),
@@ -128,9 +128,21 @@ def _callback(place: str) -> Callable[..., None]:
         except Exception:  # Python's own exit code would pass for a finding.
             click.echo(f"{traceback.format_exc()}mxfuzz: this is a bug in mxfuzz; please report it", err=True)
             code = Exit.COULD_NOT_TELL
-        sys.exit(_BISECT_SKIP if values.get("bisect") and code in (Exit.BAD_INPUT, Exit.COULD_NOT_TELL) else code)
+        sys.exit(_FOR_BISECT.get(code, code) if values.get("bisect") else code)
 
     return call
+
+
+class _Command(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        bisecting = "--bisect" in args
+        try:
+            return super().parse_args(ctx, args)
+        except click.UsageError as error:
+            if not bisecting:
+                raise
+            error.show()
+            sys.exit(_FOR_BISECT[Exit.BAD_INPUT])
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -145,4 +157,4 @@ def main() -> None:
 for _name, (_place, _names, _help) in _COMMANDS.items():
     _common = ["config"] if _name == "opt" else ["config", "json"]
     _parameters = [_PARAMETERS[name] for name in (*_names.split(), *_common)]
-    main.add_command(click.Command(_name, callback=_callback(_place), params=_parameters, help=_help))
+    main.add_command(_Command(_name, callback=_callback(_place), params=_parameters, help=_help))

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import random
 import re
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -47,6 +49,8 @@ def _given(options: Options) -> dict[str, Any]:
     fields |= {
         "seconds": options.time and parse_duration(options.time),
         "shard": options.shard and _shard(options.shard),
+        "known": tuple(map(str, options.known)),
+        "no_corpus": options.no_corpus or None,
     }
     return {name: value for name, value in fields.items() if value not in (None, ())}
 
@@ -57,9 +61,11 @@ def _new_plan(options: Options, seconds: float) -> Plan:
 
 
 def _resumed_plan(options: Options, summary: Summary, stored: dict[str, Any], compiler: Compiler) -> Plan:
-    """`--time` is for this part of the campaign. Every other option must be as it was, or left out."""
+    """`--time` is for this part of the campaign, and `--known` adds. The rest must be as they were, or left out."""
     stored = {name: tuple(value) if isinstance(value, list) else value for name, value in stored.items()}
     plan, given = Plan(**stored), _given(options)
+    known = (*plan.known, *given.pop("known", ()))
+    plan = replace(plan, known=tuple(dict.fromkeys(known)), no_corpus=given.pop("no_corpus", plan.no_corpus))
     if "flags" not in given:
         require_safe(plan.flags, compiler.features)
     if seconds := plan.seconds and given.pop("seconds", None):
@@ -114,7 +120,7 @@ def _conduct(options: Options, campaign: Campaign, resumed: bool) -> Exit:
 def _campaign(
     options: Options, plan: Plan, compiler: Compiler, pipelines: list[Pipeline], base: Compiler | None
 ) -> Campaign:
-    known = load_known([*options.known, *options.project.known], corpus=not options.no_corpus)
+    known = load_known([*map(Path, plan.known), *options.project.known], corpus=not plan.no_corpus)
     return Campaign(plan, compiler, pipelines, _out(options), known, base, options.compiler_seconds)
 
 
@@ -125,6 +131,8 @@ def _out(options: Options) -> Path:
 def run(options: Options) -> Exit:
     compiler, out, plan = options.find(), _out(options), _new_plan(options, _RUN_SECONDS)
     if not (options.resume and (out / folder.SUMMARY).exists()):
+        if options.resume:
+            tell(f"{out} holds no campaign to resume, so a new one starts.")
         campaign = _campaign(options, plan, compiler, _pipelines(options, plan, compiler), None)
         with folder.locked(out):
             return _conduct(options, campaign, resumed=False)
@@ -134,7 +142,7 @@ def run(options: Options) -> Exit:
             raise InputError(f"{out}: holds no campaign of `mxfuzz run` to resume")
         plan = _resumed_plan(options, summary, document["plan"], compiler)
         campaign = _campaign(options, plan, compiler, _pipelines(options, plan, compiler), None)
-        campaign.summary, campaign.done = summary, set(document.get("done", ()))
+        campaign.resume(summary, document.get("done", ()))
         return _conduct(options, campaign, resumed=True)
 
 
@@ -154,11 +162,19 @@ def gate(options: Options) -> Exit:
         return _conduct(options, campaign, resumed=False)
 
 
+def _missing_shards(documents: Iterable[dict[str, Any]]) -> int:
+    shards = {tuple(document["plan"]["shard"]) for document in documents if "plan" in document}
+    return sum(max(0, total - found) for total, found in Counter(total for _, total in shards).items())
+
+
 def report(options: Options) -> Exit:
-    parts = [folder.load(path)[0] for path in {path.resolve(): path for path in options.paths}.values()]
+    loaded = [folder.load(path) for path in {path.resolve(): path for path in options.paths}.values()]
+    parts = [summary for summary, _ in loaded]
     if len({part.command for part in parts}) > 1:
         raise InputError("cannot merge the folders of `run` with those of `gate`")
     summary = merged(parts)
+    if missing := _missing_shards(document for _, document in loaded):
+        summary.tally.counts["missing_shards"] = missing
     page = options.out or options.paths[0]
     page = page / "report.html" if page.is_dir() or not page.suffix else page
     page.parent.mkdir(parents=True, exist_ok=True)

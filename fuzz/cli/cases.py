@@ -8,8 +8,9 @@ from pathlib import Path
 from compiler.ir.errors import InputError
 from fuzz.campaign.runner import describe
 from fuzz.cases import case_folders, load_case, save_case
-from fuzz.cli.options import Options
-from fuzz.findings import Case, Known
+from fuzz.cli.options import Options, tell
+from fuzz.findings import Case, Known, Result
+from fuzz.known import load_known, recognise
 from fuzz.replay import replay
 from fuzz.report.terminal import result_text
 from fuzz.selection import semantics_of
@@ -29,10 +30,26 @@ def _load(options: Options) -> dict[Path, Case]:
     return found
 
 
+def _for_bisection(case: Case, result: Result) -> Verdict:
+    if case.counterexample:
+        # A build that gives no program says nothing of a wrong value.
+        failed = result.verdict.is_finding and result.verdict is not Verdict.DIVERGENT
+        return Verdict.REJECTED if failed else result.verdict
+    # A diagnostic in the place of a crash is the fix, or the state before the fault.
+    return result.verdict if result.verdict.is_finding or "is not a pass" in result.message else Verdict.AGREES
+
+
 def repro(options: Options) -> Exit:
     cases = _load(options)
     semantics_of(None, options.target, options.readings)
-    compilers = [options.find(name) for name in options.compilers] or [options.find()]
+    try:
+        compilers = [options.find(name) for name in options.compilers] or [options.find()]
+    except InputError as error:
+        if not options.bisect:
+            raise
+        # The next commit may build.
+        tell(f"mxfuzz: {error}")
+        return Exit.COULD_NOT_TELL
     names = list(map(describe, compilers))
     by_compiler = [replay(list(cases.values()), compiler, options.target, options.readings) for compiler in compilers]
     entries, lines, verdicts = [], [], []
@@ -41,9 +58,7 @@ def repro(options: Options) -> Exit:
         for name, result in zip(names, results, strict=True):
             entries.append({**result.to_json(), "case": str(path), "compiler": name})
             lines += [f"  {line}" for line in result_text(result, name).splitlines()]
-            # In a bisection, a diagnostic in the place of a crash is the fix, or the state before the fault.
-            mended = options.bisect and not case.counterexample and not result.verdict.is_finding
-            verdicts.append(Verdict.AGREES if mended and "is not a pass" not in result.message else result.verdict)
+            verdicts.append(_for_bisection(case, result) if options.bisect else result.verdict)
         if len(compilers) > 1:
             affected = [name for name, result in zip(names, results, strict=True) if result.verdict.is_finding]
             lines.append(f"  Affected: {', '.join(affected) or 'none'}")
@@ -55,9 +70,12 @@ def accept(options: Options) -> Exit:
     folders = options.known or options.project.known[:1]
     if len(folders) != 1:
         raise InputError("give one --known DIR to file the cases in, or set `known` in mxfuzz.toml")
-    cases = list(_load(options).values())
-    # Of a whole campaign, what is known already keeps its own reason.
-    chosen = [case for case in cases if not case.known or len(cases) == 1]
+    if not options.reason.strip():
+        raise InputError("--reason is empty: say why the finding is accepted")
+    named = {path if path.is_dir() else path.parent for path in options.paths}
+    # Of a whole campaign, what is known already keeps its own reason and link.
+    filed = load_known(folders, corpus=False) if folders[0].exists() else []
+    chosen = [case for at, case in _load(options).items() if at in named or not (case.known or recognise(case, filed))]
     paths = [folders[0] / case.signature.id for case in chosen]
     folders[0].mkdir(parents=True, exist_ok=True)
     for case, path in zip(chosen, paths, strict=True):

@@ -7,14 +7,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from compiler.ir.attributes import IntArray, Symbol
+from compiler.ir.attributes import Dense, IntArray, Number, Symbol
 from compiler.ir.builder import make_constant, make_op
+from compiler.ir.literals import float_bits
 from compiler.ir.ops import Form, Op, Program, Value, functions
 from compiler.ir.types import INDEX, FloatType, MemRefType, Scalar, VectorType, element_of
 from fuzz.reduce.draft import Draft, Specimen, bodies
+from oracles.floats.codec import decode
 from oracles.memory import View
 from oracles.registry import width_of
-from oracles.values import Array, Lanes, full, wrap
+from oracles.values import Array, Lanes, dtype, full, wrap
 
 CONSTANTS = ("arith.constant", "index.constant", "llvm.mlir.constant")
 OPTIONAL_ATTRIBUTES = frozenset(
@@ -69,13 +71,15 @@ def isolate_each_op(specimen: Specimen) -> Iterator[Draft]:
 
 
 def return_one_value(specimen: Specimen) -> Iterator[Draft]:
-    """End the function at an op, or return one of its results, or none."""
+    """End the function at an op, or return one of its results, or none, or all but one."""
     body = specimen.program.body
     if len(specimen.program.function.regions[0]) > 1:
         return
     ends = [(end, [value]) for end, op in enumerate(body.ops, 1) for value in op.results if op.name not in CONSTANTS]
     ends += [(end, []) for end, op in enumerate(body.ops[:-1], 1) if not op.results]
-    ends += [(-1, [value]) for value in body.ops[-1].operands]
+    returned = list(body.ops[-1].operands)
+    ends += [(-1, [value]) for value in returned]
+    ends += [(-1, returned[:place] + returned[place + 1 :]) for place in range(len(returned)) if len(returned) > 2]
     for end, values in ends:
         if not any(isinstance(value.type, MemRefType) for value in values):
             draft = Draft(specimen)
@@ -150,6 +154,29 @@ def use_neutral_ops(specimen: Specimen) -> Iterator[Draft]:
             yield draft
 
 
+def _special_lanes(constant: Op) -> Array:
+    value, fmt = constant.attrs.get("value"), element_of(constant.form.results[0])
+    if not isinstance(value, Number | Dense) or not isinstance(fmt, FloatType):
+        return np.zeros(1, bool)
+    return ~np.isfinite(decode(np.array(value.bits, dtype(fmt.width), ndmin=1), fmt))
+
+
+def is_special(constant: Op) -> bool:
+    """Whether it holds a NaN or an infinity."""
+    return bool(_special_lanes(constant).any())
+
+
+def use_finite_constants(specimen: Specimen) -> Iterator[Draft]:
+    for op in _statements(specimen):
+        if op.name in CONSTANTS and is_special(op):
+            value, fmt = op.attrs["value"], element_of(op.form.results[0])
+            assert isinstance(value, Number | Dense) and isinstance(fmt, FloatType)
+            lanes = np.where(_special_lanes(op), float_bits(1.0, fmt), np.array(value.bits, dtype(fmt.width)))
+            draft, finite = Draft(specimen), make_constant(lanes.tolist(), value.type)
+            draft.splice(op, [finite], finite.results)
+            yield draft
+
+
 def enter_callees(specimen: Specimen) -> Iterator[Draft]:
     """A called function on its own."""
     for op in _statements(specimen):
@@ -177,8 +204,19 @@ def bypass_ops(specimen: Specimen) -> Iterator[Draft]:
                 yield draft
 
 
+def reuse_equal_values(specimen: Specimen) -> Iterator[Draft]:
+    """An earlier value that held the same, which skips a round trip of several ops or joins two copies of one."""
+    first: dict[tuple[object, bytes], Value] = {}
+    for value in [*specimen.program.body.args, *(value for op in _statements(specimen) for value in op.results)]:
+        bits = _bits(specimen, value) if _is_data(value) else None
+        if bits is not None and (earlier := first.setdefault((value.type, bits.tobytes()), value)) is not value:
+            draft = Draft(specimen)
+            draft.replace_uses(value, earlier)
+            yield draft
+
+
 def inline_regions(specimen: Specimen) -> Iterator[Draft]:
-    """One branch, the first trip of a loop, or the op under a mask."""
+    """One branch, the first trip of a loop, or the op under a mask. If it yields other types, they are returned."""
     for op in _statements(specimen):
         for position, region in enumerate(op.regions):
             operands = [op.operands[0], *op.operands[3:]] if op.name == "scf.for" else op.operands
@@ -187,8 +225,12 @@ def inline_regions(specimen: Specimen) -> Iterator[Draft]:
                 block = draft.ops[op].regions[position][0]
                 for argument, operand in zip(block.args, operands, strict=False):
                     draft.replace_uses(argument, operand)
-                yielded = block.ops[-1].operands
-                draft.splice(op, block.ops[:-1], yielded[len(yielded) - len(op.results) :])
+                yielded = block.ops[-1].operands[len(block.ops[-1].operands) - len(op.results) :]
+                retypes = tuple(value.type for value in yielded) != op.form.results
+                if retypes and draft.ops[op] in draft.body.ops and len(draft.function.regions[0]) == 1:
+                    del draft.body.ops[draft.body.ops.index(draft.ops[op]) + 1 : -1]
+                    draft.returning(yielded)
+                draft.splice(op, block.ops[:-1], yielded)
                 yield draft
 
 

@@ -10,6 +10,7 @@ from compiler.ir.attributes import Number
 from compiler.ir.ops import Program
 from compiler.ir.printer import print_generic
 from compiler.ir.types import INDEX, element_of
+from fuzz.reduce import memrefs as m
 from fuzz.reduce import proposals as p
 from fuzz.reduce import retyping as r
 from fuzz.reduce.accesses import drop_permutations, is_permuted, skip_views
@@ -24,6 +25,7 @@ _STAGES: list[list[Callable[[Specimen], Iterator[Draft]]]] = [
     [p.remove_effects, p.results_to_arguments, p.values_to_constants, p.bypass_ops, p.inline_regions],
     [
         r.to_scalars,
+        p.reuse_equal_values,
         skip_views,
         drop_permutations,
         p.use_plainer_ops,
@@ -31,7 +33,12 @@ _STAGES: list[list[Callable[[Specimen], Iterator[Draft]]]] = [
         p.use_neutral_ops,
         p.drop_attributes,
         p.lower_indices,
+        p.use_finite_constants,
+        m.make_static,
+        m.use_plain_layouts,
+        m.keep_in_bounds,
         r.use_usual_types,
+        r.use_usual_widths,
         r.shrink_shapes,
     ],
 ]
@@ -51,9 +58,11 @@ def size(program: Program) -> tuple[int, ...]:
     shapes = [shape for type_ in types if (shape := getattr(type_, "shape", None)) is not None]
     return (
         len(ops) - len(leaves),
-        sum((op.name in p.PLAINER) + is_permuted(op) - (op.name in p.NEUTRAL) for op in ops),
+        sum((op.name in p.PLAINER) + is_permuted(op) + m.may_leave(op) - (op.name in p.NEUTRAL) for op in ops),
         sum(len(op.attrs) + len(op.operands) for op in ops if op.name not in p.CONSTANTS),
         sum(r.type_rank(element) for element in set(map(element_of, types))),
+        sum(map(m.oddities, types)),
+        sum(map(p.is_special, leaves)),
         sum(len(shape) + math.prod(n or 16 for n in shape) for shape in shapes),
         sum(min(index.bits, 2) if isinstance(index, Number) else 3 for index in indices),
         2 * len(leaves) + len(program.body.args),

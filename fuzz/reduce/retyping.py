@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 
 from compiler.ir import formats as f
-from compiler.ir.attributes import Attribute, Dense, Number, dense, to_signed
+from compiler.ir.attributes import AffineMap, Attribute, Dense, Number, dense, to_signed
 from compiler.ir.literals import float_bits, float_value
 from compiler.ir.ops import Form, Program
 from compiler.ir.types import (
@@ -27,12 +28,15 @@ from compiler.ir.types import (
     Type,
     VectorType,
     element_of,
+    shape_of,
     with_element,
 )
 from fuzz.reduce.draft import Draft, Specimen, bodies
+from oracles.execute import Inputs
 
 # A fault that shows on several types is reported on the first of these, so that it has one signature.
-_USUAL = (I32, f.F32, I8, IntType(4), I16, I64, f.F16, f.BF16, f.F4E2M1FN, f.F8E4M3FN, f.F8E5M2, f.F8E4M3FNUZ, f.F64)
+_COMMON = (I32, f.F32, I8, I16, I64, IntType(4), f.F16, f.BF16, f.F4E2M1FN, f.F8E4M3FN, f.F8E5M2, f.F8E4M3FNUZ, f.F64)
+_USUAL: tuple[Scalar, ...] = (*_COMMON, *(fmt for fmt in f.STOCK_FORMATS if fmt not in _COMMON))
 
 
 def type_rank(element: Type) -> int:
@@ -56,6 +60,30 @@ def _convert(bits: int, old: Scalar, new: Scalar) -> int:
     half = 1 << (old.width - 1)
     number = (1 << (new.width - 1)) + bits - half if half - 2 < bits < half + 2 else to_signed(bits, old.width)
     return number % (1 << new.width)
+
+
+def with_carried_input(old: Specimen, new: Program, sample: Inputs) -> Inputs:
+    """The sample for a retyped program, after the old input in the new types. A rare input would not come up again."""
+    if old.inputs is None or len(old.inputs) != len(sample):
+        return sample
+    carried = []
+    for was, now, bits, fresh in zip(old.program.body.args, new.body.args, old.inputs, sample, strict=True):
+        source, target = element_of(was.type), element_of(now.type)
+        if not isinstance(source, Scalar) or not isinstance(target, Scalar) or not bits.size:
+            return sample
+        count = math.prod(fresh.shape[:-1])
+        lanes = np.resize(np.roll(bits.ravel(), -old.lane if count < bits.size else 0), count).tolist()
+        lanes = lanes if source is target else [_convert(lane, source, target) for lane in lanes]
+        carried.append(np.concatenate([np.array(lanes, fresh.dtype).reshape(*fresh.shape[:-1], 1), fresh], -1))
+    return carried
+
+
+def _last_dimensions(attrs: Mapping[str, Attribute], rank: int) -> dict[str, Attribute]:
+    """The attributes of a transfer whose vector now has this rank."""
+    order, inside = attrs["permutation_map"], attrs.get("in_bounds")
+    if not isinstance(order, AffineMap) or not isinstance(inside, tuple) or not rank:
+        return {}
+    return {"permutation_map": replace(order, results=order.results[-rank:]), "in_bounds": inside[-rank:]}
 
 
 def _retyped(specimen: Specimen, change: Callable[[Type], Type], lane: int = 0) -> Draft:
@@ -82,6 +110,8 @@ def _retyped(specimen: Specimen, change: Callable[[Type], Type], lane: int = 0) 
         for op in block.ops:
             attrs = {name: attribute(value) if name == "value" else value for name, value in op.attrs.items()}
             form = op.form
+            if "permutation_map" in attrs:
+                attrs |= _last_dimensions(attrs, len(shape_of(change((form.results or form.operands)[0]))))
             op.form = Form.of(form.name, map(change, form.operands), map(change, form.results), attrs, form.discardable)
     return draft
 
@@ -127,12 +157,20 @@ def _resizing(old: int, new: int, kinds: tuple[type, ...]) -> Callable[[Type], T
     return change
 
 
-def _replacing(old: Type, new: Type) -> Callable[[Type], Type]:
-    return lambda type_: with_element(type_, new) if element_of(type_) is old else type_
+def _replacing(new: Mapping[Type, Type]) -> Callable[[Type], Type]:
+    return lambda type_: with_element(type_, new[element_of(type_)]) if element_of(type_) in new else type_
 
 
 def use_usual_types(specimen: Specimen) -> Iterator[Draft]:
     for old in dict.fromkeys(map(element_of, types_in(specimen.program))):
         # Where it is a mask, the verifier turns this down.
         for new in [I32] if old is I1 else more_usual(old):
-            yield _retyped(specimen, _replacing(old, new))
+            yield _retyped(specimen, _replacing({old: new}))
+
+
+def use_usual_widths(specimen: Specimen) -> Iterator[Draft]:
+    """All integer types at once and in the same order, since a chain of casts cannot change one at a time."""
+    elements = {element for type_ in types_in(specimen.program) if isinstance(element := element_of(type_), IntType)}
+    old = sorted(elements - {I1}, key=lambda element: element.width)
+    for new in combinations((I8, I16, I32, I64), len(old)) if len(old) > 1 else ():
+        yield _retyped(specimen, _replacing(dict(zip(old, new, strict=True))))

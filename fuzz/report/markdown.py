@@ -47,6 +47,8 @@ def _line(finding: Finding) -> str:
 
 def _in_full(finding: Finding) -> str:
     parts = [f"#### {_title(finding)}", *case_body(finding.case), f"Evidence: {escape(finding.case.confirmation)}"]
+    if finding.resembles:
+        parts.append(f"Resembles the known case {escape(shorten(str(finding.resembles), _PHRASE))}")
     if finding.path:
         parts.append(fenced(shlex.join(["mxfuzz", "repro", str(finding.path)]), "sh"))
     return "\n\n".join(parts)

@@ -63,6 +63,8 @@ def finding_text(finding: Finding, label: str) -> str:
     lines.append(f"Evidence: {case.confirmation}")
     if case.known:
         lines.append(f"Known: {case.known.reason} {case.known.link or ''}".rstrip())
+    if finding.resembles:
+        lines.append(f"Resembles the known case {finding.resembles}")
     if finding.path:
         lines.append(f"Replay: {shlex.join(['mxfuzz', 'repro', str(finding.path)])}")
     body = indent("\n".join(lines), "  ")

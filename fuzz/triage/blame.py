@@ -9,6 +9,7 @@ from compiler.flags import join_passes, split_passes
 from compiler.interface import Flags
 from compiler.ir.ops import Program
 from fuzz.subject import Lowered, Subject
+from fuzz.triage.rewrites import guilty_rewrite
 
 # Passes that do little but run the folders, through each of MLIR's two drivers. Nearly every other pass does that too.
 DRIVERS = ("canonicalize", "convert-ub-to-llvm")
@@ -32,7 +33,19 @@ def fewest_passes(parts: list[Flags], fails: Callable[[Flags], bool]) -> Flags:
     return join_passes(parts)
 
 
+def _shares_the_fault(subject: Subject, driver: Subject, program: Program, fails: Callable[[Lowered], bool]) -> bool:
+    """The driver may be wrong on the same program through a pattern that the subject never runs."""
+    if driver.flags == subject.flags:
+        return True
+    if not fails(driver.recall([program])[0]):
+        return False
+    blame = guilty_rewrite(driver, program, fails, ())
+    return not blame or any(
+        r.pattern == blame.rewrite.pattern for r in subject.compiler.rewrites(program, subject.flags)
+    )
+
+
 def guilty_driver(subject: Subject, program: Program, fails: Callable[[Lowered], bool]) -> str | None:
     """The first pass that only folds, and yet shows the fault."""
-    present = (name for name in DRIVERS if f"--{name}" in subject.compiler.features)
-    return next((name for name in present if fails(subject.with_flags((f"--{name}",)).recall([program])[0])), None)
+    drivers = {name: subject.with_flags((f"--{name}",)) for name in DRIVERS if f"--{name}" in subject.compiler.features}
+    return next((name for name, driver in drivers.items() if _shares_the_fault(subject, driver, program, fails)), None)

@@ -20,6 +20,14 @@ class Blame(NamedTuple):
     before: Program | None = None
     after: Program | Failure | None = None
 
+    @property
+    def remark(self) -> str:
+        """For a wrong program: the verifier's complaint, if the rewrite itself left invalid IR."""
+        if not isinstance(self.after, Failure) or self.after.kind != "invalid":
+            return ""
+        complaint = self.after.message.partition("\n")[0]
+        return f"{complaint}\nThat is the IR after the guilty rewrite. Later ones make it valid, and wrong."
+
 
 def _declined(outcome: Program | Failure) -> bool:
     return isinstance(outcome, Failure) and outcome.kind == "rejected"

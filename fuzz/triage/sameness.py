@@ -10,6 +10,7 @@ import numpy as np
 from compiler.ir.types import MemRefType, Type
 from fuzz.findings import Counterexample
 from fuzz.reduce.draft import Specimen
+from fuzz.reduce.retyping import with_carried_input
 from fuzz.subject import Lowered
 from fuzz.triage.excuse import excuse, scalar_forms
 from fuzz.triage.studies import Studies
@@ -90,9 +91,10 @@ class Sameness:
             try:
                 if not lowered.comparable:
                     continue
-                comparison = lowered.compare(
-                    lowered.sample(0, _FRESH_INPUTS) if candidate.inputs is None else candidate.inputs
-                )
+                inputs = candidate.inputs
+                if inputs is None:
+                    inputs = with_carried_input(best, candidate.program, lowered.sample(0, _FRESH_INPUTS))
+                comparison = lowered.compare(inputs)
                 if not comparison.differs.any():
                     continue
                 self.studies.prefetch(scalar_forms(other.program for other in candidates))

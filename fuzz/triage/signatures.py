@@ -37,7 +37,7 @@ def is_arithmetic(name: str) -> bool:
     return name.startswith(("arith.", "math.", "index."))
 
 
-def _type_name(element: Type) -> str:
+def type_name(element: Type) -> str:
     """Integer faults rarely depend on the width, but their constants do, which keeps them from one usual type."""
     if isinstance(element, IntType):
         return "i1" if element.width == 1 else "sub-byte integer" if element.width < 8 else "integer"
@@ -111,7 +111,7 @@ def signature_of(specimen: Specimen, symptom: Symptom, studied: bool, pass_name:
     ops, input_class = (
         (op_names(specimen.program), symptom.input_class) if studied else essential_ops(specimen, symptom)
     )
-    names = {_type_name(element_of(type_)) for type_ in types_in(specimen.program)}
+    names = {type_name(element_of(type_)) for type_ in types_in(specimen.program)}
     # Masks and indices go with the ops.
     types = names - {"i1", "index"} or names & {"index"} or names
     return Signature(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 
 from compiler.flags import join_passes, pass_name, split_passes, stopping_after
@@ -13,38 +13,23 @@ from compiler.ir.ops import Form, Program
 from fuzz.findings import Case, Counterexample
 from fuzz.reduce.bits import most_telling, simplify
 from fuzz.reduce.draft import Specimen
-from fuzz.reduce.proposals import return_one_value
-from fuzz.reduce.reducer import reduce, size
+from fuzz.reduce.reducer import reduce
 from fuzz.subject import Lowered, Subject
 from fuzz.triage.blame import fewest_passes, guilty_driver, guilty_prefix
 from fuzz.triage.culprits import culprit_of
-from fuzz.triage.excuse import excuse, scalar_forms
+from fuzz.triage.diagnosis import Diagnosis, Suspect, diagnose
+from fuzz.triage.excuse import scalar_forms
 from fuzz.triage.relatives import is_formula, studied_twin, usual_fault
 from fuzz.triage.rewrites import Blame, guilty_rewrite
-from fuzz.triage.sameness import Sameness, fails_to_compile, specimen_of, wrong_inputs
+from fuzz.triage.sameness import Sameness, wrong_inputs
 from fuzz.triage.signatures import signature_of
 from fuzz.triage.studies import Fault, Studies
-from fuzz.triage.symptoms import NEW_POISON, UNDEFINED, Symptom
+from fuzz.triage.symptoms import Symptom
+from fuzz.triage.underlying import underlying
 from fuzz.verdicts import Verdict
 from oracles.compare import Comparison
 from oracles.execute import Inputs, subset
-from oracles.values import Array, Unsupported
-
-
-@dataclass(frozen=True)
-class Suspect:
-    """A failure that no single op accounts for. It has to be reduced."""
-
-    specimen: Specimen
-    symptom: Symptom
-
-
-@dataclass
-class Diagnosis:
-    """The faults of single ops that a program met, with operands that show them, and what is left."""
-
-    faults: dict[Fault, Inputs] = field(default_factory=dict)
-    suspect: Suspect | None = None
+from oracles.values import Array
 
 
 def _without_fast_math(program: Program) -> Program:
@@ -72,31 +57,7 @@ class Triage:
 
     def diagnose(self, lowered: Lowered, comparison: Comparison | None) -> Diagnosis:
         """`comparison` is `None` where the compiler itself failed."""
-        if comparison is None:
-            return self._diagnose_failure(lowered)
-        excused, met = excuse(comparison, self.studies)
-        diagnosis = Diagnosis()
-        for form, operands in met.items():
-            diagnosis.faults = self.studies[form].faults(operands) | diagnosis.faults
-        if (index := excused.judgement.worst()) is not None:
-            diagnosis.suspect = Suspect(specimen_of(excused, index), Symptom.of_input(excused, index))
-        elif not diagnosis.faults:
-            # An empty diagnosis clears the program, so it may not rest on a sample of the lanes.
-            for form, operands in met.items():
-                diagnosis.faults |= self.studies[form].every_fault(operands)
-        return diagnosis
-
-    def _diagnose_failure(self, lowered: Lowered) -> Diagnosis:
-        assert lowered.failure
-        symptom = Symptom.of_failure(lowered.failure)
-        for form in scalar_forms([lowered.source]):
-            if fails_to_compile(self.studies[form].lowered, symptom):
-                return Diagnosis({Fault(form, symptom): []})
-        try:
-            inputs = subset(lowered.sample(0, 1), slice(1))
-        except Unsupported:
-            inputs = None
-        return Diagnosis(suspect=Suspect(Specimen(lowered.source, inputs, lowered.semantics), symptom))
+        return diagnose(self.studies, lowered, comparison)
 
     def cases(self, diagnosis: Diagnosis) -> Iterator[Case]:
         for fault, operands in diagnosis.faults.items():
@@ -128,8 +89,8 @@ class Triage:
             return self._invalid[symptom]
         same = Sameness(self.studies, symptom)
         best = reduce(suspect.specimen, same.first)
-        if other := self._earlier_failure(best, symptom) or self._plain_failure(best, symptom):
-            return self.reduce(other)
+        if cases := list(self.cases(underlying(self.studies, Suspect(best, symptom)))):
+            return cases
         inputs = best.inputs or []
         if symptom.verdict is Verdict.DIVERGENT:
             (lowered,) = self.subject.recall([best.program])
@@ -143,27 +104,6 @@ class Triage:
         if symptom.names_the_cause:
             self._invalid[symptom] = cases
         return cases
-
-    def _earlier_failure(self, best: Specimen, symptom: Symptom) -> Suspect | None:
-        """Undefined behaviour or poison may only follow from a value that was wrong in another way before."""
-        if symptom.error not in (UNDEFINED, NEW_POISON):
-            return None
-        parts = [part for draft in return_one_value(best) if (part := draft.finish()) and part.inputs is not None]
-        parts = [part for part in parts if size(part.program)[0] < size(best.program)[0]]
-        for part, lowered in zip(parts, self.subject.recall([part.program for part in parts]), strict=True):
-            result, comparison = lowered.judge(part.inputs or [])
-            if result.verdict is Verdict.DIVERGENT and (suspect := self.diagnose(lowered, comparison).suspect):
-                return suspect
-        return None
-
-    def _plain_failure(self, best: Specimen, symptom: Symptom) -> Suspect | None:
-        """On one input, a reading can fit a plain fault by chance."""
-        if not symptom.readings:
-            return None
-        (lowered,) = self.subject.recall([best.program])
-        result, comparison = lowered.judge(0)
-        suspect = self.diagnose(lowered, comparison).suspect if result.verdict is Verdict.DIVERGENT else None
-        return suspect if suspect and not suspect.symptom.readings else None
 
     def as_it_is(self, suspect: Suspect) -> list[Case]:
         """The cases of a suspect that is not reduced."""
@@ -230,6 +170,18 @@ class Triage:
         sources = ((early[fault.form].lowered.source, operands, fault.symptom) for fault, operands in usual.items())
         return [case for source in sources for case in self._case(*source, studied=True, final=True)]
 
+    def _reduce_further(self, specimen: Specimen, symptom: Symptom) -> list[Case]:
+        """Another pass runs a faulty folder only on what it happens to visit, which may hold its reduction back."""
+        if symptom.verdict not in (Verdict.DIVERGENT, Verdict.INVALID):
+            # A crash or a hang that one reduction has lost must stay whole.
+            return []
+        inputs = specimen.inputs or []
+        complete = len(inputs) == len(specimen.program.body.args)
+        start = replace(specimen, inputs=subset(inputs, slice(1)) if complete else None)
+        best = reduce(start, Sameness(self.studies, symptom).first)
+        suspect = Suspect(best, symptom)
+        return list(self.cases(underlying(self.studies, suspect))) if best is start else self.reduce(suspect)
+
     def _case(
         self, program: Program, inputs: Inputs, symptom: Symptom, studied: bool, final: bool = False
     ) -> list[Case]:
@@ -250,16 +202,19 @@ class Triage:
         guilty = pass_name(split_passes(subject.flags)[-1])
         # One op on arguments has nothing to fold.
         driver = None if studied else guilty_driver(subject, program, fails)
+        folding = self._under((f"--{driver}",)) if driver else self
+        if driver not in (None, guilty) and (cases := folding._reduce_further(specimen, symptom)):
+            return cases
         signature = signature_of(specimen, symptom, studied, guilty, driver or guilty)
-        suspected = subject.with_flags((f"--{driver}",)) if driver else subject
-        blame = None if symptom.verdict is Verdict.TIMEOUT else guilty_rewrite(suspected, program, fails, signature.ops)
+        hangs = symptom.verdict is Verdict.TIMEOUT
+        blame = None if hangs else guilty_rewrite(folding.subject, program, fails, signature.ops)
         if blame and not final and (cases := self._around_the_rewrite(program, inputs, studied, blame)):
             return cases
-        signature = replace(signature, culprit=culprit_of(signature, specimen, blame))
+        signature = replace(signature, culprit=culprit_of(signature, specimen, blame, lowered.failure))
         pattern = blame.rewrite.pattern if blame else ""
         case = Case(signature, program, subject.flags, lowered.semantics, subject.compiler.version, pattern=pattern)
         if lowered.failure:
             return [replace(case, message=lowered.failure.message)]
         comparison = lowered.compare(inputs)
         example = Counterexample.of(comparison, int(most_telling(comparison)[0]))
-        return [replace(case, counterexample=example, lowered=comparison.target)]
+        return [replace(case, counterexample=example, lowered=comparison.target, message=blame.remark if blame else "")]

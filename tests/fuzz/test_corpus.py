@@ -3,6 +3,9 @@
 import pytest
 
 from compiler.discover import find_compiler
+from compiler.pipelines import stock_pipelines
+from fuzz.campaign.batch import Job
+from fuzz.campaign.recall import Recall, concerns, run_recall
 from fuzz.cases import case_folders, load_case
 from fuzz.known import CORPUS, is_builtin
 from fuzz.replay import replay
@@ -23,6 +26,16 @@ def test_each_case_fails_just_where_it_is_said_to(corpus, tool, major):
     results = replay(list(cases.values()), find_compiler(tool(f"mlir-opt-{major}"), timeout=2))
     failing = {name: result.verdict for name, result in zip(cases, results, strict=True) if result.verdict.is_finding}
     assert failing == {name: case.signature.verdict for name, case in cases.items() if major in case.known.wrong_on}
+
+
+@pytest.mark.parametrize("major", [19, 22])
+def test_no_stock_build_is_worse_than_a_case_of_an_older_one(corpus, tool, major):
+    """A campaign would report that as new, every night. Such a case is shipped without its `lowered.mlir`."""
+    compiler = find_compiler(tool(f"mlir-opt-{major}"))
+    job = Job(f"corpus {major}", compiler, None, 0, None, (), None, None, remote=False)
+    pipelines = stock_pipelines(compiler)
+    cases = tuple(case for case in corpus.values() if case.lowered and concerns(case, pipelines))
+    assert cases and not [case.signature.title for case in run_recall(Recall(job, cases)).findings.cases]
 
 
 def test_the_deliberate_faults_of_the_built_in_compiler_replay(corpus):

@@ -1,9 +1,8 @@
 // RUN: mlir-opt %s --canonicalize
 
-func.func @f(%arg0: index) -> i1 {
-  %0 = arith.constant 3 : index
-  %1 = index.constant 0
-  %2 = index.sub %0, %arg0
-  %3 = index.cmp ugt(%2, %1)
-  return %3 : i1
+func.func @f(%arg0: index, %arg1: index) -> i1 {
+  %0 = index.constant 0
+  %1 = index.sub %arg0, %arg1
+  %2 = index.cmp ugt(%1, %0)
+  return %2 : i1
 }

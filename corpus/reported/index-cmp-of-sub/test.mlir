@@ -10,22 +10,23 @@
 // @main returns the number of wrong lanes.
 // CHECK: {{^0$}}
 
-func.func @f(%arg0: index) -> i1 {
-  %0 = arith.constant 3 : index
-  %1 = index.constant 0
-  %2 = index.sub %0, %arg0
-  %3 = index.cmp ugt(%2, %1)
-  return %3 : i1
+func.func @f(%arg0: index, %arg1: index) -> i1 {
+  %0 = index.constant 0
+  %1 = index.sub %arg0, %arg1
+  %2 = index.cmp ugt(%1, %0)
+  return %2 : i1
 }
 
 func.func @main() -> i32 {
   %0 = arith.constant 0 : i32
-  %1 = arith.constant 0x4 : i64
+  %1 = arith.constant 0x0 : i64
   %2 = arith.index_cast %1 : i64 to index
-  %result0 = func.call @f(%2) : (index) -> i1
-  %4 = arith.constant 0x1 : i1
-  %5 = arith.cmpi ne, %result0, %4 : i1
-  %6 = arith.extui %5 : i1 to i32
-  %7 = arith.addi %0, %6 : i32
-  return %7 : i32
+  %3 = arith.constant 0x1 : i64
+  %4 = arith.index_cast %3 : i64 to index
+  %result0 = func.call @f(%2, %4) : (index, index) -> i1
+  %6 = arith.constant 0x1 : i1
+  %7 = arith.cmpi ne, %result0, %6 : i1
+  %8 = arith.extui %7 : i1 to i32
+  %9 = arith.addi %0, %8 : i32
+  return %9 : i32
 }

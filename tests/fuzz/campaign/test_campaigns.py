@@ -13,7 +13,9 @@ from click.testing import CliRunner
 
 from fuzz.campaign import folder, runner
 from fuzz.campaign.summary import Summary
+from fuzz.cases import load_case
 from fuzz.cli import main
+from fuzz.findings import Known
 
 FAULTY = ("--compiler", "builtin", "--pipeline", "gfx950-unguarded", "--profile", "scaling", "--no-corpus")
 CAMPAIGN = ("run", *FAULTY, "--seed", 1, "--programs", 24)
@@ -99,6 +101,59 @@ def test_a_second_night_knows_what_was_accepted(mxfuzz):
     assert all(finding["reason"] == "on purpose" and finding["hits"] for finding in second["findings"])
     assert outcome(saved("mxfuzz-out/previous-1")) == outcome(first)
     assert set(mxfuzz.verdicts("repro", "mxfuzz-out", "--compiler", "builtin", code=1)) == {"divergent"}
+
+
+def test_accepting_the_rest_of_a_campaign_keeps_an_earlier_reason(mxfuzz):
+    first, *rest = mxfuzz.json(*CAMPAIGN, "--jobs", 1, code=1)["findings"]
+    assert "--reason is empty" in mxfuzz.refusal("accept", first["path"], "--known", "known", "--reason", " ")
+    mxfuzz("accept", first["path"], "--known", "known", "--reason", "its own", "--link", "https://example.org/1")
+    accepted = mxfuzz.json("accept", "mxfuzz-out", "--known", "known", "--reason", "the rest")["accepted"]
+    assert rest and {entry["name"] for entry in accepted} == {finding["id"] for finding in rest}
+    assert load_case(Path("known", first["id"])).known == Known("its own", "https://example.org/1")
+    mxfuzz("accept", Path(first["path"], "case.json"), rest[0]["path"], "--known", "known", "--reason", "by name")
+    assert load_case(Path("known", first["id"])).known == Known("by name")
+
+
+def test_a_resumed_campaign_knows_what_was_accepted_and_remembers_the_folder(mxfuzz):
+    first = mxfuzz(*CAMPAIGN, "--jobs", 1, "--resume", code=1)
+    assert "no campaign to resume" in first.stderr
+    mxfuzz("accept", "mxfuzz-out", "--known", "known", "--reason", "on purpose")
+    for options in ("--known", "known"), ():
+        resumed = mxfuzz.json("run", "--compiler", "builtin", "--resume", *options)
+        assert {finding["reason"] for finding in resumed["findings"]} == {"on purpose"}
+        assert (saved()["plan"]["known"], saved()["plan"]["no_corpus"]) == (["known"], True)
+    mxfuzz("report", "mxfuzz-out")
+
+
+def test_a_report_that_lacks_a_shard_cannot_tell(mxfuzz):
+    sound = ("--compiler", "builtin", "--pipeline", "gfx950", "--profile", "scaling", "--programs", 8, "--jobs", 1)
+    for shard in "012":
+        mxfuzz("run", *sound, "--seed", 1, "--shard", f"{shard}/2", "--out", shard)
+    mxfuzz("report", "1", "2")
+    assert mxfuzz.json("report", "0", "2", code=3)["doubt"] == "the folders lack 1 shard of the campaign"
+
+
+def test_a_new_finding_names_the_known_case_that_it_resembles_in_every_report(mxfuzz, tool):
+    night = (
+        "--compiler",
+        tool("mlir-opt-22"),
+        "--no-corpus",
+        "--profile",
+        "conversions",
+        "--seed",
+        1,
+        "--programs",
+        60,
+    )
+    flags = ("--jobs", 1, "--", "--arith-expand=include-f4e2m1=true")
+    first = mxfuzz.json("run", *night, *flags, code=1)["findings"]
+    sign, tie = (next(f for f in first if words in f["title"]) for words in ("wrong sign", "on a tie"))
+    mxfuzz("accept", sign["path"], "--known", "known", "--reason", "a lost sign")
+    second = mxfuzz.json("run", *night, "--known", "known", "--markdown", "out.md", *flags, code=1)["findings"]
+    hints = {finding["id"]: finding["resembles"] for finding in second}
+    assert hints[tie["id"]] == {"id": sign["id"], "reason": "a lost sign"} and hints[sign["id"]] is None
+    mxfuzz("report", "mxfuzz-out", "--out", "out.html", code=1)
+    assert all(f"{sign['id']}: a lost sign" in Path(name).read_text() for name in ("out.md", "out.html"))
 
 
 def test_passes_that_change_nothing_cannot_tell(mxfuzz):

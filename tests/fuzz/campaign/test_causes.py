@@ -1,5 +1,6 @@
 """A failure that a campaign has seen ends as a case or as a doubt, never as a pass."""
 
+import time
 from dataclasses import replace
 
 import pytest
@@ -9,7 +10,7 @@ from compiler.interface import Failure
 from compiler.ir.builder import clone
 from compiler.ir.ops import Form, Program
 from compiler.ir.parser import parse
-from fuzz.campaign.batch import Batch, Harvest
+from fuzz.campaign.batch import Batch, Harvest, Job, bench_for
 from fuzz.campaign.causes import Budget, Causes, Search
 from fuzz.campaign.runner import Campaign, Plan
 from fuzz.campaign.summary import Finding, merged
@@ -209,3 +210,11 @@ def test_such_a_failure_is_no_regression_if_base_has_it_too():
 def test_a_failure_that_never_comes_back_forbids_a_pass(campaign):
     _, found = search_after_one_failure(Adds(needs="nothing"))
     assert not found.cases and absorb(campaign, Harvest(findings=found)).exit == 3
+
+
+def test_a_gate_whose_time_is_up_judges_all_that_it_has_compiled():
+    plain = Program(parse("func.func @f(%a: i32) -> i32 {\n return %a : i32\n}"))
+    bench = bench_for(Job("late", Adds(), Adds(needs="nothing"), 0, None, (), None, None, remote=False))
+    lowered = bench.triage(PIPELINE).subject.lower([plain, plain, PROGRAM])
+    verdicts = bench.examine(PIPELINE, lowered, [0, 0, 0], Budget(deadline=time.time() - 1), harvest := Harvest())
+    assert verdicts == ["unchanged", "unchanged", "divergent"] and harvest.findings.cases

@@ -107,6 +107,16 @@ def test_repro_says_which_builds_are_affected(mxfuzz, tool, case):
         mxfuzz("repro", case, "--compiler", compiler, "--bisect", code=code)
 
 
+@pytest.mark.parametrize("flag", ["", "--help", "include-f4e2m1"])
+def test_a_bisection_skips_a_build_that_crashes_before_it_gives_a_value(mxfuzz, wrapper, case, flag):
+    mxfuzz("repro", case, "--compiler", wrapper("broken", flag, "kill -SEGV $$"), "--bisect", code=125)
+
+
+@pytest.mark.parametrize("mistake", [("no-such-case",), ("--reading", "scale=odd"), ("--tiemout", "5s")])
+def test_a_mistake_in_the_command_stops_a_bisection(mxfuzz, case, mistake):
+    assert mxfuzz("repro", case, *BUILTIN, "--bisect", *mistake, code=128).stderr
+
+
 def test_a_reproducer_runs_as_it_is_and_may_be_edited(mxfuzz, case):
     source = case / "repro.mlir"
     assert mxfuzz.verdicts("check", source, "--compiler", "mlir-opt-22", code=1) == ["divergent"]

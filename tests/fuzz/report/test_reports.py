@@ -17,7 +17,7 @@ from compiler.ir.ops import Program
 from compiler.ir.parser import parse
 from fuzz.campaign.summary import Finding, Summary, Tally
 from fuzz.data import parse_inputs
-from fuzz.findings import Case, Known, Signature
+from fuzz.findings import Case, Known, Resemblance, Signature
 from fuzz.report.html import bit_fields, html_report
 from fuzz.report.junit import junit_report
 from fuzz.report.markdown import markdown_report
@@ -60,6 +60,7 @@ def mixed():
 def hostile():
     fields = {"message": HOSTILE, "confirmation": HOSTILE, "compiler_version": HOSTILE, "flags": (HOSTILE,)}
     summary = summary_of(finding(HOSTILE, **fields), finding("k" + HOSTILE, Known(HOSTILE, "javascript:x()")))
+    summary.new[0].resembles = Resemblance(HOSTILE, HOSTILE)
     summary.compilers[HOSTILE] = HOSTILE
     summary.tally.unsupported[HOSTILE] = 1
     summary.tally.coverage[HOSTILE, HOSTILE, HOSTILE, "agrees"] = 1

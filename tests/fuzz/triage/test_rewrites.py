@@ -153,14 +153,12 @@ def test_invalid_ir_from_a_known_pattern_is_known_whatever_the_verifier_says(cas
         ("f32 fastmath<nnan>", "/llvm.fsub/s/<nnan>/<nnan, ninf>/"),
     ],
 )
-def test_a_known_fault_on_f32_does_not_cover_another_on_a_relative(cases, mlir, tool, tmp_path, type_, edit):
-    wrapper = tmp_path / "mutant"
-    wrapper.write_text(f"#!/bin/bash\nset -o pipefail\n{tool('mlir-opt-22')} \"$@\" | sed '{edit}'\n")
-    wrapper.chmod(0o755)
+def test_a_known_fault_on_f32_does_not_cover_another_on_a_relative(cases, mlir, wrapper, type_, edit):
     type_, _, flags = type_.partition(" ")
     text = math("expm1", type_).replace("%0 :", f"%0 {flags} :")
-    stock, mutant = (cases(c, text, "--convert-math-to-llvm") for c in (mlir, find_compiler(str(wrapper))))
-    assert not all(recognise(case, stock.values()) for case in mutant.values())
+    mutant = find_compiler(str(wrapper("mutant", "math-to-llvm", f"$real \"$@\" | sed '{edit}'")))
+    stock, changed = (cases(c, text, "--convert-math-to-llvm") for c in (mlir, mutant))
+    assert not all(recognise(case, stock.values()) for case in changed.values())
 
 
 TWO_TYPES = """func.func @f(%lane: index, %m: memref<1x65xi32>, %a: vector<1x64xi32>) -> i32 {
@@ -176,11 +174,13 @@ TWO_TYPES = """func.func @f(%lane: index, %m: memref<1x65xi32>, %a: vector<1x64x
 }"""
 
 
-def test_invalid_ir_that_ends_as_a_wrong_program_has_the_id_of_that_ir_and_is_not_covered_by_it(cases, mlir):
+def test_invalid_ir_that_ends_as_a_wrong_program_has_the_id_of_that_ir_and_is_covered_only_by_the_same(cases, mlir):
     [wrong] = cases(mlir, TWO_TYPES, f"{WARP} hoist-uniform=true").values()
     invalid = replace(wrong, signature=replace(wrong.signature, verdict=Verdict.INVALID))
     assert wrong.signature.verdict == "divergent" and wrong.signature.id.startswith("invalid-WarpOpElementwise")
-    assert recognise(invalid, [wrong]) and not recognise(wrong, [invalid])
+    other = replace(invalid, message="error: 'vector.extract' op expected position attribute #1 to be smaller")
+    assert "requires the same type" in wrong.message
+    assert recognise(other, [wrong]) and recognise(wrong, [invalid]) and not recognise(wrong, [other])
     for order in ([wrong, invalid], [invalid, wrong]):
         findings = {}
         absorb(findings, map(Finding, order))

@@ -1,0 +1,118 @@
+"""Edits that make memref types plainer, so that only what a fault needs of a layout is left to tell it apart."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from compiler.ir.attributes import DYNAMIC, TRUE, Attribute, IntArray
+from compiler.ir.ops import Form, Op, Value
+from compiler.ir.types import MemRefType, Strided, Type, shape_of
+from fuzz.reduce.draft import Draft, Specimen, bodies
+from oracles.memory import View
+from oracles.values import Lanes, signed
+
+_WINDOW = ("static_offsets", "static_sizes", "static_strides")
+
+
+def oddities(type_: Type) -> int:
+    """How far it is from a static, row-major memref in the default space."""
+    if not isinstance(type_, MemRefType):
+        return 0
+    layout = (type_.layout.offset, *type_.layout.strides) if type_.layout else ()
+    return (*type_.shape, *layout).count(None) + bool(layout) + any(layout[:1]) + (type_.space is not None)
+
+
+def may_leave(op: Op) -> bool:
+    """Whether it is a transfer that is allowed to go out of bounds."""
+    flags = op.attrs.get("in_bounds")
+    return isinstance(flags, tuple) and any(flag != TRUE for flag in flags)
+
+
+def _number(value: Lanes) -> int:
+    return int(signed(value.bits, 64).flat[0])
+
+
+def _ops(specimen: Specimen) -> list[Op]:
+    return [op for block in bodies(specimen.program) for op in block.ops]
+
+
+def _retyped(specimen: Specimen, types: Mapping[Value, Type]) -> Draft:
+    draft = Draft(specimen)
+    for value, type_ in types.items():
+        draft.value(value).type = type_
+    for op in _ops(specimen):
+        draft.ops[op].form = _fitted(draft.ops[op])
+    return draft
+
+
+def _fitted(op: Op, **attrs: Attribute) -> Form:
+    operands, results = ([value.type for value in values] for values in (op.operands, op.results))
+    return Form.of(op.name, operands, results, {**op.attrs, **attrs}, op.form.discardable)
+
+
+def _fix_window(op: Op, given: list[int], fixed: tuple[str, ...]) -> None:
+    """Move the operands of a view, which had the values `given`, into its lists named in `fixed`."""
+    pending = iter(zip(op.operands[1:], given, strict=True))
+    kept, counts, lists = [op.operands[0]], [1], {}
+    for name in _WINDOW:
+        entries = op.attrs[name]
+        assert isinstance(entries, IntArray)
+        pairs = [next(pending) if entry == DYNAMIC else (None, entry) for entry in entries.values]
+        operands = [] if name in fixed else [value for value, _ in pairs if value]
+        lists[name] = replace(entries, values=tuple(number for _, number in pairs)) if name in fixed else entries
+        kept += operands
+        counts.append(len(operands))
+    op.operands = kept
+    op.form = _fitted(op, operandSegmentSizes=IntArray(tuple(counts), 32), **lists)
+
+
+def _as_seen(type_: MemRefType, view: View, fixed: tuple[str, ...]) -> MemRefType:
+    offsets, sizes, strides = (name in fixed for name in _WINDOW)
+    layout = type_.layout and Strided(
+        tuple(map(_number, view.strides)) if strides else type_.layout.strides,
+        _number(view.offset) if offsets else type_.layout.offset,
+    )
+    return replace(type_, shape=tuple(map(_number, view.sizes)) if sizes else type_.shape, layout=layout)
+
+
+def make_static(specimen: Specimen) -> Iterator[Draft]:
+    """Offsets, sizes and strides as the input had them: all three, or one."""
+    seen = specimen.seen
+    views = {value: (value.type, view) for value, view in seen.items() if isinstance(value.type, MemRefType)}
+    for fixed in (_WINDOW, *zip(_WINDOW, strict=True)) if views else ():
+        draft = _retyped(specimen, {value: _as_seen(*pair, fixed) for value, pair in views.items()})
+        for op in (op for op in _ops(specimen) if op.results and op.results[0] in views):
+            copy = draft.ops[op]
+            if _WINDOW[0] in op.attrs:
+                _fix_window(copy, [_number(seen[value]) for value in op.operands[1:]], fixed)
+            elif op.name.startswith("memref.alloc") and "static_sizes" in fixed:
+                copy.operands = []
+                copy.form = _fitted(copy, operandSegmentSizes=IntArray((0, 0), 32))
+        yield draft
+
+
+def use_plain_layouts(specimen: Specimen) -> Iterator[Draft]:
+    """An argument without its layout or its offset, and every memref without its memory space."""
+    args = specimen.program.body.args
+    for arg in args:
+        if isinstance(type_ := arg.type, MemRefType) and type_.layout:
+            yield _retyped(specimen, {arg: replace(type_, layout=None)})
+            yield _retyped(specimen, {arg: replace(type_, layout=replace(type_.layout, offset=0))})
+    values = [*args, *(value for op in _ops(specimen) for value in op.results)]
+    if spaced := {v: replace(v.type, space=None) for v in values if isinstance(v.type, MemRefType) and v.type.space}:
+        yield _retyped(specimen, spaced)
+
+
+def keep_in_bounds(specimen: Specimen) -> Iterator[Draft]:
+    """A transfer that promises to stay in bounds, on its own memref or on an argument with room for it."""
+    for op in filter(may_leave, _ops(specimen)):
+        shape = shape_of((op.results or op.operands)[0].type)
+        drafts = [Draft(specimen)]
+        for arg in specimen.program.body.args:
+            if arg in op.operands and isinstance(type_ := arg.type, MemRefType) and not type_.layout:
+                roomy = tuple(size and size + max(shape) for size in type_.shape)
+                drafts.append(_retyped(replace(specimen, inputs=None), {arg: replace(type_, shape=roomy)}))
+        for draft in drafts:
+            draft.ops[op].form = _fitted(draft.ops[op], in_bounds=(TRUE,) * len(shape))
+            yield draft

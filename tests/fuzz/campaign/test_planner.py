@@ -1,0 +1,49 @@
+import time
+from collections import Counter
+
+import pytest
+
+from compiler.builtin import BuiltinCompiler
+from compiler.pipelines import Pipeline
+from fuzz.campaign.batch import Harvest, Job, Stream
+from fuzz.campaign.planner import Planner
+from fuzz.campaign.runner import Campaign, Plan
+
+COMPILER = BuiltinCompiler()
+PIPELINES = [Pipeline(name, (f"--{name}",)) for name in ("canonicalize", "cse")]
+
+
+def planner(base):
+    return Planner(Job("plan", COMPILER, base, 0, None, (), None, None, remote=False), PIPELINES, ["integers", "index"])
+
+
+def share(batches, wanted):
+    draws = [(batch, draw) for batch in batches for draw in batch.draws]
+    return sum(draw.programs for batch, draw in draws if wanted(batch, draw.stream)) / sum(d.programs for _, d in draws)
+
+
+def test_a_gate_leaves_constants_mostly_to_its_first_pipeline():
+    batches = list(planner(COMPILER).counted(800))
+    first, second = (share(batches[at::2], lambda _, stream: stream.singles == "constants") for at in (0, 1))
+    assert 0 < second < first / 2
+
+
+def test_a_gate_moves_to_the_pipeline_and_the_profile_where_the_builds_differ():
+    plan = planner(COMPILER)
+    first, second = plan.timed(0, 0), plan.timed(1, 0)
+    for batch in (first, second):
+        tried = Counter({draw.stream: draw.programs for draw in batch.draws})
+        plan.learn(batch, Harvest(tried=tried, differed=Counter([Stream("index")] * (batch is second)), seconds=1))
+    later = [plan.timed(index, 0) for index in range(2, 20)]
+    assert share(later, lambda batch, stream: (batch.pipeline, stream.profile) == (second.pipeline, "index")) > 0.7
+
+
+@pytest.mark.parametrize(
+    ("differing", "seconds_late", "goes_on"), [(0, 0, False), (1, 0, True), (30, 0, False), (1, 3600, False)]
+)
+def test_a_gate_goes_past_its_time_for_a_difference_that_it_has_hardly_seen(tmp_path, differing, seconds_late, goes_on):
+    gate = Campaign(Plan(seed=0, seconds=1), COMPILER, PIPELINES[:1], tmp_path, base=COMPILER)
+    plan = gate.planner(remote=False)
+    tasks = gate._tasks(plan, origin=time.monotonic() - 1 - seconds_late)
+    plan.learn(next(tasks), Harvest(differed=Counter([Stream("index")] * differing)))
+    assert (next(tasks, None) is not None) == goes_on
