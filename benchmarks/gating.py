@@ -22,6 +22,15 @@ CHANGES = {
         "/arith.cmpi.*(i32, i32)/s/predicate = 6/predicate = 7/",
     ),
     "predicate of a bounds check": ("convert-vector-to-scf", "/arith.cmpi.*index/s/predicate = 4/predicate = 5/"),
+    "word of `packed_trunc_2xfp8`": (
+        "convert-arith-to-amdgpu",
+        "/packed_trunc_2xfp8/s/wordIndex = 1 :/wordIndex = 0 :/",
+    ),
+    "byte of `cvt.f32.fp8`": ("convert-amdgpu-to-rocdl", "/rocdl.cvt.f32.fp8/s/byteSel = 2 :/byteSel = 3 :/"),
+    "rounding constant of f4": ("arith-expand", "s/value = 2097152 : i32/value = 1048576 : i32/"),
+    "predicate of `roundeven`": ("math-expand-ops", "/arith.cmpi.*(i32, i32)/s/predicate = 5/predicate = 4/"),
+    "predicate of `index.ceildivs`": ("convert-index-to-llvm", "/llvm.icmp/s/predicate = 4/predicate = 5/"),
+    "sign of a sub-byte shift": ("transform-interpreter", "s/arith.shrsi/arith.shrui/"),
 }
 WRAPPER = """#!/bin/bash
 set -o pipefail
