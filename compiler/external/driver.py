@@ -212,8 +212,7 @@ class ExternalCompiler:
                         results[index] = result
         chunks = {index: preamble + texts[index] for index in sources if index not in results}
         outputs = dict(zip(chunks, batcher.run(list(chunks.values())), strict=True))
-        for index, output in (outputs | self._find_invalid(chunks, outputs, flags)).items():
-            results[index] = output if isinstance(output, Failure) else self._accept(output, sources[index])
+        results |= self._accept(outputs | self._find_invalid(chunks, outputs, flags), sources)
         if flaky := _flaky(batcher, list(results.values())):
             results[next(iter(chunks), next(iter(sources)))] = flaky
         return results
@@ -238,14 +237,26 @@ class ExternalCompiler:
             if not (isinstance(second, Failure) and message.partition("\n")[0] in second.message)
         }
 
-    def _accept(self, output: str, source: Program) -> Program | Failure:
-        result = _load(self._build.incoming(output), source)
-        if not isinstance(result, InputError):
-            return result
-        # Valid IR that is beyond our reader is no fault of the compiler.
-        if '"builtin.module"' in output and self._build.tool.run(output.encode(), (), self._seconds).code == 0:
-            return Failure("rejected", f"mxfuzz cannot read the compiler's output: {result}")
-        return Failure("invalid", f"the output is not MLIR in generic form: {result}")
+    def _accept(self, outputs: dict[int, str | Failure], sources: dict[int, Program]) -> dict[int, Program | Failure]:
+        """Valid IR that is beyond our reader is no fault of the compiler, so the compiler judges such output."""
+        results: dict[int, Program | Failure] = {}
+        unread: dict[int, str] = {}
+        for index, output in outputs.items():
+            result = output if isinstance(output, Failure) else _load(self._build.incoming(output), sources[index])
+            if not isinstance(result, InputError):
+                results[index] = result
+            elif isinstance(output, str) and '"builtin.module"' in output:
+                results[index] = Failure("rejected", f"mxfuzz cannot read the compiler's output: {result}")
+                unread[index] = output
+            else:
+                results[index] = Failure("invalid", f"the output is not MLIR in generic form: {result}")
+        reread = Batcher(self._build.tool, (), self._seconds).run(list(unread.values()))
+        for index, again in zip(unread, reread, strict=True):
+            if isinstance(again, Failure):
+                results[index] = Failure(
+                    "invalid", f"{again.message}\n  when the compiler reads its own output".strip()
+                )
+        return results
 
 
 # The two builds of a gate mostly print the same for a batch.

@@ -157,6 +157,19 @@ def test_a_misbehaving_compiler_never_succeeds(fake, fault, kind):
     assert kinds(fake(fault).compile([adding(1), adding(2, "arith.muli"), adding(3)], ("--cse",)))[1] == kind
 
 
+def test_the_compiler_judges_all_output_that_we_cannot_read_in_one_process(fake, processes):
+    """It accepts a negative number in an unsigned float type, and our reader does not."""
+    unreadable = "/arith.constant/s/}> :/}> {a.b = -0.5 : f8E8M0FNU} :/"
+    compiler = fake(f"opt | sed '{unreadable}; s/arith.muli/arith.mulf/'")
+    programs = [adding(number, "arith.muli" if number % 2 else "arith.addi") for number in range(12)]
+    processes.clear()
+    results = compiler.compile(programs, ("--cse",))
+    assert kinds(results) == {number: "invalid" if number % 2 else "rejected" for number in range(12)}
+    assert "does not fit in f8E8M0FNU" in results[0].message
+    assert results[1].message.startswith("error: 'arith.mulf' op") and "f8E8M0FNU" not in results[1].message
+    assert len(processes) == 2
+
+
 def test_a_crash_that_does_not_come_back_is_still_told(fake):
     compiler = fake("if mkdir once; then kill -SEGV $$; else opt; fi")
     [failure] = [r for r in compiler.compile([adding(1), adding(2, "arith.muli")], ()) if isinstance(r, Failure)]
