@@ -65,7 +65,7 @@ def remarks(summary: Summary) -> Iterator[str]:
     if unreached := summary.unreached:
         yield f"No program reached {counted(len(unreached), 'pipeline')}: {', '.join(unreached)}."
     if summary.doubt:
-        yield f"Could not tell: {summary.doubt}."
+        yield f"{'Also' if summary.new else 'Could not tell'}: {summary.doubt}."
 
 
 def facts(summary: Summary) -> list[str]:

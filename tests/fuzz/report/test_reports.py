@@ -67,6 +67,13 @@ def hostile():
     return summary
 
 
+def test_a_finding_is_not_said_to_be_in_doubt():
+    for findings, lead in ([finding("fresh")], "Also"), ([], "Could not tell"):
+        said = markdown_report(summary_of(*findings, verdict="invalid"))
+        assert f"{lead}: next to nothing" in unescape(said).replace("\\", "")
+        assert ("Could not tell" in said) == (not findings)
+
+
 def test_junit_fails_new_findings_and_skips_known_ones():
     suite = fromstring(junit_report(mixed())).find("testsuite")
     assert [suite.get(key) for key in ("tests", "failures", "errors", "skipped")] == ["4", "1", "0", "1"]
