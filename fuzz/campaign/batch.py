@@ -7,11 +7,13 @@ import random
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import NamedTuple
 
 from compiler.interface import Compiler, Failure
+from compiler.ir.errors import InputError
 from compiler.ir.ops import Program
 from compiler.ir.types import Scalar, element_of
 from compiler.pipelines import Pipeline
@@ -192,6 +194,15 @@ def bench_for(job: Job) -> Bench:
     return Bench(job, own(job.compiler), job.base and own(job.base))
 
 
+@contextmanager
+def past_the_users_input() -> Iterator[None]:
+    """Here an `InputError` is about a program or flags that we made: a bug of ours, which must not end a campaign."""
+    try:
+        yield
+    except InputError as error:
+        raise RuntimeError(str(error)) from error
+
+
 def _programs(batch: Batch, features: frozenset[str], rng: random.Random) -> Iterator[tuple[Stream, Program]]:
     for stream, count, start, share in batch.draws:
         profile = PROFILES[stream.profile]
@@ -242,7 +253,8 @@ def run_batch(batch: Batch) -> Harvest:
     else:
         harvest.tally.counts["cpu_compiler"] = _cpu(external) - before
         seeds = [rng.getrandbits(32) for _ in lowered]
-        verdicts = bench.examine(batch.pipeline, lowered, seeds, batch.budget, harvest)
+        with past_the_users_input():
+            verdicts = bench.examine(batch.pipeline, lowered, seeds, batch.budget, harvest)
         useful = [verdict.compared or verdict.is_finding for verdict in verdicts]
     for stream, item, is_useful in zip(streams, lowered, useful, strict=False):
         harvest.tried[stream] += 1

@@ -9,7 +9,7 @@ from compiler.flags import parse_passes
 from compiler.interface import Compiler, Failure, Flags
 from compiler.ir.ops import Program
 from compiler.pipelines import Pipeline
-from fuzz.campaign.batch import Bench, Harvest, Job, bench_for, close
+from fuzz.campaign.batch import Bench, Harvest, Job, bench_for, close, past_the_users_input
 from fuzz.campaign.causes import Budget, Causes, Search
 from fuzz.confirm import confirm
 from fuzz.findings import Case
@@ -96,5 +96,6 @@ def _against_base(bench: Bench, cases: list[Case], harvest: Harvest) -> None:
 def run_recall(recall: Recall) -> Harvest:
     started, bench, harvest = time.monotonic(), bench_for(recall.job), Harvest()
     replay = _against_base if bench.base else _against_record
-    replay(bench, list(recall.cases), harvest)
+    with past_the_users_input():
+        replay(bench, list(recall.cases), harvest)
     return close(harvest, started)

@@ -11,7 +11,11 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+from compiler.discover import find_compiler
+from compiler.ir.errors import InputError
+from compiler.pipelines import stock_pipelines
 from fuzz.campaign import folder, runner
+from fuzz.campaign.causes import Search
 from fuzz.campaign.summary import Summary
 from fuzz.cases import load_case
 from fuzz.cli import main
@@ -173,6 +177,18 @@ def test_a_bug_of_ours_in_a_batch_is_shown_and_forbids_a_pass(capsys):
     assert summary.exit == 0
     summary.tally.add(runner._run(None).tally)
     assert summary.exit == 3 and "Traceback" in capsys.readouterr().err
+
+
+def test_a_complaint_about_a_program_that_we_made_does_not_end_the_campaign(tmp_path, monkeypatch, capsys):
+    def complain(*arguments):
+        raise InputError("no such value")
+
+    monkeypatch.setattr(Search, "run", complain)
+    compiler = find_compiler("builtin")
+    campaign = runner.Campaign(runner.Plan(1, None, 8), compiler, stock_pipelines(compiler)[:1], tmp_path, [])
+    batch = next(campaign.planner(remote=False).counted(8))
+    assert runner._run(batch).tally.counts["internal_errors"] == 1
+    assert "no such value" in capsys.readouterr().err
 
 
 @pytest.fixture
