@@ -53,9 +53,9 @@ def types_in(program: Program) -> list[Type]:
 
 
 def _convert(bits: int, old: Scalar, new: Scalar) -> int:
-    """The same number, or the same limit."""
+    """The same number, or the same limit, as far as the new type has one."""
     if isinstance(old, FloatType) and isinstance(new, FloatType):
-        value = float_value(bits, old)
+        value = float_value(bits, old) if new.signed else abs(float_value(bits, old))
         return new.max_code if math.isnan(value) and new.nan_code is None else float_bits(value, new)
     half = 1 << (old.width - 1)
     number = (1 << (new.width - 1)) + bits - half if half - 2 < bits < half + 2 else to_signed(bits, old.width)
