@@ -111,13 +111,13 @@ def recognise(found: Case, cases: Iterable[Case]) -> Known | None:
 
 
 def resemblance(found: Case, cases: Iterable[Case]) -> Resemblance | None:
-    """The known case that a new one is most like, by its pattern and an op, or by its pass and all ops."""
+    """The known case that a new one is most like: one with its pattern and an op, or its pass and no other op."""
     new, ops = found.signature, op_names(found.program)
 
     def likeness(case: Case) -> tuple[bool, bool, int, bool]:
         old, theirs = case.signature, op_names(case.program)
         by_pattern = bool(found.pattern and ops & theirs) and case.pattern == found.pattern
-        by_ops = old.origin == new.origin and ops == theirs
+        by_ops = old.origin == new.origin and (ops == theirs or (len(theirs) > 1 and ops > theirs))
         return by_pattern or by_ops, by_pattern and by_ops, len(ops & theirs), old.error == new.error
 
     best = max((case for case in cases if applies(case, found.compiler_version)), key=likeness, default=None)

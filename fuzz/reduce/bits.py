@@ -69,8 +69,30 @@ def _variants(lanes: Array, element: Scalar) -> Iterator[Array]:
             yield changed
 
 
+def _ordinary(inputs: Inputs, types: Sequence[Type]) -> Inputs | None:
+    """With small numbers for the NaNs, infinities and zeros, or `None` if every lane is finite.
+
+    Among zeros only a NaN or an infinity shows a misplaced lane, and no change of one lane gets out of that.
+    """
+    plain, special = list(inputs), False
+    for position, element in enumerate(map(element_of, types)):
+        if isinstance(element, FloatType):
+            bits = inputs[position]
+            values = decode(bits, element)
+            small = np.resize(np.array([float_bits(n, element) for n in (1.0, 2.0, 0.5)], bits.dtype), bits.shape)
+            plain[position] = np.where(np.isfinite(values) & (values != 0), bits, small)
+            special |= not np.isfinite(values).all()
+    return plain if special else None
+
+
 def simplify(inputs: Inputs, types: Sequence[Type], fails: Callable[[Inputs], Array]) -> Inputs:
     """From a batch of one. `fails` says which inputs of a batch still fail in the same way."""
+    inputs = _descend(inputs, types, fails)
+    plain = _ordinary(inputs, types)
+    return _descend(plain, types, fails) if plain and fails(plain).all() else inputs
+
+
+def _descend(inputs: Inputs, types: Sequence[Type], fails: Callable[[Inputs], Array]) -> Inputs:
     for _ in range(_ROUNDS):
         before = cost(inputs, types)[0]
         for position, element in enumerate(map(element_of, types)):

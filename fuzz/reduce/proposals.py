@@ -133,25 +133,47 @@ def lower_indices(specimen: Specimen) -> Iterator[Draft]:
                 yield draft
 
 
+def _neutral_for(specimen: Specimen, op: Op) -> Iterator[Draft]:
+    """The op replaced by each neutral one, on a new argument."""
+    bits = _bits(specimen, op.results[0]) if len(op.results) == 1 and _is_data(op.results[0]) else None
+    if bits is None:
+        return
+    type_ = op.results[0].type
+    options: list[tuple[str, int | None]] = [("arith.negf", None)]
+    if not isinstance(element := element_of(type_), FloatType):
+        limits = [("arith.minui", limit) for limit in (int(bits.max()) | 1, 127, 255)]
+        options = [("arith.xori", -1), *limits, ("arith.maxui", int(bits.min())), ("arith.maxui", -128)]
+    for name, constant in options:
+        draft = Draft(specimen)
+        flipped = element.sign_mask if isinstance(element, FloatType) else -(name == "arith.xori")
+        operands = [draft.argument(type_, bits ^ full(flipped, width_of(type_)).bits)]
+        operands += [] if constant is None else [draft.prepend(make_constant(constant, type_))]
+        neutral = make_op(name, operands, [type_])
+        draft.splice(op, [neutral], neutral.results)
+        yield draft
+
+
 def use_neutral_ops(specimen: Specimen) -> Iterator[Draft]:
     """Where a fault needs some op or some range, but not this op, the same op stands in for all."""
     for op in _statements(specimen):
-        bits = _bits(specimen, op.results[0]) if len(op.results) == 1 and _is_data(op.results[0]) else None
-        if op.name in CONSTANTS or op.name in NEUTRAL or bits is None:
+        if op.name not in CONSTANTS and op.name not in NEUTRAL:
+            yield from _neutral_for(specimen, op)
+
+
+def move_the_unknown(specimen: Specimen) -> Iterator[Draft]:
+    """An op on constants may only be there to delay a fold. Its value, and a neutral op for a constant, do the same."""
+    constants = {op.results[0]: op for op in _statements(specimen) if op.name in CONSTANTS}
+    for op in _statements(specimen):
+        if not op.operands or not constants.keys() >= set(op.operands) or len(op.results) != 1:
             continue
-        type_ = op.results[0].type
-        options: list[tuple[str, int | None]] = [("arith.negf", None)]
-        if not isinstance(element := element_of(type_), FloatType):
-            limits = [("arith.minui", limit) for limit in (int(bits.max()) | 1, 127, 255)]
-            options = [("arith.xori", -1), *limits, ("arith.maxui", int(bits.min())), ("arith.maxui", -128)]
-        for name, constant in options:
-            draft = Draft(specimen)
-            flipped = element.sign_mask if isinstance(element, FloatType) else -(name == "arith.xori")
-            operands = [draft.argument(type_, bits ^ full(flipped, width_of(type_)).bits)]
-            operands += [] if constant is None else [draft.prepend(make_constant(constant, type_))]
-            neutral = make_op(name, operands, [type_])
-            draft.splice(op, [neutral], neutral.results)
-            yield draft
+        (value,) = op.results
+        if not _is_data(value) or (bits := _bits(specimen, value)) is None or not bits.size:
+            continue
+        beside = (other for user in _statements(specimen) if value in user.operands for other in user.operands)
+        for constant in dict.fromkeys(constants[other] for other in beside if other in constants):
+            for draft in _neutral_for(specimen, constant):
+                draft.splice(op, (), [draft.prepend(make_constant(bits[..., 0].ravel().tolist(), value.type))])
+                yield draft
 
 
 def _special_lanes(constant: Op) -> Array:

@@ -31,6 +31,7 @@ _STAGES: list[list[Callable[[Specimen], Iterator[Draft]]]] = [
         p.use_plainer_ops,
         p.mirror_roundings,
         p.use_neutral_ops,
+        p.move_the_unknown,
         p.drop_attributes,
         p.lower_indices,
         p.use_finite_constants,

@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 from compiler.builtin import BuiltinCompiler
-from compiler.ir.formats import F32, STOCK_FORMATS
+from compiler.ir.builder import Builder
+from compiler.ir.formats import F8E8M0FNU, F32, STOCK_FORMATS
+from compiler.ir.literals import float_bits
 from compiler.ir.types import I32, VectorType
 from compiler.ir.verifier import verify
 from fuzz.generators import PROFILES, generate
@@ -12,6 +14,7 @@ from fuzz.inputs import make_inputs
 from fuzz.reduce.bits import simplify
 from fuzz.reduce.draft import Specimen
 from fuzz.reduce.reducer import reduce, size
+from fuzz.reduce.retyping import use_usual_types, with_carried_input
 from fuzz.triage.signatures import op_names
 from oracles.execute import subset
 from oracles.floats.codec import decode
@@ -47,3 +50,38 @@ def test_the_bits_of_every_format_can_be_simplified(fmt):
     start = [np.array([fmt.max_code], dtype(fmt.width))]
     [bits] = simplify(start, [fmt], lambda batch: decode(batch[0], fmt) > 1)
     assert decode(bits, fmt).tolist() == [2.0]
+
+
+def test_an_infinity_stays_only_where_ordinary_numbers_do_not_fail():
+    start = [np.zeros((2, 1), np.uint32), np.array([[0x7F800000], [0x40000000]], np.uint32)]
+
+    def simplified(fails):
+        with np.errstate(all="ignore"):
+            inputs = simplify(start, [VectorType((2,), F32)] * 2, lambda batch: fails(*(b.view("f4") for b in batch)))
+        return np.concatenate(inputs).view("f4")
+
+    assert np.isfinite(simplified(lambda x, scale: x[1] * scale[0] != x[1] * scale[1])).all()
+    assert np.isinf(simplified(lambda x, scale: np.isinf(scale[0]))).any()
+
+
+def negating(fmt, bits):
+    builder = Builder()
+    operands = builder.argument(fmt), builder.constant(bits, fmt)
+    return builder.finish([builder.value("arith.negf", [operand]) for operand in operands])
+
+
+@pytest.mark.parametrize("old", STOCK_FORMATS, ids=str)
+def test_every_kind_of_value_follows_a_program_into_every_format(old):
+    magnitudes = {0, 1, old.max_code, old.inf_code or 0, old.nan_code or 0}
+    for bits in magnitudes | {code | old.sign_mask for code in magnitudes}:
+        specimen = Specimen(negating(old, bits), [np.array([bits], dtype(old.width))], Semantics())
+        for new in STOCK_FORMATS:
+            [carried] = with_carried_input(specimen, negating(new, 0), [np.zeros(0, dtype(new.width))])
+            assert int(carried[0]) >> new.width == 0
+        assert old is F32 or any(draft.finish() for draft in use_usual_types(specimen))
+
+
+def test_a_format_with_no_sign_takes_the_magnitude():
+    specimen = Specimen(negating(F32, 0), [np.array([float_bits(-4.0, F32)], np.uint32)], Semantics())
+    [carried] = with_carried_input(specimen, negating(F8E8M0FNU, 0), [np.zeros(0, np.uint8)])
+    assert carried.tolist() == [129]

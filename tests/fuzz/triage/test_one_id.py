@@ -10,8 +10,9 @@ from compiler.interface import Failure
 from compiler.ir.ops import Program
 from compiler.ir.parser import parse
 from compiler.ir.types import I32, VectorType
+from fuzz.cases import load_case
 from fuzz.findings import Known
-from fuzz.known import recognise, resemblance
+from fuzz.known import CORPUS, recognise, resemblance
 from fuzz.reduce.draft import Specimen
 from fuzz.reduce.retyping import with_carried_input
 from fuzz.subject import Lowered
@@ -20,6 +21,7 @@ from oracles.values import Unsupported
 
 EXPAND = "--arith-expand=include-f4e2m1=true include-f8e8m0=true"
 UNROLL = "--convert-vector-to-scf=full-unroll=true"
+TRANSPOSED = "transpose-transfer_read-transfer_write-9e1acda2", "expand_shape-transpose-transfer_read-fde2a5f1"
 
 
 class Broken:
@@ -114,6 +116,13 @@ PAIRS = {
         casts("index_cast", *["index_castui"] * 4, "index_cast"),
     ],
     "the shift that is narrowed": [on_small_numbers(op, 11) for op in ("shli", "shrui")],
+    "which operand delays a fold": [
+        (function(parameter, "i64", constant("k", 1 << 31, "i64"), constant("one", 1, "i64"), *lines), NARROW)
+        for parameter, *lines in (
+            ("%a: i64", "%x = arith.minui %a, %k : i64", "%r = arith.shrsi %x, %one : i64"),
+            ("", "%x = arith.ori %k, %one : i64", "%r = arith.floordivsi %k, %x : i64"),
+        )
+    ],
     "the op whose flags are kept": [
         on_small_numbers(*given, "overflow<nsw>") for given in (("addi", 127), ("muli", 15))
     ],
@@ -247,6 +256,12 @@ def test_a_new_finding_resembles_a_known_one_of_its_pattern_and_stays_new(cases,
     known = [unrelated, replace(sign, known=Known("seen"))]
     assert not recognise(tie, known) and str(resemblance(tie, known)) == f"{sign.signature.id}: seen"
     assert resemblance(tie, [unrelated]) is None
+
+
+def test_a_new_finding_resembles_a_known_one_that_needs_fewer_ops():
+    known, found = (load_case(CORPUS / "found" / f"divergent-{name}") for name in TRANSPOSED)
+    assert not recognise(found, [known]) and resemblance(found, [known]).id == known.signature.id
+    assert resemblance(known, [found]) is None
 
 
 def test_invalid_ir_of_a_folder_is_reduced_further_without_any_input(cases, mlir, monkeypatch):
