@@ -12,6 +12,7 @@ from compiler.interface import Failure
 from compiler.ir.errors import InputError
 from fuzz.cases import case_folders, load_case
 from fuzz.findings import Case, Known, Resemblance, Signature
+from fuzz.triage.culprits import IN_CONTEXT
 from fuzz.triage.relatives import core_ops
 from fuzz.triage.signatures import op_names
 from fuzz.triage.symptoms import Symptom
@@ -89,12 +90,22 @@ def _same_invalid_ir(known: Case, found: Case) -> bool:
     return not op_names(known.program).isdisjoint(op_names(found.program))
 
 
+def _same_reading(known: Case, found: Case) -> bool:
+    """A pattern that follows a reading on any operands does so on constants and vectors too."""
+    old, new = known.signature.culprit, found.signature.culprit
+    if not new or not found.signature.readings:
+        return False
+    return old == replace(new, traits=tuple(trait for trait in new.traits if trait != IN_CONTEXT))
+
+
 def _same_cause(known: Case, found: Case) -> bool:
     old, new = known.signature, found.signature
     if old.id == new.id:
         # Invalid IR covers the wrong program that later rewrites make of it, and not that of other invalid IR.
         return not new.is_worse_than(old) or _complaint(known) == _complaint(found)
-    return _same_invalid_ir(known, found) or (old == new and _same_but_for_names(known, found))
+    if _same_invalid_ir(known, found) or _same_reading(known, found):
+        return True
+    return old == new and _same_but_for_names(known, found)
 
 
 def _reason(case: Case) -> Known:

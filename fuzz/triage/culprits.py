@@ -21,6 +21,7 @@ from fuzz.triage.symptoms import NEW_POISON, OF_A_PASS, UNDEFINED, WRONG_VALUE
 from fuzz.verdicts import Verdict
 from oracles.values import POISON, Lanes
 
+IN_CONTEXT = "in context"
 # Reduction leaves these types wherever the type does not matter.
 _ANY_TYPE = frozenset({"integer", "index", "f32"})
 _METHOD = re.compile(r"(?P<dialect>\w+)::(?P<op>\w+)Op::\w+")
@@ -143,7 +144,7 @@ def _traits(signature: Signature, specimen: Specimen, root: str, ops: set[str]) 
         # Reduction cannot change the widths of a bitcast and of the casts around it together.
         types.discard("sub-byte integer")
     # A fault that takes a constant or a vector must not stand for one that the op has on any operands.
-    context = "in context" * (computes and not _is_alone(specimen.program))
+    context = IN_CONTEXT * (computes and not _is_alone(specimen.program))
     layout = "a dynamic stride" * _has_dynamic_stride(specimen.program, root)
     return tuple(filter(None, (*sorted(types), *signature.readings, error, signature.input_class, context, layout)))
 

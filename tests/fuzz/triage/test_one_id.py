@@ -16,6 +16,7 @@ from fuzz.known import CORPUS, recognise, resemblance
 from fuzz.reduce.draft import Specimen
 from fuzz.reduce.retyping import with_carried_input
 from fuzz.subject import Lowered
+from fuzz.triage.culprits import IN_CONTEXT
 from oracles.readings import Semantics
 from oracles.values import Unsupported
 
@@ -256,6 +257,19 @@ def test_a_new_finding_resembles_a_known_one_of_its_pattern_and_stays_new(cases,
     known = [unrelated, replace(sign, known=Known("seen"))]
     assert not recognise(tie, known) and str(resemblance(tie, known)) == f"{sign.signature.id}: seen"
     assert resemblance(tie, [unrelated]) is None
+
+
+def test_a_reading_on_any_operands_covers_it_on_a_constant_and_not_the_reverse(cases, mlir):
+    line = "%r = arith.scaling_extf %a, %s : f4E2M1FN, f32 to f32"
+    found = cases(mlir, function("%a: f4E2M1FN, %s: f32", "f32", line), EXPAND).values()
+    [general] = (case for case in found if case.signature.readings == ("scale=exponent",))
+
+    def in_context(case, **changes):
+        culprit = replace(case.signature.culprit, traits=(*case.signature.culprit.traits, IN_CONTEXT))
+        return replace(case, signature=replace(case.signature, culprit=culprit, **changes))
+
+    assert recognise(in_context(general), [general]) and not recognise(general, [in_context(general)])
+    assert not recognise(in_context(general, readings=()), [general])
 
 
 def test_a_new_finding_resembles_a_known_one_that_needs_fewer_ops():
