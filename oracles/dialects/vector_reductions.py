@@ -92,6 +92,19 @@ def _spanning(dims: Sequence[int], shape: Sequence[int]) -> Callable[[Array], Ar
     return lambda a: np.broadcast_to(np.expand_dims(a.transpose(order), missing), (*shape, a.shape[-1]))
 
 
+def _products(kind: str, element: Type) -> Kernel:
+    """For an op that goes on to combine them. Only a minimum or a maximum is the same whether they round or not."""
+    multiply = combiner("mul", element)
+
+    def run(m: Machine, *factors: Lanes) -> Lanes:
+        products: Lanes = multiply(m, *factors)
+        if m.latitude and kind in ("add", "mul") and isinstance(element, FloatType):
+            return m.allow(products, ~product_is_exact(decode(combine(np.stack, factors).bits, element), element))
+        return products
+
+    return run
+
+
 @meaning("vector.contract")
 def contract(spec: Spec) -> Kernel:
     *factor_dims, kept = map(_dims, spec.attr("indexing_maps", tuple))
@@ -105,16 +118,12 @@ def contract(spec: Spec) -> Kernel:
     shape = [sizes[dim] for dim in range(len(iterators))]
     spans = [_spanning(dims, shape) for dims in factor_dims]
     promotions = [_promotion(element_of(type_), element) for type_ in factor_types]
-    multiply, reduce, may_fuse = combiner("mul", element), _reducing(spec, shape, kept), _kind(spec) == "add"
+    multiply, reduce = _products(_kind(spec), element), _reducing(spec, shape, kept)
     spec.flags()
 
     def run(m: Machine, lhs: Lanes, rhs: Lanes, accumulator: Lanes) -> Lanes:
         factors = [promote(m, x).move(span) for x, promote, span in zip((lhs, rhs), promotions, spans, strict=True)]
-        products = multiply(m, *factors)
-        if m.latitude and may_fuse and isinstance(element, FloatType):
-            values = decode(combine(np.stack, factors).bits, element)
-            products = m.allow(products, ~product_is_exact(values, element))
-        result: Lanes = reduce(m, products, accumulator)
+        result: Lanes = reduce(m, multiply(m, *factors), accumulator)
         return result
 
     return run
@@ -123,7 +132,7 @@ def contract(spec: Spec) -> Kernel:
 @meaning("vector.outerproduct")
 def outerproduct(spec: Spec) -> Kernel:
     kind, element, shape = _kind(spec), element_of(spec.result), shape_of(spec.result)
-    multiply, accumulate = combiner("mul", element), combiner(kind, element)
+    multiply, products, accumulate = combiner("mul", element), _products(kind, element), combiner(kind, element)
     # The op's documentation guarantees one rounding.
     fused = scalar_kernel("math.fma", element, 3) if kind == "add" and isinstance(element, FloatType) else None
     spans = [_spanning([0], shape), _spanning([1][: len(shape) - 1], shape)]
@@ -133,7 +142,7 @@ def outerproduct(spec: Spec) -> Kernel:
         if accumulator is None:
             result: Lanes = multiply(m, *factors)
         else:
-            result = fused(m, *factors, accumulator) if fused else accumulate(m, multiply(m, *factors), accumulator)
+            result = fused(m, *factors, accumulator) if fused else accumulate(m, products(m, *factors), accumulator)
         if mask is None:
             return result
         inactive = accumulator or m.allow(result, np.ones(1, bool))

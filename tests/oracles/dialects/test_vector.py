@@ -130,6 +130,25 @@ def test_an_outer_product_with_an_accumulator_rounds_once():
     assert run(text, [[[1 + 2**-12], [1 + 2**-12], [[-1]]]]) == [[[[2**-11 + 2**-24]]]]
 
 
+@pytest.mark.parametrize(("kind", "inexact", "exact"), [("mul", ANY, -111.0), ("maximumf", 214.0, 192.0)])
+@pytest.mark.parametrize(
+    "op",
+    [
+        "outerproduct %a, %b, %c {{kind = #vector.kind<{kind}>}} : vector<1xbf16>, vector<1xbf16>",
+        """contract {{indexing_maps = [affine_map<(m, n, k) -> (m, k)>, affine_map<(m, n, k) -> (k, n)>,
+            affine_map<(m, n, k) -> (m, n)>], iterator_types = ["parallel", "parallel", "reduction"],
+            kind = #vector.kind<{kind}>}} %a, %b, %c : vector<1x1xbf16>, vector<1x1xbf16> into vector<1x1xbf16>""",
+    ],
+    ids=["outerproduct", "contract"],
+)
+def test_an_inner_product_need_not_round_where_that_would_show(op, kind, inexact, exact):
+    """24 * 8.9375 is 214.5. Times -0.578125 that gives -124 in bf16, and -123.5 if it is rounded first."""
+    flat = op.startswith("outerproduct")
+    types = ["vector<1xbf16>" if flat else "vector<1x1xbf16>"] * 2 + ["vector<1x1xbf16>"]
+    rows = [[*([x] if flat else [[x]] for x in (24.0, factor)), [[-0.578125]]] for factor in (8.9375, 8.0)]
+    assert run(one_op("vector." + op.format(kind=kind), types, types[2]), rows) == [[[[inexact]]], [[[exact]]]]
+
+
 def every_order(terms, compute, fmt):
     if len(terms) == 1:
         return {terms[0].hex()}
