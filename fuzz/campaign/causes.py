@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import shlex
+import sys
 import time
 from collections import Counter
 from collections.abc import Container, Iterable, Sequence
@@ -9,6 +11,7 @@ from dataclasses import dataclass, field, replace
 
 from compiler.interface import Compiler
 from compiler.ir.ops import Program
+from compiler.ir.pretty import print_custom
 from fuzz.confirm import confirm
 from fuzz.findings import Case, Signature
 from fuzz.reduce.proposals import PLAINER
@@ -201,6 +204,9 @@ class Search:
             self._note([intermittent_case(subject, failed, *trial)])
         else:
             self.causes.unrepeatable += 1
+            # There is no case to save, and this is all that a user has to go on.
+            flags, text = shlex.join(subject.flags), print_custom(suspect.specimen.program.module)
+            print(f"This was {suspect.symptom.verdict} only once, with {flags}:\n{text}", file=sys.stderr)
 
     def _confirm(self) -> None:
         confirmed, doubtful = self.triage.confirmed, []

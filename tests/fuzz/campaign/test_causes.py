@@ -207,9 +207,11 @@ def test_such_a_failure_is_no_regression_if_base_has_it_too():
     assert search_after_one_failure(Crowded(), base=Adds(needs="nothing"))[1].cases
 
 
-def test_a_failure_that_never_comes_back_forbids_a_pass(campaign):
+def test_a_failure_that_never_comes_back_is_shown_and_forbids_a_pass(campaign, capsys):
     _, found = search_after_one_failure(Adds(needs="nothing"))
     assert not found.cases and absorb(campaign, Harvest(findings=found)).exit == 3
+    said = capsys.readouterr().err
+    assert "divergent only once, with --canonicalize --cse" in said and "func.func @f" in said
 
 
 def test_a_gate_whose_time_is_up_judges_all_that_it_has_compiled():
