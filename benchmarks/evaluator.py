@@ -21,16 +21,16 @@ from xdsl.interpreters.arith import ArithFunctions
 from xdsl.interpreters.func import FuncFunctions
 from xdsl.parser import Parser
 
-from compiler.ir.attributes import integer
-from compiler.ir.builder import Builder
-from compiler.ir.formats import F64
-from compiler.ir.ops import Program
-from compiler.ir.printer import print_generic
-from compiler.ir.types import I1, I32, Scalar
-from fuzz.workers import tune_process
-from oracles.execute import execute
-from oracles.machine import Setup
-from oracles.values import Array, dtype
+from mxfuzz.compiler.ir.attributes import integer
+from mxfuzz.compiler.ir.builder import Builder
+from mxfuzz.compiler.ir.formats import F64
+from mxfuzz.compiler.ir.generic.printer import print_generic
+from mxfuzz.compiler.ir.ops import Program
+from mxfuzz.compiler.ir.types import I1, I32, Scalar
+from mxfuzz.fuzz.common.workers import tune_process
+from mxfuzz.oracles.execute import execute
+from mxfuzz.oracles.machine.control import Setup
+from mxfuzz.oracles.machine.values import Array, dtype
 
 PROGRAMS, OPS, ARGUMENTS, TURNS = 5, 20, 3, 3
 # For each type: its ops, its "less than", and how numpy and xDSL hold it.

@@ -13,13 +13,13 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["compiler"]):
-    from compiler.ir.builder import make_function, make_module, make_op
-    from compiler.ir.errors import ParseError
-    from compiler.ir.ops import Block, Op, functions, same_ir
-    from compiler.ir.parser import parse
-    from compiler.ir.pretty import print_custom
-    from compiler.ir.printer import print_generic
-    from compiler.ir.reader import read_generic
+    from mxfuzz.compiler.ir.builder import make_function, make_module, make_op
+    from mxfuzz.compiler.ir.custom.parser import parse
+    from mxfuzz.compiler.ir.custom.pretty import print_custom
+    from mxfuzz.compiler.ir.errors import ParseError
+    from mxfuzz.compiler.ir.generic.printer import print_generic
+    from mxfuzz.compiler.ir.generic.reader import read_generic
+    from mxfuzz.compiler.ir.ops import Block, Op, functions, same_ir
 
 EVERY_OP = Path(__file__).parent.parent / "tests/compiler/ir/every_op.mlir"
 

@@ -23,23 +23,23 @@ from pathlib import Path
 
 import numpy as np
 
-from compiler.discover import find_compiler
-from compiler.interface import Compiler
-from compiler.ir.attributes import Attribute, Dense, IntArray, Number, dense
-from compiler.ir.builder import clone, make_constant
-from compiler.ir.ops import Form, Op, Program, Value, same_ir
-from compiler.ir.printer import print_generic
-from compiler.ir.types import I1, element_of
-from compiler.pipelines import Pipeline, stock_pipelines
-from fuzz.generators import PROFILES, generate
-from fuzz.inputs import enumerate_inputs, enumerate_lanes, input_bits, lane_bits, make_inputs
-from fuzz.inputs.pools import random_bits
-from oracles.compare import Comparison
-from oracles.execute import Inputs
-from oracles.independence import lanes_are_independent
-from oracles.readings import Semantics
-from oracles.registry import width_of
-from oracles.values import Unsupported
+from mxfuzz.compiler.discover import find_compiler
+from mxfuzz.compiler.interface import Compiler
+from mxfuzz.compiler.ir.attributes import Attribute, Dense, IntArray, Number, dense
+from mxfuzz.compiler.ir.builder import clone, make_constant
+from mxfuzz.compiler.ir.generic.printer import print_generic
+from mxfuzz.compiler.ir.ops import Form, Op, Program, Value, same_ir
+from mxfuzz.compiler.ir.types import I1, element_of
+from mxfuzz.compiler.pipelines.stock import Pipeline, stock_pipelines
+from mxfuzz.fuzz.generators import PROFILES, generate
+from mxfuzz.fuzz.inputs import enumerate_inputs, enumerate_lanes, input_bits, lane_bits, make_inputs
+from mxfuzz.fuzz.inputs.pools import random_bits
+from mxfuzz.oracles.compare import Comparison
+from mxfuzz.oracles.execute import Inputs
+from mxfuzz.oracles.independence import lanes_are_independent
+from mxfuzz.oracles.machine.registry import width_of
+from mxfuzz.oracles.machine.values import Unsupported
+from mxfuzz.oracles.readings import Semantics
 
 SUBJECTS = {
     "expand": ("conversions", "scaling", "integers", "float-arith"),

@@ -5,20 +5,20 @@ import random
 from collections import Counter
 from collections.abc import Iterator
 
-from compiler.discover import find_compiler
-from compiler.interface import Compiler
-from compiler.ir.formats import BF16
-from compiler.ir.ops import Program
-from compiler.ir.printer import print_generic
-from compiler.ir.types import element_of
-from compiler.pipelines import stock_pipelines
-from fuzz.generators import PROFILES, generate
-from fuzz.inputs import make_inputs
-from oracles.execute import Inputs, Outcome, count_of, execute, subset
-from oracles.machine import Setup
-from oracles.native import NativeResult, NotNative, run_native
-from oracles.refinement import by_input, constrained, wrong_lanes
-from oracles.values import POISON, Lanes, Unsupported
+from mxfuzz.compiler.discover import find_compiler
+from mxfuzz.compiler.interface import Compiler
+from mxfuzz.compiler.ir.formats import BF16
+from mxfuzz.compiler.ir.generic.printer import print_generic
+from mxfuzz.compiler.ir.ops import Program
+from mxfuzz.compiler.ir.types import element_of
+from mxfuzz.compiler.pipelines.stock import stock_pipelines
+from mxfuzz.fuzz.generators import PROFILES, generate
+from mxfuzz.fuzz.inputs import make_inputs
+from mxfuzz.oracles.execute import Inputs, Outcome, count_of, execute, subset
+from mxfuzz.oracles.machine.control import Setup
+from mxfuzz.oracles.machine.values import POISON, Lanes, Unsupported
+from mxfuzz.oracles.native import NativeResult, NotNative, run_native
+from mxfuzz.oracles.refinement import by_input, constrained, wrong_lanes
 
 INPUTS = 64
 BATCH = 200

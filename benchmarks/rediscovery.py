@@ -16,9 +16,9 @@ from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
-from fuzz.cases import case_folders, load_case
-from fuzz.known import CORPUS
-from fuzz.wording import table
+from mxfuzz.fuzz.cases.known import CORPUS
+from mxfuzz.fuzz.cases.store import case_folders, load_case
+from mxfuzz.fuzz.common.wording import table
 
 
 def matches(case, finding):

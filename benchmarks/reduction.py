@@ -14,18 +14,18 @@ import tempfile
 import time
 from pathlib import Path
 
-from compiler.discover import find_compiler
-from compiler.ir.ops import Program
-from compiler.ir.parser import parse
-from compiler.ir.pretty import print_custom
-from compiler.pipelines import stock_pipelines
-from fuzz.generators import PROFILES, generate
-from fuzz.reduce.draft import bodies
-from fuzz.reduce.proposals import CONSTANTS
-from fuzz.selection import semantics_of
-from fuzz.subject import Subject
-from fuzz.triage.triage import Triage
-from fuzz.wording import table
+from mxfuzz.compiler.discover import find_compiler
+from mxfuzz.compiler.ir.custom.parser import parse
+from mxfuzz.compiler.ir.custom.pretty import print_custom
+from mxfuzz.compiler.ir.ops import Program
+from mxfuzz.compiler.pipelines.stock import stock_pipelines
+from mxfuzz.fuzz.common.wording import table
+from mxfuzz.fuzz.generators import PROFILES, generate
+from mxfuzz.fuzz.judging.selection import semantics_of
+from mxfuzz.fuzz.judging.subject import Subject
+from mxfuzz.fuzz.reduce.draft import bodies
+from mxfuzz.fuzz.reduce.proposals import CONSTANTS
+from mxfuzz.fuzz.triage.triage import Triage
 
 SOURCES = {
     "expand": "conversions",

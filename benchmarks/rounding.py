@@ -14,11 +14,11 @@ import ml_dtypes
 import numpy as np
 from gfloat import formats
 
-from compiler.ir.formats import BF16, F4E2M1FN, F8E4M3FN, F8E5M2
-from compiler.ir.types import FloatType
-from fuzz.workers import tune_process
-from oracles.floats.codec import Mode, decode, encode
-from oracles.values import Array, dtype
+from mxfuzz.compiler.ir.formats import BF16, F4E2M1FN, F8E4M3FN, F8E5M2
+from mxfuzz.compiler.ir.types import FloatType
+from mxfuzz.fuzz.common.workers import tune_process
+from mxfuzz.oracles.floats.codec import Mode, decode, encode
+from mxfuzz.oracles.machine.values import Array, dtype
 
 COUNT, TURNS = 1 << 16, 15
 FORMATS = {

@@ -7,15 +7,15 @@ import itertools
 
 import numpy as np
 
-from compiler.builtin import BuiltinCompiler
-from compiler.ir.builder import Builder
-from compiler.ir.formats import BF16, F8E8M0FNU, F16, F32, FORMATS
-from compiler.ir.ops import Program
-from compiler.ir.types import FloatType
-from compiler.passes.targets import TARGETS
-from fuzz.inputs import make_inputs
-from oracles.compare import Comparison
-from oracles.readings import READINGS, Semantics
+from mxfuzz.compiler.builtin.driver import BuiltinCompiler
+from mxfuzz.compiler.builtin.passes.targets import TARGETS
+from mxfuzz.compiler.ir.builder import Builder
+from mxfuzz.compiler.ir.formats import BF16, F8E8M0FNU, F16, F32, FORMATS
+from mxfuzz.compiler.ir.ops import Program
+from mxfuzz.compiler.ir.types import FloatType
+from mxfuzz.fuzz.inputs import make_inputs
+from mxfuzz.oracles.compare import Comparison
+from mxfuzz.oracles.readings import READINGS, Semantics
 
 INPUTS = 16_384
 POLICIES = ("guarded", "approximate", "unguarded")

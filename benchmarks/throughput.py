@@ -20,12 +20,12 @@ from pathlib import Path
 
 import psutil
 
-from compiler.discover import find_compiler
-from compiler.ir.pretty import print_custom
-from compiler.ir.types import VectorType
-from compiler.pipelines import stock_pipelines
-from fuzz.generators import PROFILES, generate
-from fuzz.wording import table
+from mxfuzz.compiler.discover import find_compiler
+from mxfuzz.compiler.ir.custom.pretty import print_custom
+from mxfuzz.compiler.ir.types import VectorType
+from mxfuzz.compiler.pipelines.stock import stock_pipelines
+from mxfuzz.fuzz.common.wording import table
+from mxfuzz.fuzz.generators import PROFILES, generate
 
 PIPELINES = {"expand": ("conversions", "narrow-arith", "scaling"), "gfx950-rocdl": ("conversions", "scaling")}
 COMPARED = ("agrees", "divergent")

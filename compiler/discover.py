@@ -7,10 +7,10 @@ import re
 import shutil
 from pathlib import Path
 
-from compiler.external.driver import ExternalCompiler
-from compiler.external.iree import native_binary
-from compiler.interface import Compiler
-from compiler.ir.errors import InputError
+from mxfuzz.compiler.external.driver import ExternalCompiler
+from mxfuzz.compiler.external.iree import native_binary
+from mxfuzz.compiler.interface import Compiler
+from mxfuzz.compiler.ir.errors import InputError
 
 
 def _default_name() -> str:
@@ -23,7 +23,7 @@ def find_compiler(name: str | None, timeout: float | None = None) -> Compiler:
     """By default `mlir-opt`, else the newest `mlir-opt-NN`, else the built-in one. `timeout` is for one program."""
     name = _default_name() if name is None else name
     if name == "builtin":
-        from compiler.builtin import BuiltinCompiler  # Slow to import, and most runs do not need it.
+        from mxfuzz.compiler.builtin.driver import BuiltinCompiler  # Slow to import, and most runs do not need it.
 
         return BuiltinCompiler()
     path = shutil.which(os.path.expanduser(name))

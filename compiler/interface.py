@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Protocol
 
-from compiler.ir.ops import Op, Program
+from mxfuzz.compiler.ir.ops import Op, Program
 
 # Command-line arguments that name passes, one per entry, with no shell quoting.
 Flags = tuple[str, ...]

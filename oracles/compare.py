@@ -10,13 +10,13 @@ from functools import cached_property
 
 import numpy as np
 
-from compiler.ir.limits import LIMITS
-from compiler.ir.ops import Program
-from oracles.execute import Inputs, Outcome, execute, possible_waves, subset
-from oracles.machine import Observer, Setup
-from oracles.readings import READINGS, Semantics
-from oracles.refinement import by_input, constrained, mismatches
-from oracles.values import ANYTHING, Array, Unsupported
+from mxfuzz.compiler.ir.limits import LIMITS
+from mxfuzz.compiler.ir.ops import Program
+from mxfuzz.oracles.execute import Inputs, Outcome, execute, possible_waves, subset
+from mxfuzz.oracles.machine.control import Observer, Setup
+from mxfuzz.oracles.machine.values import ANYTHING, Array, Unsupported
+from mxfuzz.oracles.readings import READINGS, Semantics
+from mxfuzz.oracles.refinement import by_input, constrained, mismatches
 
 _ALTERNATIVES = [f"{name}={value}" for name, reading in READINGS.items() for value in reading.answers]
 # An input's explanation is a set of `_ALTERNATIVES`, as bits, or one of these.

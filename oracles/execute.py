@@ -9,11 +9,11 @@ from typing import TypeAlias
 
 import numpy as np
 
-import oracles.dialects  # noqa: F401
-from compiler.ir.attributes import Number
-from compiler.ir.kernels import is_kernel_of
-from compiler.ir.ops import Op, Program
-from compiler.ir.types import (
+import mxfuzz.oracles.dialects  # noqa: F401
+from mxfuzz.compiler.ir.attributes import Number
+from mxfuzz.compiler.ir.kernels import is_kernel_of
+from mxfuzz.compiler.ir.ops import Op, Program
+from mxfuzz.compiler.ir.types import (
     Elementwise,
     FunctionType,
     LlvmFunctionType,
@@ -24,12 +24,12 @@ from compiler.ir.types import (
     element_of,
     shape_of,
 )
-from oracles.abi import call_kernel, pass_arguments, take_results
-from oracles.amd.chips import CHIPS
-from oracles.globals import public_globals
-from oracles.machine import WAVE, Machine, NoInputLeft, Setup
-from oracles.registry import WAVE_OPS, require_within_limits, width_of
-from oracles.values import Array, Lanes, Unsupported, any_lane
+from mxfuzz.oracles.abi.calls import call_kernel, pass_arguments, take_results
+from mxfuzz.oracles.abi.globals import public_globals
+from mxfuzz.oracles.amd.chips import CHIPS
+from mxfuzz.oracles.machine.control import WAVE, Machine, NoInputLeft, Setup
+from mxfuzz.oracles.machine.registry import WAVE_OPS, require_within_limits, width_of
+from mxfuzz.oracles.machine.values import Array, Lanes, Unsupported, any_lane
 
 # One array of bit patterns for each argument: the value's shape, then the batch axis. A memref gives its elements.
 Inputs: TypeAlias = Sequence[Array]

@@ -13,14 +13,14 @@ from typing import Any
 
 import numpy as np
 
-from compiler.ir.attributes import Dense
-from compiler.ir.ops import Op, Program, Value
-from compiler.ir.types import Scalar, Type, VectorType, element_of, shape_of
-from oracles.abi import pass_arguments, take_results
-from oracles.execute import signature
-from oracles.machine import Machine, Setup
-from oracles.registry import kernel_of, width_of
-from oracles.values import Array, Lanes, Unsupported, dtype, rebuild
+from mxfuzz.compiler.ir.attributes import Dense
+from mxfuzz.compiler.ir.ops import Op, Program, Value
+from mxfuzz.compiler.ir.types import Scalar, Type, VectorType, element_of, shape_of
+from mxfuzz.oracles.abi.calls import pass_arguments, take_results
+from mxfuzz.oracles.execute import signature
+from mxfuzz.oracles.machine.control import Machine, Setup
+from mxfuzz.oracles.machine.registry import kernel_of, width_of
+from mxfuzz.oracles.machine.values import Array, Lanes, Unsupported, dtype, rebuild
 
 # The analysis is quadratic in the number of lanes.
 _MOST_LANES = 256

@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
-from compiler.ir.errors import InputError
-from compiler.ir.formats import FORMATS
+from mxfuzz.compiler.ir.errors import InputError
+from mxfuzz.compiler.ir.formats import FORMATS
 
 
 @dataclass(frozen=True)

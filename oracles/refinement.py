@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from compiler.ir.types import FloatType, Scalar
-from oracles.execute import Outcome
-from oracles.floats.codec import is_nan
-from oracles.values import (
+from mxfuzz.compiler.ir.types import FloatType, Scalar
+from mxfuzz.oracles.execute import Outcome
+from mxfuzz.oracles.floats.codec import is_nan
+from mxfuzz.oracles.machine.values import (
     ANYTHING,
     APPROXIMATE,
     EITHER_SIGN,

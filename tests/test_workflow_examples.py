@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from fuzz.cli import main
+from mxfuzz.fuzz.cli import main
 
 pytestmark = pytest.mark.parametrize("name", ["nightly.yml", "gate.yml"])
 EXAMPLES = Path(__file__).parents[1] / "docs/examples"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from compiler.interface import Rewrite
+from mxfuzz.compiler.interface import Rewrite
 
 LOG = "--log-actions-to=-"
 _EVENT = re.compile(

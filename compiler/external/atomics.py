@@ -8,9 +8,9 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Mapping
 
-from compiler.external.batching import Batcher
-from compiler.external.tool import Tool
-from compiler.ir.dialects.memref import ATOMIC_KINDS
+from mxfuzz.compiler.external.batching import Batcher
+from mxfuzz.compiler.external.tool import Tool
+from mxfuzz.compiler.ir.custom.dialects.memref import ATOMIC_KINDS
 
 _OP = '"memref.atomic_rmw"'
 _KIND = re.compile(rf"({re.escape(_OP)}\([^)]*\) <?\{{[^}}]*?\bkind = )(\d{{1,9}})")

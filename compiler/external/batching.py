@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from compiler.external.process import Finished, run
-from compiler.external.tool import TRIVIAL, Tool, abnormal, diagnostics, outcome
-from compiler.interface import Failure, Flags
+from mxfuzz.compiler.external.process import Finished, run
+from mxfuzz.compiler.external.tool import TRIVIAL, Tool, abnormal, diagnostics, outcome
+from mxfuzz.compiler.interface import Failure, Flags
 
 # With --mlir-timing the tool ends each chunk with a report on stderr, which is not buffered. That shows which chunk a
 # diagnostic belongs to, and which one the tool was in when it died or stalled.

@@ -9,21 +9,21 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Any
 
-from compiler.external import iree
-from compiler.external.actions import LOG, rewrites_in
-from compiler.external.atomics import probe_kinds, renumber
-from compiler.external.batching import Batcher
-from compiler.external.merging import can_merge, merge, unmerge
-from compiler.external.probe import probe_features, probe_version
-from compiler.external.tool import TRIVIAL, Tool, outcome
-from compiler.flags import clean_flags, unstopped
-from compiler.interface import Failure, Flags, Rewrite
-from compiler.ir.errors import InputError, ParseError
-from compiler.ir.limits import LIMITS
-from compiler.ir.ops import Op, Program, functions
-from compiler.ir.printer import print_generic
-from compiler.ir.reader import read_generic
-from compiler.permissions import permissions
+from mxfuzz.compiler.external import iree
+from mxfuzz.compiler.external.actions import LOG, rewrites_in
+from mxfuzz.compiler.external.atomics import probe_kinds, renumber
+from mxfuzz.compiler.external.batching import Batcher
+from mxfuzz.compiler.external.merging import can_merge, merge, unmerge
+from mxfuzz.compiler.external.probe import probe_features, probe_version
+from mxfuzz.compiler.external.tool import TRIVIAL, Tool, outcome
+from mxfuzz.compiler.interface import Failure, Flags, Rewrite
+from mxfuzz.compiler.ir.errors import InputError, ParseError
+from mxfuzz.compiler.ir.generic.printer import print_generic
+from mxfuzz.compiler.ir.generic.reader import read_generic
+from mxfuzz.compiler.ir.limits import LIMITS
+from mxfuzz.compiler.ir.ops import Op, Program, functions
+from mxfuzz.compiler.pipelines.flags import clean_flags, unstopped
+from mxfuzz.compiler.pipelines.permissions import permissions
 
 _IMPATIENT_SECONDS = 1.0
 _IMPATIENT_CONFIRMATIONS = 1

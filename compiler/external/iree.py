@@ -6,14 +6,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from compiler.flags import parse_passes
-from compiler.interface import Failure, Flags
-from compiler.ir.attributes import UNIT, Attribute, DialectAttr, IntArray, integer
-from compiler.ir.builder import clone, make_op
-from compiler.ir.kernels import THROUGH_BUFFERS
-from compiler.ir.ops import Form, Op, Program, functions
-from compiler.ir.types import INDEX, FunctionType, MemRefType
-from compiler.prepare import as_kernel
+from mxfuzz.compiler.interface import Failure, Flags
+from mxfuzz.compiler.ir.attributes import UNIT, Attribute, DialectAttr, IntArray, integer
+from mxfuzz.compiler.ir.builder import clone, make_op
+from mxfuzz.compiler.ir.kernels import THROUGH_BUFFERS
+from mxfuzz.compiler.ir.ops import Form, Op, Program, functions
+from mxfuzz.compiler.ir.types import INDEX, FunctionType, MemRefType
+from mxfuzz.compiler.pipelines.flags import parse_passes
+from mxfuzz.compiler.pipelines.prepare import as_kernel
 
 _CALLS_RUNTIME = ("memref.alloc", "memref.dealloc", "memref.copy")
 

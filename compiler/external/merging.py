@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from compiler.ir.ops import Program
+from mxfuzz.compiler.ir.ops import Program
 
 _PREFIX = re.compile(r"mxfuzz(\d+)_")
 _SYMBOL = re.compile(r'\bsym_name = "([^"]*)"')

@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from compiler.external.batching import Batcher
-from compiler.external.tool import Tool
-from compiler.interface import Failure
-from compiler.ir.dialects import declared_ops
-from compiler.ir.formats import FORMATS
+from mxfuzz.compiler.external.batching import Batcher
+from mxfuzz.compiler.external.tool import Tool
+from mxfuzz.compiler.interface import Failure
+from mxfuzz.compiler.ir.custom.dialects import declared_ops
+from mxfuzz.compiler.ir.formats import FORMATS
 
 # Ops, an attribute that only some builds keep on them, its value, and a type for the op.
 _ATTRIBUTES = (

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Literal
 
-from compiler.ir.limits import LIMITS
+from mxfuzz.compiler.ir.limits import LIMITS
 
 Limit = Literal["time", "memory", "output"]
 # From the stderr so far: how many steps of the work are done, and the seconds that the next one may take.

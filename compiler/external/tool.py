@@ -7,10 +7,10 @@ import signal
 from dataclasses import dataclass, field
 from itertools import dropwhile
 
-from compiler.external.process import Finished, run
-from compiler.interface import Failure, Flags
-from compiler.ir.errors import InputError
-from compiler.ir.limits import LIMITS
+from mxfuzz.compiler.external.process import Finished, run
+from mxfuzz.compiler.interface import Failure, Flags
+from mxfuzz.compiler.ir.errors import InputError
+from mxfuzz.compiler.ir.limits import LIMITS
 
 # Campaigns use the cores through processes, so the tool's threads would only add overhead.
 _COMMON = ("--mlir-print-op-generic", "--mlir-print-local-scope", "--mlir-disable-threading")

@@ -8,10 +8,10 @@ import re
 from collections.abc import Callable
 from typing import Literal
 
-from compiler.ir.attributes import AffineBinary, AffineExpr, AffineMap, AffineVar
-from compiler.ir.limits import LIMITS
-from compiler.ir.scanner import WORD, Scanner
-from compiler.ir.types import Strided
+from mxfuzz.compiler.ir.attributes import AffineBinary, AffineExpr, AffineMap, AffineVar
+from mxfuzz.compiler.ir.limits import LIMITS
+from mxfuzz.compiler.ir.scanner import WORD, Scanner
+from mxfuzz.compiler.ir.types import Strided
 
 Operator = Literal["+", "*", "floordiv", "ceildiv", "mod"]
 _FOLDS: dict[Operator, Callable[[int, int], int]] = {

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import re
 
-from compiler.ir import attributes as a
-from compiler.ir import types as t
-from compiler.ir.affine import read_map
-from compiler.ir.formats import F64
-from compiler.ir.literals import float_bits, overflows
-from compiler.ir.scanner import STRING
-from compiler.ir.type_parser import TypeParser
+from mxfuzz.compiler.ir import attributes as a
+from mxfuzz.compiler.ir import types as t
+from mxfuzz.compiler.ir.affine import read_map
+from mxfuzz.compiler.ir.formats import F64
+from mxfuzz.compiler.ir.literals import float_bits, overflows
+from mxfuzz.compiler.ir.scanner import STRING
+from mxfuzz.compiler.ir.type_parser import TypeParser
 
 # Python converts at most 4,300 digits. Literals of wider types stay as written.
 _WIDEST = 4096

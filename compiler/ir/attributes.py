@@ -8,7 +8,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from compiler.ir.types import I64, Elementwise, FloatType, IndexType, IntType, Type
+from mxfuzz.compiler.ir.types import I64, Elementwise, FloatType, IndexType, IntType, Type
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from compiler.ir.attributes import Attribute, Number, dense
-from compiler.ir.ops import Block, Form, Op, Program, Region, Value
-from compiler.ir.types import Elementwise, FunctionType, Scalar, Type, element_of
+from mxfuzz.compiler.ir.attributes import Attribute, Number, dense
+from mxfuzz.compiler.ir.ops import Block, Form, Op, Program, Region, Value
+from mxfuzz.compiler.ir.types import Elementwise, FunctionType, Scalar, Type, element_of
 
 
 def make_op(

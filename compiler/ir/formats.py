@@ -1,7 +1,7 @@
 """The float formats, by name."""
 
-from compiler.ir.errors import InputError
-from compiler.ir.types import FloatType
+from mxfuzz.compiler.ir.errors import InputError
+from mxfuzz.compiler.ir.types import FloatType
 
 F4E2M1FN = FloatType("f4E2M1FN", 2, 1, 1, "none")
 F6E2M3FN = FloatType("f6E2M3FN", 2, 3, 1, "none")

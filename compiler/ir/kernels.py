@@ -9,7 +9,7 @@ A lowered kernel takes bare pointers. One that uses no buffer may have no parame
 
 from __future__ import annotations
 
-from compiler.ir.ops import Program
+from mxfuzz.compiler.ir.ops import Program
 
 # A unit attribute on the kernel. No signature is taken for this convention without it.
 THROUGH_BUFFERS = "fuzz.through_buffers"

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple, Protocol, Self, TypeVar
 
-from compiler.ir.types import BlockedLayout, Scalar, TileType
+from mxfuzz.compiler.ir.types import BlockedLayout, Scalar, TileType
 
 WAVE_SIZE = 64
 

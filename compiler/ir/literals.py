@@ -3,8 +3,8 @@
 import math
 from fractions import Fraction
 
-from compiler.ir.errors import InputError
-from compiler.ir.types import FloatType
+from mxfuzz.compiler.ir.errors import InputError
+from mxfuzz.compiler.ir.types import FloatType
 
 
 def _magnitude_code(magnitude: Fraction, fmt: FloatType) -> int:

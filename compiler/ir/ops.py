@@ -8,8 +8,8 @@ from functools import cached_property
 from typing import Any
 from weakref import WeakValueDictionary
 
-from compiler.ir.attributes import FALSE, Attribute, DialectAttr, Number
-from compiler.ir.types import I32, I64, Type
+from mxfuzz.compiler.ir.attributes import FALSE, Attribute, DialectAttr, Number
+from mxfuzz.compiler.ir.types import I32, I64, Type
 
 # Compilers differ in whether they print these, so no `Form` holds them.
 _DEFAULTS: dict[str, tuple[Attribute, ...]] = {

@@ -7,8 +7,8 @@ from collections.abc import Callable, Collection
 from difflib import get_close_matches
 from typing import TypeVar
 
-from compiler.ir.errors import ParseError
-from compiler.ir.limits import LIMITS
+from mxfuzz.compiler.ir.errors import ParseError
+from mxfuzz.compiler.ir.limits import LIMITS
 
 T = TypeVar("T")
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 
-from compiler.ir.attributes import Attribute, Symbol
-from compiler.ir.ops import FUNCTIONS, MODULES, Block, Form, Op, Program
+from mxfuzz.compiler.ir.attributes import Attribute, Symbol
+from mxfuzz.compiler.ir.ops import FUNCTIONS, MODULES, Block, Form, Op, Program
 
 
 def _names(attribute: Attribute) -> Iterator[str]:

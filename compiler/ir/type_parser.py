@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 from abc import ABC, abstractmethod
 
-from compiler.ir import types as t
-from compiler.ir.affine import as_strided
-from compiler.ir.attributes import AffineMap, Attribute, Number
-from compiler.ir.formats import FORMATS
-from compiler.ir.limits import LIMITS
-from compiler.ir.printer import Printer
-from compiler.ir.scanner import WORD, Scanner, suggestion
+from mxfuzz.compiler.ir import types as t
+from mxfuzz.compiler.ir.affine import as_strided
+from mxfuzz.compiler.ir.attributes import AffineMap, Attribute, Number
+from mxfuzz.compiler.ir.formats import FORMATS
+from mxfuzz.compiler.ir.generic.printer import Printer
+from mxfuzz.compiler.ir.limits import LIMITS
+from mxfuzz.compiler.ir.scanner import WORD, Scanner, suggestion
 
 _INTEGER_TYPE = re.compile(r"([su]?)i([0-9]{1,8})")
 _DIMENSION = re.compile(r"(?:[0-9]{1,18}|[?*]|\[[0-9]{1,18}\])\s*x")

@@ -12,22 +12,22 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import NamedTuple
 
-from compiler.interface import Compiler, Failure
-from compiler.ir.errors import InputError
-from compiler.ir.ops import Program
-from compiler.ir.types import Scalar, element_of
-from compiler.pipelines import Pipeline
-from fuzz.campaign.causes import Budget, Causes, Failing, Search
-from fuzz.campaign.summary import Tally
-from fuzz.findings import Result
-from fuzz.generators import PROFILES, generate, single_ops
-from fuzz.reduce.proposals import CONSTANTS
-from fuzz.selection import semantics_of
-from fuzz.subject import Lowered, Subject
-from fuzz.triage.triage import Triage
-from fuzz.verdicts import Verdict
-from fuzz.workers import local_compiler
-from oracles.compare import Comparison
+from mxfuzz.compiler.interface import Compiler, Failure
+from mxfuzz.compiler.ir.errors import InputError
+from mxfuzz.compiler.ir.ops import Program
+from mxfuzz.compiler.ir.types import Scalar, element_of
+from mxfuzz.compiler.pipelines.stock import Pipeline
+from mxfuzz.fuzz.campaign.causes import Budget, Causes, Failing, Search
+from mxfuzz.fuzz.campaign.summary import Tally
+from mxfuzz.fuzz.common.workers import local_compiler
+from mxfuzz.fuzz.generators import PROFILES, generate, single_ops
+from mxfuzz.fuzz.judging.results import Result
+from mxfuzz.fuzz.judging.selection import semantics_of
+from mxfuzz.fuzz.judging.subject import Lowered, Subject
+from mxfuzz.fuzz.judging.verdicts import Verdict
+from mxfuzz.fuzz.reduce.proposals import CONSTANTS
+from mxfuzz.fuzz.triage.triage import Triage
+from mxfuzz.oracles.compare import Comparison
 
 # What a changed program is worth to the plan, against 1 where the passes brought in new kinds of op. Nearly every pass
 # folds ops away and moves constants, in every profile.

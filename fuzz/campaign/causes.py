@@ -9,21 +9,21 @@ from collections import Counter
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
-from compiler.interface import Compiler
-from compiler.ir.ops import Program
-from compiler.ir.pretty import print_custom
-from fuzz.confirm import confirm
-from fuzz.findings import Case, Signature
-from fuzz.reduce.proposals import PLAINER
-from fuzz.subject import Lowered
-from fuzz.triage.diagnosis import Suspect
-from fuzz.triage.intermittent import failure_in_company, intermittent_case
-from fuzz.triage.signatures import op_names
-from fuzz.triage.symptoms import Symptom
-from fuzz.triage.triage import Triage
-from fuzz.verdicts import Verdict
-from oracles.compare import Comparison
-from oracles.values import Unsupported
+from mxfuzz.compiler.interface import Compiler
+from mxfuzz.compiler.ir.custom.pretty import print_custom
+from mxfuzz.compiler.ir.ops import Program
+from mxfuzz.fuzz.cases.confirm import confirm
+from mxfuzz.fuzz.judging.subject import Lowered
+from mxfuzz.fuzz.judging.verdicts import Verdict
+from mxfuzz.fuzz.reduce.proposals import PLAINER
+from mxfuzz.fuzz.triage.case import Case, Signature
+from mxfuzz.fuzz.triage.diagnosis import Suspect
+from mxfuzz.fuzz.triage.intermittent import failure_in_company, intermittent_case
+from mxfuzz.fuzz.triage.signatures import op_names
+from mxfuzz.fuzz.triage.symptoms import Symptom
+from mxfuzz.fuzz.triage.triage import Triage
+from mxfuzz.oracles.compare import Comparison
+from mxfuzz.oracles.machine.values import Unsupported
 
 # The comparison is `None` where the compiler itself failed.
 Failing = tuple[Lowered, Comparison | None]

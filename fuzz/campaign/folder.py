@@ -11,12 +11,12 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from compiler.ir.errors import InputError
-from fuzz.campaign.summary import Finding, Summary, Tally
-from fuzz.cases import PREVIOUS, case_folders, load_case, save_case
-from fuzz.files import read_document, write_text
-from fuzz.findings import Resemblance
-from fuzz.verdicts import Verdict
+from mxfuzz.compiler.ir.errors import InputError
+from mxfuzz.fuzz.campaign.summary import Finding, Summary, Tally
+from mxfuzz.fuzz.cases.store import PREVIOUS, case_folders, load_case, save_case
+from mxfuzz.fuzz.common.files import read_document, write_text
+from mxfuzz.fuzz.judging.verdicts import Verdict
+from mxfuzz.fuzz.triage.case import Resemblance
 
 SUMMARY = "summary.json"
 _GROUPS = ("findings", "fixed")

@@ -8,11 +8,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from compiler.ir.errors import InputError
-from compiler.ir.scanner import suggestion
-from compiler.pipelines import Pipeline
-from fuzz.campaign.batch import Batch, Draw, Harvest, Job, Stream
-from fuzz.generators import PROFILES, parts_of
+from mxfuzz.compiler.ir.errors import InputError
+from mxfuzz.compiler.ir.scanner import suggestion
+from mxfuzz.compiler.pipelines.stock import Pipeline
+from mxfuzz.fuzz.campaign.batch import Batch, Draw, Harvest, Job, Stream
+from mxfuzz.fuzz.generators import PROFILES, parts_of
 
 # A compiler process costs as much as some tens of programs; a batch is also what a dead worker loses.
 _SMALLEST, _LARGEST, _COUNTED = 40, 256, 100

@@ -5,20 +5,20 @@ from __future__ import annotations
 import time
 from dataclasses import dataclass, replace
 
-from compiler.flags import parse_passes
-from compiler.interface import Compiler, Failure, Flags
-from compiler.ir.ops import Program
-from compiler.pipelines import Pipeline
-from fuzz.campaign.batch import Bench, Harvest, Job, bench_for, close, past_the_users_input
-from fuzz.campaign.causes import Budget, Causes, Search
-from fuzz.confirm import confirm
-from fuzz.findings import Case
-from fuzz.known import applies, llvm_major
-from fuzz.replay import compile_cases, respelled, verdict_on
-from fuzz.selection import can_run
-from fuzz.subject import Lowered
-from fuzz.triage.triage import Triage
-from fuzz.verdicts import Verdict
+from mxfuzz.compiler.interface import Compiler, Failure, Flags
+from mxfuzz.compiler.ir.ops import Program
+from mxfuzz.compiler.pipelines.flags import parse_passes
+from mxfuzz.compiler.pipelines.stock import Pipeline
+from mxfuzz.fuzz.campaign.batch import Bench, Harvest, Job, bench_for, close, past_the_users_input
+from mxfuzz.fuzz.campaign.causes import Budget, Causes, Search
+from mxfuzz.fuzz.cases.confirm import confirm
+from mxfuzz.fuzz.cases.known import applies, llvm_major
+from mxfuzz.fuzz.cases.replay import compile_cases, respelled, verdict_on
+from mxfuzz.fuzz.judging.selection import can_run
+from mxfuzz.fuzz.judging.subject import Lowered
+from mxfuzz.fuzz.judging.verdicts import Verdict
+from mxfuzz.fuzz.triage.case import Case
+from mxfuzz.fuzz.triage.triage import Triage
 
 
 @dataclass(frozen=True)

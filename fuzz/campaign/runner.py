@@ -12,20 +12,20 @@ from dataclasses import asdict, dataclass, field, replace
 from itertools import count
 from pathlib import Path
 
-from compiler.interface import Compiler, Flags
-from compiler.ir.errors import InputError
-from compiler.pipelines import Pipeline
-from fuzz.campaign import folder
-from fuzz.campaign.batch import Batch, Harvest, Job, run_batch
-from fuzz.campaign.causes import Budget, Causes
-from fuzz.campaign.planner import Planner
-from fuzz.campaign.recall import Recall, concerns, recall_order, run_recall
-from fuzz.campaign.summary import Finding, Summary, Tally
-from fuzz.findings import Case, Signature
-from fuzz.known import applies, recognise, resemblance
-from fuzz.selection import semantics_of
-from fuzz.verdicts import Verdict
-from fuzz.workers import Workers
+from mxfuzz.compiler.interface import Compiler, Flags
+from mxfuzz.compiler.ir.errors import InputError
+from mxfuzz.compiler.pipelines.stock import Pipeline
+from mxfuzz.fuzz.campaign import folder
+from mxfuzz.fuzz.campaign.batch import Batch, Harvest, Job, run_batch
+from mxfuzz.fuzz.campaign.causes import Budget, Causes
+from mxfuzz.fuzz.campaign.planner import Planner
+from mxfuzz.fuzz.campaign.recall import Recall, concerns, recall_order, run_recall
+from mxfuzz.fuzz.campaign.summary import Finding, Summary, Tally
+from mxfuzz.fuzz.cases.known import applies, recognise, resemblance
+from mxfuzz.fuzz.common.workers import Workers
+from mxfuzz.fuzz.judging.selection import semantics_of
+from mxfuzz.fuzz.judging.verdicts import Verdict
+from mxfuzz.fuzz.triage.case import Case, Signature
 
 # The share of a timed campaign that may go into reducing what looks like a known cause.
 _SPARE_SHARE = 0.15

@@ -8,9 +8,9 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from fuzz.findings import Case, Resemblance
-from fuzz.verdicts import Exit, Verdict
-from fuzz.wording import counted
+from mxfuzz.fuzz.common.wording import counted
+from mxfuzz.fuzz.judging.verdicts import Exit, Verdict
+from mxfuzz.fuzz.triage.case import Case, Resemblance
 
 FORMAT = 1
 # Fewer compared programs than this, and than this share of all, is next to nothing.

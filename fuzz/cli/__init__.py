@@ -13,8 +13,8 @@ from typing import Any
 
 import click
 
-from compiler.ir.errors import InputError
-from fuzz.verdicts import Exit
+from mxfuzz.compiler.ir.errors import InputError
+from mxfuzz.fuzz.judging.verdicts import Exit
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _FOLDER = click.Path(file_okay=False, path_type=Path)
@@ -115,13 +115,13 @@ def _callback(place: str) -> Callable[..., None]:
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
-            options = importlib.import_module("fuzz.cli.options").Options(**values)
-            code = getattr(importlib.import_module(f"fuzz.cli.{module}"), function)(options)
+            options = importlib.import_module("mxfuzz.fuzz.cli.options").Options(**values)
+            code = getattr(importlib.import_module(f"mxfuzz.fuzz.cli.{module}"), function)(options)
         except BrokenPipeError:
             raise
         except (InputError, OSError) as error:
             cause = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else error
-            importlib.import_module("fuzz.cli.options").tell(f"mxfuzz: {cause}")
+            importlib.import_module("mxfuzz.fuzz.cli.options").tell(f"mxfuzz: {cause}")
             code = Exit.BAD_INPUT
         except KeyboardInterrupt:
             code = _INTERRUPTED

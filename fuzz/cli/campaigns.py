@@ -10,23 +10,23 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from compiler.flags import require_safe
-from compiler.interface import Compiler
-from compiler.ir.errors import InputError
-from compiler.pipelines import Pipeline, stock_pipelines
-from fuzz.campaign import folder
-from fuzz.campaign.runner import Campaign, Plan, describe
-from fuzz.campaign.summary import Summary, merged
-from fuzz.cli.options import Options, progress_bar, tell
-from fuzz.config import parse_duration
-from fuzz.files import write_text
-from fuzz.known import load_known
-from fuzz.report.html import html_report
-from fuzz.report.junit import junit_report
-from fuzz.report.markdown import markdown_report
-from fuzz.report.terminal import summary_text
-from fuzz.selection import can_run, chosen_pipelines
-from fuzz.verdicts import Exit
+from mxfuzz.compiler.interface import Compiler
+from mxfuzz.compiler.ir.errors import InputError
+from mxfuzz.compiler.pipelines.flags import require_safe
+from mxfuzz.compiler.pipelines.stock import Pipeline, stock_pipelines
+from mxfuzz.fuzz.campaign import folder
+from mxfuzz.fuzz.campaign.runner import Campaign, Plan, describe
+from mxfuzz.fuzz.campaign.summary import Summary, merged
+from mxfuzz.fuzz.cases.known import load_known
+from mxfuzz.fuzz.cli.options import Options, progress_bar, tell
+from mxfuzz.fuzz.common.config import parse_duration
+from mxfuzz.fuzz.common.files import write_text
+from mxfuzz.fuzz.judging.selection import can_run, chosen_pipelines
+from mxfuzz.fuzz.judging.verdicts import Exit
+from mxfuzz.fuzz.report.html import html_report
+from mxfuzz.fuzz.report.junit import junit_report
+from mxfuzz.fuzz.report.markdown import markdown_report
+from mxfuzz.fuzz.report.terminal import summary_text
 
 _DEFAULT_OUT = Path("mxfuzz-out")
 _RUN_SECONDS, _GATE_SECONDS = 600, 300

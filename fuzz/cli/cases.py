@@ -5,16 +5,17 @@ from __future__ import annotations
 from dataclasses import replace
 from pathlib import Path
 
-from compiler.ir.errors import InputError
-from fuzz.campaign.runner import describe
-from fuzz.cases import case_folders, load_case, save_case
-from fuzz.cli.options import Options, tell
-from fuzz.findings import Case, Known, Result
-from fuzz.known import load_known, recognise
-from fuzz.replay import replay
-from fuzz.report.terminal import result_text
-from fuzz.selection import semantics_of
-from fuzz.verdicts import Exit, Verdict
+from mxfuzz.compiler.ir.errors import InputError
+from mxfuzz.fuzz.campaign.runner import describe
+from mxfuzz.fuzz.cases.known import load_known, recognise
+from mxfuzz.fuzz.cases.replay import replay
+from mxfuzz.fuzz.cases.store import case_folders, load_case, save_case
+from mxfuzz.fuzz.cli.options import Options, tell
+from mxfuzz.fuzz.judging.results import Result
+from mxfuzz.fuzz.judging.selection import semantics_of
+from mxfuzz.fuzz.judging.verdicts import Exit, Verdict
+from mxfuzz.fuzz.report.terminal import result_text
+from mxfuzz.fuzz.triage.case import Case, Known
 
 
 def _load(options: Options) -> dict[Path, Case]:

@@ -5,29 +5,30 @@ from __future__ import annotations
 import shlex
 from pathlib import Path
 
-from compiler.builtin import BuiltinCompiler
-from compiler.flags import join_passes
-from compiler.interface import Compiler, Failure
-from compiler.ir.errors import InputError
-from compiler.ir.ops import Op, Program
-from compiler.ir.pretty import print_custom
-from compiler.ir.printer import print_generic
-from fuzz.campaign import folder
-from fuzz.campaign.runner import describe
-from fuzz.campaign.summary import Finding, absorb
-from fuzz.cases import save_case
-from fuzz.checking import Checker
-from fuzz.cli.options import Options, progress_bar, tell
-from fuzz.confirm import confirm
-from fuzz.data import parse_inputs
-from fuzz.evaluation import evaluate_once
-from fuzz.findings import Case, Result
-from fuzz.report.terminal import finding_text, result_text, value_lines
-from fuzz.report.values import row
-from fuzz.selection import chosen_pipelines, semantics_of
-from fuzz.sources import read_modules, read_programs, uncalled
-from fuzz.verdicts import Exit, Verdict
-from oracles.values import Unsupported
+from mxfuzz.compiler.builtin.driver import BuiltinCompiler
+from mxfuzz.compiler.interface import Compiler, Failure
+from mxfuzz.compiler.ir.custom.pretty import print_custom
+from mxfuzz.compiler.ir.errors import InputError
+from mxfuzz.compiler.ir.generic.printer import print_generic
+from mxfuzz.compiler.ir.ops import Op, Program
+from mxfuzz.compiler.pipelines.flags import join_passes
+from mxfuzz.fuzz.campaign import folder
+from mxfuzz.fuzz.campaign.runner import describe
+from mxfuzz.fuzz.campaign.summary import Finding, absorb
+from mxfuzz.fuzz.cases.confirm import confirm
+from mxfuzz.fuzz.cases.store import save_case
+from mxfuzz.fuzz.cases.values import row
+from mxfuzz.fuzz.checking.checker import Checker
+from mxfuzz.fuzz.checking.sources import read_modules, read_programs, uncalled
+from mxfuzz.fuzz.cli.options import Options, progress_bar, tell
+from mxfuzz.fuzz.judging.data import parse_inputs
+from mxfuzz.fuzz.judging.evaluation import evaluate_once
+from mxfuzz.fuzz.judging.results import Result
+from mxfuzz.fuzz.judging.selection import chosen_pipelines, semantics_of
+from mxfuzz.fuzz.judging.verdicts import Exit, Verdict
+from mxfuzz.fuzz.report.terminal import finding_text, result_text, value_lines
+from mxfuzz.fuzz.triage.case import Case
+from mxfuzz.oracles.machine.values import Unsupported
 
 
 def _save(cases: list[Case], compiler: Compiler, out: Path) -> list[Finding]:

@@ -5,18 +5,18 @@ from __future__ import annotations
 import shlex
 from collections.abc import Iterator
 
-from compiler.ir.dialects import declared_ops
-from compiler.ir.formats import FORMATS
-from compiler.ir.literals import float_value
-from fuzz.campaign.runner import describe
-from fuzz.cli.options import Options, tell
-from fuzz.config import format_fields
-from fuzz.generators import PROFILES
-from fuzz.selection import available_pipelines
-from fuzz.verdicts import Exit
-from fuzz.wording import table
-from oracles.readings import PERMISSIONS, READINGS
-from oracles.registry import MEANINGS
+from mxfuzz.compiler.ir.custom.dialects import declared_ops
+from mxfuzz.compiler.ir.formats import FORMATS
+from mxfuzz.compiler.ir.literals import float_value
+from mxfuzz.fuzz.campaign.runner import describe
+from mxfuzz.fuzz.cli.options import Options, tell
+from mxfuzz.fuzz.common.config import format_fields
+from mxfuzz.fuzz.common.wording import table
+from mxfuzz.fuzz.generators import PROFILES
+from mxfuzz.fuzz.judging.selection import available_pipelines
+from mxfuzz.fuzz.judging.verdicts import Exit
+from mxfuzz.oracles.machine.registry import MEANINGS
+from mxfuzz.oracles.readings import PERMISSIONS, READINGS
 
 Entries = Iterator[dict[str, object]]
 

@@ -13,11 +13,11 @@ from typing import Any
 
 import click
 
-from compiler.discover import find_compiler
-from compiler.interface import Compiler, Flags
-from fuzz.config import Config, load_config, parse_duration
-from fuzz.report.terminal import printable
-from fuzz.workers import Workers, tune_process
+from mxfuzz.compiler.discover import find_compiler
+from mxfuzz.compiler.interface import Compiler, Flags
+from mxfuzz.fuzz.common.config import Config, load_config, parse_duration
+from mxfuzz.fuzz.common.workers import Workers, tune_process
+from mxfuzz.fuzz.report.terminal import printable
 
 
 @dataclass

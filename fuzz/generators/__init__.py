@@ -1,6 +1,6 @@
 """Programs to test a compiler on: free-form ones, and an enumeration of single ops."""
 
-from fuzz.generators import (
+from mxfuzz.fuzz.generators import (
     control,
     designs,
     floats,
@@ -13,8 +13,8 @@ from fuzz.generators import (
     vectors,
     warps,
 )
-from fuzz.generators.profile import Profile, generate
-from fuzz.generators.singles import parts_of, single_ops
+from mxfuzz.fuzz.generators.profile import Profile, generate
+from mxfuzz.fuzz.generators.singles import parts_of, single_ops
 
 __all__ = ["PROFILES", "Profile", "generate", "parts_of", "single_ops"]
 

@@ -3,7 +3,7 @@
 import math
 from functools import cache
 
-from compiler.ir.types import FloatType, Scalar
+from mxfuzz.compiler.ir.types import FloatType, Scalar
 
 _VALUES = (0.0, 1.0, -1.0, 2.0, 0.5, -0.5, 1.5, 2.5, -2.5, 3.0, -2.0, 0.75, 4.0, 0.3, 6.0, 2.0**31, -(2.0**63))
 

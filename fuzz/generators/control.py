@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 
-from compiler.ir.affine import Operator, combine
-from compiler.ir.attributes import AffineExpr, AffineMap, AffineVar, Symbol, integer
-from compiler.ir.builder import make_function, make_op
-from compiler.ir.formats import F16, F32
-from compiler.ir.ops import Block, Value
-from compiler.ir.types import I1, I8, I16, I32, I64, INDEX, FloatType, MemRefType
-from fuzz.generators.draft import Draft, segments
-from fuzz.generators.floats import BASIC, CMPF
-from fuzz.generators.integers import BITWISE, CMPI, RING
-from fuzz.generators.profile import Profile, among
+from mxfuzz.compiler.ir.affine import Operator, combine
+from mxfuzz.compiler.ir.attributes import AffineExpr, AffineMap, AffineVar, Symbol, integer
+from mxfuzz.compiler.ir.builder import make_function, make_op
+from mxfuzz.compiler.ir.formats import F16, F32
+from mxfuzz.compiler.ir.ops import Block, Value
+from mxfuzz.compiler.ir.types import I1, I8, I16, I32, I64, INDEX, FloatType, MemRefType
+from mxfuzz.fuzz.generators.draft import Draft, segments
+from mxfuzz.fuzz.generators.floats import BASIC, CMPF
+from mxfuzz.fuzz.generators.integers import BITWISE, CMPI, RING
+from mxfuzz.fuzz.generators.profile import Profile, among
 
 _TRIPS = 5
 _DEEPEST = 2

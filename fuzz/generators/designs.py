@@ -4,12 +4,12 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from compiler.ir import formats as f
-from compiler.ir.attributes import FALSE, TRUE, UNIT, AffineMap, Attribute, DialectAttr, Symbol
-from compiler.ir.builder import Builder, make_function, make_op
-from compiler.ir.layouts import WAVE_SIZE, tile_problem
-from compiler.ir.ops import Block, Form, Op, Value
-from compiler.ir.types import (
+from mxfuzz.compiler.ir import formats as f
+from mxfuzz.compiler.ir.attributes import FALSE, TRUE, UNIT, AffineMap, Attribute, DialectAttr, Symbol
+from mxfuzz.compiler.ir.builder import Builder, make_function, make_op
+from mxfuzz.compiler.ir.layouts import WAVE_SIZE, tile_problem
+from mxfuzz.compiler.ir.ops import Block, Form, Op, Value
+from mxfuzz.compiler.ir.types import (
     I1,
     I8,
     I16,
@@ -27,12 +27,12 @@ from compiler.ir.types import (
     element_of,
     with_element,
 )
-from fuzz.generators import floats, integers, maths
-from fuzz.generators.draft import Draft, Shape, segments, shaped
-from fuzz.generators.masks import mask
-from fuzz.generators.profile import Profile, among
-from fuzz.generators.specs import SELECT, Spec, signatures
-from fuzz.generators.views import argument_buffer, pick_buffer, subview
+from mxfuzz.fuzz.generators import floats, integers, maths
+from mxfuzz.fuzz.generators.draft import Draft, Shape, segments, shaped
+from mxfuzz.fuzz.generators.masks import mask
+from mxfuzz.fuzz.generators.profile import Profile, among
+from mxfuzz.fuzz.generators.specs import SELECT, Spec, signatures
+from mxfuzz.fuzz.generators.views import argument_buffer, pick_buffer, subview
 
 _TILE_SHAPES: tuple[Shape, ...] = (
     (64,),

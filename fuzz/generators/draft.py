@@ -8,12 +8,12 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
-from compiler.ir.attributes import Attribute, IntArray, integer
-from compiler.ir.builder import Builder, make_function, make_module
-from compiler.ir.ops import Block, Op, Program, Value
-from compiler.ir.types import INDEX, IntType, MemRefType, Scalar, Type, VectorType, element_of
-from fuzz.generators.constants import specials
-from fuzz.generators.versions import is_19
+from mxfuzz.compiler.ir.attributes import Attribute, IntArray, integer
+from mxfuzz.compiler.ir.builder import Builder, make_function, make_module
+from mxfuzz.compiler.ir.ops import Block, Op, Program, Value
+from mxfuzz.compiler.ir.types import INDEX, IntType, MemRefType, Scalar, Type, VectorType, element_of
+from mxfuzz.fuzz.generators.constants import specials
+from mxfuzz.fuzz.generators.versions import is_19
 
 T = TypeVar("T")
 Shape = tuple[int, ...]

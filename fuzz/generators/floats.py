@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from compiler.ir import formats as f
-from compiler.ir.attributes import DialectAttr, integer
-from compiler.ir.types import I1, I8, I16, I32, I64, FloatType, IntType, Scalar
-from fuzz.generators.profile import Profile, Rule, among
-from fuzz.generators.specs import (
+from mxfuzz.compiler.ir import formats as f
+from mxfuzz.compiler.ir.attributes import DialectAttr, integer
+from mxfuzz.compiler.ir.types import I1, I8, I16, I32, I64, FloatType, IntType, Scalar
+from mxfuzz.fuzz.generators.profile import Profile, Rule, among
+from mxfuzz.fuzz.generators.specs import (
     SELECT,
     Option,
     Signature,

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from compiler.ir.attributes import UNIT, DialectAttr, integer
-from compiler.ir.formats import F32, F64
-from compiler.ir.ops import Value
-from compiler.ir.types import I1, I8, I16, I32, I64, INDEX, IndexType, IntType, Scalar, Type
-from fuzz.generators.constants import specials
-from fuzz.generators.draft import Draft, int_types, scalar_of, shaped
-from fuzz.generators.floats import INT_CASTS
-from fuzz.generators.profile import Profile, Rule, among
-from fuzz.generators.specs import (
+from mxfuzz.compiler.ir.attributes import UNIT, DialectAttr, integer
+from mxfuzz.compiler.ir.formats import F32, F64
+from mxfuzz.compiler.ir.ops import Value
+from mxfuzz.compiler.ir.types import I1, I8, I16, I32, I64, INDEX, IndexType, IntType, Scalar, Type
+from mxfuzz.fuzz.generators.constants import specials
+from mxfuzz.fuzz.generators.draft import Draft, int_types, scalar_of, shaped
+from mxfuzz.fuzz.generators.floats import INT_CASTS
+from mxfuzz.fuzz.generators.profile import Profile, Rule, among
+from mxfuzz.fuzz.generators.specs import (
     SELECT,
     SHAPES,
     Domain,

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from compiler.ir.attributes import Attribute, IntArray, integer
-from compiler.ir.builder import make_op
-from compiler.ir.ops import Value
-from compiler.ir.types import I1, I8, INDEX, Type, VectorType
-from fuzz.generators.draft import Draft, Shape, int_list
+from mxfuzz.compiler.ir.attributes import Attribute, IntArray, integer
+from mxfuzz.compiler.ir.builder import make_op
+from mxfuzz.compiler.ir.ops import Value
+from mxfuzz.compiler.ir.types import I1, I8, INDEX, Type, VectorType
+from mxfuzz.fuzz.generators.draft import Draft, Shape, int_list
 
 
 def _constant_mask(d: Draft, type_: VectorType) -> Value:

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from compiler.ir.formats import BF16, F16, F32, F64
-from compiler.ir.types import I8, I16, I32, I64, FloatType, IntType, Scalar
-from fuzz.generators.constants import code_of, specials
-from fuzz.generators.draft import int_types
-from fuzz.generators.floats import BASIC, FASTMATH, NEGF
-from fuzz.generators.profile import Profile, among
-from fuzz.generators.specs import Domain, Signature, Spec, comparing, rows, uniform
+from mxfuzz.compiler.ir.formats import BF16, F16, F32, F64
+from mxfuzz.compiler.ir.types import I8, I16, I32, I64, FloatType, IntType, Scalar
+from mxfuzz.fuzz.generators.constants import code_of, specials
+from mxfuzz.fuzz.generators.draft import int_types
+from mxfuzz.fuzz.generators.floats import BASIC, FASTMATH, NEGF
+from mxfuzz.fuzz.generators.profile import Profile, among
+from mxfuzz.fuzz.generators.specs import Domain, Signature, Spec, comparing, rows, uniform
 
 # The exponents for which a power has a shortcut.
 _WHOLE = (2, 0, 1, -1, 3, -2, 4, 5, 8, -3)

@@ -3,14 +3,14 @@
 import math
 from collections.abc import Callable, Sequence
 
-from compiler.ir import formats as f
-from compiler.ir.types import I8, I16, I32, I64, IntType
-from fuzz.generators import sites
-from fuzz.generators.draft import Draft, Shape
-from fuzz.generators.profile import Profile, Rule, Types, among
-from fuzz.generators.sites import Site
-from fuzz.generators.vectors import ELEMENTS
-from fuzz.generators.views import VIEWS, Buffer, argument_buffer, local_buffer, pick_buffer, read_back, subview
+from mxfuzz.compiler.ir import formats as f
+from mxfuzz.compiler.ir.types import I8, I16, I32, I64, IntType
+from mxfuzz.fuzz.generators import sites
+from mxfuzz.fuzz.generators.draft import Draft, Shape
+from mxfuzz.fuzz.generators.profile import Profile, Rule, Types, among
+from mxfuzz.fuzz.generators.sites import Site
+from mxfuzz.fuzz.generators.vectors import ELEMENTS
+from mxfuzz.fuzz.generators.views import VIEWS, Buffer, argument_buffer, local_buffer, pick_buffer, read_back, subview
 
 Kind = Callable[[Draft, Buffer], Site]
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
-from compiler.ir import formats as f
-from compiler.ir.attributes import integer
-from compiler.ir.types import I32, Scalar, Type, VectorType
-from fuzz.generators.draft import Draft, segments
-from fuzz.generators.floats import MX_ELEMENTS
-from fuzz.generators.profile import Profile, among
-from fuzz.generators.specs import Option, Signature, Spec, signatures
-from fuzz.generators.versions import FROM_21
+from mxfuzz.compiler.ir import formats as f
+from mxfuzz.compiler.ir.attributes import integer
+from mxfuzz.compiler.ir.types import I32, Scalar, Type, VectorType
+from mxfuzz.fuzz.generators.draft import Draft, segments
+from mxfuzz.fuzz.generators.floats import MX_ELEMENTS
+from mxfuzz.fuzz.generators.profile import Profile, among
+from mxfuzz.fuzz.generators.specs import Option, Signature, Spec, signatures
+from mxfuzz.fuzz.generators.versions import FROM_21
 
 _FP8 = (f.F8E4M3FN, f.F8E5M2, f.F8E4M3FNUZ, f.F8E5M2FNUZ)
 _WIDE = (f.F32, f.F16, f.BF16)

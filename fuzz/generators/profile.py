@@ -7,15 +7,15 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from compiler.ir.attributes import Attribute
-from compiler.ir.builder import make_op
-from compiler.ir.errors import InputError
-from compiler.ir.formats import FORMATS, TF32
-from compiler.ir.ops import Program
-from compiler.ir.types import FloatType, MemRefType, Scalar
-from fuzz.generators.draft import Draft, Skip
-from fuzz.generators.specs import Spec
-from fuzz.generators.versions import is_19
+from mxfuzz.compiler.ir.attributes import Attribute
+from mxfuzz.compiler.ir.builder import make_op
+from mxfuzz.compiler.ir.errors import InputError
+from mxfuzz.compiler.ir.formats import FORMATS, TF32
+from mxfuzz.compiler.ir.ops import Program
+from mxfuzz.compiler.ir.types import FloatType, MemRefType, Scalar
+from mxfuzz.fuzz.generators.draft import Draft, Skip
+from mxfuzz.fuzz.generators.specs import Spec
+from mxfuzz.fuzz.generators.versions import is_19
 
 Rule = Callable[[Draft], object]
 # Types to draw one from, given the compiler's features. A type listed twice is twice as likely.

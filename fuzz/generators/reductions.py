@@ -2,15 +2,27 @@
 
 from collections.abc import Iterator, Sequence
 
-from compiler.ir.attributes import FALSE, TRUE, AffineMap, AffineVar, DialectAttr, integer
-from compiler.ir.formats import BF16, F16, F32, F64
-from compiler.ir.ops import Value
-from compiler.ir.types import I1, I8, I16, I32, I64, FloatType, IntType, Scalar, VectorType, element_of, with_element
-from fuzz.generators import vectors
-from fuzz.generators.draft import Draft, Shape, int_list, shaped
-from fuzz.generators.masks import mask, masked
-from fuzz.generators.profile import Profile, Rule, among
-from fuzz.generators.specs import Option, Signature, Spec
+from mxfuzz.compiler.ir.attributes import FALSE, TRUE, AffineMap, AffineVar, DialectAttr, integer
+from mxfuzz.compiler.ir.formats import BF16, F16, F32, F64
+from mxfuzz.compiler.ir.ops import Value
+from mxfuzz.compiler.ir.types import (
+    I1,
+    I8,
+    I16,
+    I32,
+    I64,
+    FloatType,
+    IntType,
+    Scalar,
+    VectorType,
+    element_of,
+    with_element,
+)
+from mxfuzz.fuzz.generators import vectors
+from mxfuzz.fuzz.generators.draft import Draft, Shape, int_list, shaped
+from mxfuzz.fuzz.generators.masks import mask, masked
+from mxfuzz.fuzz.generators.profile import Profile, Rule, among
+from mxfuzz.fuzz.generators.specs import Option, Signature, Spec
 
 _INT_KINDS = ("add", "mul", "minui", "minsi", "maxui", "maxsi", "and", "or", "xor")
 _FLOAT_KINDS = ("add", "mul", "minnumf", "maxnumf", "minimumf", "maximumf")

@@ -3,15 +3,15 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from compiler.ir import formats as f
-from compiler.ir.attributes import integer
-from compiler.ir.ops import Value
-from compiler.ir.types import I32, FloatType, Scalar, VectorType, element_of
-from fuzz.generators.constants import code_of, specials
-from fuzz.generators.draft import Draft, Shape, shaped
-from fuzz.generators.floats import BASIC, FASTMATH, MODES, MX_ELEMENTS, WORKING
-from fuzz.generators.profile import Profile, among
-from fuzz.generators.specs import Domain, Option, Signature, Spec
+from mxfuzz.compiler.ir import formats as f
+from mxfuzz.compiler.ir.attributes import integer
+from mxfuzz.compiler.ir.ops import Value
+from mxfuzz.compiler.ir.types import I32, FloatType, Scalar, VectorType, element_of
+from mxfuzz.fuzz.generators.constants import code_of, specials
+from mxfuzz.fuzz.generators.draft import Draft, Shape, shaped
+from mxfuzz.fuzz.generators.floats import BASIC, FASTMATH, MODES, MX_ELEMENTS, WORKING
+from mxfuzz.fuzz.generators.profile import Profile, among
+from mxfuzz.fuzz.generators.specs import Domain, Option, Signature, Spec
 
 _SHAPES: tuple[Shape | None, ...] = (
     *(None, None, None, (1,), (2,), (2,), (3,), (4,), (4,), (5,), (6,), (7,), (8,), (8,), (9,), (11,), (12,), (16,)),

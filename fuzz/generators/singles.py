@@ -11,12 +11,12 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal, NamedTuple, overload
 
-from compiler.ir.attributes import Attribute
-from compiler.ir.ops import Program, Value
-from compiler.ir.types import Scalar, Type, VectorType, element_of
-from fuzz.generators.draft import Draft, Shape, scalar_of
-from fuzz.generators.profile import Profile
-from fuzz.generators.specs import Signature, Spec, over, signatures
+from mxfuzz.compiler.ir.attributes import Attribute
+from mxfuzz.compiler.ir.ops import Program, Value
+from mxfuzz.compiler.ir.types import Scalar, Type, VectorType, element_of
+from mxfuzz.fuzz.generators.draft import Draft, Shape, scalar_of
+from mxfuzz.fuzz.generators.profile import Profile
+from mxfuzz.fuzz.generators.specs import Signature, Spec, over, signatures
 
 # Which operands are constants.
 Constants = Literal["none", "all", "last", "first"]

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from compiler.ir import formats as f
-from compiler.ir.attributes import FALSE, TRUE, AffineExpr, AffineMap, AffineVar, Attribute, integer
-from compiler.ir.ops import Value
-from compiler.ir.types import I1, I8, I32, I64, INDEX, Type, VectorType
-from fuzz.generators.draft import Draft, Shape, Skip, scalar_of, segments, shaped
-from fuzz.generators.masks import mask, masked
-from fuzz.generators.versions import is_19
-from fuzz.generators.views import Buffer, fat_view
+from mxfuzz.compiler.ir import formats as f
+from mxfuzz.compiler.ir.attributes import FALSE, TRUE, AffineExpr, AffineMap, AffineVar, Attribute, integer
+from mxfuzz.compiler.ir.ops import Value
+from mxfuzz.compiler.ir.types import I1, I8, I32, I64, INDEX, Type, VectorType
+from mxfuzz.fuzz.generators.draft import Draft, Shape, Skip, scalar_of, segments, shaped
+from mxfuzz.fuzz.generators.masks import mask, masked
+from mxfuzz.fuzz.generators.versions import is_19
+from mxfuzz.fuzz.generators.views import Buffer, fat_view
 
 _LONGEST = 8
 _RAW_ELEMENTS_19 = (I8, I32, f.F16, f.BF16, f.F32, f.F8E4M3FNUZ, f.F8E5M2FNUZ)

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from compiler.ir.attributes import Attribute
-from compiler.ir.builder import make_op
-from compiler.ir.ops import Op, Value
-from compiler.ir.types import I1, FloatType, Scalar, Type, element_of
-from fuzz.generators.constants import extremes, specials, ties
-from fuzz.generators.draft import Draft, Shape, Skip, scalar_of, shaped
+from mxfuzz.compiler.ir.attributes import Attribute
+from mxfuzz.compiler.ir.builder import make_op
+from mxfuzz.compiler.ir.ops import Op, Value
+from mxfuzz.compiler.ir.types import I1, FloatType, Scalar, Type, element_of
+from mxfuzz.fuzz.generators.constants import extremes, specials, ties
+from mxfuzz.fuzz.generators.draft import Draft, Shape, Skip, scalar_of, shaped
 
 SHAPES: tuple[Shape | None, ...] = (
     *[None] * 12,

@@ -4,14 +4,14 @@ import math
 from collections.abc import Callable
 from functools import cache
 
-from compiler.ir import formats as f
-from compiler.ir.attributes import DYNAMIC, IntArray
-from compiler.ir.ops import Value
-from compiler.ir.types import I1, I8, I16, I32, I64, INDEX, FloatType, IntType, Type, VectorType, shape_of
-from fuzz.generators.draft import Draft, Shape, Skip, i64s, int_list, int_types, scalar_of, shaped
-from fuzz.generators.floats import BASIC
-from fuzz.generators.integers import BITWISE, RESIZES, RING
-from fuzz.generators.profile import Profile, Rule, among
+from mxfuzz.compiler.ir import formats as f
+from mxfuzz.compiler.ir.attributes import DYNAMIC, IntArray
+from mxfuzz.compiler.ir.ops import Value
+from mxfuzz.compiler.ir.types import I1, I8, I16, I32, I64, INDEX, FloatType, IntType, Type, VectorType, shape_of
+from mxfuzz.fuzz.generators.draft import Draft, Shape, Skip, i64s, int_list, int_types, scalar_of, shaped
+from mxfuzz.fuzz.generators.floats import BASIC
+from mxfuzz.fuzz.generators.integers import BITWISE, RESIZES, RING
+from mxfuzz.fuzz.generators.profile import Profile, Rule, among
 
 SHAPES: tuple[Shape, ...] = (
     *((), (1,), (2,), (3,), (4,), (4,), (5,), (6,), (8,), (8,), (16,)),

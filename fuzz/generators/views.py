@@ -7,11 +7,11 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from compiler.ir.attributes import DYNAMIC, TRUE, UNIT, AffineMap, AffineVar, Attribute, IntArray
-from compiler.ir.ops import Value
-from compiler.ir.types import INDEX, MemRefType, Strided, VectorType
-from fuzz.generators.draft import Draft, Shape, Skip, i64s, scalar_of, segments
-from fuzz.generators.versions import is_19
+from mxfuzz.compiler.ir.attributes import DYNAMIC, TRUE, UNIT, AffineMap, AffineVar, Attribute, IntArray
+from mxfuzz.compiler.ir.ops import Value
+from mxfuzz.compiler.ir.types import INDEX, MemRefType, Strided, VectorType
+from mxfuzz.fuzz.generators.draft import Draft, Shape, Skip, i64s, scalar_of, segments
+from mxfuzz.fuzz.generators.versions import is_19
 
 # The input generator gives a dynamic dimension of an argument at least this size.
 _LEAST_DYNAMIC = 4

@@ -1,12 +1,23 @@
 """`warp_execute_on_lane_0`, whose vectors a lowering spreads over the lanes of a warp."""
 
-from compiler.ir.attributes import TRUE, AffineMap, Attribute, DialectAttr, IntArray, integer
-from compiler.ir.builder import make_op
-from compiler.ir.formats import F32
-from compiler.ir.ops import Value
-from compiler.ir.types import I1, I8, I32, INDEX, MemRefType, Type, VectorType, element_of, shape_of, with_element
-from fuzz.generators.draft import Draft, Shape, segments
-from fuzz.generators.profile import Profile, among
+from mxfuzz.compiler.ir.attributes import TRUE, AffineMap, Attribute, DialectAttr, IntArray, integer
+from mxfuzz.compiler.ir.builder import make_op
+from mxfuzz.compiler.ir.formats import F32
+from mxfuzz.compiler.ir.ops import Value
+from mxfuzz.compiler.ir.types import (
+    I1,
+    I8,
+    I32,
+    INDEX,
+    MemRefType,
+    Type,
+    VectorType,
+    element_of,
+    shape_of,
+    with_element,
+)
+from mxfuzz.fuzz.generators.draft import Draft, Shape, segments
+from mxfuzz.fuzz.generators.profile import Profile, among
 
 _OPS = ("gpu.warp_execute_on_lane_0", "vector.warp_execute_on_lane_0")
 

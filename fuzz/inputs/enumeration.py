@@ -6,10 +6,10 @@ import math
 
 import numpy as np
 
-from compiler.ir.ops import Program
-from compiler.ir.types import Elementwise, MemRefType, Scalar, Type, element_of
-from oracles.registry import require_within_limits
-from oracles.values import Array, Unsupported, dtype, wrap
+from mxfuzz.compiler.ir.ops import Program
+from mxfuzz.compiler.ir.types import Elementwise, MemRefType, Scalar, Type, element_of
+from mxfuzz.oracles.machine.registry import require_within_limits
+from mxfuzz.oracles.machine.values import Array, Unsupported, dtype, wrap
 
 
 def parameter(type_: Type) -> tuple[tuple[int | None, ...], Scalar]:

@@ -6,9 +6,9 @@ import re
 from dataclasses import dataclass, field
 from functools import cache
 
-from compiler.ir.attributes import Dense, Number
-from compiler.ir.ops import Form, Op, Program, Value
-from compiler.ir.types import INDEX, Elementwise, MemRefType, Scalar, element_of, shape_of
+from mxfuzz.compiler.ir.attributes import Dense, Number
+from mxfuzz.compiler.ir.ops import Form, Op, Program, Value
+from mxfuzz.compiler.ir.types import INDEX, Elementwise, MemRefType, Scalar, element_of, shape_of
 
 _TAKES_NO_POSITION = re.compile(r"^(arith|math|index|llvm|func|cf)\.|(yield|broadcast|splat|from_elements|apply)$")
 # What the second operand of an op is, by the op's name.

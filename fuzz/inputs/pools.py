@@ -8,10 +8,10 @@ from functools import lru_cache
 
 import numpy as np
 
-from compiler.ir.attributes import to_signed
-from compiler.ir.types import FloatType, IntType, Scalar
-from oracles.floats.codec import decode, encode
-from oracles.values import Array, dtype, wrap
+from mxfuzz.compiler.ir.attributes import to_signed
+from mxfuzz.compiler.ir.types import FloatType, IntType, Scalar
+from mxfuzz.oracles.floats.codec import decode, encode
+from mxfuzz.oracles.machine.values import Array, dtype, wrap
 
 # How many values stand for a family that is too large to list.
 _SAMPLE = 4096

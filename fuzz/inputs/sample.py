@@ -15,15 +15,15 @@ from typing import Any
 
 import numpy as np
 
-from compiler.ir.ops import Op, Program, Value
-from compiler.ir.types import INDEX, FloatType, MemRefType, Scalar, element_of, shape_of
-from fuzz.inputs import pools
-from fuzz.inputs.enumeration import enumerate_inputs, input_bits, parameter
-from fuzz.inputs.hints import Hints, read_hints
-from oracles.floats.codec import decode, encode
-from oracles.machine import Machine, Setup
-from oracles.registry import kernel_of
-from oracles.values import Array, Lanes, Unsupported, choose, wrap
+from mxfuzz.compiler.ir.ops import Op, Program, Value
+from mxfuzz.compiler.ir.types import INDEX, FloatType, MemRefType, Scalar, element_of, shape_of
+from mxfuzz.fuzz.inputs import pools
+from mxfuzz.fuzz.inputs.enumeration import enumerate_inputs, input_bits, parameter
+from mxfuzz.fuzz.inputs.hints import Hints, read_hints
+from mxfuzz.oracles.floats.codec import decode, encode
+from mxfuzz.oracles.machine.control import Machine, Setup
+from mxfuzz.oracles.machine.registry import kernel_of
+from mxfuzz.oracles.machine.values import Array, Lanes, Unsupported, choose, wrap
 
 # Each block's share of 1,024 inputs.
 _SHARES = {

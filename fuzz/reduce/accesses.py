@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from compiler.ir.attributes import AffineMap, IntArray
-from compiler.ir.builder import make_constant, make_op
-from compiler.ir.ops import Op, Value
-from compiler.ir.types import INDEX, MemRefType, Scalar, element_of
-from fuzz.reduce.draft import Draft, Specimen, bodies
-from oracles.memory import View, element_offsets, grid
-from oracles.values import Array, signed
+from mxfuzz.compiler.ir.attributes import AffineMap, IntArray
+from mxfuzz.compiler.ir.builder import make_constant, make_op
+from mxfuzz.compiler.ir.ops import Op, Value
+from mxfuzz.compiler.ir.types import INDEX, MemRefType, Scalar, element_of
+from mxfuzz.fuzz.reduce.draft import Draft, Specimen, bodies
+from mxfuzz.oracles.machine.memory import View, element_offsets, grid
+from mxfuzz.oracles.machine.values import Array, signed
 
 _LARGEST_SEARCH = 1 << 16
 

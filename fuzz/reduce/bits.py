@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from compiler.ir.literals import float_bits
-from compiler.ir.types import FloatType, Scalar, Type, element_of
-from oracles.compare import Comparison
-from oracles.execute import Inputs, count_of, subset
-from oracles.floats.codec import decode
-from oracles.values import Array, any_lane, signed
+from mxfuzz.compiler.ir.literals import float_bits
+from mxfuzz.compiler.ir.types import FloatType, Scalar, Type, element_of
+from mxfuzz.oracles.compare import Comparison
+from mxfuzz.oracles.execute import Inputs, count_of, subset
+from mxfuzz.oracles.floats.codec import decode
+from mxfuzz.oracles.machine.values import Array, any_lane, signed
 
 _ROUNDS = 40
 # Lanes of one argument that a round tries to change.

@@ -9,16 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from compiler.ir.builder import clone, make_op
-from compiler.ir.errors import InputError
-from compiler.ir.ops import Block, Form, Op, Program, Value, functions
-from compiler.ir.slicing import Slicer
-from compiler.ir.types import FunctionType, Type
-from compiler.ir.verifier import verify
-from oracles.execute import Inputs, execute
-from oracles.machine import Machine, Setup
-from oracles.readings import Semantics
-from oracles.values import Array, Unsupported
+from mxfuzz.compiler.ir.builder import clone, make_op
+from mxfuzz.compiler.ir.custom.verifier import verify
+from mxfuzz.compiler.ir.errors import InputError
+from mxfuzz.compiler.ir.ops import Block, Form, Op, Program, Value, functions
+from mxfuzz.compiler.ir.slicing import Slicer
+from mxfuzz.compiler.ir.types import FunctionType, Type
+from mxfuzz.oracles.execute import Inputs, execute
+from mxfuzz.oracles.machine.control import Machine, Setup
+from mxfuzz.oracles.machine.values import Array, Unsupported
+from mxfuzz.oracles.readings import Semantics
 
 # These have results, and yet removing one that is unused may change memory.
 _EFFECTFUL = ("call", "atomic")

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from compiler.ir.attributes import DYNAMIC, TRUE, Attribute, IntArray
-from compiler.ir.ops import Form, Op, Value
-from compiler.ir.types import MemRefType, Strided, Type, shape_of
-from fuzz.reduce.draft import Draft, Specimen, bodies
-from oracles.memory import View
-from oracles.values import Lanes, signed
+from mxfuzz.compiler.ir.attributes import DYNAMIC, TRUE, Attribute, IntArray
+from mxfuzz.compiler.ir.ops import Form, Op, Value
+from mxfuzz.compiler.ir.types import MemRefType, Strided, Type, shape_of
+from mxfuzz.fuzz.reduce.draft import Draft, Specimen, bodies
+from mxfuzz.oracles.machine.memory import View
+from mxfuzz.oracles.machine.values import Lanes, signed
 
 _WINDOW = ("static_offsets", "static_sizes", "static_strides")
 

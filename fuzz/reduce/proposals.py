@@ -7,16 +7,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from compiler.ir.attributes import Dense, IntArray, Number, Symbol
-from compiler.ir.builder import make_constant, make_op
-from compiler.ir.literals import float_bits
-from compiler.ir.ops import Form, Op, Program, Value, functions
-from compiler.ir.types import INDEX, FloatType, MemRefType, Scalar, VectorType, element_of
-from fuzz.reduce.draft import Draft, Specimen, bodies
-from oracles.floats.codec import decode
-from oracles.memory import View
-from oracles.registry import width_of
-from oracles.values import Array, Lanes, dtype, full, wrap
+from mxfuzz.compiler.ir.attributes import Dense, IntArray, Number, Symbol
+from mxfuzz.compiler.ir.builder import make_constant, make_op
+from mxfuzz.compiler.ir.literals import float_bits
+from mxfuzz.compiler.ir.ops import Form, Op, Program, Value, functions
+from mxfuzz.compiler.ir.types import INDEX, FloatType, MemRefType, Scalar, VectorType, element_of
+from mxfuzz.fuzz.reduce.draft import Draft, Specimen, bodies
+from mxfuzz.oracles.floats.codec import decode
+from mxfuzz.oracles.machine.memory import View
+from mxfuzz.oracles.machine.registry import width_of
+from mxfuzz.oracles.machine.values import Array, Lanes, dtype, full, wrap
 
 CONSTANTS = ("arith.constant", "index.constant", "llvm.mlir.constant")
 OPTIONAL_ATTRIBUTES = frozenset(

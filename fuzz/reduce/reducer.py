@@ -6,15 +6,15 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 
-from compiler.ir.attributes import Number
-from compiler.ir.ops import Program
-from compiler.ir.printer import print_generic
-from compiler.ir.types import INDEX, element_of
-from fuzz.reduce import memrefs as m
-from fuzz.reduce import proposals as p
-from fuzz.reduce import retyping as r
-from fuzz.reduce.accesses import drop_permutations, is_permuted, skip_views
-from fuzz.reduce.draft import Draft, Specimen
+from mxfuzz.compiler.ir.attributes import Number
+from mxfuzz.compiler.ir.generic.printer import print_generic
+from mxfuzz.compiler.ir.ops import Program
+from mxfuzz.compiler.ir.types import INDEX, element_of
+from mxfuzz.fuzz.reduce import memrefs as m
+from mxfuzz.fuzz.reduce import proposals as p
+from mxfuzz.fuzz.reduce import retyping as r
+from mxfuzz.fuzz.reduce.accesses import drop_permutations, is_permuted, skip_views
+from mxfuzz.fuzz.reduce.draft import Draft, Specimen
 
 # From the best case so far and some candidates, the first that fails in the same way.
 Predicate = Callable[[Specimen, Sequence[Specimen]], Specimen | None]

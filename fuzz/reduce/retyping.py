@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from compiler.ir import formats as f
-from compiler.ir.attributes import AffineMap, Attribute, Dense, Number, dense, to_signed
-from compiler.ir.literals import float_bits, float_value
-from compiler.ir.ops import Form, Program
-from compiler.ir.types import (
+from mxfuzz.compiler.ir import formats as f
+from mxfuzz.compiler.ir.attributes import AffineMap, Attribute, Dense, Number, dense, to_signed
+from mxfuzz.compiler.ir.literals import float_bits, float_value
+from mxfuzz.compiler.ir.ops import Form, Program
+from mxfuzz.compiler.ir.types import (
     I1,
     I8,
     I16,
@@ -31,8 +31,8 @@ from compiler.ir.types import (
     shape_of,
     with_element,
 )
-from fuzz.reduce.draft import Draft, Specimen, bodies
-from oracles.execute import Inputs
+from mxfuzz.fuzz.reduce.draft import Draft, Specimen, bodies
+from mxfuzz.oracles.execute import Inputs
 
 # A fault that shows on several types is reported on the first of these, so that it has one signature.
 _COMMON = (I32, f.F32, I8, I16, I64, IntType(4), f.F16, f.BF16, f.F4E2M1FN, f.F8E4M3FN, f.F8E5M2, f.F8E4M3FNUZ, f.F64)

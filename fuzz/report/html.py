@@ -7,14 +7,15 @@ import shlex
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from compiler.ir.pretty import print_custom
-from compiler.ir.types import FloatType, Scalar
-from fuzz.campaign.summary import Summary
-from fuzz.data import Datum, Lane, number_text
-from fuzz.findings import Counterexample
-from fuzz.report import matrix, outline, plots, values
-from fuzz.report.terminal import printable
-from fuzz.wording import counted
+from mxfuzz.compiler.ir.custom.pretty import print_custom
+from mxfuzz.compiler.ir.types import FloatType, Scalar
+from mxfuzz.fuzz.campaign.summary import Summary
+from mxfuzz.fuzz.cases import values
+from mxfuzz.fuzz.common.wording import counted
+from mxfuzz.fuzz.judging.data import Datum, Lane, number_text
+from mxfuzz.fuzz.judging.results import Counterexample
+from mxfuzz.fuzz.report import matrix, outline, plots
+from mxfuzz.fuzz.report.terminal import printable
 
 # Lanes of a vector or memref that are shown bit by bit.
 _LANES = 4
@@ -98,7 +99,7 @@ def html_report(summary: Summary) -> str:
     import jinja2  # Only `report` pays for it.
 
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("fuzz.report"),
+        loader=jinja2.PackageLoader("mxfuzz.fuzz.report"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from fuzz.campaign.summary import Summary
-from fuzz.report.outline import facts, groups
-from fuzz.report.terminal import finding_text, printable
+from mxfuzz.fuzz.campaign.summary import Summary
+from mxfuzz.fuzz.report.outline import facts, groups
+from mxfuzz.fuzz.report.terminal import finding_text, printable
 
 
 def _legal(text: str) -> str:

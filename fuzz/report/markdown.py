@@ -6,11 +6,11 @@ import shlex
 from collections.abc import Iterable
 from textwrap import shorten
 
-from fuzz.campaign.summary import Finding, Summary
-from fuzz.report.outline import facts, groups, headline
-from fuzz.report.terminal import printable
-from fuzz.report.upstream import case_body, code, escape, fenced
-from fuzz.wording import counted
+from mxfuzz.fuzz.campaign.summary import Finding, Summary
+from mxfuzz.fuzz.cases.upstream import case_body, code, escape, fenced
+from mxfuzz.fuzz.common.wording import counted
+from mxfuzz.fuzz.report.outline import facts, groups, headline
+from mxfuzz.fuzz.report.terminal import printable
 
 # GitHub refuses a comment past 65,536 characters. With three lists, these add up to under 60,000.
 _FACTS, _LIST, _IN_FULL = 4_000, 7_000, 30_000

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import NamedTuple
 
-from compiler.ir.dialects import declared_ops
-from fuzz.campaign.summary import Summary
-from fuzz.verdicts import Verdict
+from mxfuzz.compiler.ir.custom.dialects import declared_ops
+from mxfuzz.fuzz.campaign.summary import Summary
+from mxfuzz.fuzz.judging.verdicts import Verdict
 
 # What a cell can say. It says the first that holds.
 STATES = {

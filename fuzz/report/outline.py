@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from fuzz.campaign.summary import Finding, Summary
-from fuzz.wording import counted
+from mxfuzz.fuzz.campaign.summary import Finding, Summary
+from mxfuzz.fuzz.common.wording import counted
 
 SIMULATED = "GPU targets are simulated: nothing ran on a GPU."
 # By the name of a count in the tally.

@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from compiler.ir.types import FloatType, Scalar
-from fuzz.campaign.summary import Summary
-from fuzz.data import Lane, datum, number_text
-from fuzz.findings import Case
-from fuzz.report.values import first_difference
-from oracles.compare import Comparison
-from oracles.execute import Outcome, affordable_inputs
-from oracles.values import Unsupported
+from mxfuzz.compiler.ir.types import FloatType, Scalar
+from mxfuzz.fuzz.campaign.summary import Summary
+from mxfuzz.fuzz.cases.values import first_difference
+from mxfuzz.fuzz.judging.data import Lane, datum, number_text
+from mxfuzz.fuzz.triage.case import Case
+from mxfuzz.oracles.compare import Comparison
+from mxfuzz.oracles.execute import Outcome, affordable_inputs
+from mxfuzz.oracles.machine.values import Unsupported
 
 # Inputs in a sweep, and how many of them fall on one step of a narrower result.
 _POINTS, _POINTS_A_STEP = 41, 8

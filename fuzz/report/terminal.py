@@ -7,13 +7,13 @@ import shlex
 from collections.abc import Sequence
 from textwrap import indent
 
-from compiler.ir.pretty import print_custom
-from fuzz.campaign.summary import Finding, Summary
-from fuzz.findings import Counterexample, Result
-from fuzz.report.outline import effort, remarks
-from fuzz.report.values import Row, notes, rows
-from fuzz.verdicts import Verdict
-from fuzz.wording import counted, table
+from mxfuzz.compiler.ir.custom.pretty import print_custom
+from mxfuzz.fuzz.campaign.summary import Finding, Summary
+from mxfuzz.fuzz.cases.values import Row, notes, rows
+from mxfuzz.fuzz.common.wording import counted, table
+from mxfuzz.fuzz.judging.results import Counterexample, Result
+from mxfuzz.fuzz.judging.verdicts import Verdict
+from mxfuzz.fuzz.report.outline import effort, remarks
 
 # Known findings printed in full. Past this many they get a line each.
 _KNOWN_IN_FULL = 12

@@ -5,11 +5,11 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections.abc import Callable
 
-from compiler.flags import join_passes, split_passes
-from compiler.interface import Flags
-from compiler.ir.ops import Program
-from fuzz.subject import Lowered, Subject
-from fuzz.triage.rewrites import guilty_rewrite
+from mxfuzz.compiler.interface import Flags
+from mxfuzz.compiler.ir.ops import Program
+from mxfuzz.compiler.pipelines.flags import join_passes, split_passes
+from mxfuzz.fuzz.judging.subject import Lowered, Subject
+from mxfuzz.fuzz.triage.rewrites import guilty_rewrite
 
 # Passes that do little but run the folders, through each of MLIR's two drivers. Nearly every other pass does that too.
 DRIVERS = ("canonicalize", "convert-ub-to-llvm")

@@ -5,21 +5,21 @@ from __future__ import annotations
 import re
 from collections import Counter
 
-from compiler.interface import Failure
-from compiler.ir.ops import Op, Program
-from compiler.ir.types import I1, MemRefType, element_of
-from fuzz.findings import Culprit, Signature
-from fuzz.reduce.accesses import is_permuted
-from fuzz.reduce.draft import Specimen
-from fuzz.reduce.retyping import types_in
-from fuzz.triage.blame import DRIVERS
-from fuzz.triage.relatives import core_ops
-from fuzz.triage.rewrites import Blame
-from fuzz.triage.signatures import ACCESS_CLASSES, PLAIN_ACCESSES, is_arithmetic, op_names, type_name
-from fuzz.triage.studies import scalar_form
-from fuzz.triage.symptoms import NEW_POISON, OF_A_PASS, UNDEFINED, WRONG_VALUE
-from fuzz.verdicts import Verdict
-from oracles.values import POISON, Lanes
+from mxfuzz.compiler.interface import Failure
+from mxfuzz.compiler.ir.ops import Op, Program
+from mxfuzz.compiler.ir.types import I1, MemRefType, element_of
+from mxfuzz.fuzz.judging.verdicts import Verdict
+from mxfuzz.fuzz.reduce.accesses import is_permuted
+from mxfuzz.fuzz.reduce.draft import Specimen
+from mxfuzz.fuzz.reduce.retyping import types_in
+from mxfuzz.fuzz.triage.blame import DRIVERS
+from mxfuzz.fuzz.triage.case import Culprit, Signature
+from mxfuzz.fuzz.triage.relatives import core_ops
+from mxfuzz.fuzz.triage.rewrites import Blame
+from mxfuzz.fuzz.triage.signatures import ACCESS_CLASSES, PLAIN_ACCESSES, is_arithmetic, op_names, type_name
+from mxfuzz.fuzz.triage.studies import scalar_form
+from mxfuzz.fuzz.triage.symptoms import NEW_POISON, OF_A_PASS, UNDEFINED, WRONG_VALUE
+from mxfuzz.oracles.machine.values import POISON, Lanes
 
 IN_CONTEXT = "in context"
 # Reduction leaves these types wherever the type does not matter.

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from fuzz.reduce.draft import Specimen
-from fuzz.subject import Lowered
-from fuzz.triage.excuse import excuse, scalar_forms
-from fuzz.triage.sameness import fails_to_compile, specimen_of
-from fuzz.triage.studies import Fault, Studies
-from fuzz.triage.symptoms import Symptom
-from oracles.compare import Comparison
-from oracles.execute import Inputs, subset
-from oracles.values import Unsupported
+from mxfuzz.fuzz.judging.subject import Lowered
+from mxfuzz.fuzz.reduce.draft import Specimen
+from mxfuzz.fuzz.triage.excuse import excuse, scalar_forms
+from mxfuzz.fuzz.triage.sameness import fails_to_compile, specimen_of
+from mxfuzz.fuzz.triage.studies import Fault, Studies
+from mxfuzz.fuzz.triage.symptoms import Symptom
+from mxfuzz.oracles.compare import Comparison
+from mxfuzz.oracles.execute import Inputs, subset
+from mxfuzz.oracles.machine.values import Unsupported
 
 
 @dataclass(frozen=True)

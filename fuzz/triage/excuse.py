@@ -7,13 +7,13 @@ from itertools import product
 
 import numpy as np
 
-from compiler.ir.ops import Form, Op, Program
-from compiler.ir.types import FloatType
-from fuzz.triage.studies import Studies, scalar_form
-from oracles.compare import Comparison
-from oracles.execute import Inputs, subset
-from oracles.machine import Machine
-from oracles.values import ANYTHING, NAN_BITS, UNSPECIFIED, Array, Lanes
+from mxfuzz.compiler.ir.ops import Form, Op, Program
+from mxfuzz.compiler.ir.types import FloatType
+from mxfuzz.fuzz.triage.studies import Studies, scalar_form
+from mxfuzz.oracles.compare import Comparison
+from mxfuzz.oracles.execute import Inputs, subset
+from mxfuzz.oracles.machine.control import Machine
+from mxfuzz.oracles.machine.values import ANYTHING, NAN_BITS, UNSPECIFIED, Array, Lanes
 
 
 def scalar_forms(programs: Iterable[Program]) -> list[Form]:

@@ -9,16 +9,17 @@ import random
 from collections.abc import Sequence
 from dataclasses import replace
 
-from compiler.flags import pass_name
-from compiler.interface import Failure, Flags
-from compiler.ir.ops import Program
-from fuzz.findings import SOME_RUNS, Case, Counterexample, Signature
-from fuzz.reduce.draft import Specimen
-from fuzz.subject import Lowered, Subject
-from fuzz.triage.blame import guilty_prefix
-from fuzz.triage.sameness import wrong_inputs
-from fuzz.triage.symptoms import WRONG_VALUE, Symptom
-from fuzz.verdicts import Verdict
+from mxfuzz.compiler.interface import Failure, Flags
+from mxfuzz.compiler.ir.ops import Program
+from mxfuzz.compiler.pipelines.flags import pass_name
+from mxfuzz.fuzz.judging.results import Counterexample
+from mxfuzz.fuzz.judging.subject import Lowered, Subject
+from mxfuzz.fuzz.judging.verdicts import Verdict
+from mxfuzz.fuzz.reduce.draft import Specimen
+from mxfuzz.fuzz.triage.blame import guilty_prefix
+from mxfuzz.fuzz.triage.case import SOME_RUNS, Case, Signature
+from mxfuzz.fuzz.triage.sameness import wrong_inputs
+from mxfuzz.fuzz.triage.symptoms import WRONG_VALUE, Symptom
 
 # Enough to see again what happens to one copy in a hundred.
 _ROUNDS, _COPIES = 12, 48

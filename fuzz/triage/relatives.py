@@ -5,19 +5,19 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import chain
 
-from compiler.interface import Failure
-from compiler.ir.attributes import integer
-from compiler.ir.ops import Form, Program
-from compiler.ir.types import I32, FloatType, Type
-from fuzz.reduce.draft import Specimen
-from fuzz.reduce.proposals import CONSTANTS
-from fuzz.reduce.retyping import more_usual
-from fuzz.subject import Lowered
-from fuzz.triage.studies import Fault, Studies, Study, scalar_form, without_attributes
-from fuzz.triage.symptoms import ERRORS, NEW_POISON, UNDEFINED, WRONG_VALUE, Symptom, lane_codes, plain_symptom
-from fuzz.verdicts import Verdict
-from oracles.execute import Inputs
-from oracles.floats.codec import Mode
+from mxfuzz.compiler.interface import Failure
+from mxfuzz.compiler.ir.attributes import integer
+from mxfuzz.compiler.ir.ops import Form, Program
+from mxfuzz.compiler.ir.types import I32, FloatType, Type
+from mxfuzz.fuzz.judging.subject import Lowered
+from mxfuzz.fuzz.judging.verdicts import Verdict
+from mxfuzz.fuzz.reduce.draft import Specimen
+from mxfuzz.fuzz.reduce.proposals import CONSTANTS
+from mxfuzz.fuzz.reduce.retyping import more_usual
+from mxfuzz.fuzz.triage.studies import Fault, Studies, Study, scalar_form, without_attributes
+from mxfuzz.fuzz.triage.symptoms import ERRORS, NEW_POISON, UNDEFINED, WRONG_VALUE, Symptom, lane_codes, plain_symptom
+from mxfuzz.oracles.execute import Inputs
+from mxfuzz.oracles.floats.codec import Mode
 
 # What any lowering may put around its core, depending on the types.
 _GLUE = ("constant", "extf", "truncf", "fpext", "fptrunc", "bitcast", "extui", "trunci", "zext", "trunc")

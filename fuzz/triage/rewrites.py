@@ -7,10 +7,10 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import NamedTuple
 
-from compiler.flags import stopping_after
-from compiler.interface import Failure, Rewrite
-from compiler.ir.ops import Program
-from fuzz.subject import Lowered, Subject
+from mxfuzz.compiler.interface import Failure, Rewrite
+from mxfuzz.compiler.ir.ops import Program
+from mxfuzz.compiler.pipelines.flags import stopping_after
+from mxfuzz.fuzz.judging.subject import Lowered, Subject
 
 
 class Blame(NamedTuple):

@@ -7,19 +7,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from compiler.ir.types import MemRefType, Type
-from fuzz.findings import Counterexample
-from fuzz.reduce.draft import Specimen
-from fuzz.reduce.retyping import with_carried_input
-from fuzz.subject import Lowered
-from fuzz.triage.excuse import excuse, scalar_forms
-from fuzz.triage.studies import Studies
-from fuzz.triage.symptoms import Symptom
-from fuzz.verdicts import Verdict
-from oracles.compare import PLAIN, Comparison
-from oracles.execute import Inputs, count_of, execute, subset
-from oracles.machine import Setup
-from oracles.values import Array, Unsupported
+from mxfuzz.compiler.ir.types import MemRefType, Type
+from mxfuzz.fuzz.judging.results import Counterexample
+from mxfuzz.fuzz.judging.subject import Lowered
+from mxfuzz.fuzz.judging.verdicts import Verdict
+from mxfuzz.fuzz.reduce.draft import Specimen
+from mxfuzz.fuzz.reduce.retyping import with_carried_input
+from mxfuzz.fuzz.triage.excuse import excuse, scalar_forms
+from mxfuzz.fuzz.triage.studies import Studies
+from mxfuzz.fuzz.triage.symptoms import Symptom
+from mxfuzz.oracles.compare import PLAIN, Comparison
+from mxfuzz.oracles.execute import Inputs, count_of, execute, subset
+from mxfuzz.oracles.machine.control import Setup
+from mxfuzz.oracles.machine.values import Array, Unsupported
 
 # For a candidate whose edit left it without an input.
 _FRESH_INPUTS = 256

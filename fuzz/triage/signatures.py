@@ -6,19 +6,19 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from compiler.ir.attributes import AffineMap, AffineVar, Dense, Number
-from compiler.ir.ops import Op, Program
-from compiler.ir.types import FloatType, IntType, Type, element_of, shape_of
-from fuzz.findings import Signature
-from fuzz.reduce.accesses import Access, access_of
-from fuzz.reduce.draft import Specimen, bodies
-from fuzz.reduce.proposals import CONSTANTS, NEUTRAL
-from fuzz.reduce.retyping import types_in
-from fuzz.triage.symptoms import ERRORS, UNDEFINED, Symptom
-from fuzz.verdicts import Verdict
-from oracles.floats.codec import decode
-from oracles.memory import element_offsets
-from oracles.values import Array, dtype, signed
+from mxfuzz.compiler.ir.attributes import AffineMap, AffineVar, Dense, Number
+from mxfuzz.compiler.ir.ops import Op, Program
+from mxfuzz.compiler.ir.types import FloatType, IntType, Type, element_of, shape_of
+from mxfuzz.fuzz.judging.verdicts import Verdict
+from mxfuzz.fuzz.reduce.accesses import Access, access_of
+from mxfuzz.fuzz.reduce.draft import Specimen, bodies
+from mxfuzz.fuzz.reduce.proposals import CONSTANTS, NEUTRAL
+from mxfuzz.fuzz.reduce.retyping import types_in
+from mxfuzz.fuzz.triage.case import Signature
+from mxfuzz.fuzz.triage.symptoms import ERRORS, UNDEFINED, Symptom
+from mxfuzz.oracles.floats.codec import decode
+from mxfuzz.oracles.machine.memory import element_offsets
+from mxfuzz.oracles.machine.values import Array, dtype, signed
 
 BUFFERS = frozenset({"memref.alloc", "memref.alloca", "memref.dealloc", "memref.copy"})
 # With these a program fills a local buffer and reads it back, or a kernel gets its operands.

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from compiler.ir.attributes import Attribute
-from compiler.ir.formats import F8E8M0FNU, F32
-from compiler.ir.ops import Form
-from compiler.ir.types import FloatType, Type
+from mxfuzz.compiler.ir.attributes import Attribute
+from mxfuzz.compiler.ir.formats import F8E8M0FNU, F32
+from mxfuzz.compiler.ir.ops import Form
+from mxfuzz.compiler.ir.types import FloatType, Type
 
 _CASTS = ("arith.extf", "arith.truncf", "arith.convertf")
 

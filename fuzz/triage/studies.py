@@ -13,21 +13,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from compiler.interface import Failure
-from compiler.ir.builder import Builder
-from compiler.ir.errors import InputError
-from compiler.ir.ops import Form, Op, Program, Value, same_ir
-from compiler.ir.types import FloatType, Scalar, element_of
-from compiler.ir.verifier import verify
-from fuzz.reduce.bits import most_telling
-from fuzz.subject import Lowered, Subject
-from fuzz.triage.steps import Step, likely_steps
-from fuzz.triage.symptoms import Symptom, lane_codes, plain_symptom
-from oracles.compare import PLAIN, Comparison, readings_of
-from oracles.execute import Inputs, count_of, execute, subset
-from oracles.machine import Setup
-from oracles.refinement import wrong_lanes
-from oracles.values import Array, Lanes, Unsupported
+from mxfuzz.compiler.interface import Failure
+from mxfuzz.compiler.ir.builder import Builder
+from mxfuzz.compiler.ir.custom.verifier import verify
+from mxfuzz.compiler.ir.errors import InputError
+from mxfuzz.compiler.ir.ops import Form, Op, Program, Value, same_ir
+from mxfuzz.compiler.ir.types import FloatType, Scalar, element_of
+from mxfuzz.fuzz.judging.subject import Lowered, Subject
+from mxfuzz.fuzz.reduce.bits import most_telling
+from mxfuzz.fuzz.triage.steps import Step, likely_steps
+from mxfuzz.fuzz.triage.symptoms import Symptom, lane_codes, plain_symptom
+from mxfuzz.oracles.compare import PLAIN, Comparison, readings_of
+from mxfuzz.oracles.execute import Inputs, count_of, execute, subset
+from mxfuzz.oracles.machine.control import Setup
+from mxfuzz.oracles.machine.values import Array, Lanes, Unsupported
+from mxfuzz.oracles.refinement import wrong_lanes
 
 _INPUTS = 4096
 # Inputs kept for each fault.

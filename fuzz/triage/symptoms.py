@@ -8,15 +8,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from compiler.interface import Failure
-from compiler.ir.ops import Form
-from compiler.ir.types import FloatType, Scalar, element_of
-from fuzz.verdicts import Verdict
-from oracles.compare import Comparison, readings_of
-from oracles.execute import Inputs
-from oracles.floats.codec import Mode, decode, encode, is_nan, is_subnormal
-from oracles.readings import READINGS
-from oracles.values import POISON, Array, Lanes, any_lane
+from mxfuzz.compiler.interface import Failure
+from mxfuzz.compiler.ir.ops import Form
+from mxfuzz.compiler.ir.types import FloatType, Scalar, element_of
+from mxfuzz.fuzz.judging.verdicts import Verdict
+from mxfuzz.oracles.compare import Comparison, readings_of
+from mxfuzz.oracles.execute import Inputs
+from mxfuzz.oracles.floats.codec import Mode, decode, encode, is_nan, is_subnormal
+from mxfuzz.oracles.machine.values import POISON, Array, Lanes, any_lane
+from mxfuzz.oracles.readings import READINGS
 
 UNDEFINED, NEW_POISON, WRONG_VALUE = "new undefined behaviour", "new poison", "wrong value"
 # In both lists, a lane gets the first entry that holds for it.

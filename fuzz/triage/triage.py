@@ -6,30 +6,31 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from compiler.flags import join_passes, pass_name, split_passes, stopping_after
-from compiler.interface import Flags
-from compiler.ir.builder import clone
-from compiler.ir.ops import Form, Program
-from fuzz.findings import Case, Counterexample
-from fuzz.reduce.bits import most_telling, simplify
-from fuzz.reduce.draft import Specimen
-from fuzz.reduce.reducer import reduce
-from fuzz.subject import Lowered, Subject
-from fuzz.triage.blame import fewest_passes, guilty_driver, guilty_prefix
-from fuzz.triage.culprits import culprit_of
-from fuzz.triage.diagnosis import Diagnosis, Suspect, diagnose
-from fuzz.triage.excuse import scalar_forms
-from fuzz.triage.relatives import is_formula, studied_twin, usual_fault
-from fuzz.triage.rewrites import Blame, guilty_rewrite
-from fuzz.triage.sameness import Sameness, wrong_inputs
-from fuzz.triage.signatures import signature_of
-from fuzz.triage.studies import Fault, Studies
-from fuzz.triage.symptoms import Symptom
-from fuzz.triage.underlying import underlying
-from fuzz.verdicts import Verdict
-from oracles.compare import Comparison
-from oracles.execute import Inputs, subset
-from oracles.values import Array
+from mxfuzz.compiler.interface import Flags
+from mxfuzz.compiler.ir.builder import clone
+from mxfuzz.compiler.ir.ops import Form, Program
+from mxfuzz.compiler.pipelines.flags import join_passes, pass_name, split_passes, stopping_after
+from mxfuzz.fuzz.judging.results import Counterexample
+from mxfuzz.fuzz.judging.subject import Lowered, Subject
+from mxfuzz.fuzz.judging.verdicts import Verdict
+from mxfuzz.fuzz.reduce.bits import most_telling, simplify
+from mxfuzz.fuzz.reduce.draft import Specimen
+from mxfuzz.fuzz.reduce.reducer import reduce
+from mxfuzz.fuzz.triage.blame import fewest_passes, guilty_driver, guilty_prefix
+from mxfuzz.fuzz.triage.case import Case
+from mxfuzz.fuzz.triage.culprits import culprit_of
+from mxfuzz.fuzz.triage.diagnosis import Diagnosis, Suspect, diagnose
+from mxfuzz.fuzz.triage.excuse import scalar_forms
+from mxfuzz.fuzz.triage.relatives import is_formula, studied_twin, usual_fault
+from mxfuzz.fuzz.triage.rewrites import Blame, guilty_rewrite
+from mxfuzz.fuzz.triage.sameness import Sameness, wrong_inputs
+from mxfuzz.fuzz.triage.signatures import signature_of
+from mxfuzz.fuzz.triage.studies import Fault, Studies
+from mxfuzz.fuzz.triage.symptoms import Symptom
+from mxfuzz.fuzz.triage.underlying import underlying
+from mxfuzz.oracles.compare import Comparison
+from mxfuzz.oracles.execute import Inputs, subset
+from mxfuzz.oracles.machine.values import Array
 
 
 def _without_fast_math(program: Program) -> Program:

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from compiler.ir.builder import make_op
-from fuzz.findings import Counterexample
-from fuzz.reduce.draft import Draft, Specimen
-from fuzz.reduce.proposals import CONSTANTS, return_one_value
-from fuzz.reduce.reducer import size
-from fuzz.triage.diagnosis import Diagnosis, Suspect, diagnose
-from fuzz.triage.steps import likely_steps
-from fuzz.triage.studies import Studies, scalar_form
-from fuzz.triage.symptoms import NEW_POISON, UNDEFINED
-from fuzz.verdicts import Verdict
+from mxfuzz.compiler.ir.builder import make_op
+from mxfuzz.fuzz.judging.results import Counterexample
+from mxfuzz.fuzz.judging.verdicts import Verdict
+from mxfuzz.fuzz.reduce.draft import Draft, Specimen
+from mxfuzz.fuzz.reduce.proposals import CONSTANTS, return_one_value
+from mxfuzz.fuzz.reduce.reducer import size
+from mxfuzz.fuzz.triage.diagnosis import Diagnosis, Suspect, diagnose
+from mxfuzz.fuzz.triage.steps import likely_steps
+from mxfuzz.fuzz.triage.studies import Studies, scalar_form
+from mxfuzz.fuzz.triage.symptoms import NEW_POISON, UNDEFINED
 
 
 def underlying(studies: Studies, reduced: Suspect) -> Diagnosis:

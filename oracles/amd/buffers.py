@@ -6,9 +6,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oracles import memory
-from oracles.machine import Machine
-from oracles.values import Array, Lanes, Unsupported, any_lane, dtype, full, inherit, signed, spread, wrap
+from mxfuzz.oracles.machine import memory
+from mxfuzz.oracles.machine.control import Machine
+from mxfuzz.oracles.machine.values import (
+    Array,
+    Lanes,
+    Unsupported,
+    any_lane,
+    dtype,
+    full,
+    inherit,
+    signed,
+    spread,
+    wrap,
+)
 
 SOFFSET = "buffer-soffset", ("checked", "unchecked")
 MISALIGNED = "buffer-misaligned", ("exact", "rounded-down")
@@ -25,7 +36,7 @@ def _unsigned(m: Machine, value: Lanes, role: str, where: Array | None = None) -
 class Resource(NamedTuple):
     """A descriptor of `records` bytes, with the two 32-bit offsets of an access. It serves as `ptr<7>` and `ptr<8>`.
 
-    `read` and `write` are those of `oracles.memory`.
+    `read` and `write` are those of `mxfuzz.oracles.machine.memory`.
     """
 
     base: Lanes

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from compiler.ir.formats import F8E4M3FN, F8E4M3FNUZ, F8E5M2, F8E5M2FNUZ
-from compiler.ir.types import FloatType
-from oracles.values import Unsupported
+from mxfuzz.compiler.ir.formats import F8E4M3FN, F8E4M3FNUZ, F8E5M2, F8E5M2FNUZ
+from mxfuzz.compiler.ir.types import FloatType
+from mxfuzz.oracles.machine.values import Unsupported
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,21 @@ from __future__ import annotations
 
 import numpy as np
 
-from compiler.ir.types import FloatType
-from oracles.amd import instructions
-from oracles.floats.codec import decode, is_nan, is_subnormal
-from oracles.machine import Machine
-from oracles.values import NAN_BITS, OR_BELOW, UNSPECIFIED, Array, Lanes, any_lane, combine, inherit, spread
+from mxfuzz.compiler.ir.types import FloatType
+from mxfuzz.oracles.amd import instructions
+from mxfuzz.oracles.floats.codec import decode, is_nan, is_subnormal
+from mxfuzz.oracles.machine.control import Machine
+from mxfuzz.oracles.machine.values import (
+    NAN_BITS,
+    OR_BELOW,
+    UNSPECIFIED,
+    Array,
+    Lanes,
+    any_lane,
+    combine,
+    inherit,
+    spread,
+)
 
 # Two open questions that concern different lanes, so one switch serves both. "strict" overflows on anything above
 # the largest value, not only on what rounds past it, and flushes subnormal inputs.

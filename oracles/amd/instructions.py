@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from compiler.ir.formats import F16
-from compiler.ir.types import FloatType
-from oracles.floats.codec import Mode, decode, encode, is_nan
-from oracles.values import Array
+from mxfuzz.compiler.ir.formats import F16
+from mxfuzz.compiler.ir.types import FloatType
+from mxfuzz.oracles.floats.codec import Mode, decode, encode, is_nan
+from mxfuzz.oracles.machine.values import Array
 
 # By exponent field. 0 is 2^-127, not zero.
 _FACTORS = np.append(np.ldexp(1.0, np.arange(255) - 127), np.nan)

@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from compiler.ir.attributes import DYNAMIC, AffineBinary, AffineExpr, AffineMap, AffineVar
-from oracles.access import Access, numbers
-from oracles.dialects.control import counted_loop
-from oracles.dialects.memref_views import filled
-from oracles.machine import Machine
-from oracles.memory import View
-from oracles.registry import Kernel, Spec, meaning
-from oracles.values import POISON, Array, Lanes, inherit, signed, spread
+from mxfuzz.compiler.ir.attributes import DYNAMIC, AffineBinary, AffineExpr, AffineMap, AffineVar
+from mxfuzz.oracles.dialects.control import counted_loop
+from mxfuzz.oracles.dialects.memref_views import filled
+from mxfuzz.oracles.machine.access import Access, numbers
+from mxfuzz.oracles.machine.control import Machine
+from mxfuzz.oracles.machine.memory import View
+from mxfuzz.oracles.machine.registry import Kernel, Spec, meaning
+from mxfuzz.oracles.machine.values import POISON, Array, Lanes, inherit, signed, spread
 
 _OPERATORS: dict[str, Callable[[Array, Array], Array]] = {
     "+": operator.add,

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from compiler.ir.formats import F32
-from compiler.ir.types import shape_of
-from oracles.amd.conversions import gathered, narrow, placed, widen
-from oracles.machine import Machine
-from oracles.registry import Kernel, Spec, format_of, meaning
-from oracles.values import Lanes, Unsupported
+from mxfuzz.compiler.ir.formats import F32
+from mxfuzz.compiler.ir.types import shape_of
+from mxfuzz.oracles.amd.conversions import gathered, narrow, placed, widen
+from mxfuzz.oracles.machine.control import Machine
+from mxfuzz.oracles.machine.registry import Kernel, Spec, format_of, meaning
+from mxfuzz.oracles.machine.values import Lanes, Unsupported
 
 
 def _group(spec: Spec, name: str, count: int, width: int) -> int:

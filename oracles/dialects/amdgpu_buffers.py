@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from compiler.ir.types import MemRefType, Type, shape_of
-from oracles.amd.buffers import Resource
-from oracles.dialects.llvm import borrowed
-from oracles.dialects.llvm_memory import swap_if_equal
-from oracles.machine import Machine
-from oracles.memory import View, lane_offsets, size_of
-from oracles.registry import Kernel, Spec, meaning, width_of
-from oracles.values import Array, Lanes, Unsupported, full, signed, spread, wrap
+from mxfuzz.compiler.ir.types import MemRefType, Type, shape_of
+from mxfuzz.oracles.amd.buffers import Resource
+from mxfuzz.oracles.dialects.llvm import borrowed
+from mxfuzz.oracles.dialects.llvm_memory import swap_if_equal
+from mxfuzz.oracles.machine.control import Machine
+from mxfuzz.oracles.machine.memory import View, lane_offsets, size_of
+from mxfuzz.oracles.machine.registry import Kernel, Spec, meaning, width_of
+from mxfuzz.oracles.machine.values import Array, Lanes, Unsupported, full, signed, spread, wrap
 
 # A memref gives a sub-byte element a byte, but a lowering may take it as packed. Only the first is then in one place.
 SUB_BYTE = "sub-byte-buffer", ("bytes", "packed")

@@ -8,11 +8,11 @@ from functools import partial
 
 import numpy as np
 
-from compiler.ir.attributes import Attribute, Dense, Number
-from compiler.ir.types import MemRefType, Type, shape_of
-from oracles.machine import Machine
-from oracles.registry import Kernel, Spec, meaning, width_of
-from oracles.values import (
+from mxfuzz.compiler.ir.attributes import Attribute, Dense, Number
+from mxfuzz.compiler.ir.types import MemRefType, Type, shape_of
+from mxfuzz.oracles.machine.control import Machine
+from mxfuzz.oracles.machine.registry import Kernel, Spec, meaning, width_of
+from mxfuzz.oracles.machine.values import (
     POISON,
     Array,
     Lanes,

@@ -8,11 +8,11 @@ from functools import partial
 
 import numpy as np
 
-from compiler.ir.formats import F8E8M0FNU, F16, F32, F64
-from compiler.ir.types import FloatType, Type
-from oracles.floats import exact
-from oracles.floats.codec import Mode, decode, decode_native, is_nan
-from oracles.floats.rules import (
+from mxfuzz.compiler.ir.formats import F8E8M0FNU, F16, F32, F64
+from mxfuzz.compiler.ir.types import FloatType, Type
+from mxfuzz.oracles.floats import exact
+from mxfuzz.oracles.floats.codec import Mode, decode, decode_native, is_nan
+from mxfuzz.oracles.floats.rules import (
     arithmetic,
     convert,
     float_op,
@@ -22,9 +22,9 @@ from oracles.floats.rules import (
     with_fast_math,
     with_sign,
 )
-from oracles.machine import Machine
-from oracles.registry import FAST_MATH, Kernel, Spec, format_of, meaning, width_of
-from oracles.values import (
+from mxfuzz.oracles.machine.control import Machine
+from mxfuzz.oracles.machine.registry import FAST_MATH, Kernel, Spec, format_of, meaning, width_of
+from mxfuzz.oracles.machine.values import (
     EITHER_SIGN,
     NAN_BITS,
     OR_BELOW,

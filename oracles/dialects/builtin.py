@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from compiler.ir.attributes import DialectAttr
-from compiler.ir.types import MemRefType, StructType, Type, shape_of
-from oracles.abi import recast
-from oracles.machine import Machine
-from oracles.memory import View, size_of
-from oracles.registry import Kernel, Spec, meaning, width_of
-from oracles.values import POISON, Array, Lanes, Runtime, Unsupported, any_lane, full, wrap
+from mxfuzz.compiler.ir.attributes import DialectAttr
+from mxfuzz.compiler.ir.types import MemRefType, StructType, Type, shape_of
+from mxfuzz.oracles.abi.calls import recast
+from mxfuzz.oracles.machine.control import Machine
+from mxfuzz.oracles.machine.memory import View, size_of
+from mxfuzz.oracles.machine.registry import Kernel, Spec, meaning, width_of
+from mxfuzz.oracles.machine.values import POISON, Array, Lanes, Runtime, Unsupported, any_lane, full, wrap
 
 
 def _memref_cast(old: Type, new: Type) -> Kernel:

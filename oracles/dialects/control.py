@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from compiler.ir.attributes import Dense, Symbol
-from oracles.machine import Machine
-from oracles.registry import Kernel, Spec, meaning, width_of
-from oracles.values import Array, Lanes, Runtime, merge, signed, wrap
+from mxfuzz.compiler.ir.attributes import Dense, Symbol
+from mxfuzz.oracles.machine.control import Machine
+from mxfuzz.oracles.machine.registry import Kernel, Spec, meaning, width_of
+from mxfuzz.oracles.machine.values import Array, Lanes, Runtime, merge, signed, wrap
 
 _ALWAYS = np.ones(1, bool)
 

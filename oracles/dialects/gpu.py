@@ -9,13 +9,24 @@ from typing import Any
 
 import numpy as np
 
-from compiler.ir.attributes import IntArray
-from compiler.ir.ops import Op
-from compiler.ir.types import Type, element_of, shape_of
-from oracles.machine import Machine
-from oracles.reductions import masked_terms, reducer
-from oracles.registry import Kernel, Spec, meaning
-from oracles.values import POISON, Array, Lanes, Unsupported, full, inherit, rebuild, signed, spread, wrap
+from mxfuzz.compiler.ir.attributes import IntArray
+from mxfuzz.compiler.ir.ops import Op
+from mxfuzz.compiler.ir.types import Type, element_of, shape_of
+from mxfuzz.oracles.floats.reductions import masked_terms, reducer
+from mxfuzz.oracles.machine.control import Machine
+from mxfuzz.oracles.machine.registry import Kernel, Spec, meaning
+from mxfuzz.oracles.machine.values import (
+    POISON,
+    Array,
+    Lanes,
+    Unsupported,
+    full,
+    inherit,
+    rebuild,
+    signed,
+    spread,
+    wrap,
+)
 
 
 def from_lanes(m: Machine, value: Any, lanes: Array) -> Any:

@@ -1,8 +1,8 @@
 """The `index` dialect, which is `arith` on 64 bits."""
 
-from oracles.dialects.arith import comparison
-from oracles.registry import MEANINGS, Kernel, Spec, meaning, width_of
-from oracles.values import full
+from mxfuzz.oracles.dialects.arith import comparison
+from mxfuzz.oracles.machine.registry import MEANINGS, Kernel, Spec, meaning, width_of
+from mxfuzz.oracles.machine.values import full
 
 _AS_ARITH = {
     "constant": "constant",

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from compiler.ir.attributes import Symbol
-from compiler.ir.ops import Op
-from oracles.dialects import control, gpu, memref
-from oracles.machine import Machine
-from oracles.registry import WAVE_OPS, Kernel, Spec, meaning, width_of
-from oracles.values import Array, Lanes, Unsupported, signed, wrap
+from mxfuzz.compiler.ir.attributes import Symbol
+from mxfuzz.compiler.ir.ops import Op
+from mxfuzz.oracles.dialects import control, gpu, memref
+from mxfuzz.oracles.machine.control import Machine
+from mxfuzz.oracles.machine.registry import WAVE_OPS, Kernel, Spec, meaning, width_of
+from mxfuzz.oracles.machine.values import Array, Lanes, Unsupported, signed, wrap
 
 meaning("gpu.return")(control.yields)
 

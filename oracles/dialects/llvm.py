@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from compiler.ir.attributes import Attribute, Dense, Number
-from compiler.ir.ops import Form
-from compiler.ir.types import ArrayType, FloatType, LlvmFunctionType, PointerType, StructType, Type, shape_of
-from oracles.abi import recast
-from oracles.amd.buffers import Resource
-from oracles.dialects import arith, control
-from oracles.machine import Machine
-from oracles.registry import Kernel, Spec, kernel_of, meaning, width_of
-from oracles.values import (
+from mxfuzz.compiler.ir.attributes import Attribute, Dense, Number
+from mxfuzz.compiler.ir.ops import Form
+from mxfuzz.compiler.ir.types import ArrayType, FloatType, LlvmFunctionType, PointerType, StructType, Type, shape_of
+from mxfuzz.oracles.abi.calls import recast
+from mxfuzz.oracles.amd.buffers import Resource
+from mxfuzz.oracles.dialects import arith, control
+from mxfuzz.oracles.machine.control import Machine
+from mxfuzz.oracles.machine.registry import Kernel, Spec, kernel_of, meaning, width_of
+from mxfuzz.oracles.machine.values import (
     POISON,
     UNSPECIFIED,
     Array,

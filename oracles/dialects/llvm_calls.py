@@ -9,19 +9,19 @@ from typing import Any
 
 import numpy as np
 
-from compiler.ir.attributes import Symbol, integer
-from compiler.ir.formats import FORMATS
-from compiler.ir.types import I1, I32, FloatType, IntType, Type
-from oracles import memory
-from oracles.dialects import control
-from oracles.dialects.llvm import borrowed
-from oracles.dialects.llvm_intrinsics import FLOAT_FUNCTIONS
-from oracles.dialects.llvm_memory import HERE, counted
-from oracles.floats.codec import Mode, decode
-from oracles.floats.rules import arithmetic
-from oracles.machine import Machine
-from oracles.registry import Kernel, Spec, meaning, width_of
-from oracles.values import Array, Lanes, Unsupported, signed, spread, wrap
+from mxfuzz.compiler.ir.attributes import Symbol, integer
+from mxfuzz.compiler.ir.formats import FORMATS
+from mxfuzz.compiler.ir.types import I1, I32, FloatType, IntType, Type
+from mxfuzz.oracles.dialects import control
+from mxfuzz.oracles.dialects.llvm import borrowed
+from mxfuzz.oracles.dialects.llvm_intrinsics import FLOAT_FUNCTIONS
+from mxfuzz.oracles.dialects.llvm_memory import HERE, counted
+from mxfuzz.oracles.floats.codec import Mode, decode
+from mxfuzz.oracles.floats.rules import arithmetic
+from mxfuzz.oracles.machine import memory
+from mxfuzz.oracles.machine.control import Machine
+from mxfuzz.oracles.machine.registry import Kernel, Spec, meaning, width_of
+from mxfuzz.oracles.machine.values import Array, Lanes, Unsupported, signed, spread, wrap
 
 
 def _constant(value: Lanes, role: str) -> int:

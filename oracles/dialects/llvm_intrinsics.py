@@ -8,14 +8,14 @@ from functools import partial
 
 import numpy as np
 
-from compiler.ir.attributes import integer
-from compiler.ir.types import I32, FloatType, element_of, shape_of
-from oracles.dialects.control import truth
-from oracles.dialects.llvm import borrowed, same_as, unread
-from oracles.floats.codec import Mode, decode, is_subnormal
-from oracles.machine import Machine
-from oracles.registry import Kernel, Spec, format_of, meaning, width_of
-from oracles.values import POISON, Array, Lanes, Unsupported, inherit, merge, signed, spread, wrap
+from mxfuzz.compiler.ir.attributes import integer
+from mxfuzz.compiler.ir.types import I32, FloatType, element_of, shape_of
+from mxfuzz.oracles.dialects.control import truth
+from mxfuzz.oracles.dialects.llvm import borrowed, same_as, unread
+from mxfuzz.oracles.floats.codec import Mode, decode, is_subnormal
+from mxfuzz.oracles.machine.control import Machine
+from mxfuzz.oracles.machine.registry import Kernel, Spec, format_of, meaning, width_of
+from mxfuzz.oracles.machine.values import POISON, Array, Lanes, Unsupported, inherit, merge, signed, spread, wrap
 
 # By the name that both LLVM and the C library give a function.
 FLOAT_FUNCTIONS = {

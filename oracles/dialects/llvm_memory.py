@@ -9,18 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from compiler.ir.attributes import Symbol
-from compiler.ir.limits import LIMITS
-from compiler.ir.ops import Op
-from compiler.ir.types import ArrayType, StructType, Type, VectorType, shape_of
-from oracles import memory
-from oracles.amd.buffers import Resource
-from oracles.dialects.control import truth
-from oracles.dialects.llvm import BUFFER_POINTERS, borrowed, constant_value, members
-from oracles.machine import Machine
-from oracles.memory import extent
-from oracles.registry import Kernel, Spec, meaning, width_of
-from oracles.values import (
+from mxfuzz.compiler.ir.attributes import Symbol
+from mxfuzz.compiler.ir.limits import LIMITS
+from mxfuzz.compiler.ir.ops import Op
+from mxfuzz.compiler.ir.types import ArrayType, StructType, Type, VectorType, shape_of
+from mxfuzz.oracles.amd.buffers import Resource
+from mxfuzz.oracles.dialects.control import truth
+from mxfuzz.oracles.dialects.llvm import BUFFER_POINTERS, borrowed, constant_value, members
+from mxfuzz.oracles.machine import memory
+from mxfuzz.oracles.machine.control import Machine
+from mxfuzz.oracles.machine.memory import extent
+from mxfuzz.oracles.machine.registry import Kernel, Spec, meaning, width_of
+from mxfuzz.oracles.machine.values import (
     POISON,
     Array,
     Lanes,

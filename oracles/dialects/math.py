@@ -8,15 +8,26 @@ from functools import partial
 
 import numpy as np
 
-from compiler.ir.formats import F64
-from compiler.ir.types import FloatType
-from oracles.floats import exact
-from oracles.floats.codec import decode, is_nan
-from oracles.floats.rules import float_op, flushed, rounded, with_fast_math, with_sign
-from oracles.machine import Machine
-from oracles.reductions import scalar_kernel
-from oracles.registry import Kernel, Spec, format_of, meaning, width_of
-from oracles.values import APPROXIMATE, EITHER_SIGN, OR_NAN, Array, Lanes, Unsupported, inherit, signed, spread, wrap
+from mxfuzz.compiler.ir.formats import F64
+from mxfuzz.compiler.ir.types import FloatType
+from mxfuzz.oracles.floats import exact
+from mxfuzz.oracles.floats.codec import decode, is_nan
+from mxfuzz.oracles.floats.reductions import scalar_kernel
+from mxfuzz.oracles.floats.rules import float_op, flushed, rounded, with_fast_math, with_sign
+from mxfuzz.oracles.machine.control import Machine
+from mxfuzz.oracles.machine.registry import Kernel, Spec, format_of, meaning, width_of
+from mxfuzz.oracles.machine.values import (
+    APPROXIMATE,
+    EITHER_SIGN,
+    OR_NAN,
+    Array,
+    Lanes,
+    Unsupported,
+    inherit,
+    signed,
+    spread,
+    wrap,
+)
 
 
 def _round_half_away(x: Array) -> Array:

@@ -7,19 +7,28 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from compiler.ir.attributes import Dense, Symbol, Unit
-from compiler.ir.dialects.memref import ATOMIC_KINDS
-from compiler.ir.limits import LIMITS
-from compiler.ir.ops import Op
-from compiler.ir.types import MemRefType, VectorType
-from oracles.access import Access, memref_type, numbers
-from oracles.dialects.arith import constant_lanes
-from oracles.dialects.memref_views import contiguous, filled
-from oracles.machine import Machine
-from oracles.memory import View, allocate, buffer_at, element_offsets, grid, lane_offsets, release, size_of
-from oracles.reductions import scalar_kernel
-from oracles.registry import Kernel, Spec, meaning
-from oracles.values import Array, Lanes, Unsupported, full, merge, signed
+from mxfuzz.compiler.ir.attributes import Dense, Symbol, Unit
+from mxfuzz.compiler.ir.custom.dialects.memref import ATOMIC_KINDS
+from mxfuzz.compiler.ir.limits import LIMITS
+from mxfuzz.compiler.ir.ops import Op
+from mxfuzz.compiler.ir.types import MemRefType, VectorType
+from mxfuzz.oracles.dialects.arith import constant_lanes
+from mxfuzz.oracles.dialects.memref_views import contiguous, filled
+from mxfuzz.oracles.floats.reductions import scalar_kernel
+from mxfuzz.oracles.machine.access import Access, memref_type, numbers
+from mxfuzz.oracles.machine.control import Machine
+from mxfuzz.oracles.machine.memory import (
+    View,
+    allocate,
+    buffer_at,
+    element_offsets,
+    grid,
+    lane_offsets,
+    release,
+    size_of,
+)
+from mxfuzz.oracles.machine.registry import Kernel, Spec, meaning
+from mxfuzz.oracles.machine.values import Array, Lanes, Unsupported, full, merge, signed
 
 _WORKGROUP = ("3", "3 : i32", "3 : i64", "#gpu.address_space<workgroup>")
 

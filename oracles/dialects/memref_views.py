@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from compiler.ir.attributes import DYNAMIC, AffineMap, AffineVar, Number
-from compiler.ir.types import MemRefType
-from oracles.access import Access, memref_type, numbers, require_aligned
-from oracles.machine import Machine
-from oracles.memory import View, size_of
-from oracles.registry import Kernel, Spec, meaning, width_of
-from oracles.values import Array, Lanes, Unsupported, combine, full, signed
+from mxfuzz.compiler.ir.attributes import DYNAMIC, AffineMap, AffineVar, Number
+from mxfuzz.compiler.ir.types import MemRefType
+from mxfuzz.oracles.machine.access import Access, memref_type, numbers, require_aligned
+from mxfuzz.oracles.machine.control import Machine
+from mxfuzz.oracles.machine.memory import View, size_of
+from mxfuzz.oracles.machine.registry import Kernel, Spec, meaning, width_of
+from mxfuzz.oracles.machine.values import Array, Lanes, Unsupported, combine, full, signed
 
 _ZERO, _ONE = np.zeros(1, np.int64), np.ones(1, np.int64)
 # An offset, sizes and strides, as int64.

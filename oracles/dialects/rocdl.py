@@ -7,15 +7,15 @@ from functools import partial
 
 import numpy as np
 
-from compiler.ir.formats import BF16, F4E2M1FN, F6E2M3FN, F6E3M2FN, F16, F32
-from compiler.ir.types import FloatType, Type, shape_of
-from oracles.amd import instructions
-from oracles.amd.chips import chip_for
-from oracles.amd.conversions import finished, gathered, narrow, placed, widen
-from oracles.floats.codec import decode
-from oracles.machine import Machine
-from oracles.registry import Kernel, Spec, format_of, meaning, width_of
-from oracles.values import POISON, Lanes, Unsupported, combine, junk, merge, repack
+from mxfuzz.compiler.ir.formats import BF16, F4E2M1FN, F6E2M3FN, F6E3M2FN, F16, F32
+from mxfuzz.compiler.ir.types import FloatType, Type, shape_of
+from mxfuzz.oracles.amd import instructions
+from mxfuzz.oracles.amd.chips import chip_for
+from mxfuzz.oracles.amd.conversions import finished, gathered, narrow, placed, widen
+from mxfuzz.oracles.floats.codec import decode
+from mxfuzz.oracles.machine.control import Machine
+from mxfuzz.oracles.machine.registry import Kernel, Spec, format_of, meaning, width_of
+from mxfuzz.oracles.machine.values import POISON, Lanes, Unsupported, combine, junk, merge, repack
 
 _WIDE = {"f32": F32, "f16": F16, "bf16": BF16}
 _SUB_BYTE = {"fp4": F4E2M1FN, "fp6": F6E2M3FN, "bf6": F6E3M2FN}

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from compiler.ir.types import Type, shape_of
-from oracles.amd.buffers import Resource, describe
-from oracles.dialects.amdgpu_buffers import ATOMICS, updater
-from oracles.dialects.llvm_memory import HINTS, atomic
-from oracles.machine import Machine
-from oracles.memory import lane_offsets
-from oracles.registry import Kernel, Spec, meaning, width_of
-from oracles.values import Lanes, Unsupported, repack
+from mxfuzz.compiler.ir.types import Type, shape_of
+from mxfuzz.oracles.amd.buffers import Resource, describe
+from mxfuzz.oracles.dialects.amdgpu_buffers import ATOMICS, updater
+from mxfuzz.oracles.dialects.llvm_memory import HINTS, atomic
+from mxfuzz.oracles.machine.control import Machine
+from mxfuzz.oracles.machine.memory import lane_offsets
+from mxfuzz.oracles.machine.registry import Kernel, Spec, meaning, width_of
+from mxfuzz.oracles.machine.values import Lanes, Unsupported, repack
 
 # Of the cache bits, only this one changes where an access goes.
 _SWIZZLED = 8

@@ -6,12 +6,12 @@ from functools import partial
 
 import numpy as np
 
-from compiler.ir.attributes import DialectAttr
-from compiler.ir.types import INDEX
-from oracles.dialects.llvm import borrowed
-from oracles.machine import Machine
-from oracles.registry import Kernel, Spec, meaning, width_of
-from oracles.values import Lanes, inherit, spread, wrap
+from mxfuzz.compiler.ir.attributes import DialectAttr
+from mxfuzz.compiler.ir.types import INDEX
+from mxfuzz.oracles.dialects.llvm import borrowed
+from mxfuzz.oracles.machine.control import Machine
+from mxfuzz.oracles.machine.registry import Kernel, Spec, meaning, width_of
+from mxfuzz.oracles.machine.values import Lanes, inherit, spread, wrap
 
 
 @meaning("rocdl.mbcnt.lo", "rocdl.mbcnt.hi", wave=True)

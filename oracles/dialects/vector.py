@@ -8,13 +8,25 @@ from typing import Any
 
 import numpy as np
 
-from compiler.ir.attributes import DYNAMIC
-from compiler.ir.types import Type, shape_of
-from oracles.machine import Machine
-from oracles.memory import grid
-from oracles.reductions import rows
-from oracles.registry import Kernel, Spec, meaning, width_of
-from oracles.values import POISON, Array, Lanes, Unsupported, combine, inherit, merge, repack, signed, spread, wrap
+from mxfuzz.compiler.ir.attributes import DYNAMIC
+from mxfuzz.compiler.ir.types import Type, shape_of
+from mxfuzz.oracles.floats.reductions import rows
+from mxfuzz.oracles.machine.control import Machine
+from mxfuzz.oracles.machine.memory import grid
+from mxfuzz.oracles.machine.registry import Kernel, Spec, meaning, width_of
+from mxfuzz.oracles.machine.values import (
+    POISON,
+    Array,
+    Lanes,
+    Unsupported,
+    combine,
+    inherit,
+    merge,
+    repack,
+    signed,
+    spread,
+    wrap,
+)
 
 
 def _rearranging(spec: Spec, how: Callable[..., Array]) -> Kernel:

@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from compiler.ir.attributes import AffineMap, AffineVar
-from compiler.ir.types import Type, shape_of
-from oracles.access import Access, memref_type, numbers, outside, require_aligned
-from oracles.dialects.memref_views import contiguous
-from oracles.dialects.vector import enclosing_mask
-from oracles.machine import Machine
-from oracles.memory import View, element_offsets, extent, grid, size_of
-from oracles.registry import Kernel, Spec, meaning, width_of
-from oracles.values import Array, Lanes, Unsupported, full, junk, merge, signed
+from mxfuzz.compiler.ir.attributes import AffineMap, AffineVar
+from mxfuzz.compiler.ir.types import Type, shape_of
+from mxfuzz.oracles.dialects.memref_views import contiguous
+from mxfuzz.oracles.dialects.vector import enclosing_mask
+from mxfuzz.oracles.machine.access import Access, memref_type, numbers, outside, require_aligned
+from mxfuzz.oracles.machine.control import Machine
+from mxfuzz.oracles.machine.memory import View, element_offsets, extent, grid, size_of
+from mxfuzz.oracles.machine.registry import Kernel, Spec, meaning, width_of
+from mxfuzz.oracles.machine.values import Array, Lanes, Unsupported, full, junk, merge, signed
 
 # Lowerings compare a transfer's indices in 32 bits, and what a negative one means is disputed.
 _TRANSFER_INDEX_LIMIT = full(1 << 31, 64)

@@ -6,15 +6,22 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from compiler.ir.attributes import AffineMap, AffineVar, DialectAttr
-from compiler.ir.ops import Form
-from compiler.ir.types import FloatType, Type, element_of, shape_of
-from oracles.dialects.vector import enclosing_mask
-from oracles.floats.codec import decode
-from oracles.machine import Machine
-from oracles.reductions import combiner, masked_terms, product_is_exact, reducer, scalar_kernel, starting_from
-from oracles.registry import FAST_MATH, Kernel, Spec, kernel_of, meaning, width_of
-from oracles.values import Array, Lanes, Unsupported, any_lane, combine, inherit, merge, spread
+from mxfuzz.compiler.ir.attributes import AffineMap, AffineVar, DialectAttr
+from mxfuzz.compiler.ir.ops import Form
+from mxfuzz.compiler.ir.types import FloatType, Type, element_of, shape_of
+from mxfuzz.oracles.dialects.vector import enclosing_mask
+from mxfuzz.oracles.floats.codec import decode
+from mxfuzz.oracles.floats.reductions import (
+    combiner,
+    masked_terms,
+    product_is_exact,
+    reducer,
+    scalar_kernel,
+    starting_from,
+)
+from mxfuzz.oracles.machine.control import Machine
+from mxfuzz.oracles.machine.registry import FAST_MATH, Kernel, Spec, kernel_of, meaning, width_of
+from mxfuzz.oracles.machine.values import Array, Lanes, Unsupported, any_lane, combine, inherit, merge, spread
 
 
 def _kind(spec: Spec) -> str:

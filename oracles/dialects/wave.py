@@ -6,12 +6,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from compiler.ir.types import shape_of
-from oracles.access import Access
-from oracles.machine import Machine
-from oracles.memory import View, grid
-from oracles.registry import Kernel, Spec, meaning
-from oracles.values import Array, Lanes
+from mxfuzz.compiler.ir.types import shape_of
+from mxfuzz.oracles.machine.access import Access
+from mxfuzz.oracles.machine.control import Machine
+from mxfuzz.oracles.machine.memory import View, grid
+from mxfuzz.oracles.machine.registry import Kernel, Spec, meaning
+from mxfuzz.oracles.machine.values import Array, Lanes
 
 
 def _covered(m: Machine, access: Access, view: View, origin: Sequence[Lanes], shape: tuple[int, ...]) -> list[Array]:

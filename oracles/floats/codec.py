@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from compiler.ir.formats import F32, F64
-from compiler.ir.types import FloatType
-from oracles.values import Array, choose, dtype
+from mxfuzz.compiler.ir.formats import F32, F64
+from mxfuzz.compiler.ir.types import FloatType
+from mxfuzz.oracles.machine.values import Array, choose, dtype
 
 
 class Mode(IntEnum):

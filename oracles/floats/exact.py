@@ -14,10 +14,10 @@ from fractions import Fraction
 
 import numpy as np
 
-from compiler.ir.formats import F64
-from compiler.ir.types import FloatType
-from oracles.floats.codec import Mode
-from oracles.values import Array
+from mxfuzz.compiler.ir.formats import F64
+from mxfuzz.compiler.ir.types import FloatType
+from mxfuzz.oracles.floats.codec import Mode
+from mxfuzz.oracles.machine.values import Array
 
 
 def _to_odd(nearest: Array, error: Array) -> Array:

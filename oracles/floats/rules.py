@@ -7,13 +7,13 @@ from functools import cache
 
 import numpy as np
 
-from compiler.ir.formats import F64
-from compiler.ir.types import FloatType, Type, element_of
-from oracles.floats import exact
-from oracles.floats.codec import Mode, decode, decode_native, encode, is_nan, is_subnormal
-from oracles.machine import Machine
-from oracles.registry import FAST_MATH, Kernel, Spec, format_of
-from oracles.values import (
+from mxfuzz.compiler.ir.formats import F64
+from mxfuzz.compiler.ir.types import FloatType, Type, element_of
+from mxfuzz.oracles.floats import exact
+from mxfuzz.oracles.floats.codec import Mode, decode, decode_native, encode, is_nan, is_subnormal
+from mxfuzz.oracles.machine.control import Machine
+from mxfuzz.oracles.machine.registry import FAST_MATH, Kernel, Spec, format_of
+from mxfuzz.oracles.machine.values import (
     EITHER_SIGN,
     NAN_BITS,
     OR_BELOW,

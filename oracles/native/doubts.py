@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
-from compiler.ir.formats import BF16
-from compiler.ir.ops import Op, Program
-from compiler.ir.types import element_of
-from oracles.execute import Inputs, execute
-from oracles.floats.codec import is_nan
-from oracles.machine import Machine, Setup
-from oracles.native.lowering import NotNative
-from oracles.values import POISON, Unsupported
+from mxfuzz.compiler.ir.formats import BF16
+from mxfuzz.compiler.ir.ops import Op, Program
+from mxfuzz.compiler.ir.types import element_of
+from mxfuzz.oracles.execute import Inputs, execute
+from mxfuzz.oracles.floats.codec import is_nan
+from mxfuzz.oracles.machine.control import Machine, Setup
+from mxfuzz.oracles.machine.values import POISON, Unsupported
+from mxfuzz.oracles.native.lowering import NotNative
 
 
 def doubt(program: Program, source: Program, inputs: Inputs) -> NotNative | None:

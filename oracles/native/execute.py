@@ -14,13 +14,13 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from compiler.ir.kernels import is_kernel_of
-from compiler.ir.ops import FUNCTIONS, Op, Program
-from compiler.ir.printer import print_generic
-from compiler.ir.types import FunctionType, LlvmFunctionType, MemRefType
-from oracles.native.doubts import doubt
-from oracles.native.harness import Bits, Harness, SignatureError, width
-from oracles.native.lowering import NotNative, Toolchain, call, complaint, lower, obstacle
+from mxfuzz.compiler.ir.generic.printer import print_generic
+from mxfuzz.compiler.ir.kernels import is_kernel_of
+from mxfuzz.compiler.ir.ops import FUNCTIONS, Op, Program
+from mxfuzz.compiler.ir.types import FunctionType, LlvmFunctionType, MemRefType
+from mxfuzz.oracles.native.doubts import doubt
+from mxfuzz.oracles.native.harness import Bits, Harness, SignatureError, width
+from mxfuzz.oracles.native.lowering import NotNative, Toolchain, call, complaint, lower, obstacle
 
 _SYMBOL = re.compile(r'(\bsym_name = "|@"?)([\w$.]+)')
 

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from compiler.ir.ops import Program
-from compiler.ir.pretty import print_custom
-from compiler.ir.printer import identifier
-from compiler.ir.types import (
+from mxfuzz.compiler.ir.custom.pretty import print_custom
+from mxfuzz.compiler.ir.generic.printer import identifier
+from mxfuzz.compiler.ir.ops import Program
+from mxfuzz.compiler.ir.types import (
     INDEX,
     FloatType,
     FunctionType,
@@ -23,8 +23,8 @@ from compiler.ir.types import (
     shape_of,
     with_element,
 )
-from oracles.native.harness import Bits, SignatureError, placement, width
-from oracles.native.lowering import TO_LLVM, obstacle
+from mxfuzz.oracles.native.harness import Bits, SignatureError, placement, width
+from mxfuzz.oracles.native.lowering import TO_LLVM, obstacle
 
 
 class _Main:

@@ -10,13 +10,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from compiler.ir.builder import make_module
-from compiler.ir.errors import InputError
-from compiler.ir.formats import BF16, F64
-from compiler.ir.ops import FUNCTIONS, Op, Program
-from compiler.ir.printer import print_generic
-from compiler.ir.reader import read_generic
-from compiler.ir.types import FunctionType, MemRefType, Scalar, element_of
+from mxfuzz.compiler.ir.builder import make_module
+from mxfuzz.compiler.ir.errors import InputError
+from mxfuzz.compiler.ir.formats import BF16, F64
+from mxfuzz.compiler.ir.generic.printer import print_generic
+from mxfuzz.compiler.ir.generic.reader import read_generic
+from mxfuzz.compiler.ir.ops import FUNCTIONS, Op, Program
+from mxfuzz.compiler.ir.types import FunctionType, MemRefType, Scalar, element_of
 
 # Only conversions: each expansion or clean-up added here could bring a fault of its own.
 TO_LLVM = (

@@ -10,8 +10,8 @@ import jsonschema
 import pytest
 from click.testing import CliRunner
 
-from fuzz.cli import main
-from fuzz.files import schema
+from mxfuzz.fuzz.cli import main
+from mxfuzz.fuzz.common.files import schema
 
 _SCHEMAS = {"check": "results", "repro": "results", "run": "summary", "gate": "summary", "report": "summary"}
 

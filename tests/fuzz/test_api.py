@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from fuzz.api import InputError, check
+from mxfuzz import InputError, check
 
 SCALE = """func.func @scale(%x: vector<2xf4E2M1FN>, %s: vector<2xf32>) -> vector<2xf32> {
   %y = arith.scaling_extf %x, %s : vector<2xf4E2M1FN>, vector<2xf32> to vector<2xf32>

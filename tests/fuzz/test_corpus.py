@@ -2,13 +2,13 @@
 
 import pytest
 
-from compiler.discover import find_compiler
-from compiler.pipelines import stock_pipelines
-from fuzz.campaign.batch import Job
-from fuzz.campaign.recall import Recall, concerns, run_recall
-from fuzz.cases import case_folders, load_case
-from fuzz.known import CORPUS, is_builtin
-from fuzz.replay import replay
+from mxfuzz.compiler.discover import find_compiler
+from mxfuzz.compiler.pipelines.stock import stock_pipelines
+from mxfuzz.fuzz.campaign.batch import Job
+from mxfuzz.fuzz.campaign.recall import Recall, concerns, run_recall
+from mxfuzz.fuzz.cases.known import CORPUS, is_builtin
+from mxfuzz.fuzz.cases.replay import replay
+from mxfuzz.fuzz.cases.store import case_folders, load_case
 
 
 @pytest.fixture(scope="module")

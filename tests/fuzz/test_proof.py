@@ -1,8 +1,8 @@
 import numpy as np
 
-from compiler.builtin import BuiltinCompiler
-from fuzz.checking import Checker
-from oracles.compare import Comparison, Judgement
+from mxfuzz.compiler.builtin.driver import BuiltinCompiler
+from mxfuzz.fuzz.checking.checker import Checker
+from mxfuzz.oracles.compare import Comparison, Judgement
 
 ADD = """func.func @f(%a: i8) -> i8 {
   %c = arith.constant NUMBER : i8

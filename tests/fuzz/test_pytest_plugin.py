@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from compiler.builtin import BuiltinCompiler
-from fuzz.cases import save_case
-from fuzz.checking import Checker
-from fuzz.findings import Known
-from fuzz.selection import pipeline_of
+from mxfuzz.compiler.builtin.driver import BuiltinCompiler
+from mxfuzz.fuzz.cases.store import save_case
+from mxfuzz.fuzz.checking.checker import Checker
+from mxfuzz.fuzz.judging.selection import pipeline_of
+from mxfuzz.fuzz.triage.case import Known
 
 pytest_plugins = ["pytester"]
 

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import find, given, settings
 from hypothesis import strategies as st
 
-from compiler.ir.errors import InputError
-from compiler.ir.ops import functions
-from fuzz.probed import probed_compiler
-from fuzz.strategies import codes, edges, programs, ties, values
+from mxfuzz.compiler.ir.errors import InputError
+from mxfuzz.compiler.ir.ops import functions
+from mxfuzz.fuzz.common.probed import probed_compiler
+from mxfuzz.strategies import codes, edges, programs, ties, values
 
 
 def drawn(strategy):

@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
-
-from compiler.discover import find_compiler
-from fuzz.subject import Lowered
-from oracles.native.lowering import TO_LLVM
-from oracles.readings import Semantics
 from tests.oracles.dialects.evaluating import P, one_op, program, run
+
+from mxfuzz.compiler.discover import find_compiler
+from mxfuzz.fuzz.judging.subject import Lowered
+from mxfuzz.oracles.native.lowering import TO_LLVM
+from mxfuzz.oracles.readings import Semantics
 
 GLOBAL = "memref.global @g : memref<3xi4> = dense<[1, 2, 3]>\n"
 STORE = "%g = memref.get_global @g : memref<3xi4>; memref.store %a, %g[%b] : memref<3xi4>"

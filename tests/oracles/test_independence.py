@@ -3,15 +3,15 @@ import random
 import numpy as np
 import pytest
 
-from compiler.discover import find_compiler
-from compiler.ir.attributes import IntArray
-from compiler.ir.builder import Builder
-from compiler.ir.ops import Program
-from compiler.ir.types import IntType, VectorType
-from fuzz.inputs import enumerate_inputs, enumerate_lanes, input_bits, lane_bits
-from oracles.compare import Comparison
-from oracles.independence import lanes_are_independent
-from oracles.readings import Semantics
+from mxfuzz.compiler.discover import find_compiler
+from mxfuzz.compiler.ir.attributes import IntArray
+from mxfuzz.compiler.ir.builder import Builder
+from mxfuzz.compiler.ir.ops import Program
+from mxfuzz.compiler.ir.types import IntType, VectorType
+from mxfuzz.fuzz.inputs import enumerate_inputs, enumerate_lanes, input_bits, lane_bits
+from mxfuzz.oracles.compare import Comparison
+from mxfuzz.oracles.independence import lanes_are_independent
+from mxfuzz.oracles.readings import Semantics
 
 V = "vector<2xi8>"
 

@@ -3,17 +3,17 @@
 import numpy as np
 import pytest
 
-from compiler.discover import find_compiler
-from compiler.ir.attributes import UNIT
-from compiler.ir.kernels import THROUGH_BUFFERS
-from compiler.ir.ops import Form, Program
-from compiler.ir.parser import parse
-from compiler.ir.reader import read_generic
-from compiler.prepare import as_kernel
-from fuzz.subject import Lowered
-from oracles.native import run_native
-from oracles.native.lowering import TO_LLVM
-from oracles.readings import Semantics
+from mxfuzz.compiler.discover import find_compiler
+from mxfuzz.compiler.ir.attributes import UNIT
+from mxfuzz.compiler.ir.custom.parser import parse
+from mxfuzz.compiler.ir.generic.reader import read_generic
+from mxfuzz.compiler.ir.kernels import THROUGH_BUFFERS
+from mxfuzz.compiler.ir.ops import Form, Program
+from mxfuzz.compiler.pipelines.prepare import as_kernel
+from mxfuzz.fuzz.judging.subject import Lowered
+from mxfuzz.oracles.native import run_native
+from mxfuzz.oracles.native.lowering import TO_LLVM
+from mxfuzz.oracles.readings import Semantics
 
 SOURCE = Program(parse("func.func @f(%a: i4, %b: i4) -> i4 { %r = arith.subi %a, %b : i4\n return %r : i4 }"))
 STORE = '"llvm.store"(%r, %out) : (i8, !llvm.ptr) -> ()'

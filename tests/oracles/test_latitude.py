@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
 
-from compiler.ir.ops import Program
-from compiler.ir.parser import parse
-from compiler.permissions import permissions
-from oracles.compare import AGREES, PLAIN, Comparison, readings_of
-from oracles.execute import execute
-from oracles.machine import Setup
-from oracles.readings import Semantics
-from oracles.values import UNSPECIFIED
+from mxfuzz.compiler.ir.custom.parser import parse
+from mxfuzz.compiler.ir.ops import Program
+from mxfuzz.compiler.pipelines.permissions import permissions
+from mxfuzz.oracles.compare import AGREES, PLAIN, Comparison, readings_of
+from mxfuzz.oracles.execute import execute
+from mxfuzz.oracles.machine.control import Setup
+from mxfuzz.oracles.machine.values import UNSPECIFIED
+from mxfuzz.oracles.readings import Semantics
 
 EMULATE = "--arith-emulate-unsupported-floats=source-types=bf16 target-type=f32"
 EVERY_16_BITS = [np.arange(1 << 16, dtype=np.uint16)]

@@ -1,15 +1,15 @@
 import numpy as np
 import pytest
 
-from compiler.ir.attributes import IntArray
-from compiler.ir.builder import Builder, make_function, make_module
-from compiler.ir.formats import BF16
-from compiler.ir.ops import Program
-from compiler.ir.types import I8, I16, VectorType
-from oracles.execute import affordable_inputs, execute
-from oracles.machine import Setup
-from oracles.native.doubts import doubt
-from oracles.values import Unsupported
+from mxfuzz.compiler.ir.attributes import IntArray
+from mxfuzz.compiler.ir.builder import Builder, make_function, make_module
+from mxfuzz.compiler.ir.formats import BF16
+from mxfuzz.compiler.ir.ops import Program
+from mxfuzz.compiler.ir.types import I8, I16, VectorType
+from mxfuzz.oracles.execute import affordable_inputs, execute
+from mxfuzz.oracles.machine.control import Setup
+from mxfuzz.oracles.machine.values import Unsupported
+from mxfuzz.oracles.native.doubts import doubt
 
 
 def unverified(name, arguments, result, **attrs):

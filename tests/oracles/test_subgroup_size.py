@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
-
-from fuzz.subject import Lowered
-from oracles.readings import Semantics
 from tests.oracles.dialects.evaluating import one_op, program
+
+from mxfuzz.fuzz.judging.subject import Lowered
+from mxfuzz.oracles.readings import Semantics
 
 SOURCE = program(one_op('"gpu.subgroup_reduce"(%a) <{op = #gpu<all_reduce_op add>}> : (i32) -> i32', ["i32"], "i32"))
 

@@ -1,11 +1,11 @@
 import pytest
 
-from compiler.discover import find_compiler
-from compiler.external.actions import rewrites_in
-from compiler.flags import stopping_after
-from compiler.interface import Rewrite
-from compiler.ir.ops import Program
-from compiler.ir.parser import parse
+from mxfuzz.compiler.discover import find_compiler
+from mxfuzz.compiler.external.actions import rewrites_in
+from mxfuzz.compiler.interface import Rewrite
+from mxfuzz.compiler.ir.custom.parser import parse
+from mxfuzz.compiler.ir.ops import Program
+from mxfuzz.compiler.pipelines.flags import stopping_after
 
 DONE = "[thread mlir-opt] completed `apply-pattern`\n"
 

@@ -4,14 +4,14 @@ import subprocess
 
 import pytest
 
-from compiler.discover import find_compiler
-from compiler.external import batching
-from compiler.external import tool as tool_module
-from compiler.interface import Failure
-from compiler.ir.builder import Builder
-from compiler.ir.errors import InputError, ParseError
-from compiler.ir.ops import Program, same_ir
-from compiler.ir.types import I32
+from mxfuzz.compiler.discover import find_compiler
+from mxfuzz.compiler.external import batching
+from mxfuzz.compiler.external import tool as tool_module
+from mxfuzz.compiler.interface import Failure
+from mxfuzz.compiler.ir.builder import Builder
+from mxfuzz.compiler.ir.errors import InputError, ParseError
+from mxfuzz.compiler.ir.ops import Program, same_ir
+from mxfuzz.compiler.ir.types import I32
 
 NARROW = ("--test-emulate-narrow-int=arith-compute-bitwidth=1 memref-load-bitwidth=8",)
 REJECTED = "func.func @f(%m: memref<4xi4>, %i: index) -> i4 { %r = memref.load %m[%i] : memref<4xi4>\n return %r : i4 }"

@@ -1,8 +1,8 @@
-from compiler.external.iree import adapt, as_given, native_binary
-from compiler.ir.builder import Builder
-from compiler.ir.kernels import is_kernel_of
-from compiler.ir.types import I32, MemRefType
-from compiler.prepare import as_kernel
+from mxfuzz.compiler.external.iree import adapt, as_given, native_binary
+from mxfuzz.compiler.ir.builder import Builder
+from mxfuzz.compiler.ir.kernels import is_kernel_of
+from mxfuzz.compiler.ir.types import I32, MemRefType
+from mxfuzz.compiler.pipelines.prepare import as_kernel
 
 ROCDL = ("--iree-gpu-test-target=gfx950", "--iree-convert-to-rocdl")
 

@@ -3,11 +3,10 @@ import resource
 import subprocess
 import sys
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 
-from compiler.external import process
+from mxfuzz.compiler.external import process
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
@@ -57,8 +56,10 @@ def test_children_are_not_left_behind(ending):
 
 def test_the_compiler_dies_when_we_are_killed(tmp_path):
     script = f"sleep 100 & echo $! > {tmp_path}/pid; kill -9 $PPID; wait"
-    code = f"from compiler.external.process import run; run(['/bin/sh', '-c', {script!r}], b'', lambda _: (0, 99))"
-    assert subprocess.run([sys.executable, "-c", code], cwd=Path(process.__file__).parents[2]).returncode == -9
+    code = (
+        f"from mxfuzz.compiler.external.process import run; run(['/bin/sh', '-c', {script!r}], b'', lambda _: (0, 99))"
+    )
+    assert subprocess.run([sys.executable, "-c", code]).returncode == -9
     assert_ends(int((tmp_path / "pid").read_text()))
 
 

@@ -1,9 +1,9 @@
 import operator
 import random
 
-from compiler.ir.attribute_parser import AttributeParser
-from compiler.ir.attributes import AffineBinary
-from compiler.ir.printer import Printer
+from mxfuzz.compiler.ir.attribute_parser import AttributeParser
+from mxfuzz.compiler.ir.attributes import AffineBinary
+from mxfuzz.compiler.ir.generic.printer import Printer
 
 MEANINGS = {
     "+": operator.add,

@@ -5,10 +5,10 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from compiler.ir import formats as f
-from compiler.ir.errors import InputError
-from compiler.ir.literals import float_bits, float_value
-from compiler.ir.types import FloatType
+from mxfuzz.compiler.ir import formats as f
+from mxfuzz.compiler.ir.errors import InputError
+from mxfuzz.compiler.ir.literals import float_bits, float_value
+from mxfuzz.compiler.ir.types import FloatType
 
 DTYPES = {
     f.F4E2M1FN: ml_dtypes.float4_e2m1fn,

@@ -1,8 +1,8 @@
 import pytest
 
-from compiler.ir.errors import ParseError
-from compiler.ir.parser import parse
-from compiler.ir.pretty import print_custom
+from mxfuzz.compiler.ir.custom.parser import parse
+from mxfuzz.compiler.ir.custom.pretty import print_custom
+from mxfuzz.compiler.ir.errors import ParseError
 
 
 @pytest.mark.parametrize(

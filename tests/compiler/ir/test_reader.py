@@ -1,10 +1,10 @@
 import pytest
 
-from compiler.ir import attributes as a
-from compiler.ir import types as t
-from compiler.ir.errors import ParseError
-from compiler.ir.formats import F32
-from compiler.ir.reader import read_generic
+from mxfuzz.compiler.ir import attributes as a
+from mxfuzz.compiler.ir import types as t
+from mxfuzz.compiler.ir.errors import ParseError
+from mxfuzz.compiler.ir.formats import F32
+from mxfuzz.compiler.ir.generic.reader import read_generic
 
 
 def module(*lines):

@@ -7,17 +7,17 @@ from pathlib import Path
 
 import pytest
 
-from compiler.ir.builder import Builder
-from compiler.ir.dialects import declared_ops
-from compiler.ir.errors import ParseError
-from compiler.ir.formats import FORMATS, STOCK_FORMATS
-from compiler.ir.ops import same_ir
-from compiler.ir.parser import parse
-from compiler.ir.pretty import print_custom
-from compiler.ir.printer import print_generic
-from compiler.ir.reader import read_generic
-from compiler.ir.types import I1, IntType, VectorType
-from fuzz.generators import PROFILES, generate
+from mxfuzz.compiler.ir.builder import Builder
+from mxfuzz.compiler.ir.custom.dialects import declared_ops
+from mxfuzz.compiler.ir.custom.parser import parse
+from mxfuzz.compiler.ir.custom.pretty import print_custom
+from mxfuzz.compiler.ir.errors import ParseError
+from mxfuzz.compiler.ir.formats import FORMATS, STOCK_FORMATS
+from mxfuzz.compiler.ir.generic.printer import print_generic
+from mxfuzz.compiler.ir.generic.reader import read_generic
+from mxfuzz.compiler.ir.ops import same_ir
+from mxfuzz.compiler.ir.types import I1, IntType, VectorType
+from mxfuzz.fuzz.generators import PROFILES, generate
 
 SPLIT = "// -----\n"
 PARTS = (Path(__file__).parent / "every_op.mlir").read_text().split(SPLIT)

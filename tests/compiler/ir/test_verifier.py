@@ -2,12 +2,12 @@ import subprocess
 
 import pytest
 
-from compiler.ir.builder import Builder
-from compiler.ir.errors import InputError, ParseError
-from compiler.ir.formats import F32
-from compiler.ir.ops import Value
-from compiler.ir.parser import parse
-from compiler.ir.verifier import verify
+from mxfuzz.compiler.ir.builder import Builder
+from mxfuzz.compiler.ir.custom.parser import parse
+from mxfuzz.compiler.ir.custom.verifier import verify
+from mxfuzz.compiler.ir.errors import InputError, ParseError
+from mxfuzz.compiler.ir.formats import F32
+from mxfuzz.compiler.ir.ops import Value
 
 ARGUMENTS = "%x: f32, %j: i32, %c: i1, %i: index, %v: vector<4xf32>, %k: vector<2xi1>, %m: memref<8xf32>"
 WRONG = {

@@ -11,15 +11,15 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from compiler.discover import find_compiler
-from compiler.ir.errors import InputError
-from compiler.pipelines import stock_pipelines
-from fuzz.campaign import folder, runner
-from fuzz.campaign.causes import Search
-from fuzz.campaign.summary import Summary
-from fuzz.cases import load_case
-from fuzz.cli import main
-from fuzz.findings import Known
+from mxfuzz.compiler.discover import find_compiler
+from mxfuzz.compiler.ir.errors import InputError
+from mxfuzz.compiler.pipelines.stock import stock_pipelines
+from mxfuzz.fuzz.campaign import folder, runner
+from mxfuzz.fuzz.campaign.causes import Search
+from mxfuzz.fuzz.campaign.summary import Summary
+from mxfuzz.fuzz.cases.store import load_case
+from mxfuzz.fuzz.cli import main
+from mxfuzz.fuzz.triage.case import Known
 
 FAULTY = ("--compiler", "builtin", "--pipeline", "gfx950-unguarded", "--profile", "scaling", "--no-corpus")
 CAMPAIGN = ("run", *FAULTY, "--seed", 1, "--programs", 24)

@@ -5,25 +5,25 @@ from dataclasses import replace
 
 import pytest
 
-from compiler.builtin import BuiltinCompiler
-from compiler.interface import Failure
-from compiler.ir.builder import clone
-from compiler.ir.ops import Form, Program
-from compiler.ir.parser import parse
-from fuzz.campaign.batch import Batch, Harvest, Job, bench_for
-from fuzz.campaign.causes import Budget, Causes, Search
-from fuzz.campaign.runner import Campaign, Plan
-from fuzz.campaign.summary import Finding, merged
-from fuzz.checking import Checker
-from fuzz.findings import Known
-from fuzz.replay import replay
-from fuzz.report.terminal import summary_text
-from fuzz.selection import pipeline_of
-from fuzz.subject import Lowered, Subject
-from fuzz.triage.studies import Study
-from fuzz.triage.triage import Triage
-from oracles.readings import Semantics
-from oracles.values import Unsupported
+from mxfuzz.compiler.builtin.driver import BuiltinCompiler
+from mxfuzz.compiler.interface import Failure
+from mxfuzz.compiler.ir.builder import clone
+from mxfuzz.compiler.ir.custom.parser import parse
+from mxfuzz.compiler.ir.ops import Form, Program
+from mxfuzz.fuzz.campaign.batch import Batch, Harvest, Job, bench_for
+from mxfuzz.fuzz.campaign.causes import Budget, Causes, Search
+from mxfuzz.fuzz.campaign.runner import Campaign, Plan
+from mxfuzz.fuzz.campaign.summary import Finding, merged
+from mxfuzz.fuzz.cases.replay import replay
+from mxfuzz.fuzz.checking.checker import Checker
+from mxfuzz.fuzz.judging.selection import pipeline_of
+from mxfuzz.fuzz.judging.subject import Lowered, Subject
+from mxfuzz.fuzz.report.terminal import summary_text
+from mxfuzz.fuzz.triage.case import Known
+from mxfuzz.fuzz.triage.studies import Study
+from mxfuzz.fuzz.triage.triage import Triage
+from mxfuzz.oracles.machine.values import Unsupported
+from mxfuzz.oracles.readings import Semantics
 
 PROGRAM = Program(
     parse("""func.func @f(%a: i32, %b: i32) -> i32 {

@@ -3,11 +3,11 @@ from collections import Counter
 
 import pytest
 
-from compiler.builtin import BuiltinCompiler
-from compiler.pipelines import Pipeline
-from fuzz.campaign.batch import Harvest, Job, Stream
-from fuzz.campaign.planner import Planner
-from fuzz.campaign.runner import Campaign, Plan
+from mxfuzz.compiler.builtin.driver import BuiltinCompiler
+from mxfuzz.compiler.pipelines.stock import Pipeline
+from mxfuzz.fuzz.campaign.batch import Harvest, Job, Stream
+from mxfuzz.fuzz.campaign.planner import Planner
+from mxfuzz.fuzz.campaign.runner import Campaign, Plan
 
 COMPILER = BuiltinCompiler()
 PIPELINES = [Pipeline(name, (f"--{name}",)) for name in ("canonicalize", "cse")]

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from fuzz.cli import main
+from mxfuzz.fuzz.cli import main
 
 FROZEN = Path(__file__).parents[1] / "frozen"
 F4 = "--arith-expand=include-f4e2m1=true"
@@ -148,9 +148,9 @@ def test_a_configured_pipeline_never_draws_from_a_profile_that_it_skips(mxfuzz):
 
 
 def test_help_loads_none_of_the_work():
-    code = "import sys, fuzz.cli; print(*{name.partition('.')[0] for name in sys.modules})"
+    code = "import sys, mxfuzz.fuzz.cli; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert "click" in loaded and not {"numpy", "oracles", "rich", "jsonschema", "jinja2"} & set(loaded)
+    assert "click" in loaded and not {"numpy", "mxfuzz.oracles", "rich", "jsonschema", "jinja2"} & set(loaded)
 
 
 def test_a_terminal_gets_a_progress_bar_beside_clean_json(mxfuzz):
@@ -167,6 +167,6 @@ def test_a_terminal_gets_a_progress_bar_beside_clean_json(mxfuzz):
 
 
 def test_an_error_of_our_own_is_not_taken_for_a_finding(mxfuzz, monkeypatch):
-    monkeypatch.setattr("fuzz.cli.cases.replay", None)
+    monkeypatch.setattr("mxfuzz.fuzz.cli.cases.replay", None)
     result = CliRunner().invoke(main, ["repro", str(FROZEN / "case"), *BUILTIN])
     assert result.exit_code == 3 and "a bug in mxfuzz" in result.stderr

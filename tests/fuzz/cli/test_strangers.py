@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from compiler.ir.limits import LIMITS
+from mxfuzz.compiler.ir.limits import LIMITS
 
 ROOT = Path(__file__).parents[3]
 FROZEN = ROOT / "tests/fuzz/frozen"
@@ -214,8 +214,8 @@ def test_version_1_files_still_work(mxfuzz):
 
 def test_an_installed_copy_runs_beside_folders_of_the_same_names(mxfuzz):
     pytest.importorskip("hatchling")
-    for name in "fuzz", "oracles", "compiler", "corpus":
-        shutil.copytree(ROOT / name, f"checkout/{name}", ignore=shutil.ignore_patterns("__pycache__"))
+    for name in "fuzz", "oracles", "compiler", "corpus", "src":
+        shutil.copytree(ROOT / name, f"checkout/{name}", symlinks=True, ignore=shutil.ignore_patterns("__pycache__"))
     for name in "pyproject.toml", "README.md", "LICENSE", ".gitignore":
         shutil.copy(ROOT / name, "checkout")
     for step in "init", "add .", "-c user.name=a -c user.email=a@example.org commit -m a":
@@ -225,14 +225,14 @@ def test_an_installed_copy_runs_beside_folders_of_the_same_names(mxfuzz):
         ["--no-deps", "--no-build-isolation", "--no-index", "--no-cache-dir"],
     )
     subprocess.run([*pip, "wheel", *offline, "./checkout"], check=True)
-    for name in "fuzz", "compiler":
+    for name in "fuzz", "oracles", "compiler":
         Path(name).mkdir()
         Path(name, "__init__.py").write_text("raise SystemExit('the wrong package')")
     for source in next(Path().glob("*.whl")), f"git+{Path('checkout').absolute().as_uri()}":
         shutil.rmtree("site", ignore_errors=True)
         subprocess.run([*pip, "install", *offline, "--no-compile", "--target", "site", source], check=True)
         assert (
-            len(list(Path("site/fuzz/corpus").rglob("case.json")))
+            len(list(Path("site/mxfuzz/corpus").rglob("case.json")))
             == len(list(Path("checkout/corpus").rglob("case.json")))
             > 0
         )

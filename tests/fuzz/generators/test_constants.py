@@ -2,9 +2,9 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from compiler.ir import formats as f
-from compiler.ir.types import IntType
-from fuzz.generators.constants import code_of, specials, ties
+from mxfuzz.compiler.ir import formats as f
+from mxfuzz.compiler.ir.types import IntType
+from mxfuzz.fuzz.generators.constants import code_of, specials, ties
 
 DTYPES = {
     f.F4E2M1FN: ml_dtypes.float4_e2m1fn,

@@ -7,17 +7,17 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from compiler.discover import find_compiler
-from compiler.ir.dialects import declared_ops
-from compiler.ir.errors import InputError
-from compiler.ir.formats import FORMATS
-from compiler.ir.ops import Program, same_ir
-from compiler.ir.printer import print_generic
-from compiler.ir.types import FloatType, MemRefType
-from fuzz.generators import PROFILES, designs, generate, single_ops
-from fuzz.inputs import make_inputs
-from oracles.compare import Comparison
-from oracles.readings import Semantics
+from mxfuzz.compiler.discover import find_compiler
+from mxfuzz.compiler.ir.custom.dialects import declared_ops
+from mxfuzz.compiler.ir.errors import InputError
+from mxfuzz.compiler.ir.formats import FORMATS
+from mxfuzz.compiler.ir.generic.printer import print_generic
+from mxfuzz.compiler.ir.ops import Program, same_ir
+from mxfuzz.compiler.ir.types import FloatType, MemRefType
+from mxfuzz.fuzz.generators import PROFILES, designs, generate, single_ops
+from mxfuzz.fuzz.inputs import make_inputs
+from mxfuzz.oracles.compare import Comparison
+from mxfuzz.oracles.readings import Semantics
 
 EVERYTHING = frozenset({*declared_ops(), *FORMATS, "arith.truncf:roundingmode"}) - {"vector.warp_execute_on_lane_0"}
 STOCK = [profile for profile in PROFILES.values() if profile not in designs.PROFILES]

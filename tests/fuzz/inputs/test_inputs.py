@@ -4,18 +4,18 @@ import sys
 
 import numpy as np
 import pytest
-
-from compiler.discover import find_compiler
-from compiler.ir.builder import Builder
-from compiler.ir.formats import BF16, F4E2M1FN, F8E4M3FN, F8E8M0FNU, F16, F32, F64
-from compiler.ir.ops import Program
-from compiler.ir.types import I1, I8, I32, I64, INDEX, IntType, MemRefType, OpaqueType, VectorType, element_of
-from fuzz.inputs import enumerate_inputs, enumerate_lanes, input_bits, lane_bits, make_inputs
-from oracles.execute import execute
-from oracles.floats.codec import decode, encode
-from oracles.machine import Setup
-from oracles.values import POISON, Unsupported, dtype
 from tests.oracles.floats.model import EVERY_FORMAT
+
+from mxfuzz.compiler.discover import find_compiler
+from mxfuzz.compiler.ir.builder import Builder
+from mxfuzz.compiler.ir.formats import BF16, F4E2M1FN, F8E4M3FN, F8E8M0FNU, F16, F32, F64
+from mxfuzz.compiler.ir.ops import Program
+from mxfuzz.compiler.ir.types import I1, I8, I32, I64, INDEX, IntType, MemRefType, OpaqueType, VectorType, element_of
+from mxfuzz.fuzz.inputs import enumerate_inputs, enumerate_lanes, input_bits, lane_bits, make_inputs
+from mxfuzz.oracles.execute import execute
+from mxfuzz.oracles.floats.codec import decode, encode
+from mxfuzz.oracles.machine.control import Setup
+from mxfuzz.oracles.machine.values import POISON, Unsupported, dtype
 
 I4 = IntType(4)
 

@@ -3,23 +3,23 @@ import random
 import numpy as np
 import pytest
 
-from compiler.builtin import BuiltinCompiler
-from compiler.ir.builder import Builder
-from compiler.ir.formats import F8E8M0FNU, F32, STOCK_FORMATS
-from compiler.ir.literals import float_bits
-from compiler.ir.types import I32, VectorType
-from compiler.ir.verifier import verify
-from fuzz.generators import PROFILES, generate
-from fuzz.inputs import make_inputs
-from fuzz.reduce.bits import simplify
-from fuzz.reduce.draft import Specimen
-from fuzz.reduce.reducer import reduce, size
-from fuzz.reduce.retyping import use_usual_types, with_carried_input
-from fuzz.triage.signatures import op_names
-from oracles.execute import subset
-from oracles.floats.codec import decode
-from oracles.readings import Semantics
-from oracles.values import dtype
+from mxfuzz.compiler.builtin.driver import BuiltinCompiler
+from mxfuzz.compiler.ir.builder import Builder
+from mxfuzz.compiler.ir.custom.verifier import verify
+from mxfuzz.compiler.ir.formats import F8E8M0FNU, F32, STOCK_FORMATS
+from mxfuzz.compiler.ir.literals import float_bits
+from mxfuzz.compiler.ir.types import I32, VectorType
+from mxfuzz.fuzz.generators import PROFILES, generate
+from mxfuzz.fuzz.inputs import make_inputs
+from mxfuzz.fuzz.reduce.bits import simplify
+from mxfuzz.fuzz.reduce.draft import Specimen
+from mxfuzz.fuzz.reduce.reducer import reduce, size
+from mxfuzz.fuzz.reduce.retyping import use_usual_types, with_carried_input
+from mxfuzz.fuzz.triage.signatures import op_names
+from mxfuzz.oracles.execute import subset
+from mxfuzz.oracles.floats.codec import decode
+from mxfuzz.oracles.machine.values import dtype
+from mxfuzz.oracles.readings import Semantics
 
 
 @pytest.mark.parametrize("profile", PROFILES)

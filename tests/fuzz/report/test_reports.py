@@ -12,20 +12,20 @@ from xml.etree.ElementTree import fromstring
 import pytest
 from markdown_it import MarkdownIt
 
-from compiler.ir.formats import F4E2M1FN, F8E8M0FNU, F32, STOCK_FORMATS
-from compiler.ir.ops import Program
-from compiler.ir.parser import parse
-from fuzz.campaign.summary import Finding, Summary, Tally
-from fuzz.data import parse_inputs
-from fuzz.findings import Case, Known, Resemblance, Signature
-from fuzz.report.html import bit_fields, html_report
-from fuzz.report.junit import junit_report
-from fuzz.report.markdown import markdown_report
-from fuzz.report.matrix import matrix
-from fuzz.report.plots import codes_around, sweep, timeline
-from fuzz.subject import Lowered
-from fuzz.verdicts import Verdict
-from oracles.readings import Semantics
+from mxfuzz.compiler.ir.custom.parser import parse
+from mxfuzz.compiler.ir.formats import F4E2M1FN, F8E8M0FNU, F32, STOCK_FORMATS
+from mxfuzz.compiler.ir.ops import Program
+from mxfuzz.fuzz.campaign.summary import Finding, Summary, Tally
+from mxfuzz.fuzz.judging.data import parse_inputs
+from mxfuzz.fuzz.judging.subject import Lowered
+from mxfuzz.fuzz.judging.verdicts import Verdict
+from mxfuzz.fuzz.report.html import bit_fields, html_report
+from mxfuzz.fuzz.report.junit import junit_report
+from mxfuzz.fuzz.report.markdown import markdown_report
+from mxfuzz.fuzz.report.matrix import matrix
+from mxfuzz.fuzz.report.plots import codes_around, sweep, timeline
+from mxfuzz.fuzz.triage.case import Case, Known, Resemblance, Signature
+from mxfuzz.oracles.readings import Semantics
 
 HOSTILE = "<script>x()</script><img src=x> \"'&]]> ``` [a](http://a.test)\n# h\n\x00\x1b[2J\ud800\uffff"
 

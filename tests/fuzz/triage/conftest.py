@@ -1,11 +1,11 @@
 import pytest
 
-from compiler.discover import find_compiler
-from compiler.ir.ops import Program
-from compiler.ir.parser import parse
-from fuzz.selection import pipeline_of, semantics_of
-from fuzz.subject import Subject
-from fuzz.triage.triage import Triage
+from mxfuzz.compiler.discover import find_compiler
+from mxfuzz.compiler.ir.custom.parser import parse
+from mxfuzz.compiler.ir.ops import Program
+from mxfuzz.fuzz.judging.selection import pipeline_of, semantics_of
+from mxfuzz.fuzz.judging.subject import Subject
+from mxfuzz.fuzz.triage.triage import Triage
 
 
 @pytest.fixture(scope="session")

@@ -5,20 +5,20 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from compiler.discover import find_compiler
-from compiler.interface import Failure
-from compiler.ir.ops import Program
-from compiler.ir.parser import parse
-from compiler.ir.types import I32, VectorType
-from fuzz.cases import load_case
-from fuzz.findings import Known
-from fuzz.known import CORPUS, recognise, resemblance
-from fuzz.reduce.draft import Specimen
-from fuzz.reduce.retyping import with_carried_input
-from fuzz.subject import Lowered
-from fuzz.triage.culprits import IN_CONTEXT
-from oracles.readings import Semantics
-from oracles.values import Unsupported
+from mxfuzz.compiler.discover import find_compiler
+from mxfuzz.compiler.interface import Failure
+from mxfuzz.compiler.ir.custom.parser import parse
+from mxfuzz.compiler.ir.ops import Program
+from mxfuzz.compiler.ir.types import I32, VectorType
+from mxfuzz.fuzz.cases.known import CORPUS, recognise, resemblance
+from mxfuzz.fuzz.cases.store import load_case
+from mxfuzz.fuzz.judging.subject import Lowered
+from mxfuzz.fuzz.reduce.draft import Specimen
+from mxfuzz.fuzz.reduce.retyping import with_carried_input
+from mxfuzz.fuzz.triage.case import Known
+from mxfuzz.fuzz.triage.culprits import IN_CONTEXT
+from mxfuzz.oracles.machine.values import Unsupported
+from mxfuzz.oracles.readings import Semantics
 
 EXPAND = "--arith-expand=include-f4e2m1=true include-f8e8m0=true"
 UNROLL = "--convert-vector-to-scf=full-unroll=true"

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import pytest
 
-from compiler.discover import find_compiler
-from fuzz.campaign.summary import Finding, absorb
-from fuzz.cases import load_case, save_case
-from fuzz.findings import Known
-from fuzz.known import recognise
-from fuzz.verdicts import Verdict
+from mxfuzz.compiler.discover import find_compiler
+from mxfuzz.fuzz.campaign.summary import Finding, absorb
+from mxfuzz.fuzz.cases.known import recognise
+from mxfuzz.fuzz.cases.store import load_case, save_case
+from mxfuzz.fuzz.judging.verdicts import Verdict
+from mxfuzz.fuzz.triage.case import Known
 
 WARP = "--test-vector-warp-distribute=distribute-transfer-write=true propagate-distribution=true"
 INSERT = """func.func @f(%lane: index, %x: i32, %v: vector<12xi32>, %m: memref<12xi32>) -> TYPE {

@@ -5,19 +5,19 @@ import re
 import numpy as np
 import pytest
 
-from compiler.builtin import BuiltinCompiler
-from compiler.interface import Failure
-from compiler.ir.builder import clone
-from compiler.ir.formats import F4E2M1FN, F32
-from compiler.ir.ops import Form, Program
-from compiler.ir.parser import parse
-from compiler.ir.pretty import print_custom
-from compiler.ir.types import VectorType
-from fuzz.selection import pipeline_of, semantics_of
-from fuzz.subject import Subject
-from fuzz.triage.studies import Studies
-from fuzz.triage.symptoms import Symptom
-from fuzz.triage.triage import Triage
+from mxfuzz.compiler.builtin.driver import BuiltinCompiler
+from mxfuzz.compiler.interface import Failure
+from mxfuzz.compiler.ir.builder import clone
+from mxfuzz.compiler.ir.custom.parser import parse
+from mxfuzz.compiler.ir.custom.pretty import print_custom
+from mxfuzz.compiler.ir.formats import F4E2M1FN, F32
+from mxfuzz.compiler.ir.ops import Form, Program
+from mxfuzz.compiler.ir.types import VectorType
+from mxfuzz.fuzz.judging.selection import pipeline_of, semantics_of
+from mxfuzz.fuzz.judging.subject import Subject
+from mxfuzz.fuzz.triage.studies import Studies
+from mxfuzz.fuzz.triage.symptoms import Symptom
+from mxfuzz.fuzz.triage.triage import Triage
 
 EXPAND = "--arith-expand=include-f4e2m1=true include-f8e8m0=true"
 

@@ -1,17 +1,17 @@
 import numpy as np
 import pytest
 
-from compiler.discover import find_compiler
-from compiler.ir.attributes import IntArray
-from compiler.ir.builder import Builder
-from compiler.ir.ops import Program
-from compiler.ir.types import I8, I16, I32, I64, INDEX, MemRefType, PointerType, VectorType
-from fuzz.inputs import make_inputs
-from oracles.compare import Comparison
-from oracles.execute import execute
-from oracles.machine import Setup
-from oracles.readings import Semantics
-from oracles.values import UNSPECIFIED
+from mxfuzz.compiler.discover import find_compiler
+from mxfuzz.compiler.ir.attributes import IntArray
+from mxfuzz.compiler.ir.builder import Builder
+from mxfuzz.compiler.ir.ops import Program
+from mxfuzz.compiler.ir.types import I8, I16, I32, I64, INDEX, MemRefType, PointerType, VectorType
+from mxfuzz.fuzz.inputs import make_inputs
+from mxfuzz.oracles.compare import Comparison
+from mxfuzz.oracles.execute import execute
+from mxfuzz.oracles.machine.control import Setup
+from mxfuzz.oracles.machine.values import UNSPECIFIED
+from mxfuzz.oracles.readings import Semantics
 
 BYTES = np.arange(1, 17, dtype=np.uint8)[:, None]
 RAW = 0x27000

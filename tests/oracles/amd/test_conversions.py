@@ -4,16 +4,16 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from compiler.ir.attributes import IntArray, integer
-from compiler.ir.builder import Builder
-from compiler.ir.formats import F8E4M3FN, F16, F32
-from compiler.ir.types import I1, I32, VectorType
-from oracles.amd import instructions
-from oracles.compare import Comparison
-from oracles.execute import execute
-from oracles.machine import Setup
-from oracles.readings import Semantics
-from oracles.values import UNSPECIFIED, Unsupported
+from mxfuzz.compiler.ir.attributes import IntArray, integer
+from mxfuzz.compiler.ir.builder import Builder
+from mxfuzz.compiler.ir.formats import F8E4M3FN, F16, F32
+from mxfuzz.compiler.ir.types import I1, I32, VectorType
+from mxfuzz.oracles.amd import instructions
+from mxfuzz.oracles.compare import Comparison
+from mxfuzz.oracles.execute import execute
+from mxfuzz.oracles.machine.control import Setup
+from mxfuzz.oracles.machine.values import UNSPECIFIED, Unsupported
+from mxfuzz.oracles.readings import Semantics
 
 WORD = VectorType((4,), F8E4M3FN)
 ONE = 0x3F800000

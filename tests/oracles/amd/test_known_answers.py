@@ -6,15 +6,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from compiler.ir.attributes import integer
-from compiler.ir.builder import Builder
-from compiler.ir.formats import F32, FORMATS
-from compiler.ir.types import I1, I16, I32, VectorType
-from oracles.amd import instructions
-from oracles.execute import execute
-from oracles.floats.codec import is_nan
-from oracles.machine import Setup
-from oracles.readings import Semantics
+from mxfuzz.compiler.ir.attributes import integer
+from mxfuzz.compiler.ir.builder import Builder
+from mxfuzz.compiler.ir.formats import F32, FORMATS
+from mxfuzz.compiler.ir.types import I1, I16, I32, VectorType
+from mxfuzz.oracles.amd import instructions
+from mxfuzz.oracles.execute import execute
+from mxfuzz.oracles.floats.codec import is_nan
+from mxfuzz.oracles.machine.control import Setup
+from mxfuzz.oracles.readings import Semantics
 
 ROWS = [json.loads(line) for line in Path(__file__).with_name("known_answers.jsonl").read_text().splitlines()]
 FP6_REGISTERS = VectorType((6,), I32)

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from compiler.ir.ops import Program
-from compiler.ir.parser import parse
-from compiler.ir.types import FloatType, element_of
-from oracles.execute import execute
-from oracles.floats.codec import decode, encode
-from oracles.machine import Setup
-from oracles.values import POISON, UNSPECIFIED, signed, wrap
+from mxfuzz.compiler.ir.custom.parser import parse
+from mxfuzz.compiler.ir.ops import Program
+from mxfuzz.compiler.ir.types import FloatType, element_of
+from mxfuzz.oracles.execute import execute
+from mxfuzz.oracles.floats.codec import decode, encode
+from mxfuzz.oracles.machine.control import Setup
+from mxfuzz.oracles.machine.values import POISON, UNSPECIFIED, signed, wrap
 
 UB, P, ANY = "undefined", "poison", "unspecified"
 

@@ -7,14 +7,14 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from compiler.ir.attributes import UNIT, DialectAttr, integer, to_signed
-from compiler.ir.builder import Builder, make_op
-from compiler.ir.formats import F32, TF32
-from compiler.ir.ops import Value
-from compiler.ir.types import I1, I8, I32, INDEX, IntType, MemRefType
-from oracles.machine import Machine, Setup
-from oracles.registry import kernel_of
-from oracles.values import NAN_BITS, POISON, UNSPECIFIED, Lanes, Unsupported, dtype, repack
+from mxfuzz.compiler.ir.attributes import UNIT, DialectAttr, integer, to_signed
+from mxfuzz.compiler.ir.builder import Builder, make_op
+from mxfuzz.compiler.ir.formats import F32, TF32
+from mxfuzz.compiler.ir.ops import Value
+from mxfuzz.compiler.ir.types import I1, I8, I32, INDEX, IntType, MemRefType
+from mxfuzz.oracles.machine.control import Machine, Setup
+from mxfuzz.oracles.machine.registry import kernel_of
+from mxfuzz.oracles.machine.values import NAN_BITS, POISON, UNSPECIFIED, Lanes, Unsupported, dtype, repack
 
 WIDTHS = [*range(1, 66), 128]
 UB = "undefined"

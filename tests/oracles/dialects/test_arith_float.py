@@ -6,15 +6,15 @@ from math import inf, nan
 
 import numpy as np
 import pytest
-
-from compiler.ir.attributes import DialectAttr, integer, to_signed
-from compiler.ir.formats import BF16, F4E2M1FN, F8E4M3FN, F8E4M3FNUZ, F8E5M2, F8E8M0FNU, F16, F32, F64
-from compiler.ir.types import I1, I32, IntType
-from fuzz.inputs import pools
-from oracles.floats.codec import Mode, decode, encode
-from oracles.refinement import wrong_lanes
-from oracles.values import ANYTHING, NAN_BITS, POISON, Lanes
 from tests.oracles.floats.model import EVERY_FORMAT, assert_same, round_to, run_op
+
+from mxfuzz.compiler.ir.attributes import DialectAttr, integer, to_signed
+from mxfuzz.compiler.ir.formats import BF16, F4E2M1FN, F8E4M3FN, F8E4M3FNUZ, F8E5M2, F8E8M0FNU, F16, F32, F64
+from mxfuzz.compiler.ir.types import I1, I32, IntType
+from mxfuzz.fuzz.inputs import pools
+from mxfuzz.oracles.floats.codec import Mode, decode, encode
+from mxfuzz.oracles.machine.values import ANYTHING, NAN_BITS, POISON, Lanes
+from mxfuzz.oracles.refinement import wrong_lanes
 
 F4, E8M0 = F4E2M1FN, F8E8M0FNU
 ANY = "anything"

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-
-from oracles.values import Unsupported
 from tests.oracles.dialects.evaluating import ANY, UB, P, counting, one_op, run
+
+from mxfuzz.oracles.machine.values import Unsupported
 
 LANE = '%id = "gpu.lane_id"() : () -> index; %lane = arith.index_cast %id : index to i32;'
 

@@ -2,16 +2,16 @@
 
 import numpy as np
 import pytest
-
-from compiler.discover import find_compiler
-from compiler.ir.attributes import UNIT, DialectAttr, IntArray, Symbol, integer
-from compiler.ir.builder import Builder, make_op
-from compiler.ir.formats import F16, F32
-from compiler.ir.types import I8, I32, I64, IntType, PointerType, VectorType
-from oracles.execute import execute
-from oracles.machine import Setup
-from oracles.values import POISON, UNSPECIFIED, Unsupported
 from tests.oracles.dialects import evaluating
+
+from mxfuzz.compiler.discover import find_compiler
+from mxfuzz.compiler.ir.attributes import UNIT, DialectAttr, IntArray, Symbol, integer
+from mxfuzz.compiler.ir.builder import Builder, make_op
+from mxfuzz.compiler.ir.formats import F16, F32
+from mxfuzz.compiler.ir.types import I8, I32, I64, IntType, PointerType, VectorType
+from mxfuzz.oracles.execute import execute
+from mxfuzz.oracles.machine.control import Setup
+from mxfuzz.oracles.machine.values import POISON, UNSPECIFIED, Unsupported
 
 POINTER = PointerType()
 NIBBLES = VectorType((4,), IntType(4))

@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from compiler.discover import find_compiler
-from compiler.ir.ops import Program
-from oracles.execute import execute
-from oracles.floats.codec import is_nan
-from oracles.machine import Setup
+from mxfuzz.compiler.discover import find_compiler
+from mxfuzz.compiler.ir.ops import Program
+from mxfuzz.oracles.execute import execute
+from mxfuzz.oracles.floats.codec import is_nan
+from mxfuzz.oracles.machine.control import Setup
 
 BENCHMARK = runpy.run_path(str(Path(__file__).parents[3] / "benchmarks" / "native_differential.py"))
 

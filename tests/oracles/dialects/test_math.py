@@ -4,13 +4,13 @@ import math
 import gmpy2
 import numpy as np
 import pytest
-
-from oracles.compare import Comparison
-from oracles.execute import execute
-from oracles.machine import Setup
-from oracles.readings import Semantics
-from oracles.values import APPROXIMATE
 from tests.oracles.dialects.evaluating import ANY, UB, P, one_op, program, run, to_inputs
+
+from mxfuzz.oracles.compare import Comparison
+from mxfuzz.oracles.execute import execute
+from mxfuzz.oracles.machine.control import Setup
+from mxfuzz.oracles.machine.values import APPROXIMATE
+from mxfuzz.oracles.readings import Semantics
 
 INF, NAN = math.inf, math.nan
 SPECIAL = [0.0, -0.0, 1.0, -1.0, INF, -INF, NAN]

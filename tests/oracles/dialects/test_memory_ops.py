@@ -3,18 +3,18 @@ import re
 
 import numpy as np
 import pytest
-
-from compiler.discover import find_compiler
-from compiler.ir.ops import Program
-from compiler.ir.parser import parse
-from compiler.ir.printer import print_generic
-from compiler.ir.reader import read_generic
-from oracles.compare import Comparison
-from oracles.execute import execute
-from oracles.machine import Setup
-from oracles.readings import Semantics
-from oracles.values import Unsupported
 from tests.oracles.dialects.evaluating import ANY, UB, P, counting, one_op, program, run, to_inputs
+
+from mxfuzz.compiler.discover import find_compiler
+from mxfuzz.compiler.ir.custom.parser import parse
+from mxfuzz.compiler.ir.generic.printer import print_generic
+from mxfuzz.compiler.ir.generic.reader import read_generic
+from mxfuzz.compiler.ir.ops import Program
+from mxfuzz.oracles.compare import Comparison
+from mxfuzz.oracles.execute import execute
+from mxfuzz.oracles.machine.control import Setup
+from mxfuzz.oracles.machine.values import Unsupported
+from mxfuzz.oracles.readings import Semantics
 
 M, V, MASK = "memref<3x4xi8>", "vector<3xi8>", "vector<3xi1>"
 MEMORY = counting(3, 4)

@@ -6,10 +6,10 @@ from functools import reduce
 
 import numpy as np
 import pytest
-
-from compiler.ir.formats import BF16, F8E5M2, F16, F32, F64
-from oracles.floats.codec import decode, encode
 from tests.oracles.dialects.evaluating import ANY, P, counting, one_op, run
+
+from mxfuzz.compiler.ir.formats import BF16, F8E5M2, F16, F32, F64
+from mxfuzz.oracles.floats.codec import decode, encode
 
 V2, V3, V23 = "vector<2xi8>", "vector<3xi8>", "vector<2x3xi8>"
 A, B = counting(2, 3), counting(2, 3, start=7)

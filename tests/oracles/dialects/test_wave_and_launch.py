@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
-from compiler.ir.ops import Program, same_ir
-from compiler.ir.parser import parse
-from compiler.ir.pretty import print_custom
-from oracles.execute import execute
-from oracles.machine import Setup
-from oracles.values import Unsupported
+from mxfuzz.compiler.ir.custom.parser import parse
+from mxfuzz.compiler.ir.custom.pretty import print_custom
+from mxfuzz.compiler.ir.ops import Program, same_ir
+from mxfuzz.oracles.execute import execute
+from mxfuzz.oracles.machine.control import Setup
+from mxfuzz.oracles.machine.values import Unsupported
 
 TILES = """func.func @f(%in: memref<18x17xi32>, %out: memref<16x16xi32>, %i: index, %k: i32) {
   %0 = arith.constant 0 : index

@@ -5,14 +5,14 @@ from fractions import Fraction
 
 import numpy as np
 
-from compiler.ir.builder import Builder
-from compiler.ir.formats import STOCK_FORMATS
-from compiler.ir.types import FloatType
-from oracles.execute import execute
-from oracles.floats.codec import Mode
-from oracles.machine import Setup
-from oracles.readings import Semantics
-from oracles.values import dtype
+from mxfuzz.compiler.ir.builder import Builder
+from mxfuzz.compiler.ir.formats import STOCK_FORMATS
+from mxfuzz.compiler.ir.types import FloatType
+from mxfuzz.oracles.execute import execute
+from mxfuzz.oracles.floats.codec import Mode
+from mxfuzz.oracles.machine.control import Setup
+from mxfuzz.oracles.machine.values import dtype
+from mxfuzz.oracles.readings import Semantics
 
 DECLARED = (
     FloatType("f8E5M3FNU", 5, 3, 15, "all-ones", signed=False),

@@ -5,12 +5,12 @@ import gfloat
 import ml_dtypes
 import numpy as np
 import pytest
-
-from compiler.ir.formats import F8E4M3FN, F8E8M0FNU, F32, F64, FORMATS, STOCK_FORMATS
-from compiler.ir.types import FloatType
-from oracles.floats.codec import Mode, decode, encode, is_nan, is_subnormal
-from oracles.values import wrap
 from tests.oracles.floats.model import EVERY_FORMAT, assert_same, round_to, size_of, value_of
+
+from mxfuzz.compiler.ir.formats import F8E4M3FN, F8E8M0FNU, F32, F64, FORMATS, STOCK_FORMATS
+from mxfuzz.compiler.ir.types import FloatType
+from mxfuzz.oracles.floats.codec import Mode, decode, encode, is_nan, is_subnormal
+from mxfuzz.oracles.machine.values import wrap
 
 ML_DTYPES = {
     "bf16": ml_dtypes.bfloat16,

@@ -5,14 +5,14 @@ from fractions import Fraction
 import gmpy2
 import numpy as np
 import pytest
-
-from compiler.ir.attributes import integer
-from compiler.ir.formats import BF16, F8E5M2, F16, F32, F64, TF32
-from compiler.ir.types import I32
-from fuzz.inputs import pools
-from oracles.floats import exact
-from oracles.floats.codec import Mode, decode, encode
 from tests.oracles.floats.model import EVERY_FORMAT, assert_same, round_to, run_op
+
+from mxfuzz.compiler.ir.attributes import integer
+from mxfuzz.compiler.ir.formats import BF16, F8E5M2, F16, F32, F64, TF32
+from mxfuzz.compiler.ir.types import I32
+from mxfuzz.fuzz.inputs import pools
+from mxfuzz.oracles.floats import exact
+from mxfuzz.oracles.floats.codec import Mode, decode, encode
 
 OPERATORS = {"addf": operator.add, "subf": operator.sub, "mulf": operator.mul, "divf": operator.truediv}
 MPFR_MODES = {

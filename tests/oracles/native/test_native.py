@@ -4,11 +4,11 @@ import subprocess
 import numpy as np
 import pytest
 
-from compiler.discover import find_compiler
-from compiler.ir.ops import Program
-from oracles.execute import execute
-from oracles.machine import Setup
-from oracles.native import NotNative, lit_test, run_native
+from mxfuzz.compiler.discover import find_compiler
+from mxfuzz.compiler.ir.ops import Program
+from mxfuzz.oracles.execute import execute
+from mxfuzz.oracles.machine.control import Setup
+from mxfuzz.oracles.native import NotNative, lit_test, run_native
 
 TO_LLVM = (
     "--convert-vector-to-llvm",

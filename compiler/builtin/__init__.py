@@ -1,0 +1,1 @@
+"""The built-in compiler and its passes."""

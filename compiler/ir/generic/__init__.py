@@ -1,0 +1,1 @@
+"""The fast reader and printer of generic form."""

@@ -1,0 +1,1 @@
+"""Pass flags, RUN lines, stock pipelines and the permissions that passes declare."""

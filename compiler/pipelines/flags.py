@@ -1,0 +1,216 @@
+"""Pass flags, as `mlir-opt` spells them: reading, splitting, joining and vetting."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import NamedTuple
+
+from mxfuzz.compiler.interface import Flags
+from mxfuzz.compiler.ir.errors import InputError
+from mxfuzz.compiler.ir.limits import LIMITS
+
+_PIPELINE = ("pass-pipeline", "p")
+# Options whose value may be the next argument.
+_VALUED = (*_PIPELINE, "o", "iree-gpu-test-target", "load-pass-plugin", "load-dialect-plugin")
+_INPUT_OUTPUT = re.compile(
+    r"o|(output-)?split-input-file|output-split-marker|verify-(diagnostics|roundtrip)|emit-bytecode.*|debug(-only)?"
+    r"|mlir-(print|elide|pretty|timing|pass-statistics|use-nameloc|diagnostic|output-format).*|dump-pass-pipeline"
+)
+# Options of the tool rather than passes. A case may hold the first kind.
+_HARMLESS_SETTING = re.compile(
+    r"allow-unregistered-dialect|verify-each|mlir-disable-threading|iree-(gpu-test|rocm|hip)-target"
+)
+_SETTING = re.compile(rf"{_HARMLESS_SETTING.pattern}|mlir-.*|load-.*-plugin|no-implicit-module|iree-hal-target-.*")
+
+
+@dataclass(frozen=True)
+class Pass:
+    """`name` has no dashes in front. An option given without a value is "true"."""
+
+    name: str
+    options: dict[str, str]
+    # The ops that a `--pass-pipeline` nests it under, outermost first. Empty for a plain flag.
+    anchors: tuple[str, ...] = ()
+
+
+class _Step(NamedTuple):
+    """A pass whose options are still as the user wrote them."""
+
+    name: str
+    text: str
+    anchors: tuple[str, ...] = ()
+
+
+def _arguments(flags: Flags) -> Iterator[tuple[str, str, Flags]]:
+    """The name, the value and the spelling of each option. What is no option has no name."""
+    rest = iter(flags)
+    for flag in rest:
+        name, equals, value = flag.removeprefix("-").removeprefix("-").partition("=")
+        if not flag.startswith("-"):
+            yield "", flag, (flag,)
+        elif name in _VALUED and not equals:
+            value = next(rest, "")
+            yield name, value, (flag, value)
+        else:
+            yield name, value, (flag,)
+
+
+def _split(text: str, separators: str) -> list[str]:
+    """The pieces between the separators that stand outside brackets and quotes."""
+    pieces, depth = [""], 0
+    for token in re.findall(r"\"[^\"]*\"|'[^']*'|.", text, re.DOTALL):
+        depth += (token in "({[") - (token in ")}]")
+        if not 0 <= depth <= LIMITS.nesting:
+            break
+        if depth == 0 and token in separators:
+            pieces.append("")
+        else:
+            pieces[-1] += token
+    if depth:
+        raise InputError(f"unbalanced or too deeply nested brackets in {text!r}")
+    return [piece.strip() for piece in pieces if piece.strip()]
+
+
+def _pipeline(text: str, anchors: tuple[str, ...] = ()) -> Iterator[_Step]:
+    for piece in _split(text, ","):
+        match = re.fullmatch(r"([^\s(){}]+)\s*(?:\((.*)\)|\{(.*)\})?", piece, re.DOTALL)
+        if not match or not (anchors or match[2] is not None):
+            raise InputError(f"cannot read the pass pipeline at {piece!r}: expected builtin.module(pass{{a=1}}, ...)")
+        if match[2] is None:
+            yield _Step(match[1], match[3] or "", anchors)
+        else:
+            yield from _pipeline(match[2], (*anchors, match[1]))
+
+
+def _parse(flags: Flags) -> tuple[Flags, list[_Step]]:
+    """The settings and the passes."""
+    arguments = list(_arguments(flags))
+    # The tool takes either one pipeline or single passes, never both.
+    textual = any(name in _PIPELINE for name, _, _ in arguments)
+    settings: list[str] = []
+    steps: list[_Step] = []
+    for name, value, spelling in arguments:
+        # The value of a pass starts with the name of one of its options.
+        plain_value = re.fullmatch(r"true|false|-?\d+", value)
+        if name in _PIPELINE:
+            steps += _pipeline(value)
+        elif textual or not name or plain_value or _SETTING.fullmatch(name) or _INPUT_OUTPUT.fullmatch(name):
+            settings += spelling
+        else:
+            steps.append(_Step(name, value))
+    return tuple(settings), steps
+
+
+def _options(text: str) -> dict[str, str]:
+    pairs = (piece.partition("=") for piece in _split(text, " \t\n"))
+    return {key: re.sub(r"^([\"'])(.*)\1$|^\{(.*)\}$", r"\2\3", value) if eq else "true" for key, eq, value in pairs}
+
+
+def _nest(steps: Sequence[_Step], depth: int) -> str:
+    pieces = []
+    for anchor, group in groupby(steps, lambda step: step.anchors[depth : depth + 1]):
+        if anchor:
+            pieces.append(f"{anchor[0]}({_nest(list(group), depth + 1)})")
+        else:
+            pieces += [f"{step.name}{{{step.text}}}" if step.text else step.name for step in group]
+    return ",".join(pieces)
+
+
+def _spell(steps: Sequence[_Step]) -> Flags:
+    root = next((step.anchors[:1] for step in steps if step.anchors), None)
+    if root is None:
+        return tuple(f"--{step.name}={step.text}" if step.text else f"--{step.name}" for step in steps)
+    return (f"--pass-pipeline={_nest([step._replace(anchors=step.anchors or root) for step in steps], 0)}",)
+
+
+def parse_passes(flags: Flags) -> list[Pass]:
+    """The passes in order, without the options that are no pass."""
+    return [Pass(step.name, _options(step.text), step.anchors) for step in _parse(flags)[1]]
+
+
+def split_passes(flags: Flags) -> list[Flags]:
+    """Flags that run each pass alone. Options that are no pass stay with every part."""
+    settings, steps = _parse(flags)
+    return [settings + _spell([step]) for step in steps]
+
+
+def join_passes(parts: Sequence[Flags]) -> Flags:
+    """Flags that run the parts one after another."""
+    parsed = [_parse(part) for part in parts]
+    settings = dict.fromkeys(spelling for options, _ in parsed for _, _, spelling in _arguments(options))
+    return sum(settings, ()) + _spell([step for _, steps in parsed for step in steps])
+
+
+def pass_name(part: Flags) -> str:
+    """Such as `arith-expand`. Several passes are joined by commas."""
+    return ",".join(step.name for step in _parse(part)[1])
+
+
+_STOP = "--mlir-debug-counter=apply-pattern-skip=0,apply-pattern-count="
+
+
+def stopping_after(flags: Flags, attempts: int) -> Flags:
+    """Flags that try no more rewrite patterns than this. Ops are still folded after that."""
+    return (*unstopped(flags), f"{_STOP}{attempts}")
+
+
+def unstopped(flags: Flags) -> Flags:
+    return tuple(flag for flag in flags if not flag.startswith(_STOP))
+
+
+def chipset(flags: Flags) -> str | None:
+    """The last AMD chip that the flags name."""
+    chips = re.findall(r"\b(?:chipset|chip|target)[= ][\"']?(gfx[0-9a-f]+)", " ".join(flags))
+    return str(chips[-1]) if chips else None
+
+
+def clean_flags(flags: Flags) -> Flags:
+    """Without file names and the options that only steer input and output."""
+    kept = (spelling for name, _, spelling in _arguments(flags) if name and not _INPUT_OUTPUT.fullmatch(name))
+    return sum(kept, ())
+
+
+_NAME = re.compile(r"[a-z][\w-]+", re.ASCII | re.IGNORECASE)
+# Lists of numbers, types, enumerators and op names. With no slash, none can name another folder.
+_VALUE = re.compile(r"([\w+-]+(\.[\w+-]+)*(,|$))*", re.ASCII)
+_REACHES_OUT = re.compile(
+    r"plugin|librar|dump|remark|reproducer|snapshot|binary|serializ|file|path|output|toolkit|debug|preload|substitut"
+    r"|(^|[-_])(libs?|l|log|trace|dirs?|directory|folder|print|view|link|tool|cmd|command|exec|spec|irdl|help|version)"
+    r"($|[-_])|executables?$|^iree-hal-|^iree-(?!codegen).*pipeline$|^gpu-lower-to|^sparsifier$|-to$",
+    re.IGNORECASE,
+)
+
+
+def _vet(step: _Step) -> Iterator[str]:
+    """Whatever is not plainly harmless in one pass."""
+    options = _options(step.text)
+    yield from (name for name in (step.name, *options) if not _NAME.fullmatch(name) or _REACHES_OUT.search(name))
+    if len(options) != len(_split(step.text, " \t\n")):
+        yield step.text
+    for key, value in options.items():
+        if "pipeline" in key:
+            yield from (found for inner in _pipeline(value, ("any",)) for found in _vet(inner))
+        elif not _VALUE.fullmatch(value):
+            yield f"{key}={value}"
+
+
+def require_safe(flags: Flags, features: Collection[str] | None = None) -> None:
+    """Raise `InputError` unless flags from a stranger are only passes with plain options.
+
+    Spelling alone cannot tell every option of a tool from a pass. Give the compiler's `features` before running the
+    flags: then only what it lists as a pass is taken for one.
+    """
+    settings, steps = _parse(flags)
+    refused = [found for step in steps for found in _vet(step)]
+    for name, value, spelling in _arguments(settings):
+        if not (_HARMLESS_SETTING.fullmatch(name) and _VALUE.fullmatch(value)):
+            refused.append(" ".join(spelling))
+    refused += [flag for flag in flags if flag.startswith("@") or "\0" in flag]
+    if refused:
+        raise InputError(f"refusing {refused[0]!r}: a saved case may only name passes that touch no file or program")
+    for step in steps:
+        if features is not None and f"--{step.name}" not in features:
+            raise InputError(f"--{step.name} is not a pass of this compiler")

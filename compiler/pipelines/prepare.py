@@ -1,0 +1,128 @@
+"""Context that some pipelines need around a function."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cache
+
+from mxfuzz.compiler.ir.attributes import UNIT
+from mxfuzz.compiler.ir.builder import Builder, clone, make_function, make_module, make_op
+from mxfuzz.compiler.ir.generic.reader import read_generic
+from mxfuzz.compiler.ir.ops import Block, Op, Program, Value
+from mxfuzz.compiler.ir.types import (
+    INDEX,
+    FloatType,
+    FunctionType,
+    IntType,
+    MemRefType,
+    Scalar,
+    Type,
+    VectorType,
+    element_of,
+    with_element,
+)
+
+_OF_SIGNATURE = ("sym_name", "function_type", "arg_attrs", "res_attrs")
+_SCRIPT = """"builtin.module"() ({
+  "transform.named_sequence"() <{arg_attrs = [{transform.readonly}], function_type = (!transform.any_op) -> (), \
+sym_name = "__transform_main"}> ({
+  ^bb0(%root: !transform.any_op):
+    %f = "transform.structured.match"(%root) <{ops = ["func.func"]}> : (!transform.any_op) -> !transform.any_op
+    "transform.apply_patterns"(%f) ({
+PATTERNS    }) : (!transform.any_op) -> ()
+    "transform.yield"() : () -> ()
+  }) : () -> ()
+}) : () -> ()
+"""
+
+
+@cache
+def _script(patterns: tuple[str, ...]) -> Op:
+    lines = "".join(f'      "transform.apply_patterns.{name}"() : () -> ()\n' for name in patterns)
+    return next(read_generic(_SCRIPT.replace("PATTERNS", lines)).children())
+
+
+def with_patterns(program: Program, *patterns: str) -> Program:
+    """Beside a script for `--transform-interpreter` that applies these pattern sets to every function."""
+    attrs = {**program.module.attrs, "transform.with_named_sequence": UNIT}
+    return Program(make_module([*program.module.children(), clone(_script(patterns))], attrs), program.entry)
+
+
+def in_gpu_module(program: Program) -> Program:
+    body = Block([], list(program.module.children()))
+    inner = make_op("gpu.module", attrs={"sym_name": "kernels"}, regions=[[body]])
+    return Program(make_module([inner], program.module.attrs), ("kernels", *program.entry))
+
+
+def _stored(type_: Type) -> Type:
+    """How a value sits in a buffer: flat, and in a power of two of bytes, since lowerings pack other widths."""
+    element = element_of(type_)
+    if isinstance(element, IntType | FloatType):
+        width = max(8, 1 << (element.width - 1).bit_length())
+        element = element if width == element.width else IntType(width)
+    return VectorType((type_.size,), element) if isinstance(type_, VectorType) else element
+
+
+def _convert(builder: Builder, value: Value, type_: Type) -> Value:
+    """Between a type and its stored form, either way."""
+    if isinstance(value.type, VectorType) and isinstance(type_, VectorType) and value.type.shape != type_.shape:
+        value = builder.value("vector.shape_cast", [value], VectorType(type_.shape, value.type.element))
+    old, new = element_of(value.type), element_of(type_)
+    if old is not new:
+        assert isinstance(old, IntType | FloatType) and isinstance(new, IntType | FloatType)
+        resize = "arith.extui" if new.width > old.width else "arith.trunci"
+        for name, element in (
+            ("arith.bitcast", IntType(old.width)),
+            (resize, IntType(new.width)),
+            ("arith.bitcast", new),
+        ):
+            if element_of(value.type) is not element:
+                value = builder.value(name, [value], with_element(type_, element))
+    return value
+
+
+def as_kernel(program: Program) -> Program:
+    """With the signature that `compiler.ir.kernels` describes. Unchanged where a value has no place in a buffer."""
+    function = clone(program.function)
+    type_, blocks = function.attrs["function_type"], function.regions[0]
+    if function.name != "func.func" or len(program.entry) > 1 or not isinstance(type_, FunctionType):
+        return program
+    passed = [*(t for t in type_.inputs if not isinstance(t, MemRefType)), *type_.results]
+    if not all(isinstance(t.element if isinstance(t, VectorType) else t, Scalar) for t in passed):
+        return program
+    entry = Builder()
+    zero = entry.constant(0, INDEX)
+
+    def buffer(type_: Type) -> tuple[str, Value]:
+        dialect, size = ("vector", type_.size) if isinstance(type_, VectorType) else ("memref", 1)
+        return dialect, entry.argument(MemRefType((size,), element_of(_stored(type_))))
+
+    values: dict[Value, Value] = {}
+    for arg in blocks[0].args:
+        if isinstance(arg.type, MemRefType):
+            values[arg] = entry.argument(arg.type)
+        else:
+            dialect, memory = buffer(arg.type)
+            values[arg] = _convert(entry, entry.value(f"{dialect}.load", [memory, zero], _stored(arg.type)), arg.type)
+    for op in function.walk():
+        op.operands = [values.get(value, value) for value in op.operands]
+    outputs = list(map(buffer, type_.results))
+    entry.block.ops += blocks[0].ops
+    blocks[0] = entry.block
+    for block in blocks:
+        if block.ops[-1].name == "func.return":
+            end = Builder(block)
+            for result, (dialect, memory) in zip(block.ops.pop().operands, outputs, strict=True):
+                end.op(f"{dialect}.store", [_convert(end, result, _stored(result.type)), memory, zero])
+            end.op("func.return")
+    others = [op for op in program.module.children() if op is not program.function]
+    kept = {key: value for key, value in function.attrs.items() if key not in _OF_SIGNATURE}
+    kernel = make_function(program.entry[0], blocks, (), **kept)
+    return Program(make_module([*others, kernel], program.module.attrs), program.entry)
+
+
+PREPARERS: dict[str, Callable[..., Program]] = {
+    "patterns": with_patterns,
+    "gpu-module": in_gpu_module,
+    "kernel": as_kernel,
+}

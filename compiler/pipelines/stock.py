@@ -1,0 +1,80 @@
+"""Named pipelines, and the choice among the stock ones by what a compiler has."""
+
+from __future__ import annotations
+
+import tomllib
+from dataclasses import dataclass, replace
+from importlib.resources import files
+from typing import Any
+
+from mxfuzz.compiler.interface import Compiler, Flags
+from mxfuzz.compiler.ir.ops import Program
+from mxfuzz.compiler.pipelines.flags import chipset, parse_passes
+from mxfuzz.compiler.pipelines.prepare import PREPARERS
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    name: str
+    flags: Flags
+    description: str = ""
+    target: str | None = None
+    # What the pipeline declares, such as "scale=exponent".
+    readings: tuple[str, ...] = ()
+    # Empty where the campaign learns which profiles the passes change.
+    profiles: tuple[str, ...] = ()
+    # A name in `PREPARERS`, and any words that it takes.
+    context: str | None = None
+    # Profiles that the passes cannot take, or whose lowered form cannot be judged.
+    skip_profiles: tuple[str, ...] = ()
+
+    def declared_by(self, compiler: Compiler) -> Pipeline:
+        """With what the flags declare too. Its own readings come last, and so win."""
+        return replace(self, readings=tuple(dict.fromkeys((*compiler.declared_readings(self.flags), *self.readings))))
+
+    def prepare(self, program: Program) -> Program:
+        """The program with what the passes need around it. It then needs only `flags`.
+
+        Take it as the source, and draw inputs for it: its entry and its signature may differ.
+        """
+        if self.context is None:
+            return program
+        name, *arguments = self.context.split()
+        return PREPARERS[name](program, *arguments)
+
+
+def _choose(entries: list[dict[str, Any]], features: frozenset[str], known: dict[str, Flags]) -> list[dict[str, Any]]:
+    """The first alternative of each name that can run, with its flags written out. `known` gains those flags."""
+    merged: dict[str, dict[str, Any]] = {}
+    chosen = []
+    for entry in entries:
+        name = entry["name"]
+        merged[name] = merged.get(name, {}) | entry
+        if name in known or any(flag[0] == "$" and flag[1:] not in known for flag in entry["flags"]):
+            continue
+        flags = tuple(part for flag in entry["flags"] for part in (known[flag[1:]] if flag[0] == "$" else [flag]))
+        if features >= {*entry.get("needs", ()), *(f"--{step.name}" for step in parse_passes(flags))}:
+            known[name] = flags
+            chosen.append(merged[name])
+    return chosen
+
+
+def stock_pipelines(compiler: Compiler) -> list[Pipeline]:
+    """Every stock pipeline that the compiler has the passes for."""
+    file = "builtin/passes/pipelines.toml" if compiler.name == "builtin" else "pipelines/stock.toml"
+    data = tomllib.loads(files("mxfuzz.compiler").joinpath(file).read_text(encoding="utf-8"))
+    flags: dict[str, Flags] = {}
+    _choose(data.get("fragment", []), compiler.features, flags)
+    return [
+        Pipeline(
+            entry["name"],
+            flags[entry["name"]],
+            entry["description"],
+            entry.get("target") or chipset(flags[entry["name"]]),
+            tuple(entry.get("readings", ())),
+            tuple(entry.get("profiles", ())),
+            entry.get("prepare"),
+            tuple(entry.get("skip-profiles", ())),
+        ).declared_by(compiler)
+        for entry in _choose(data["pipeline"], compiler.features, flags)
+    ]

@@ -1,0 +1,1 @@
+"""Saved cases: storing, replaying and confirming them, and telling which are known."""

@@ -1,0 +1,95 @@
+"""A second opinion on a finding: the compiler's output, executed on this CPU."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from mxfuzz.compiler.interface import Compiler, Failure
+from mxfuzz.compiler.ir.custom.pretty import print_custom
+from mxfuzz.compiler.ir.errors import InputError
+from mxfuzz.compiler.ir.types import MemRefType
+from mxfuzz.fuzz.judging.verdicts import Verdict
+from mxfuzz.fuzz.triage.case import Case
+from mxfuzz.oracles.execute import Output, execute, wave_size
+from mxfuzz.oracles.machine.control import Setup
+from mxfuzz.oracles.machine.values import EXCESS, NAN_BITS, Lanes
+from mxfuzz.oracles.native import NativeResult, NotNative, lit_test, run_native
+from mxfuzz.oracles.refinement import wrong_lanes
+
+
+def _expected(case: Case) -> list[Output]:
+    assert case.counterexample
+    outputs = execute(case.program, case.counterexample.arrays(), Setup(case.semantics)).outputs
+    return [output for output in outputs if not output.name.startswith(("gaps", "global"))]
+
+
+def _exact_lanes(output: Output) -> list[int | None]:
+    """`None` where latitude leaves no one right value."""
+    free = output.value.marked(0xFF & ~(NAN_BITS | EXCESS)).ravel()
+    return [None if skip else bits for skip, bits in zip(free, output.value.bits.ravel().tolist(), strict=True)]
+
+
+def _with_native(case: Case, native: NativeResult | NotNative) -> Case:
+    assert case.counterexample
+    if wave_size(case.program, case.program) > 1:
+        native = NotNative("it runs as a wave")
+    if isinstance(native, NotNative):
+        if native.trapped and case.counterexample.undefined_behavior:
+            return replace(case, confirmation=f"confirmed by native execution on a CPU: {native.reason}")
+        return replace(case, confirmation=f"simulated only: {native.reason}")
+    example, expected = case.counterexample, _expected(case)
+    if any(isinstance(item.type, MemRefType) and item.name.startswith("result") for item in example.expected):
+        return case
+    pairs = zip(expected, [*native.results, *native.memory], strict=True)
+    if any(wrong_lanes(o.value, Lanes(bits.reshape(o.value.bits.shape)), o.element).any() for o, bits in pairs):
+        test = lit_test(
+            case.program, case.flags, [bits[..., 0] for bits in example.arrays()], list(map(_exact_lanes, expected))
+        )
+        return replace(case, confirmation="confirmed by native execution on a CPU", lit_test=test)
+    if example.undefined_behavior or any("poison" in item.lanes for item in example.actual):
+        return replace(case, confirmation="simulated only: execution cannot confirm poison or undefined behaviour")
+    if any(item.name.startswith("global") for item in example.expected):
+        return replace(case, confirmation="simulated only: native execution does not read globals back")
+    return replace(case, confirmation="NOT confirmed: native execution on a CPU gave the expected value")
+
+
+def _reads_custom_syntax(compiler: Compiler, case: Case) -> bool:
+    """Ours is that of MLIR 22, and some ops are spelled otherwise before and after."""
+    try:
+        compiler.read(print_custom(case.program.module).encode(), "repro.mlir")
+    except InputError:
+        return False
+    return True
+
+
+def _compiled_again(case: Case, compiler: Compiler) -> Case | None:
+    (outcome,) = compiler.compile([case.program], case.flags)
+    if case.signature.verdict is not Verdict.TIMEOUT:
+        same = isinstance(outcome, Failure) and Verdict(outcome.kind) is case.signature.verdict
+        how = "failed again" if same else "fails only sometimes"
+        return replace(case, confirmation=f"the compiler {how} on the reduced function")
+    if not isinstance(outcome, Failure) or outcome.kind == "rejected":
+        return None
+    # Runaway recursion or allocation looks like a hang to a search, and given the time ends in a crash.
+    how = "hung again, alone" if outcome.kind == "timeout" else f"stalled, and given the full time gave: {outcome.kind}"
+    return replace(case, message=outcome.message, confirmation=f"the compiler {how}")
+
+
+def _among_others(case: Case) -> Case:
+    """A lit test would compile it alone, and pass."""
+    how = f"{case.confirmation}. It failed again among other functions in one process, and not alone"
+    return replace(case, confirmation=how, lit_test=None)
+
+
+def confirm(cases: Sequence[Case], compiler: Compiler) -> list[Case]:
+    """Each case with how it was confirmed, and without the timeouts that the full time limit does not bear out."""
+    wrong = [case for case in cases if case.counterexample and case.lowered]
+    lowered = [case.lowered for case in wrong if case.lowered]
+    inputs = [case.counterexample.arrays() for case in wrong if case.counterexample]
+    natives = run_native(lowered, inputs, [case.program for case in wrong]) if wrong else []
+    confirmed = list(map(_with_native, wrong, natives))
+    failures = (_compiled_again(case, compiler) for case in cases if case.signature.verdict is not Verdict.DIVERGENT)
+    confirmed += filter(None, failures)
+    confirmed = [_among_others(case) if case.intermittent else case for case in confirmed]
+    return [replace(case, generic=not _reads_custom_syntax(compiler, case)) for case in confirmed]

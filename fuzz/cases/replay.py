@@ -1,0 +1,67 @@
+"""Runs saved cases on any compiler."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from mxfuzz.compiler.interface import Compiler, Failure, Flags
+from mxfuzz.compiler.ir.errors import InputError
+from mxfuzz.compiler.ir.ops import Program
+from mxfuzz.compiler.pipelines.flags import require_safe
+from mxfuzz.fuzz.judging.results import Result
+from mxfuzz.fuzz.judging.subject import Lowered
+from mxfuzz.fuzz.judging.verdicts import Verdict
+from mxfuzz.fuzz.triage.case import Case
+
+
+def respelled(flags: Flags, features: frozenset[str]) -> Flags:
+    """The same passes under the names that this build has, without the switches for types that it lacks."""
+    renamed = {"--math-expand-ops": "--test-expand-math", "--test-expand-math": "--math-expand-ops"}
+    spelled = []
+    for flag in flags:
+        name, _, text = flag.partition("=")
+        options = [
+            o for o in text.split() if not o.startswith("include-") or f"{name}:{o.partition('=')[0]}" in features
+        ]
+        name = name if name in features else renamed.get(name, name)
+        spelled.append(flag if name not in features else f"{name}={' '.join(options)}".removesuffix("="))
+    return tuple(spelled)
+
+
+def compile_cases(cases: Sequence[Case], compiler: Compiler) -> list[Program | Failure]:
+    """A case whose passes the compiler lacks is `rejected`."""
+    groups: dict[Flags, list[int]] = defaultdict(list)
+    for index, case in enumerate(cases):
+        groups[respelled(case.flags, compiler.features)].append(index)
+    outcomes: dict[int, Program | Failure] = {}
+    for flags, indices in groups.items():
+        try:
+            require_safe(flags, compiler.features)
+            outcomes.update(zip(indices, compiler.compile([cases[i].program for i in indices], flags), strict=True))
+        except InputError as error:
+            outcomes.update(dict.fromkeys(indices, Failure("rejected", str(error))))
+    return [outcomes[index] for index in range(len(cases))]
+
+
+def verdict_on(case: Case, lowered: Lowered) -> Result:
+    """On the stored input. A case of a crash has none, and passes once the compiler gives any valid output."""
+    result = lowered.judge(case.counterexample.arrays() if case.counterexample else 0)[0]
+    if case.intermittent and result.verdict.passes:
+        message = "it passes alone, but failed only in some runs among other functions"
+        result = Result(result.function, Verdict.UNSUPPORTED, message=message)
+    elif not case.counterexample and result.verdict in (Verdict.UNSUPPORTED, Verdict.UNDEFINED):
+        result = replace(result, message=f"it compiles now, but was not checked: {result.message}")
+    return replace(result, flags=case.flags)
+
+
+def replay(
+    cases: Sequence[Case], compiler: Compiler, target: str | None = None, readings: Sequence[str] = ()
+) -> list[Result]:
+    """Under each case's own target and readings, unless these are given."""
+    results = []
+    for case, outcome in zip(cases, compile_cases(cases, compiler), strict=True):
+        semantics = replace(case.semantics, target=target or case.semantics.target).under(readings)
+        results.append(verdict_on(case, Lowered(case.program, outcome, semantics)))
+    return results

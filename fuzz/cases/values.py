@@ -1,0 +1,90 @@
+"""A counterexample in words, numbers and bits."""
+
+from __future__ import annotations
+
+import shlex
+from typing import NamedTuple
+
+from mxfuzz.compiler.ir.custom.pretty import print_custom
+from mxfuzz.compiler.ir.generic.printer import print_generic
+from mxfuzz.fuzz.judging.data import Datum, Lane, number_text
+from mxfuzz.fuzz.judging.results import Counterexample
+from mxfuzz.fuzz.reduce.proposals import CONSTANTS
+from mxfuzz.fuzz.triage.case import Case
+from mxfuzz.oracles.readings import describe
+
+# Lanes shown of one value.
+_LANES = 16
+
+
+class Row(NamedTuple):
+    label: str
+    type: str
+    numbers: str
+    bits: str
+
+
+def _window(count: int, focus: int) -> range:
+    start = max(0, min(focus - _LANES // 2, count - _LANES))
+    return range(start, min(count, start + _LANES))
+
+
+def _bits(lane: Lane, width: int) -> str:
+    return f"0x{lane:0{-(-width // 4)}x}" if isinstance(lane, int) else lane
+
+
+def row(label: str, item: Datum, focus: int = 0) -> Row:
+    """A long value is cut to the lanes around `focus`."""
+    window = _window(len(item.lanes), focus)
+
+    def listed(texts: list[str]) -> str:
+        before = [f"... {window.start} more"] if window.start else []
+        after = ["..."] if window.stop < len(item.lanes) else []
+        return texts[0] if item.type is item.element else f"[{', '.join([*before, *texts, *after])}]"
+
+    lanes = [item.lanes[index] for index in window]
+    numbers = [number_text(lane, item.element) for lane in lanes]
+    bits = [_bits(lane, item.element.width) for lane in lanes]
+    return Row(label, str(item.type), listed(numbers), listed(bits))
+
+
+def first_difference(expected: Datum, actual: Datum) -> int | None:
+    """The first lane that looks wrong."""
+    pairs = enumerate(zip(expected.lanes, actual.lanes, strict=True))
+    texts = (
+        (i, number_text(e, expected.element), number_text(a, actual.element))
+        for i, (e, a) in pairs
+        if isinstance(e, int)
+    )
+    return next((index for index, want, got in texts if want != got), None)
+
+
+def rows(example: Counterexample) -> list[Row]:
+    """The inputs, then expected and actual for each output that differs."""
+    found = [row(item.name, item) for item in example.inputs]
+    for expected, actual in zip(example.expected, example.actual, strict=True):
+        if (lane := first_difference(expected, actual)) is not None:
+            name = "" if len(example.expected) == 1 and expected.name == "result 0" else f" {expected.name}"
+            found += [row(f"expected{name}", expected, lane), row(f"actual{name}", actual, lane)]
+    return found
+
+
+def notes(example: Counterexample | None, readings: tuple[str, ...]) -> list[str]:
+    found = [f"Contested ({reading}): {describe(reading)}." for reading in readings]
+    if example and example.undefined_behavior:
+        found.append(f"Only the compiled function has undefined behaviour: {example.undefined_behavior}.")
+    return found
+
+
+def differing_op(case: Case) -> str | None:
+    """Where source and target first differ. Reduction cuts a function off at that op, so it is the last."""
+    ops = [op.name for op in case.program.body.ops[:-1] if op.name not in CONSTANTS]
+    return ops[-1] if ops and case.counterexample else None
+
+
+def source_text(case: Case) -> str:
+    return (print_generic if case.generic else print_custom)(case.program.module)
+
+
+def command(case: Case) -> str:
+    return shlex.join(["mlir-opt", "repro.mlir", *case.flags])

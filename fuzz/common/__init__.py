@@ -1,0 +1,1 @@
+"""Files, configuration and worker processes, which every command needs."""

@@ -1,0 +1,1 @@
+"""One program and its compiled form, to one verdict."""

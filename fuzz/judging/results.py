@@ -1,0 +1,112 @@
+"""What a check concludes: results and their counterexamples."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from mxfuzz.compiler.interface import Flags
+from mxfuzz.fuzz.judging.data import Datum, input_data, output_datum
+from mxfuzz.fuzz.judging.verdicts import Verdict
+from mxfuzz.oracles.compare import Comparison, readings_of
+from mxfuzz.oracles.execute import Outcome, signature
+from mxfuzz.oracles.machine.values import Array, any_lane
+
+
+@dataclass(frozen=True)
+class Counterexample:
+    """`expected` and `actual` hold the results, then each memref argument that ends up different."""
+
+    inputs: tuple[Datum, ...]
+    expected: tuple[Datum, ...]
+    actual: tuple[Datum, ...]
+    # What the target did that is undefined. Its outputs are then shown as poison.
+    undefined_behavior: str | None = None
+
+    @staticmethod
+    def of(comparison: Comparison, index: int) -> Counterexample:
+        parameters, results = signature(comparison.source)
+        wrong = [bool(any_lane(lanes)[index]) for lanes in comparison.mismatches]
+
+        def shown(outcome: Outcome) -> tuple[Datum, ...]:
+            return tuple(
+                output_datum(output, None if output.in_memory else results[position], index)
+                for position, output in enumerate(outcome.outputs)
+                if wrong[position] or not output.in_memory
+            )
+
+        inputs, expected = input_data(comparison.inputs, parameters, index), shown(comparison.expected)
+        if wrong[-1]:
+            poison = tuple(replace(item, lanes=("poison",) * len(item.lanes)) for item in expected)
+            return Counterexample(inputs, expected, poison, comparison.actual.reason(index))
+        # Where only the target runs as a wave, the source's one result stands for every lane.
+        pairs = zip(expected, actual := shown(comparison.actual), strict=True)
+        expected = tuple(replace(a, lanes=e.lanes * (len(a.lanes) // max(1, len(e.lanes)))) for e, a in pairs)
+        return Counterexample(inputs, expected, actual)
+
+    def arrays(self) -> list[Array]:
+        """The inputs, as a batch of one."""
+        return [item.to_array() for item in self.inputs]
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "inputs": [item.to_json() for item in self.inputs],
+            "expected": [item.to_json() for item in self.expected],
+            "actual": [item.to_json() for item in self.actual],
+            "input_types": [str(item.type) for item in self.inputs],
+            "outputs": [item.name for item in self.expected],
+            "output_types": [str(item.type) for item in self.expected],
+            "undefined_behavior": self.undefined_behavior,
+        }
+
+
+@dataclass(frozen=True)
+class Result:
+    """The verdict on one function."""
+
+    function: str
+    verdict: Verdict
+    # The alternatives that would explain a divergence. Empty for a plain bug.
+    readings: tuple[str, ...] = ()
+    inputs_tried: int = 0
+    counterexample: Counterexample | None = None
+    # The compiler's diagnostic, or what is unsupported or undefined.
+    message: str = ""
+    # Lanes that differ only under some candidates for unknown hardware behaviour.
+    lanes_left_out: int = 0
+    # After an enumeration: how many inputs are wrong, by class.
+    wrong_inputs: Mapping[str, int] = field(default_factory=dict)
+    flags: Flags = ()
+
+    @staticmethod
+    def of(comparison: Comparison) -> Result:
+        """`agrees`, `divergent` or `undefined`. Raises `Unsupported`."""
+        name, tried = comparison.source.entry[-1], len(comparison.checked)
+        if comparison.expected.undefined.all():
+            return Result(name, Verdict.UNDEFINED, inputs_tried=tried, message=comparison.expected.reason(0))
+        judgement = comparison.judgement
+        result = Result(name, Verdict.AGREES, inputs_tried=tried, lanes_left_out=judgement.left_out)
+        if not comparison.explains and judgement.wrong.any():
+            return replace(result, verdict=Verdict.DIVERGENT)
+        if (index := judgement.worst()) is not None:
+            readings, example = readings_of(judgement.explanations[index]), Counterexample.of(comparison, index)
+            return replace(result, verdict=Verdict.DIVERGENT, readings=readings, counterexample=example)
+        if not comparison.checked.any():
+            return replace(result, verdict=Verdict.UNDEFINED, message="every result is poison or unspecified")
+        if judgement.left_out and (comparison.differs | ~comparison.checked).all():
+            return replace(result, verdict=Verdict.UNSUPPORTED, message="hardware behaviour that no source settles")
+        return result
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "function": self.function,
+            "verdict": self.verdict,
+            "readings": list(self.readings),
+            "inputs_tried": self.inputs_tried,
+            "counterexample": self.counterexample and self.counterexample.to_json(),
+            "message": self.message,
+            "lanes_left_out": self.lanes_left_out,
+            "wrong_inputs": dict(self.wrong_inputs),
+            "flags": list(self.flags),
+        }

@@ -1,0 +1,55 @@
+"""From the user's options to the pipelines and the semantics in force."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from mxfuzz.compiler.interface import Compiler, Flags
+from mxfuzz.compiler.ir.errors import InputError
+from mxfuzz.compiler.ir.scanner import suggestion
+from mxfuzz.compiler.pipelines.flags import chipset, clean_flags, parse_passes
+from mxfuzz.compiler.pipelines.stock import Pipeline, stock_pipelines
+from mxfuzz.fuzz.common.config import Config
+from mxfuzz.oracles.amd.chips import CHIPS
+from mxfuzz.oracles.readings import Semantics
+
+
+def pipeline_of(flags: Flags, compiler: Compiler) -> Pipeline:
+    compiler.check_flags(flags)
+    flags = clean_flags(flags)
+    if not parse_passes(flags):
+        raise InputError("the flags name no pass")
+    return Pipeline("flags", flags, target=chipset(flags), readings=compiler.declared_readings(flags))
+
+
+def can_run(flags: Flags, features: frozenset[str]) -> bool:
+    """Whether a compiler with these features has each pass and option."""
+    steps = parse_passes(flags)
+    return all(
+        f"--{step.name}{option}" in features for step in steps for option in ("", *(f":{o}" for o in step.options))
+    )
+
+
+def available_pipelines(compiler: Compiler, config: Config) -> dict[str, Pipeline]:
+    configured = {name: pipeline.declared_by(compiler) for name, pipeline in config.pipelines.items()}
+    return {pipeline.name: pipeline for pipeline in stock_pipelines(compiler)} | configured
+
+
+def chosen_pipelines(compiler: Compiler, config: Config, names: Sequence[str], flags: Flags) -> list[Pipeline]:
+    """Those named and that of the flags. Empty with neither."""
+    available = available_pipelines(compiler, config) if names else {}
+    for name in names:
+        if name not in available:
+            hint = suggestion(name, available) or "; see `mxfuzz list pipelines`"
+            raise InputError(f"{compiler.name} has no pipeline '{name}'{hint}")
+        if name in config.pipelines:
+            compiler.check_flags(available[name].flags)
+    return [*(available[name] for name in dict.fromkeys(names)), *([pipeline_of(flags, compiler)] if flags else [])]
+
+
+def semantics_of(pipeline: Pipeline | None, target: str | None, readings: Sequence[str]) -> Semantics:
+    """The user's choices win over the pipeline's."""
+    if target not in (None, "cpu", *CHIPS):
+        raise InputError(f"unknown target '{target}': choose from cpu, {', '.join(CHIPS)}")
+    declared = pipeline.readings if pipeline else ()
+    return Semantics(target or (pipeline and pipeline.target) or "cpu").under([*declared, *readings])

@@ -1,0 +1,120 @@
+"""The lowering under test, and one program's trip through it."""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from mxfuzz.compiler.interface import Compiler, Failure, Flags
+from mxfuzz.compiler.ir.generic.printer import print_generic
+from mxfuzz.compiler.ir.ops import Program, same_ir
+from mxfuzz.compiler.pipelines.stock import Pipeline
+from mxfuzz.fuzz.inputs import make_inputs
+from mxfuzz.fuzz.judging.results import Result
+from mxfuzz.fuzz.judging.verdicts import Verdict
+from mxfuzz.oracles.compare import Comparison
+from mxfuzz.oracles.execute import Inputs, affordable_inputs
+from mxfuzz.oracles.machine.values import Array, Unsupported
+from mxfuzz.oracles.readings import Semantics
+
+INPUTS = 1024
+# Reductions ask for the same small programs again and again.
+_REMEMBERED = 400
+
+
+@dataclass(frozen=True)
+class Lowered:
+    """`baseline` is what the base build of a gate made of the source."""
+
+    source: Program
+    target: Program | Failure
+    semantics: Semantics
+    baseline: Program | Failure | None = None
+
+    @cached_property
+    def unchanged(self) -> bool:
+        return isinstance(self.target, Program) and same_ir(self.source.module, self.target.module)
+
+    @cached_property
+    def as_before(self) -> bool:
+        """Whether base did the very same, or failed no better."""
+        if isinstance(self.target, Program):
+            return isinstance(self.baseline, Program) and same_ir(self.target.module, self.baseline.module)
+        return isinstance(self.baseline, Failure) and (
+            self.baseline.kind != "rejected" or self.target.kind == "rejected"
+        )
+
+    @property
+    def failure(self) -> Failure | None:
+        """A crash, a timeout or invalid IR that is not base's too."""
+        if isinstance(self.target, Failure) and self.target.kind != "rejected" and not self.as_before:
+            return self.target
+        return None
+
+    @property
+    def comparable(self) -> bool:
+        """Whether running it could show a fault. In a gate, base must have given something to be right with."""
+        compiled = isinstance(self.target, Program) and not isinstance(self.baseline, Failure)
+        return compiled and not self.unchanged and not self.as_before
+
+    def sample(self, seed: int, count: int = INPUTS) -> list[Array]:
+        """Inputs aimed at both programs; fewer where the values are large. Raises `Unsupported`."""
+        target = self.target if isinstance(self.target, Program) else self.source
+        return make_inputs(self.source, seed, min(count, affordable_inputs(self.source, target)), target)
+
+    def compare(self, inputs: Inputs) -> Comparison:
+        assert isinstance(self.target, Program) and not isinstance(self.baseline, Failure)
+        return Comparison(self.source, self.target, inputs, self.semantics, self.baseline)
+
+    def judge(self, inputs: Inputs | int, explains: bool = True) -> tuple[Result, Comparison | None]:
+        """The verdict on these inputs, or on a sample with this seed. With `explains`, its readings and an example."""
+        name = self.source.entry[-1]
+        if isinstance(self.target, Failure):
+            return Result(name, Verdict(self.target.kind), message=self.target.message), None
+        if self.unchanged:
+            return Result(name, Verdict.UNCHANGED), None
+        try:
+            comparison = self.compare(self.sample(inputs) if isinstance(inputs, int) else inputs)
+            comparison = replace(comparison, explains=explains)
+            return Result.of(comparison), comparison
+        except Unsupported as error:
+            return Result(name, Verdict.UNSUPPORTED, message=str(error)), None
+
+
+@dataclass(frozen=True)
+class Subject:
+    """With `base`, only what that build gets right counts against `compiler`."""
+
+    compiler: Compiler
+    pipeline: Pipeline
+    semantics: Semantics
+    base: Compiler | None = None
+    _memo: OrderedDict[tuple[Flags, str], Lowered] = field(default_factory=OrderedDict, repr=False)
+
+    @property
+    def flags(self) -> Flags:
+        return self.pipeline.flags
+
+    def with_flags(self, flags: Flags) -> Subject:
+        return replace(self, pipeline=replace(self.pipeline, flags=flags))
+
+    def lower(self, programs: Sequence[Program]) -> list[Lowered]:
+        if not programs:
+            return []
+        targets = self.compiler.compile(programs, self.flags)
+        baselines = self.base.compile(programs, self.flags) if self.base else [None] * len(programs)
+        return [Lowered(s, t, self.semantics, b) for s, t, b in zip(programs, targets, baselines, strict=True)]
+
+    def recall(self, programs: Sequence[Program]) -> list[Lowered]:
+        """`lower`, without compiling again what was asked for lately."""
+        keys = [(self.flags, print_generic(program.module)) for program in programs]
+        missing = {key: program for key, program in zip(keys, programs, strict=True) if key not in self._memo}
+        self._memo.update(zip(missing, self.lower(list(missing.values())), strict=True))
+        found = [replace(self._memo[key], source=program) for key, program in zip(keys, programs, strict=True)]
+        for key in keys:
+            self._memo.move_to_end(key)
+        while len(self._memo) > _REMEMBERED:
+            self._memo.popitem(last=False)
+        return found

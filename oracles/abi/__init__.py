@@ -1,0 +1,1 @@
+"""How values get into a function and back out, before and after lowering."""

@@ -1,0 +1,316 @@
+"""Runs regions on a whole batch of inputs. Where inputs branch apart, each path runs under a mask."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mxfuzz.compiler.ir.attributes import Symbol
+from mxfuzz.compiler.ir.limits import LIMITS
+from mxfuzz.compiler.ir.ops import MODULES, Block, Op, Program, Region, Value
+from mxfuzz.oracles.machine.registry import Spec, kernel_of
+from mxfuzz.oracles.machine.values import (
+    EXCESS,
+    POISON,
+    UNSPECIFIED,
+    Array,
+    Lanes,
+    Runtime,
+    Unsupported,
+    any_lane,
+    junk,
+    merge,
+    spread,
+)
+from mxfuzz.oracles.readings import Semantics
+
+if TYPE_CHECKING:
+    from mxfuzz.oracles.machine.memory import Buffer
+
+# The most lanes in a wave, and the number on every simulated chip.
+WAVE = 64
+
+# Sees each op with its operands and results, and returns the results to go on with.
+Observer = Callable[["Machine", Op, list[Any], list[Any]], list[Any]]
+
+_TRIPPED = (
+    ArithmeticError,
+    AssertionError,
+    AttributeError,
+    LookupError,
+    MemoryError,
+    RuntimeError,
+    StopIteration,
+    TypeError,
+    ValueError,
+)
+
+
+@dataclass(frozen=True)
+class Setup:
+    """How to run a program.
+
+    The source side has `latitude`: it marks what the op definitions leave open. The target side makes one legal choice.
+    `choices` overrides readings, and picks candidates for unknown hardware behaviour.
+    """
+
+    semantics: Semantics = field(default_factory=Semantics)
+    latitude: bool = True
+    choices: Mapping[str, str] = field(default_factory=dict)
+    observer: Observer | None = None
+    steps: int = LIMITS.steps
+    # The lanes of a wave, unless a warp op sets them.
+    wave: int = WAVE
+
+
+class Machine:
+    """One run. The batch axis has `inputs * wave` entries: the lanes of a wave are neighbours on it."""
+
+    def __init__(self, program: Program, setup: Setup, inputs: int, wave: int = 1) -> None:
+        self.program, self.setup, self.wave = program, setup, wave
+        self.op = program.function
+        self.batch = inputs * wave
+        self.latitude, self.target = setup.latitude, setup.semantics.target
+        # `None` while every entry of the batch runs.
+        self.active: Array | None = None
+        self.undefined = np.zeros(self.batch, bool)
+        self.reasons: list[tuple[str, Array]] = []
+        self.steps = 0
+        self.out_of_steps = False
+        # The readings and unknown behaviours that this run depended on, each with its candidates.
+        self.consulted: dict[str, Sequence[str]] = {}
+        self.buffers: list[Buffer] = []
+        # Whether bytes may be read as another type than they were written as.
+        self.punned = False
+        # For dialects: globals, launch indices.
+        self.state: dict[object, Any] = {}
+        self.values: dict[Value, Any] = {}
+        # Where the op that is running rounded into a type that may keep excess precision.
+        self.inexact: list[Array] = []
+        self._callers: list[Op] = []
+
+    def reading(self, name: str) -> str:
+        return self.unknown(name, self.setup.semantics.accepted[name])
+
+    def permits(self, name: str, value: str) -> bool:
+        """Whether this is a source, and a permission widens what it allows."""
+        return self.latitude and value in self.setup.semantics.permitted[name]
+
+    def unknown(self, name: str, candidates: Sequence[str]) -> str:
+        """A hardware behaviour that no source settles. The first candidate is the model.
+
+        A divergence counts only if it holds under every candidate, and each costs a run: ask only when it matters.
+        """
+        self.consulted[name] = candidates
+        return self.setup.choices.get(name, candidates[0])
+
+    def allow(self, value: Lanes, where: Array, mark: int = UNSPECIFIED) -> Lanes:
+        """Record latitude, on the source side."""
+        return value.mark(where, mark) if self.latitude else value
+
+    def arbitrary(self, width: int, shape: tuple[int, ...] = ()) -> Lanes:
+        """`undef`: unspecified in a source, some bits in a target."""
+        return self.allow(junk(width, shape), np.ones(1, bool))
+
+    def lane(self) -> Array:
+        """Each entry's number in its wave."""
+        return np.arange(self.batch) % self.wave
+
+    def synchronize(self) -> None:
+        """A barrier: in each wave that reaches it, every lane may now read what the others wrote."""
+        waves = self.running().reshape(-1, self.wave).any(axis=1)
+        for buffer in self.buffers:
+            if buffer.writers is not None:
+                buffer.writers[waves] = 0
+
+    def running(self, condition: Array | None = None) -> Array:
+        """The active entries that are still defined, and where `condition` holds."""
+        mask = ~self.undefined if self.active is None else self.active & ~self.undefined
+        return mask if condition is None else mask & condition
+
+    def undefined_if(self, condition: Array, reason: str) -> None:
+        """Undefined behaviour on each active input where `condition` holds in any lane."""
+        if np.count_nonzero(condition):
+            hit = self.running(any_lane(condition))
+            if hit.any():
+                self.undefined = self.undefined | hit
+                self.reasons.append((reason, hit))
+
+    def known(self, value: Lanes, role: str, where: Array | None = None) -> Array:
+        """The bits of a condition, index or divisor. Poison there is undefined behaviour, in the lanes `where`."""
+        if (marks := spread(value)) is not None:
+            bad = marks & (POISON | UNSPECIFIED) != 0
+            self.undefined_if(bad if where is None else bad & where, f"poison as {role}")
+        return value.bits
+
+    @contextmanager
+    def only(self, mask: Array) -> Iterator[None]:
+        """Run with just these entries active. Make the mask with `running`."""
+        outer, self.active = self.active, None if mask.all() else mask
+        yield
+        self.active = outer
+
+    @contextmanager
+    def guarded(self) -> Iterator[None]:
+        """Kernels assume verified IR, and a compiler under test may print any. What one trips over is unsupported."""
+        try:
+            yield
+        except _TRIPPED as error:
+            raise Unsupported(f"this form of {self.op.name} ({type(error).__name__}: {error})") from error
+
+    def give_up(self, mask: Array) -> None:
+        """These inputs need more steps than the limit. A source drops them; a target cannot be judged."""
+        if self.running(mask).any():
+            if not self.latitude:
+                raise Unsupported(f"a run of more than {self.setup.steps} steps")
+            self.out_of_steps = True
+            self.undefined_if(mask, f"more than {self.setup.steps} steps")
+
+    def step(self) -> None:
+        self.steps += 1
+        if self.steps > self.setup.steps:
+            self.give_up(self.running())
+
+    def lookup(self, symbol: Symbol) -> Op:
+        """Resolve a symbol from the function that is running."""
+        if "scopes" not in self.state:
+            modules = [self.program.module, *(op for op in self.program.module.walk() if op.name in MODULES)]
+            self.state["scopes"] = {op: module for module in modules for op in module.children()}
+        found = self.state["scopes"].get(self._callers[-1], self.program.module)
+        for name in symbol.path:
+            found = next((op for op in found.children() if op.attrs.get("sym_name") == name), None)
+            if found is None:
+                raise Unsupported(f"the symbol @{name}, which is not defined")
+        assert isinstance(found, Op)
+        return found
+
+    def call(self, function: Op, arguments: Sequence[Runtime]) -> list[Any]:
+        if not function.regions or not function.regions[0]:
+            raise Unsupported(f"a call of @{function.attrs['sym_name']}, which has no body")
+        if len(self._callers) >= LIMITS.nesting or self.steps > self.setup.steps:
+            raise Unsupported("recursion past the limits on nesting or steps")
+        self.steps += 1
+        outer, self.values = self.values, {}
+        self._callers.append(function)
+        body = function.regions[0]
+        results = self._block(body[0], arguments, _last_uses(body[0])) if len(body) == 1 else self.run(body, arguments)
+        self._callers.pop()
+        self.values = outer
+        return results
+
+    def run(self, region: Region, arguments: Sequence[Runtime] = ()) -> list[Any]:
+        """What the region's terminator yields."""
+        return self._block(region[0], arguments) if len(region) == 1 else self._graph(region, arguments)
+
+    def _block(self, block: Block, arguments: Sequence[Runtime], last: Mapping[Value, Op] | None = None) -> list[Any]:
+        values, observer = self.values, self.setup.observer
+        values.update(zip(block.args, arguments, strict=True))
+        result: Any = []
+        for op in block.ops:
+            self.op = op
+            operands = [values[value] for value in op.operands]
+            result = (op.form.memo.get(Spec) or kernel_of(op.form))(self, *operands)
+            if self.inexact:
+                result = self._with_excess(result)
+            if observer and op.results:
+                result = observer(self, op, operands, result if type(result) is list else [result])
+            elif observer:
+                observer(self, op, operands, [])
+            if type(result) is list:
+                values.update(zip(op.results, result, strict=False))
+            elif op.results:
+                values[op.results[0]] = result
+            if last:
+                # Freed arrays are reused while they are still in the cache.
+                for value in op.operands:
+                    if last[value] is op:
+                        values[value] = None
+        if type(result) is not list:
+            raise Unsupported(f"{block.ops[-1].name} as a terminator")
+        return result
+
+    def _with_excess(self, result: Any) -> Any:
+        """Marked only once the op is done, so that the steps inside one op stay exact."""
+        roundings, self.inexact = self.inexact, []
+
+        def marked(value: Lanes) -> Lanes:
+            for where in roundings:
+                value = value.mark(where if where.shape[:-1] == value.bits.shape[:-1] else any_lane(where), EXCESS)
+            return value
+
+        return list(map(marked, result)) if type(result) is list else result and marked(result)
+
+    def _graph(self, region: Region, arguments: Sequence[Runtime]) -> list[Any]:
+        """A branch's kernel returns a (condition, arguments) pair for each successor."""
+        order = _reverse_postorder(region[0])
+        escaping = _escaping(region)
+        waiting = {region[0]: (self.running(), tuple(arguments))}
+        results = None
+        drained: set[Block] = set()
+        while waiting:
+            block = min(waiting, key=order.__getitem__)
+            mask, passed = waiting.pop(block)
+            before = {value: self.values[value] for value in escaping[block] if value in self.values}
+            with self.only(mask):
+                self.step()
+                exits = self._block(block, passed)
+                successors = block.ops[-1].successors
+                for successor, (condition, forwarded) in zip(successors, exits, strict=False):
+                    if (taken := self.running(condition)).any():
+                        joined, others = waiting.get(successor, (taken, None))
+                        forwarded = tuple(forwarded) if others is None else merge(taken, tuple(forwarded), others)
+                        waiting[successor] = joined | taken, forwarded
+                if results is None and not self.running().any() and not any(m.any() for m, _ in waiting.values()):
+                    # With no input left here, an empty run to a return still gives the caller values to go on with.
+                    ways = zip(successors, exits, strict=False)
+                    waiting.update((to, (self.running(), tuple(way[1]))) for to, way in ways if to not in drained)
+                    drained.update(successors)
+            # Inputs that left a loop earlier keep what they computed then.
+            self.values.update((value, merge(mask, self.values[value], old)) for value, old in before.items())
+            if not successors:
+                results = tuple(exits) if results is None else merge(mask, tuple(exits), results)
+        if results is None:
+            raise NoInputLeft
+        return list(results)
+
+
+class NoInputLeft(Exception):
+    """Every input met undefined behaviour, in a block from which no return can be reached."""
+
+
+def _last_uses(block: Block) -> dict[Value, Op]:
+    last: dict[Value, Op] = {}
+    for op in block.ops:
+        for user in (op, *op.walk()) if op.regions else (op,):
+            for value in user.operands:
+                last[value] = op
+    return last
+
+
+def _reverse_postorder(entry: Block) -> dict[Block, int]:
+    order: dict[Block, int] = {}
+    seen, stack = {entry}, [entry]
+    while stack:
+        # Last successor first, which puts a loop's body before its exit.
+        successor = next((block for block in reversed(stack[-1].ops[-1].successors) if block not in seen), None)
+        if successor is None:
+            order[stack.pop()] = -len(order)
+        else:
+            seen.add(successor)
+            stack.append(successor)
+    return order
+
+
+def _escaping(region: Region) -> dict[Block, set[Value]]:
+    """For each block, the values that it defines and another block uses."""
+    owners = {value: block for block in region for op in block.ops for value in (*op.results, *block.args)}
+    escaping: dict[Block, set[Value]] = {block: set() for block in region}
+    for block in region:
+        for value in _last_uses(block):
+            if owners.get(value, block) is not block:
+                escaping[owners[value]].add(value)
+    return escaping

@@ -1,0 +1,163 @@
+"""Binds op names to their meaning, and builds one kernel per distinct form."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable
+from typing import Any, TypeAlias, TypeVar
+
+from mxfuzz.compiler.ir.attributes import Attribute, DialectAttr, IntArray, Number
+from mxfuzz.compiler.ir.limits import LIMITS
+from mxfuzz.compiler.ir.ops import Form
+from mxfuzz.compiler.ir.types import (
+    ArrayType,
+    Elementwise,
+    FloatType,
+    MemRefType,
+    PointerType,
+    Scalar,
+    StructType,
+    Type,
+    element_of,
+)
+from mxfuzz.oracles.machine.values import Unsupported
+
+# Called with the machine and then the operands. It returns its one result, or a `list` of results.
+# `machine.op` is the op being run, for its regions and successors.
+Kernel: TypeAlias = Callable[..., Any]
+Meaning: TypeAlias = "Callable[[Spec], Kernel]"
+
+MEANINGS: dict[str, Meaning] = {}
+# Ops that only make sense with all the lanes of a wave running.
+WAVE_OPS: set[str] = set()
+
+_T = TypeVar("_T")
+_UNIT_FLAGS = {"isExact": "exact", "nonNeg": "nneg", "isDisjoint": "disjoint"}
+FAST_MATH = ("nnan", "ninf", "nsz", "reassoc", "contract", "arcp", "afn")
+
+
+def width_of(type_: Type) -> int:
+    """Of a scalar or pointer, or of a container's element."""
+    element = element_of(type_)
+    if isinstance(element, Scalar):
+        return element.width
+    if isinstance(element, PointerType):
+        return 64
+    raise Unsupported(f"the type {type_}")
+
+
+def format_of(type_: Type) -> FloatType:
+    element = element_of(type_)
+    if not isinstance(element, FloatType):
+        raise Unsupported(f"{type_} as a float")
+    return element
+
+
+def _elements(type_: Type) -> int:
+    """A dynamic or empty dimension counts as 1."""
+    if isinstance(type_, Elementwise | MemRefType):
+        return math.prod(size or 1 for size in type_.shape) * _elements(type_.element)
+    if isinstance(type_, ArrayType):
+        return type_.length * _elements(type_.element)
+    return sum(map(_elements, type_.members)) if isinstance(type_, StructType) else 1
+
+
+def require_within_limits(types: Iterable[Type]) -> None:
+    """A compiler's output is read without a check on sizes."""
+    for type_ in types:
+        limit = LIMITS.memref_elements if isinstance(type_, MemRefType) else LIMITS.vector_elements
+        if _elements(type_) > limit:
+            raise Unsupported(f"{type_}, which is past the limit of {limit} elements")
+
+
+class Spec:
+    """A form as its meaning sees it. An attribute that the meaning never asks for makes the op unsupported."""
+
+    def __init__(self, form: Form) -> None:
+        self.name, self.operands, self.results = form.name, form.operands, form.results
+        self._attrs = form.attrs
+        self.unread = set(form.attrs)
+
+    @property
+    def result(self) -> Type:
+        return self.results[0]
+
+    def ignore(self, *names: str) -> None:
+        """Declare attributes that cannot change a value."""
+        self.unread.difference_update(names)
+
+    def get(self, name: str) -> Attribute | None:
+        self.unread.discard(name)
+        return self._attrs.get(name)
+
+    def attr(self, name: str, kind: type[_T]) -> _T:
+        value = self.get(name)
+        if not isinstance(value, kind):
+            raise Unsupported(f"this form of '{name}' on {self.name}")
+        return value
+
+    def has(self, name: str) -> bool:
+        """Whether a unit attribute is there, or a boolean one is true."""
+        value = self.get(name)
+        return bool(value.bits) if isinstance(value, Number) else value is not None
+
+    def integer(self, name: str, default: int | None = None) -> int:
+        if default is not None and self.get(name) is None:
+            return default
+        number = self.attr(name, Number)
+        return number.bits if number.type.width == 1 else number.signed
+
+    def integers(self, name: str) -> tuple[int, ...]:
+        """A dense array, or an array attribute of integers or booleans."""
+        value = self.get(name)
+        if isinstance(value, tuple):
+            return tuple(n.bits if n.type.width == 1 else n.signed for n in value if isinstance(n, Number))
+        return self.attr(name, IntArray).values
+
+    def keyword(self, name: str) -> str:
+        """The last word of an enum such as `#vector.kind<add>` or `#gpu<shuffle_mode xor>`."""
+        return (self.attr(name, DialectAttr).body or "").rpartition(" ")[2]
+
+    def segments(self) -> list[slice]:
+        """Where each group of `operandSegmentSizes` sits among the operands."""
+        sizes = self.integers("operandSegmentSizes")
+        return [slice(sum(sizes[:i]), sum(sizes[: i + 1])) for i in range(len(sizes))]
+
+    def flags(self, *modelled: str) -> frozenset[str]:
+        """Overflow, fast-math and exactness flags, in any dialect's spelling. Any other flag is unsupported."""
+        found = {flag for name, flag in _UNIT_FLAGS.items() if self.has(name)}
+        for value in map(self.get, ("overflowFlags", "fastmath", "fastmathFlags")):
+            if isinstance(value, Number):
+                found.update(flag for bit, flag in ((1, "nsw"), (2, "nuw")) if value.bits & bit)
+            elif value is not None:
+                body = value.body or "" if isinstance(value, DialectAttr) else str(value)
+                found.update(FAST_MATH if body == "fast" else map(str.strip, body.split(",")))
+        if others := found.difference(modelled):
+            raise Unsupported(f"the flag {min(others)} on {self.name}")
+        return frozenset(found)
+
+
+def meaning(*names: str, wave: bool = False) -> Callable[[Meaning], Meaning]:
+    """Bind a function from `Spec` to kernel to op names."""
+
+    def bind(function: Meaning) -> Meaning:
+        MEANINGS.update(dict.fromkeys(names, function))
+        WAVE_OPS.update(names if wave else ())
+        return function
+
+    return bind
+
+
+def kernel_of(form: Form) -> Kernel:
+    """Raises `Unsupported`."""
+    kernel: Kernel | None = form.memo.get(Spec)
+    if kernel is None:
+        if form.name not in MEANINGS:
+            raise Unsupported(f"the op {form.name}")
+        require_within_limits((*form.operands, *form.results))
+        spec = Spec(form)
+        kernel = MEANINGS[form.name](spec)
+        if spec.unread:
+            raise Unsupported(f"the attribute '{min(spec.unread)}' on {form.name}")
+        form.memo[Spec] = kernel
+    return kernel

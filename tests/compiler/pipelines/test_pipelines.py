@@ -1,0 +1,56 @@
+import pickle
+from types import SimpleNamespace
+
+import pytest
+
+from mxfuzz.compiler.discover import find_compiler
+from mxfuzz.compiler.ir.ops import Program
+from mxfuzz.compiler.pipelines.flags import require_safe
+from mxfuzz.compiler.pipelines.stock import Pipeline, stock_pipelines
+
+SOURCE = b"""func.func @f(%a: vector<2x2xi4>, %b: f32) -> (vector<2x2xi4>, f32) {
+  %x = arith.addi %a, %a : vector<2x2xi4>
+  %y = arith.addf %b, %b : f32
+  return %x, %y : vector<2x2xi4>, f32
+}"""
+
+
+def stock(*features):
+    compiler = SimpleNamespace(name="opt", features=frozenset(features), declared_readings=lambda flags: ())
+    return {p.name: p for p in stock_pipelines(compiler)}
+
+
+def test_features_choose_among_alternatives():
+    assert stock() == {}
+    assert stock("--test-expand-math")["math"].flags == ("--test-expand-math",)
+    assert stock("--test-expand-math", "--math-expand-ops")["math"].flags == ("--math-expand-ops",)
+    old = stock("--convert-arith-to-amdgpu")
+    assert old["gfx942"].target == "gfx942"
+    assert not {"gfx950", "gfx942-rocdl"} & set(old)
+
+
+@pytest.mark.parametrize("name", ["mlir-opt-19", "mlir-opt-22"])
+def test_every_stock_pipeline_runs_and_may_be_saved_in_a_case(tool, name):
+    compiler = find_compiler(tool(name))
+    program = Program(compiler.read(SOURCE, "f.mlir"))
+    pipelines = stock_pipelines(compiler)
+    assert {"expand", "cpu", "gfx942-rocdl", "sub-byte", "warp-to-scf"} <= {pipeline.name for pipeline in pipelines}
+    assert set(pickle.loads(pickle.dumps(pipelines))) == set(pipelines)
+    for pipeline in pipelines:
+        require_safe(pipeline.flags, compiler.features)
+        [result] = compiler.compile([pipeline.prepare(program)], pipeline.flags)
+        assert isinstance(result, Program), (pipeline.name, result)
+
+
+def test_a_kernel_passes_everything_through_buffers(tool):
+    compiler = find_compiler(tool("mlir-opt-22"))
+    kernel = Pipeline("k", (), context="kernel").prepare(Program(compiler.read(SOURCE, "f.mlir")))
+    [verified] = compiler.compile([kernel], ())
+    signature = "(memref<4xi8>, memref<1xf32>, memref<4xi8>, memref<1xf32>) -> ()"
+    assert str(verified.function.attrs["function_type"]) == signature
+
+
+def test_stock_pipelines_carry_what_their_flags_permit(tool):
+    pipelines = {p.name: p for p in stock_pipelines(find_compiler(tool("mlir-opt-22")))}
+    assert pipelines["gfx950-saturate"].readings == ("fp8-overflow=saturate",)
+    assert pipelines["gfx950"].readings == ()
