@@ -82,7 +82,7 @@ class Batch:
 
 
 @dataclass
-class Harvest:
+class BatchResult:
     tally: Tally = field(default_factory=Tally)
     findings: Causes = field(default_factory=Causes)
     fixed: Causes = field(default_factory=Causes)
@@ -94,7 +94,7 @@ class Harvest:
 
 
 @dataclass
-class Bench:
+class WorkerState:
     """A worker's state for one job."""
 
     job: Job
@@ -118,7 +118,7 @@ class Bench:
         return self._triages[pipeline, fixes]
 
     def examine(
-        self, pipeline: Pipeline, lowered: Sequence[Lowered], seeds: Sequence[int], budget: Budget, harvest: Harvest
+        self, pipeline: Pipeline, lowered: Sequence[Lowered], seeds: Sequence[int], budget: Budget, outcome: BatchResult
     ) -> list[Verdict]:
         """The verdicts, as far as the time allows. Each program has a seed for its inputs."""
         failing: list[Failing] = []
@@ -132,19 +132,19 @@ class Bench:
             results.append(result)
             if item.failure or result.verdict is Verdict.DIVERGENT:
                 failing.append((item, comparison))
-            if item.baseline is not None and (fix := _against_base(item, result, seed, harvest.tally)):
+            if item.baseline is not None and (fix := _against_base(item, result, seed, outcome.tally)):
                 mended.append(fix)
         compiled = [item.source for item in lowered if isinstance(item.target, Program)]
         search = Search(self.triage(pipeline), budget, self.compiler, self.job.hangs, compiled)
-        harvest.findings = search.run(failing)
-        harvest.tally.counts["cleared"] += len(search.cleared)
+        outcome.findings = search.run(failing)
+        outcome.tally.counts["cleared"] += len(search.cleared)
         if self.base and mended:
-            harvest.fixed = Search(self.triage(pipeline, fixes=True), budget.for_fixes(), self.base).run(mended)
+            outcome.fixed = Search(self.triage(pipeline, fixes=True), budget.for_fixes(), self.base).run(mended)
         verdicts = []
         for item, result in zip(lowered, results, strict=False):
             cleared = any(source is item.source for source in search.cleared)
             verdicts.append(Verdict.AGREES if cleared else result.verdict)
-            _count(harvest.tally, pipeline, item, replace(result, verdict=verdicts[-1]))
+            _count(outcome.tally, pipeline, item, replace(result, verdict=verdicts[-1]))
         return verdicts
 
 
@@ -187,15 +187,15 @@ def _count(tally: Tally, pipeline: Pipeline, lowered: Lowered, result: Result) -
 
 
 @lru_cache(maxsize=1)
-def bench_for(job: Job) -> Bench:
+def worker_state(job: Job) -> WorkerState:
     def own(compiler: Compiler) -> Compiler:
         return local_compiler(compiler.name, compiler.version, job.timeout) if job.remote else compiler
 
-    return Bench(job, own(job.compiler), job.base and own(job.base))
+    return WorkerState(job, own(job.compiler), job.base and own(job.base))
 
 
 @contextmanager
-def past_the_users_input() -> Iterator[None]:
+def input_errors_are_our_bugs() -> Iterator[None]:
     """Here an `InputError` is about a program or flags that we made: a bug of ours, which must not end a campaign."""
     try:
         yield
@@ -222,13 +222,13 @@ def _cpu(children_only: bool = False) -> int:
 _reported_cpu = 0
 
 
-def close(harvest: Harvest, started: float) -> Harvest:
-    """Add all the CPU time of this worker that no earlier harvest had, its start included."""
+def close(outcome: BatchResult, started: float) -> BatchResult:
+    """Add all the CPU time of this worker that no earlier outcome had, its start included."""
     global _reported_cpu
     before, _reported_cpu = _reported_cpu, _cpu()
-    harvest.tally.counts["cpu_total"] = _reported_cpu - before
-    harvest.seconds = time.monotonic() - started
-    return harvest
+    outcome.tally.counts["cpu_total"] = _reported_cpu - before
+    outcome.seconds = time.monotonic() - started
+    return outcome
 
 
 def _worth(lowered: Lowered) -> float:
@@ -241,25 +241,25 @@ def _worth(lowered: Lowered) -> float:
     return _ONLY_CONSTANTS if before == after and len(set(counts)) == 1 else _ONLY_REMOVED
 
 
-def run_batch(batch: Batch) -> Harvest:
-    started, bench, harvest = time.monotonic(), bench_for(batch.job), Harvest()
+def run_batch(batch: Batch) -> BatchResult:
+    started, worker, outcome = time.monotonic(), worker_state(batch.job), BatchResult()
     rng = random.Random(f"{batch.job.seed} {batch.pipeline.name} {batch.index}")
-    streams, programs = zip(*_programs(batch, bench.features, rng), strict=True)
-    external = bench.compiler.name != "builtin"
+    streams, programs = zip(*_programs(batch, worker.features, rng), strict=True)
+    external = worker.compiler.name != "builtin"
     before = _cpu(external)
-    lowered = bench.triage(batch.pipeline).subject.lower(programs)
+    lowered = worker.triage(batch.pipeline).subject.lower(programs)
     if batch.survey:
         useful = [bool(item.failure) or (isinstance(item.target, Program) and not item.unchanged) for item in lowered]
     else:
-        harvest.tally.counts["cpu_compiler"] = _cpu(external) - before
+        outcome.tally.counts["cpu_compiler"] = _cpu(external) - before
         seeds = [rng.getrandbits(32) for _ in lowered]
-        with past_the_users_input():
-            verdicts = bench.examine(batch.pipeline, lowered, seeds, batch.budget, harvest)
+        with input_errors_are_our_bugs():
+            verdicts = worker.examine(batch.pipeline, lowered, seeds, batch.budget, outcome)
         useful = [verdict.compared or verdict.is_finding for verdict in verdicts]
     for stream, item, is_useful in zip(streams, lowered, useful, strict=False):
-        harvest.tried[stream] += 1
+        outcome.tried[stream] += 1
         if is_useful:
-            harvest.worth[stream] = harvest.worth.get(stream, 0) + _worth(item)
-            if bench.base and not item.as_before:
-                harvest.differed[stream] += 1
-    return close(harvest, started)
+            outcome.worth[stream] = outcome.worth.get(stream, 0) + _worth(item)
+            if worker.base and not item.as_before:
+                outcome.differed[stream] += 1
+    return close(outcome, started)

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from mxfuzz.compiler.ir.errors import InputError
 from mxfuzz.compiler.ir.scanner import suggestion
 from mxfuzz.compiler.pipelines.stock import Pipeline
-from mxfuzz.fuzz.campaign.batch import Batch, Draw, Harvest, Job, Stream
+from mxfuzz.fuzz.campaign.batch import Batch, BatchResult, Draw, Job, Stream
 from mxfuzz.fuzz.generators import PROFILES, parts_of
 
 # A compiler process costs as much as some tens of programs; a batch is also what a dead worker loses.
@@ -98,14 +98,14 @@ class Planner:
         counts = Counter(rng.choices(track.streams, list(map(track.weight, track.streams)), k=size))
         return Batch(self.job, index, track.pipeline, track.draws(counts, share))
 
-    def learn(self, batch: Batch, harvest: Harvest) -> None:
+    def learn(self, batch: Batch, outcome: BatchResult) -> None:
         track = self.tracks[batch.pipeline.name]
-        track.tried.update(harvest.tried)
-        track.differed.update(harvest.differed)
-        for stream, worth in harvest.worth.items():
+        track.tried.update(outcome.tried)
+        track.differed.update(outcome.differed)
+        for stream, worth in outcome.worth.items():
             track.worth[stream] += worth
-        track.seconds += harvest.seconds - _BATCH_SECONDS
-        affordable = harvest.tried.total() * _BATCH_SECONDS / max(harvest.seconds, 1e-3)
+        track.seconds += outcome.seconds - _BATCH_SECONDS
+        affordable = outcome.tried.total() * _BATCH_SECONDS / max(outcome.seconds, 1e-3)
         track.size = int(min(_LARGEST, max(_SMALLEST, (track.size + affordable) / 2)))
 
     def surveys(self, programs: int) -> Iterator[Batch]:

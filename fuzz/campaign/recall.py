@@ -9,7 +9,7 @@ from mxfuzz.compiler.interface import Compiler, Failure, Flags
 from mxfuzz.compiler.ir.ops import Program
 from mxfuzz.compiler.pipelines.flags import parse_passes
 from mxfuzz.compiler.pipelines.stock import Pipeline
-from mxfuzz.fuzz.campaign.batch import Bench, Harvest, Job, bench_for, close, past_the_users_input
+from mxfuzz.fuzz.campaign.batch import BatchResult, Job, WorkerState, close, input_errors_are_our_bugs, worker_state
 from mxfuzz.fuzz.campaign.causes import Budget, Causes, Search
 from mxfuzz.fuzz.cases.confirm import confirm
 from mxfuzz.fuzz.cases.known import applies, llvm_major
@@ -41,7 +41,7 @@ def _note(causes: Causes, case: Case) -> None:
     causes.hits[case.signature.id] += 1
 
 
-def _against_record(bench: Bench, cases: list[Case], harvest: Harvest) -> None:
+def _against_record(bench: WorkerState, cases: list[Case], harvest: BatchResult) -> None:
     """A known case is fixed, as it was, or wrong on inputs that the output saved with it got right.
 
     The last is a new fault behind a known signature. Builds older than the case say nothing about either.
@@ -81,7 +81,7 @@ def _search(
     return Search(triage, Budget(), compiler).run([(lowered, comparison)]) if fails else Causes()
 
 
-def _against_base(bench: Bench, cases: list[Case], harvest: Harvest) -> None:
+def _against_base(bench: WorkerState, cases: list[Case], harvest: BatchResult) -> None:
     assert bench.base
     shared = bench.compiler.features & bench.base.features
     cases = [replace(case, flags=respelled(case.flags, shared)) for case in cases]
@@ -93,9 +93,9 @@ def _against_base(bench: Bench, cases: list[Case], harvest: Harvest) -> None:
         harvest.fixed.add(_search(case, bench.triage(pipeline, fixes=True), bench.base, base, head))
 
 
-def run_recall(recall: Recall) -> Harvest:
-    started, bench, harvest = time.monotonic(), bench_for(recall.job), Harvest()
+def run_recall(recall: Recall) -> BatchResult:
+    started, bench, harvest = time.monotonic(), worker_state(recall.job), BatchResult()
     replay = _against_base if bench.base else _against_record
-    with past_the_users_input():
+    with input_errors_are_our_bugs():
         replay(bench, list(recall.cases), harvest)
     return close(harvest, started)

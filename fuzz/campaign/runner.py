@@ -16,7 +16,7 @@ from mxfuzz.compiler.interface import Compiler, Flags
 from mxfuzz.compiler.ir.errors import InputError
 from mxfuzz.compiler.pipelines.stock import Pipeline
 from mxfuzz.fuzz.campaign import folder
-from mxfuzz.fuzz.campaign.batch import Batch, Harvest, Job, run_batch
+from mxfuzz.fuzz.campaign.batch import Batch, BatchResult, Job, run_batch
 from mxfuzz.fuzz.campaign.causes import Budget, Causes
 from mxfuzz.fuzz.campaign.planner import Planner
 from mxfuzz.fuzz.campaign.recall import Recall, concerns, recall_order, run_recall
@@ -57,7 +57,7 @@ def describe(compiler: Compiler) -> str:
     return f"{compiler.name} ({compiler.version})"
 
 
-def _run(task: Batch | Recall) -> Harvest:
+def _run(task: Batch | Recall) -> BatchResult:
     """A bug of our own costs the task and the verdict, but not the rest of the night."""
     try:
         return run_batch(task) if isinstance(task, Batch) else run_recall(task)
@@ -65,7 +65,7 @@ def _run(task: Batch | Recall) -> Harvest:
         raise
     except Exception:
         traceback.print_exc()
-        return Harvest(Tally(counts=Counter(internal_errors=1)))
+        return BatchResult(Tally(counts=Counter(internal_errors=1)))
 
 
 @dataclass
@@ -123,16 +123,16 @@ class Campaign:
         origin, cpu = time.monotonic() - self.summary.seconds, 0.0
         self._save()
         try:
-            for batch, harvest in workers.map(run_batch, planner.surveys(self.plan.programs or 0)):
-                if harvest:
-                    planner.learn(batch, harvest)
-                    self.summary.tally.add(harvest.tally)
-            for task, harvest in workers.map(_run, self._tasks(planner, origin)):
+            for batch, outcome in workers.map(run_batch, planner.surveys(self.plan.programs or 0)):
+                if outcome:
+                    planner.learn(batch, outcome)
+                    self.summary.tally.add(outcome.tally)
+            for task, outcome in workers.map(_run, self._tasks(planner, origin)):
                 self.summary.seconds = time.monotonic() - origin
                 cpu, before = time.process_time(), cpu
                 self.summary.tally.counts["cpu_total"] += int(1e6 * (cpu - before))
                 saved = len(self.summary.findings) + len(self.summary.fixed)
-                self._absorb(task, harvest, planner)
+                self._absorb(task, outcome, planner)
                 if isinstance(task, Batch):
                     self.done.add(task.index)
                 if time.monotonic() > self._next_save or saved < len(self.summary.findings) + len(self.summary.fixed):
@@ -199,22 +199,22 @@ class Campaign:
         shown = [] if again else [finding.case.signature for finding in self.summary.findings.values()]
         return frozenset(name for signature in shown for name in (signature.id, signature.variant))
 
-    def _absorb(self, task: Batch | Recall, harvest: Harvest | None, planner: Planner) -> None:
+    def _absorb(self, task: Batch | Recall, outcome: BatchResult | None, planner: Planner) -> None:
         summary, name = self.summary, task.pipeline.name if isinstance(task, Batch) else "corpus"
-        if harvest is None:
+        if outcome is None:
             summary.tally.counts["lost_batches"] += 1
             return
         if isinstance(task, Batch) and not self.plan.programs:
-            planner.learn(task, harvest)
-        summary.tally.add(harvest.tally)
-        found = harvest.findings
+            planner.learn(task, outcome)
+        summary.tally.add(outcome.tally)
+        found = outcome.findings
         summary.tally.counts.update(unreduced=found.unreduced, unrepeatable=found.unrepeatable, untraced=found.untraced)
         self._spare_seconds += found.spare_seconds
-        self._busy_seconds += harvest.seconds
+        self._busy_seconds += outcome.seconds
         self._reduced[name].update(dict.fromkeys(found.reduced))
-        self._reduced_fixes[name].update(dict.fromkeys(harvest.fixed.reduced))
+        self._reduced_fixes[name].update(dict.fromkeys(outcome.fixed.reduced))
         self._record(summary.findings, found, name, () if self.base else self.known)
-        self._record(summary.fixed, harvest.fixed, name)
+        self._record(summary.fixed, outcome.fixed, name)
 
     def _record(self, findings: dict[str, Finding], causes: Causes, pipeline: str, known: Sequence[Case] = ()) -> None:
         for case in causes.cases:

@@ -107,7 +107,7 @@ class Subject:
         baselines = self.base.compile(programs, self.flags) if self.base else [None] * len(programs)
         return [Lowered(s, t, self.semantics, b) for s, t, b in zip(programs, targets, baselines, strict=True)]
 
-    def recall(self, programs: Sequence[Program]) -> list[Lowered]:
+    def compile_cached(self, programs: Sequence[Program]) -> list[Lowered]:
         """`lower`, without compiling again what was asked for lately."""
         keys = [(self.flags, print_generic(program.module)) for program in programs]
         missing = {key: program for key, program in zip(keys, programs, strict=True) if key not in self._memo}

@@ -37,7 +37,7 @@ def _shares_the_fault(subject: Subject, driver: Subject, program: Program, fails
     """The driver may be wrong on the same program through a pattern that the subject never runs."""
     if driver.flags == subject.flags:
         return True
-    if not fails(driver.recall([program])[0]):
+    if not fails(driver.compile_cached([program])[0]):
         return False
     blame = guilty_rewrite(driver, program, fails, ())
     return not blame or any(

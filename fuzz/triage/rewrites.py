@@ -43,13 +43,13 @@ def guilty_rewrite(
     rewrites = subject.compiler.rewrites(program, subject.flags)
     if not rewrites:
         return None
-    failure = subject.recall([program])[0].failure
+    failure = subject.compile_cached([program])[0].failure
     if failure and failure.kind == "crash":
         return None if rewrites[-1].finished else Blame(rewrites[-1])
 
     def stopped(count: int) -> Lowered:
         # The count means nothing to the base of a gate.
-        return replace(subject, base=None).with_flags(stopping_after(subject.flags, count)).recall([program])[0]
+        return replace(subject, base=None).with_flags(stopping_after(subject.flags, count)).compile_cached([program])[0]
 
     def fails(count: int) -> bool:
         return bool(stopped(count).failure) or is_wrong(stopped(count))

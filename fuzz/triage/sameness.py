@@ -81,7 +81,7 @@ class Sameness:
         return wrong
 
     def first(self, best: Specimen, candidates: Sequence[Specimen]) -> Specimen | None:
-        before, *others = self.studies.subject.recall([specimen.program for specimen in (best, *candidates)])
+        before, *others = self.studies.subject.compile_cached([specimen.program for specimen in (best, *candidates)])
         pairs = zip(candidates, others, strict=True)
         if self.symptom.verdict is not Verdict.DIVERGENT:
             failing = (candidate for candidate, lowered in pairs if fails_to_compile(lowered, self.symptom))

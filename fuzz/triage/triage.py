@@ -94,7 +94,7 @@ class Triage:
             return cases
         inputs = best.inputs or []
         if symptom.verdict is Verdict.DIVERGENT:
-            (lowered,) = self.subject.recall([best.program])
+            (lowered,) = self.subject.compile_cached([best.program])
             inputs = simplify(inputs, [arg.type for arg in best.program.body.args], partial(same.inputs, lowered))
             if twin := studied_twin(replace(best, inputs=inputs), lowered, self.studies):
                 return self.cause(twin, [])
@@ -114,7 +114,7 @@ class Triage:
         """The cases for a reduced program: one for each pass that is the first to go wrong on some of the inputs."""
 
         def wrong(flags: Flags) -> Array:
-            return wrong_inputs(self.subject.with_flags(flags).recall([program])[0], inputs, symptom)
+            return wrong_inputs(self.subject.with_flags(flags).compile_cached([program])[0], inputs, symptom)
 
         def fails(flags: Flags) -> bool:
             return bool(wrong(flags).any())
@@ -141,7 +141,7 @@ class Triage:
         """Of what earlier passes or rewrites made of the program."""
         if given.function.form is not program.function.form:
             return Diagnosis()
-        (lowered,) = self.subject.recall([_without_fast_math(given)])
+        (lowered,) = self.subject.compile_cached([_without_fast_math(given)])
         comparison = lowered.judge(inputs)[1] if lowered.comparable and len(inputs) == len(program.body.args) else None
         if lowered.failure or (comparison and comparison.judgement.wrong.any()):
             return self.diagnose(lowered, comparison)
@@ -151,7 +151,11 @@ class Triage:
         """Start again from what the guilty pass was given, so that a cause is the same in every pipeline."""
         if len(split_passes(self.subject.flags)) == 1:
             return []
-        given = self.subject.with_flags(join_passes(parts[:-1])).recall([program])[0].target if parts[1:] else program
+        given = (
+            self.subject.with_flags(join_passes(parts[:-1])).compile_cached([program])[0].target
+            if parts[1:]
+            else program
+        )
         alone = self._under(parts[-1])
         return list(alone.cases(alone._diagnose_midway(given, program, inputs))) if isinstance(given, Program) else []
 
@@ -189,7 +193,7 @@ class Triage:
         """Empty if a fresh run of the compiler does not fail again. Unless `final`, it may be of a plainer op."""
         subject = self.subject
         # A study's own run is not remembered, so what `recall` has is a second one.
-        (lowered,) = (subject.recall if studied else subject.lower)([program])
+        (lowered,) = (subject.compile_cached if studied else subject.lower)([program])
         if not (wrong := wrong_inputs(lowered, inputs, symptom)).any():
             return []
         specimen, inputs = Specimen(program, inputs, lowered.semantics), subset(inputs, wrong)

@@ -28,7 +28,7 @@ def _earlier(studies: Studies, reduced: Suspect) -> Diagnosis:
     whole = reduced.specimen
     parts = [part for draft in return_one_value(whole) if (part := draft.finish()) and part.inputs is not None]
     parts = [part for part in parts if size(part.program)[0] < size(whole.program)[0]]
-    for part, lowered in zip(parts, studies.subject.recall([part.program for part in parts]), strict=True):
+    for part, lowered in zip(parts, studies.subject.compile_cached([part.program for part in parts]), strict=True):
         result, comparison = lowered.judge(part.inputs or [])
         if result.verdict is Verdict.DIVERGENT and (suspect := diagnose(studies, lowered, comparison).suspect):
             return Diagnosis(suspect=suspect)
@@ -39,7 +39,7 @@ def _plain(studies: Studies, reduced: Suspect) -> Diagnosis:
     """On one input, a reading can fit a plain fault by chance."""
     if not reduced.symptom.readings:
         return Diagnosis()
-    (lowered,) = studies.subject.recall([reduced.specimen.program])
+    (lowered,) = studies.subject.compile_cached([reduced.specimen.program])
     result, comparison = lowered.judge(0)
     suspect = diagnose(studies, lowered, comparison).suspect if result.verdict is Verdict.DIVERGENT else None
     return Diagnosis(suspect=suspect if suspect and not suspect.symptom.readings else None)
@@ -65,7 +65,7 @@ def _of_a_step(studies: Studies, reduced: Suspect) -> Diagnosis:
     whole, steps = reduced.specimen, _in_steps(reduced.specimen)
     if not steps or steps.inputs is None or reduced.symptom.readings:
         return Diagnosis()
-    before, after = studies.subject.recall([whole.program, steps.program])
+    before, after = studies.subject.compile_cached([whole.program, steps.program])
     result, comparison = after.judge(steps.inputs)
     example = Counterexample.of(before.compare(whole.inputs or []), 0)
     same = result.counterexample and not result.readings and result.counterexample.actual == example.actual

@@ -10,7 +10,7 @@ from mxfuzz.compiler.interface import Failure
 from mxfuzz.compiler.ir.builder import clone
 from mxfuzz.compiler.ir.custom.parser import parse
 from mxfuzz.compiler.ir.ops import Form, Program
-from mxfuzz.fuzz.campaign.batch import Batch, Harvest, Job, bench_for
+from mxfuzz.fuzz.campaign.batch import Batch, BatchResult, Job, worker_state
 from mxfuzz.fuzz.campaign.causes import Budget, Causes, Search
 from mxfuzz.fuzz.campaign.runner import Campaign, Plan
 from mxfuzz.fuzz.campaign.summary import Finding, merged
@@ -90,13 +90,13 @@ def absorb(campaign, harvest):
 @pytest.mark.parametrize(("step", "fault"), [("diagnose", unsupported), ("cause", lambda *arguments: [])])
 def test_a_divergence_that_leads_to_no_case_forbids_a_pass(campaign, monkeypatch, step, fault):
     monkeypatch.setattr(Triage, step, fault)
-    summary = absorb(campaign, Harvest(findings=search(Adds())))
+    summary = absorb(campaign, BatchResult(findings=search(Adds())))
     assert summary.exit == 3 and "1 failing program led to no case" in summary.doubt
 
 
 def test_a_divergence_left_for_want_of_time_forbids_a_pass(campaign):
     late = Budget(deadline=1.0, saved=frozenset({"a known cause"}))
-    assert absorb(campaign, Harvest(findings=search(Adds(), late))).exit == 3
+    assert absorb(campaign, BatchResult(findings=search(Adds(), late))).exit == 3
 
 
 def test_a_fault_that_the_sample_of_lanes_misses_does_not_clear_the_program(monkeypatch):
@@ -115,12 +115,12 @@ def test_a_stall_that_ends_in_a_crash_is_a_finding():
 
 
 def test_a_stall_that_the_full_time_cures_is_no_finding_and_no_doubt(campaign):
-    assert absorb(campaign, Harvest(findings=search(Slow(ops=1), patient=BuiltinCompiler()))).exit == 0
+    assert absorb(campaign, BatchResult(findings=search(Slow(ops=1), patient=BuiltinCompiler()))).exit == 0
 
 
 def test_a_regression_that_looks_like_a_fix_is_still_reduced(campaign):
     head = Adds(needs="arith.muli")
-    absorb(campaign, Harvest(fixed=Causes(reduced=search(head).reduced)))
+    absorb(campaign, BatchResult(fixed=Causes(reduced=search(head).reduced)))
     budget = replace(campaign._budget(PIPELINE.name, None), spare=0)
     assert budget.for_fixes().reduced and search(head, budget).cases
 
@@ -209,14 +209,14 @@ def test_such_a_failure_is_no_regression_if_base_has_it_too():
 
 def test_a_failure_that_never_comes_back_is_shown_and_forbids_a_pass(campaign, capsys):
     _, found = search_after_one_failure(Adds(needs="nothing"))
-    assert not found.cases and absorb(campaign, Harvest(findings=found)).exit == 3
+    assert not found.cases and absorb(campaign, BatchResult(findings=found)).exit == 3
     said = capsys.readouterr().err
     assert "divergent only once, with --canonicalize --cse" in said and "func.func @f" in said
 
 
 def test_a_gate_whose_time_is_up_judges_all_that_it_has_compiled():
     plain = Program(parse("func.func @f(%a: i32) -> i32 {\n return %a : i32\n}"))
-    bench = bench_for(Job("late", Adds(), Adds(needs="nothing"), 0, None, (), None, None, remote=False))
+    bench = worker_state(Job("late", Adds(), Adds(needs="nothing"), 0, None, (), None, None, remote=False))
     lowered = bench.triage(PIPELINE).subject.lower([plain, plain, PROGRAM])
-    verdicts = bench.examine(PIPELINE, lowered, [0, 0, 0], Budget(deadline=time.time() - 1), harvest := Harvest())
+    verdicts = bench.examine(PIPELINE, lowered, [0, 0, 0], Budget(deadline=time.time() - 1), harvest := BatchResult())
     assert verdicts == ["unchanged", "unchanged", "divergent"] and harvest.findings.cases

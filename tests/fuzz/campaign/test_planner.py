@@ -5,7 +5,7 @@ import pytest
 
 from mxfuzz.compiler.builtin.driver import BuiltinCompiler
 from mxfuzz.compiler.pipelines.stock import Pipeline
-from mxfuzz.fuzz.campaign.batch import Harvest, Job, Stream
+from mxfuzz.fuzz.campaign.batch import BatchResult, Job, Stream
 from mxfuzz.fuzz.campaign.planner import Planner
 from mxfuzz.fuzz.campaign.runner import Campaign, Plan
 
@@ -33,7 +33,7 @@ def test_a_gate_moves_to_the_pipeline_and_the_profile_where_the_builds_differ():
     first, second = plan.timed(0, 0), plan.timed(1, 0)
     for batch in (first, second):
         tried = Counter({draw.stream: draw.programs for draw in batch.draws})
-        plan.learn(batch, Harvest(tried=tried, differed=Counter([Stream("index")] * (batch is second)), seconds=1))
+        plan.learn(batch, BatchResult(tried=tried, differed=Counter([Stream("index")] * (batch is second)), seconds=1))
     later = [plan.timed(index, 0) for index in range(2, 20)]
     assert share(later, lambda batch, stream: (batch.pipeline, stream.profile) == (second.pipeline, "index")) > 0.7
 
@@ -45,5 +45,5 @@ def test_a_gate_goes_past_its_time_for_a_difference_that_it_has_hardly_seen(tmp_
     gate = Campaign(Plan(seed=0, seconds=1), COMPILER, PIPELINES[:1], tmp_path, base=COMPILER)
     plan = gate.planner(remote=False)
     tasks = gate._tasks(plan, origin=time.monotonic() - 1 - seconds_late)
-    plan.learn(next(tasks), Harvest(differed=Counter([Stream("index")] * differing)))
+    plan.learn(next(tasks), BatchResult(differed=Counter([Stream("index")] * differing)))
     assert (next(tasks, None) is not None) == goes_on
