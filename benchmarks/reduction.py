@@ -79,7 +79,7 @@ def main():
     parser.add_argument("--limit", type=int, default=60, help="seconds for mlir-reduce on one program")
     parser.add_argument("--each", type=int, default=3, help="programs from each pipeline")
     options = parser.parse_args()
-    compiler = find_compiler(options.compiler).impatient()
+    compiler = find_compiler(options.compiler).with_short_timeout()
     records = []
     for pipeline in stock_pipelines(compiler):
         subject = Subject(compiler, pipeline, semantics_of(pipeline, None, ()))

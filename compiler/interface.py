@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol
 
+from mxfuzz.compiler.ir.errors import InputError
 from mxfuzz.compiler.ir.ops import Op, Program
 
 # Command-line arguments that name passes, one per entry, with no shell quoting.
 Flags = tuple[str, ...]
+
+
+class BrokenBuild(InputError):
+    """The compiler exists, but crashes or hangs on a trivial function. The user named it correctly."""
 
 
 @dataclass(frozen=True)
@@ -20,6 +25,8 @@ class Failure:
     message: str
     # For a crash: the innermost functions of MLIR that the stack dump names, such as `memref::DimOp::fold`.
     frames: tuple[str, ...] = ()
+    # For a crash: the stack as the tool printed it, one frame a line. Its addresses differ from run to run.
+    stack: str = field(default="", compare=False)
 
 
 class Rewrite(NamedTuple):
@@ -67,5 +74,5 @@ class Compiler(Protocol):
     def rewrites(self, program: Program, flags: Flags) -> list[Rewrite]:
         """In order, the attempts that may have changed the program. Empty if the compiler does not tell."""
 
-    def impatient(self) -> Compiler:
+    def with_short_timeout(self) -> Compiler:
         """The same compiler with a deadline of about a second, for searching. Confirm a timeout with the full one."""

@@ -69,7 +69,7 @@ class BuiltinCompiler:
         options = (f"--{name}:{option}" for name in PASSES for option in options_of(name))
         return frozenset((*FORMATS, *ops, *_ATTRIBUTES, *(f"--{name}" for name in PASSES), *options))
 
-    def impatient(self) -> Self:
+    def with_short_timeout(self) -> Self:
         """No pass can hang, so there is no time limit to shorten."""
         return self
 

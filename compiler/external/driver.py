@@ -16,7 +16,7 @@ from mxfuzz.compiler.external.batching import Batcher
 from mxfuzz.compiler.external.merging import can_merge, merge, unmerge
 from mxfuzz.compiler.external.probe import probe_features, probe_version
 from mxfuzz.compiler.external.tool import TRIVIAL, Tool, outcome
-from mxfuzz.compiler.interface import Failure, Flags, Rewrite
+from mxfuzz.compiler.interface import BrokenBuild, Failure, Flags, Rewrite
 from mxfuzz.compiler.ir.errors import InputError, ParseError
 from mxfuzz.compiler.ir.generic.printer import print_generic
 from mxfuzz.compiler.ir.generic.reader import read_generic
@@ -25,8 +25,8 @@ from mxfuzz.compiler.ir.ops import Op, Program, functions
 from mxfuzz.compiler.pipelines.flags import clean_flags, unstopped
 from mxfuzz.compiler.pipelines.permissions import permissions
 
-_IMPATIENT_SECONDS = 1.0
-_IMPATIENT_CONFIRMATIONS = 1
+_SHORT_TIMEOUT_SECONDS = 1.0
+_SHORT_TIMEOUT_CONFIRMATIONS = 1
 # Beyond this many programs in a module, the cost of its context no longer shows.
 _LARGEST_GROUP = 32
 _UNLOADED_DIALECT = re.compile(
@@ -58,7 +58,7 @@ class _History:
 
 @dataclass
 class _Build:
-    """What a compiler shares with its impatient twin."""
+    """What a compiler shares with its `with_short_timeout` copies."""
 
     tool: Tool
     seconds: float
@@ -110,7 +110,10 @@ class ExternalCompiler:
             except InputError as error:
                 problem = f"its output is not MLIR in generic form ({error})"
         if problem is not None:
-            raise InputError(f"{name} does not work like mlir-opt on a trivial function: {problem or 'exit code 1'}")
+            # With 126 or 127, a wrapper script says that it could not start the tool that it names.
+            died = isinstance(result, Failure) and result.kind in ("crash", "timeout") and done.code not in (126, 127)
+            message = f"{name} does not work like mlir-opt on a trivial function: {problem or 'exit code 1'}"
+            raise BrokenBuild(message) if died else InputError(message)
         tool.startup = done.seconds
         return ExternalCompiler(_Build(tool, max(seconds, LIMITS.compiler_seconds)), seconds)
 
@@ -126,15 +129,17 @@ class ExternalCompiler:
     def features(self) -> frozenset[str]:
         return self._build.features
 
-    def impatient(self) -> ExternalCompiler:
-        return replace(self, _seconds=min(self._seconds, _IMPATIENT_SECONDS), _confirmations=_IMPATIENT_CONFIRMATIONS)
+    def with_short_timeout(self) -> ExternalCompiler:
+        return replace(
+            self, _seconds=min(self._seconds, _SHORT_TIMEOUT_SECONDS), _confirmations=_SHORT_TIMEOUT_CONFIRMATIONS
+        )
 
     def check_flags(self, flags: Flags) -> None:
         for before, flag in zip(("", *flags), flags, strict=False):
             if not flag.startswith(("-", "%")) and before != "-o" and flag not in clean_flags(flags):
                 raise InputError(f"{flag!r} is not a pass flag. Quote a pass together with its options")
         # A tool refuses its flags before it runs a pass, so a pass that hangs need not be waited for.
-        self._build.tool.check_flags(clean_flags(flags), min(self._seconds, _IMPATIENT_SECONDS))
+        self._build.tool.check_flags(clean_flags(flags), min(self._seconds, _SHORT_TIMEOUT_SECONDS))
 
     def declared_readings(self, flags: Flags) -> tuple[str, ...]:
         return permissions(flags)
@@ -253,9 +258,8 @@ class ExternalCompiler:
         reread = Batcher(self._build.tool, (), self._seconds).run(list(unread.values()))
         for index, again in zip(unread, reread, strict=True):
             if isinstance(again, Failure):
-                results[index] = Failure(
-                    "invalid", f"{again.message}\n  when the compiler reads its own output".strip()
-                )
+                message = f"{again.message}\n  when the compiler reads its own output".strip()
+                results[index] = Failure("invalid", message, stack=again.stack)
         return results
 
 
@@ -290,4 +294,5 @@ def _flaky(batcher: Batcher, results: Sequence[Program | Failure]) -> Failure | 
     texts, failure = batcher.unexplained[0]
     if batcher.launch(texts).code not in (0, 1):
         return None
-    return Failure("crash", f"only sometimes, and perhaps on another program of the batch: {failure.message}")
+    message = f"only sometimes, and perhaps on another program of the batch: {failure.message}"
+    return Failure("crash", message, stack=failure.stack)

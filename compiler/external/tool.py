@@ -17,11 +17,13 @@ _COMMON = ("--mlir-print-op-generic", "--mlir-print-local-scope", "--mlir-disabl
 TRIVIAL = "func.func @f(%a: i32) -> i32 {\n  return %a : i32\n}\n"
 # A tool that fails only sometimes is still worth testing, so a question about the tool itself is asked again.
 _ATTEMPTS = 4
-_MESSAGE_CHARS, _FRAMES = 2000, 2
+_MESSAGE_CHARS, _FRAMES, _STACK_LINES = 2000, 2, 64
 _FATAL = re.compile(r"^(LLVM ERROR|Stack dump|UNREACHABLE|==\d+==ERROR)", re.MULTILINE)
 _STACK_DUMP = re.compile(r"^(PLEASE submit|Please report|Stack dump)", re.MULTILINE)
 # Without a symbolizer, a dump names only the functions that the tool exports.
 _FRAME = re.compile(r"^ *#?\d+ +(?:\S+ +)?0x[0-9a-f]+ mlir::([\w:]+)\(", re.MULTILINE)
+# A frame as LLVM prints it, with or without a symbolizer, or as a sanitizer does.
+_STACK_LINE = re.compile(r"^ *#?\d+ +(?:\S+ +)?0x[0-9a-f]+\b.*", re.MULTILINE)
 _DIAGNOSTIC = re.compile(r"^(?:\S.*?:\d+: )?((?:error|note): .*)", re.MULTILINE)
 
 
@@ -47,7 +49,8 @@ def abnormal(done: Finished, stderr: str) -> Failure | None:
     last_words = _STACK_DUMP.split(stderr, 1)[0].strip()[-_MESSAGE_CHARS:]
     message = f"{ending}: {last_words}" if last_words else ending
     frames = tuple(_FRAME.findall(stderr)[:_FRAMES])
-    return Failure("crash", "\n".join([message, *(f"  under mlir::{frame}" for frame in frames)]), frames)
+    stack = "\n".join(line.rstrip()[:_MESSAGE_CHARS] for line in _STACK_LINE.findall(stderr)[:_STACK_LINES])
+    return Failure("crash", "\n".join([message, *(f"  under mlir::{frame}" for frame in frames)]), frames, stack)
 
 
 def outcome(done: Finished) -> str | Failure:

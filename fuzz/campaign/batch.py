@@ -110,7 +110,7 @@ class WorkerState:
     def triage(self, pipeline: Pipeline, fixes: bool = False) -> Triage:
         """With `fixes`, base and head change places."""
         if (pipeline, fixes) not in self._triages:
-            head, base = self.compiler.impatient(), self.base and self.base.impatient()
+            head, base = self.compiler.with_short_timeout(), self.base and self.base.with_short_timeout()
             semantics = semantics_of(pipeline, self.job.target, self.job.readings)
             if fixes and base:
                 head, base = base, head

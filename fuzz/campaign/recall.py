@@ -49,7 +49,7 @@ def _against_record(bench: WorkerState, cases: list[Case], harvest: BatchResult)
     version = bench.compiler.version
     major = llvm_major(version) or 0
     cases = [case for case in cases if applies(case, version) and (llvm_major(case.compiler_version) or 0) <= major]
-    for case, target in zip(cases, compile_cases(cases, bench.compiler.impatient()), strict=True):
+    for case, target in zip(cases, compile_cases(cases, bench.compiler.with_short_timeout()), strict=True):
         lowered = Lowered(case.program, target, case.semantics)
         now = verdict_on(case, lowered).verdict
         compiles_now = not case.counterexample and isinstance(target, Program)
@@ -86,7 +86,7 @@ def _against_base(bench: WorkerState, cases: list[Case], harvest: BatchResult) -
     shared = bench.compiler.features & bench.base.features
     cases = [replace(case, flags=respelled(case.flags, shared)) for case in cases]
     cases = [case for case in cases if can_run(case.flags, shared)]
-    outcomes = [compile_cases(cases, compiler.impatient()) for compiler in (bench.compiler, bench.base)]
+    outcomes = [compile_cases(cases, compiler.with_short_timeout()) for compiler in (bench.compiler, bench.base)]
     for case, head, base in zip(cases, *outcomes, strict=True):
         pipeline = Pipeline("corpus", case.flags, target=case.semantics.target, readings=case.semantics.readings)
         harvest.findings.add(_search(case, bench.triage(pipeline), bench.compiler, head, base))

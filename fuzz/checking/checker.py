@@ -66,7 +66,7 @@ class Checker:
 
     def check_programs(self, programs: Sequence[Program | Result], pipeline: Pipeline) -> Iterator[Result]:
         subject = Subject(self.compiler, pipeline, semantics_of(pipeline, self.target, self.readings))
-        triage = Triage(replace(subject, compiler=self.compiler.impatient()))
+        triage = Triage(replace(subject, compiler=self.compiler.with_short_timeout()))
         lowered = iter(subject.lower([pipeline.prepare(item) for item in programs if isinstance(item, Program)]))
         for item in programs:
             result = item if isinstance(item, Result) else self._check(next(lowered), triage)

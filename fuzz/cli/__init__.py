@@ -7,7 +7,9 @@ import os
 import signal
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -22,8 +24,9 @@ _ANY_PATH = click.Path(path_type=Path)
 _COUNT = click.IntRange(min=1)
 # As a shell reports a process that SIGINT ended.
 _INTERRUPTED = 130
-# `git bisect run` skips a commit on 125, and stops above 127. It would take these two for a bad commit.
-_FOR_BISECT = {Exit.COULD_NOT_TELL: 125, Exit.BAD_INPUT: 128}
+# `git bisect run` skips a commit on 125 and stops above 127. It takes any other code but 0 for a bad commit.
+_SKIP_COMMIT, _STOP_BISECTION = 125, 128
+_FOR_BISECT = {Exit.COULD_NOT_TELL: _SKIP_COMMIT, Exit.BAD_INPUT: _STOP_BISECTION}
 
 
 def _option(name: str, text: str, *names: str, **settings: Any) -> click.Option:
@@ -118,7 +121,9 @@ def _callback(place: str) -> Callable[..., None]:
             options = importlib.import_module("mxfuzz.fuzz.cli.options").Options(**values)
             code = getattr(importlib.import_module(f"mxfuzz.fuzz.cli.{module}"), function)(options)
         except BrokenPipeError:
-            raise
+            if not values.get("bisect"):
+                raise
+            code = _STOP_BISECTION
         except (InputError, OSError) as error:
             cause = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else error
             importlib.import_module("mxfuzz.fuzz.cli.options").tell(f"mxfuzz: {cause}")
@@ -127,25 +132,36 @@ def _callback(place: str) -> Callable[..., None]:
             code = _INTERRUPTED
         except Exception:  # Python's own exit code would pass for a finding.
             click.echo(f"{traceback.format_exc()}mxfuzz: this is a bug in mxfuzz; please report it", err=True)
-            code = Exit.COULD_NOT_TELL
+            code = _STOP_BISECTION if values.get("bisect") else Exit.COULD_NOT_TELL
         sys.exit(_FOR_BISECT.get(code, code) if values.get("bisect") else code)
 
     return call
 
 
-class _Command(click.Command):
+@contextmanager
+def _usage_errors_stop_a_bisection(args: Sequence[str]) -> Iterator[None]:
+    """Exit with 128 for a usage error if the arguments have `--bisect`, even misspelled. Git would take 2 for bad."""
+    bisecting = get_close_matches("--bisect", [arg.partition("=")[0] for arg in args if arg.startswith("-")], 1, 0.8)
+    try:
+        yield
+    except click.UsageError as error:
+        if not bisecting:
+            raise
+        error.show()
+        sys.exit(_STOP_BISECTION)
+
+
+class _Group(click.Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        bisecting = "--bisect" in args
-        try:
+        with _usage_errors_stop_a_bisection(args):
             return super().parse_args(ctx, args)
-        except click.UsageError as error:
-            if not bisecting:
-                raise
-            error.show()
-            sys.exit(_FOR_BISECT[Exit.BAD_INPUT])
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with _usage_errors_stop_a_bisection(ctx.args):
+            return super().invoke(ctx)
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.group(cls=_Group, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(package_name="mxfuzz")
 def main() -> None:
     """Check MLIR lowerings bit for bit against an exact reference.
@@ -157,4 +173,4 @@ def main() -> None:
 for _name, (_place, _names, _help) in _COMMANDS.items():
     _common = ["config"] if _name == "opt" else ["config", "json"]
     _parameters = [_PARAMETERS[name] for name in (*_names.split(), *_common)]
-    main.add_command(_Command(_name, callback=_callback(_place), params=_parameters, help=_help))
+    main.add_command(click.Command(_name, callback=_callback(_place), params=_parameters, help=_help))

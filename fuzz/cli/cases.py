@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from pathlib import Path
 
+from mxfuzz.compiler.interface import BrokenBuild
 from mxfuzz.compiler.ir.errors import InputError
 from mxfuzz.fuzz.campaign.runner import describe
 from mxfuzz.fuzz.cases.known import load_known, recognise
@@ -33,11 +34,14 @@ def _load(options: Options) -> dict[Path, Case]:
 
 def _for_bisection(case: Case, result: Result) -> Verdict:
     if case.counterexample:
+        if result.verdict is Verdict.UNDEFINED:
+            raise InputError(f"the case is undefined on its own input, so no commit can be judged: {result.message}")
         # A build that gives no program says nothing of a wrong value.
         failed = result.verdict.is_finding and result.verdict is not Verdict.DIVERGENT
         return Verdict.REJECTED if failed else result.verdict
     # A diagnostic in the place of a crash is the fix, or the state before the fault.
-    return result.verdict if result.verdict.is_finding or "is not a pass" in result.message else Verdict.AGREES
+    untested = case.intermittent or "is not a pass" in result.message or "does not accept these flags" in result.message
+    return result.verdict if result.verdict.is_finding or untested else Verdict.AGREES
 
 
 def repro(options: Options) -> Exit:
@@ -45,10 +49,10 @@ def repro(options: Options) -> Exit:
     semantics_of(None, options.target, options.readings)
     try:
         compilers = [options.find(name) for name in options.compilers] or [options.find()]
-    except InputError as error:
+    except BrokenBuild as error:
         if not options.bisect:
             raise
-        # The next commit may build.
+        # The next commit may work. A compiler that is missing is a mistake in the command, and stops the bisection.
         tell(f"mxfuzz: {error}")
         return Exit.COULD_NOT_TELL
     names = list(map(describe, compilers))

@@ -114,8 +114,15 @@ def test_rejections_and_crashes_are_isolated_in_a_few_processes(real, processes)
     assert same_ir(results[41].module, programs[41].module)
 
 
+def test_a_crash_keeps_the_stack_that_the_tool_printed_alone_and_in_a_batch(real):
+    crashing = parse(real, MASKED.replace("MASK", "%mask"))
+    for failure in real.compile([crashing], NARROW)[0], real.compile([adding(1), crashing, adding(2)], NARROW)[1]:
+        assert "PrintStackTrace" in failure.stack and "MlirOptMain" in failure.stack
+        assert "Program arguments" not in failure.stack
+
+
 def test_hangs_are_isolated(tool):
-    compiler = find_compiler(tool("mlir-opt-19"), timeout=0.4).impatient()
+    compiler = find_compiler(tool("mlir-opt-19"), timeout=0.4).with_short_timeout()
     hang = parse(compiler, MASKED.replace("MASK", "%k"))
     programs = [hang if index % 10 == 5 else adding(index) for index in range(30)]
     assert kinds(compiler.compile(programs, NARROW)) == dict.fromkeys(range(5, 30, 10), "timeout")
@@ -245,7 +252,7 @@ def test_features_follow_the_build_and_travel_with_it(real, tool, processes):
     new = {"f4E2M1FN", "arith.scaling_extf", "arith.trunci:overflowFlags", "--arith-expand:include-f4e2m1"}
     both = {"f8E5M2", "arith.addf", "arith.truncf:roundingmode", "--cse"}
     assert find_compiler(tool("mlir-opt-19")).features & (new | both) == both
-    copy = pickle.loads(pickle.dumps(real.impatient()))
+    copy = pickle.loads(pickle.dumps(real.with_short_timeout()))
     processes.clear()
     assert copy.features >= new | both
     assert "arith.addf:roundingmode" not in copy.features
@@ -259,5 +266,5 @@ def test_a_search_does_not_wait_for_each_program_of_a_pass_that_always_hangs(too
         f'#!/bin/bash\n[[ "$*" == *--cse* ]] || exec {tool("mlir-opt-22")} "$@"\necho >> {log}; sleep 600\n'
     )
     path.chmod(0o755)
-    results = find_compiler(str(path), 0.2).impatient().compile(list(map(adding, range(16))), ("--cse",))
+    results = find_compiler(str(path), 0.2).with_short_timeout().compile(list(map(adding, range(16))), ("--cse",))
     assert kinds(results) == dict.fromkeys(range(16), "timeout") and len(log.read_text()) < 16

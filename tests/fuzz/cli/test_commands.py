@@ -103,7 +103,7 @@ def test_repro_says_which_builds_are_affected(mxfuzz, tool, case):
     compilers = ("--compiler", "mlir-opt-22", "--compiler", tool("mlir-opt-19"), *BUILTIN)
     assert mxfuzz.verdicts("repro", case, *compilers, code=1) == ["divergent", "rejected", "agrees"]
     assert "Affected: mlir-opt-22 (LLVM 22" in mxfuzz("repro", case.parent, *compilers, code=1).stdout
-    for compiler, code in ("mlir-opt-22", 1), ("builtin", 0), ("mlir-opt-19", 125), ("./not-built", 125):
+    for compiler, code in ("mlir-opt-22", 1), ("builtin", 0), ("mlir-opt-19", 125):
         mxfuzz("repro", case, "--compiler", compiler, "--bisect", code=code)
 
 
@@ -112,7 +112,27 @@ def test_a_bisection_skips_a_build_that_crashes_before_it_gives_a_value(mxfuzz, 
     mxfuzz("repro", case, "--compiler", wrapper("broken", flag, "kill -SEGV $$"), "--bisect", code=125)
 
 
-@pytest.mark.parametrize("mistake", [("no-such-case",), ("--reading", "scale=odd"), ("--tiemout", "5s")])
+def test_a_misspelt_command_or_bisect_option_stops_a_bisection(mxfuzz, case):
+    for words in ("rerpo", "--bisect"), ("--bisect", "repro"), ("repro", "--bisec"), ("repro", "--bisect=1"):
+        assert "Error" in mxfuzz(*words, case, code=128).stderr
+
+
+def test_a_wrapper_that_names_a_missing_tool_stops_a_bisection(mxfuzz, wrapper, case):
+    mxfuzz("repro", case, "--compiler", wrapper("opt", "", "exec ./mlir-otp"), "--bisect", code=128)
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        ("no-such-case",),
+        ("--reading", "scale=odd"),
+        ("--tiemout", "5s"),
+        ("--timeout", "soon"),
+        ("--compiler", "mlir-otp"),
+        ("--compiler", "./biuld/bin/mlir-opt"),
+        ("--compiler", "true"),
+    ],
+)
 def test_a_mistake_in_the_command_stops_a_bisection(mxfuzz, case, mistake):
     assert mxfuzz("repro", case, *BUILTIN, "--bisect", *mistake, code=128).stderr
 
