@@ -1,4 +1,4 @@
-"""Whether the lanes of a vector function keep to themselves, so that trying each value in all lanes at once is a proof.
+"""Find out whether a vector function's lanes are independent. If so, trying each value in all lanes at once is a proof.
 
 The analysis runs the function on dependencies in place of values: entry `i` of the batch has ones in the lanes that
 may depend on lane `i` of the arguments. An op that only moves lanes needs no rule here, as its own kernel moves them.
@@ -7,13 +7,13 @@ may depend on lane `i` of the arguments. An op that only moves lanes needs no ru
 from __future__ import annotations
 
 import math
-import re
 from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from mxfuzz.compiler.ir.attributes import Dense
+from mxfuzz.compiler.ir.facts import record_of
 from mxfuzz.compiler.ir.ops import Op, Program, Value
 from mxfuzz.compiler.ir.types import Scalar, Type, VectorType, element_of, shape_of
 from mxfuzz.oracles.abi.calls import pass_arguments, take_results
@@ -24,28 +24,6 @@ from mxfuzz.oracles.machine.values import Array, Lanes, Unsupported, dtype, rebu
 
 # The analysis is quadratic in the number of lanes.
 _MOST_LANES = 256
-_CONSTANT = re.compile(r"(arith|index|llvm\.mlir|ub)\.(constant|poison|undef|zero)|vector\.(step|constant_mask)")
-_ELEMENTWISE = re.compile(
-    r"(arith|math|index)\.\w+|vector\.fma|rocdl\.fmed3"
-    r"|llvm\.(f?(add|sub|mul)|[fsu](div|rem)|and|x?or|shl|[al]shr|[if]cmp|select|fneg|freeze"
-    r"|[sz]ext|trunc|fpext|fptrunc|fpto[su]i|[su]itofp)"
-    r"|llvm\.intr\.(f?abs|[su](max|min)|(max|min)(num|imum)|ct(lz|tz|pop)|copysign|fma|fmuladd|sqrt|is\.fpclass"
-    r"|ceil|floor|trunc|round|roundeven|experimental\.constrained\.\w+)"
-)
-# The elementwise ops that can have undefined behaviour.
-_TRAPPING = re.compile(r".*\.((ceil|floor)?(div|rem)[su]i?|[su](div|rem)|ipowi)")
-_SPLATS = ("vector.broadcast", "vector.splat")
-# Ops that move lanes, each with how many of its operands are data. The others are positions.
-_MOVING: dict[str, int | None] = {
-    **dict.fromkeys(("vector.extract", "vector.extractelement", "llvm.extractelement"), 1),
-    **dict.fromkeys(("vector.insert", "vector.insertelement", "llvm.insertelement"), 2),
-    **dict.fromkeys(_SPLATS),
-    **dict.fromkeys(f"vector.{name}" for name in ("shuffle", "shape_cast", "transpose", "bitcast")),
-    **dict.fromkeys(f"vector.{name}" for name in ("interleave", "deinterleave", "from_elements", "to_elements")),
-    **dict.fromkeys(f"vector.{name}_strided_slice" for name in ("extract", "insert")),
-    **dict.fromkeys(f"llvm.{name}" for name in ("shufflevector", "bitcast", "extractvalue", "insertvalue")),
-    "builtin.unrealized_conversion_cast": None,
-}
 
 
 def _ones(where: Array, type_: Type) -> Lanes:
@@ -61,7 +39,7 @@ def _nothing(value: Any) -> Any:
 
 
 class _Analysis:
-    """Raises `Unsupported` at the first thing that it cannot vouch for."""
+    """Tracks which argument lanes each value depends on. Raises `Unsupported` at an op that it cannot follow."""
 
     def __init__(self, m: Machine, arguments: dict[Value, Any], is_source: bool) -> None:
         self.m, self.depends, self.is_source = m, arguments, is_source
@@ -83,16 +61,16 @@ class _Analysis:
         if alike := self.alike.issuperset(op.operands):
             self.alike.update(op.results)
         # Undefined behaviour in one lane of the source drops that value in every lane, so all must share it.
-        if _TRAPPING.fullmatch(op.name) and (where.sum(axis=-1).max() > 1 or (self.is_source and not alike)):
+        if record_of(op).may_trap and (where.sum(axis=-1).max() > 1 or (self.is_source and not alike)):
             raise Unsupported(op.name)
         return [_ones(where, type_) for type_ in op.form.results]
 
-    def moving(self, op: Op) -> list[Any]:
-        data = op.operands[: _MOVING[op.name]]
+    def moving(self, op: Op, moved_operands: slice) -> list[Any]:
+        data = op.operands[moved_operands]
         positions = op.operands[len(data) :]
         if not self.constants.keys() >= set(positions):
             raise Unsupported(op.name)
-        if op.name in _SPLATS and isinstance(data[0].type, Scalar) and data[0] in self.alike:
+        if record_of(op).splat and isinstance(data[0].type, Scalar) and data[0] in self.alike:
             self.alike.update(op.results)
         moved = kernel_of(op.form)(self.m, *map(self.depends.get, data), *map(self.constants.get, positions))
         # Poison in part of a lane takes the whole lane.
@@ -103,11 +81,12 @@ class _Analysis:
 
     def run(self, op: Op) -> None:
         self.m.op = op
-        if _CONSTANT.fullmatch(op.name):
+        record = record_of(op)
+        if record.constant:
             results = self.constant(op)
-        elif op.name in _MOVING:
-            results = self.moving(op)
-        elif _ELEMENTWISE.fullmatch(op.name) and op.operands:
+        elif record.moves:
+            results = self.moving(op, record.moves)
+        elif record.elementwise:
             results = self.elementwise(op)
         else:
             raise Unsupported(op.name)
@@ -125,7 +104,7 @@ def _keeps_lanes_apart(program: Program, source: Program, shape: tuple[int, ...]
     with m.guarded():
         for op in ops:
             analysis.run(op)
-    if not last.name.endswith(".return"):
+    if not record_of(last).returns:
         return False
     returned = take_results(m, [analysis.depends[value] for value in last.operands], results, lowered_results)
     return not m.undefined.any() and not any(((value.bits != 0) & ~own).any() for value in returned)

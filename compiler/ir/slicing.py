@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from mxfuzz.compiler.ir.attributes import Attribute, Symbol
+from mxfuzz.compiler.ir.facts import record_of
 from mxfuzz.compiler.ir.ops import FUNCTIONS, MODULES, Block, Form, Op, Program
 
 
@@ -30,7 +31,7 @@ class Slicer:
     def _index(self, module: Op) -> None:
         for position, op in enumerate(module.children()):
             self._places[op] = position, module
-            if op.name in FUNCTIONS or op.name.endswith(".global"):
+            if op.name in FUNCTIONS or record_of(op).is_global:
                 self._symbols[op.attrs.get("sym_name", "")].append(op)
             elif op.name in MODULES:
                 self._index(op)

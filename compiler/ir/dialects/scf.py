@@ -1,0 +1,9 @@
+"""The records of the `scf` dialect."""
+
+from mxfuzz.compiler.ir.facts import Role, op
+
+op("scf.for", may_trap=True, counters=1, roles={range(3): Role.BOUND})
+op("scf.while", counters=0)
+op("scf.{if,execute_region}")
+op("scf.index_switch", roles={0: Role.INDEX})
+op("scf.{yield,condition}", terminator=True)

@@ -1,0 +1,61 @@
+import pytest
+
+import mxfuzz.oracles.dialects  # noqa: F401
+from mxfuzz.compiler.ir.custom.parser import parse
+from mxfuzz.compiler.ir.facts import UNKNOWN, Role, carried, has_effects, op, record_of, records, roles_of
+from mxfuzz.oracles.machine.registry import MEANINGS
+
+PROGRAM = """
+func.func @f(%m: memref<8xindex>, %i: index, %v: vector<2xi32>, %k: vector<2xi1>, %p: vector<2xindex>) {
+  %grown = "memref.realloc"(%m) : (memref<8xindex>) -> memref<16xindex>
+  %fresh = memref.alloc() : memref<4xf32>
+  memref.store %i, %m[%i] : memref<8xindex>
+  %g = vector.gather %m[%i][%v], %k, %p : memref<8xindex>, vector<2xi32>, vector<2xi1>, vector<2xindex> into vector<2xindex>
+  %sum = scf.for %j = %i to %i step %i iter_args(%a = %i) -> index {
+    %x = memref.load %m[%j] : memref<8xindex>
+    scf.yield %x : index
+  }
+  scf.execute_region {
+    memref.dealloc %m : memref<8xindex>
+    scf.yield
+  }
+  return
+}
+"""  # noqa: E501
+
+
+def named(name):
+    return next(found for found in parse(PROGRAM).walk() if found.name == name)
+
+
+def test_every_op_with_a_meaning_has_a_record():
+    assert sorted(MEANINGS.keys() - records().keys()) == [], "add them to compiler/ir/dialects/"
+
+
+def test_an_op_cannot_have_two_records():
+    records()
+    with pytest.raises(ValueError, match=r"arith\.addi has two records"):
+        op("arith.{addi,subi}")
+
+
+def test_an_op_without_a_record_may_do_anything():
+    assert record_of("other.constant") is UNKNOWN
+    assert not UNKNOWN.is_removable and not UNKNOWN.constant
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [("memref.realloc", True), ("memref.alloc", False), ("scf.for", False), ("scf.execute_region", True)],
+)
+def test_effects_include_those_of_nested_ops(name, expected):
+    assert has_effects(named(name)) is expected
+
+
+def test_an_index_that_is_stored_or_carried_is_data():
+    assert roles_of(named("memref.store").form) == (Role.DATA, Role.MEMORY, Role.INDEX)
+    assert roles_of(named("scf.for").form) == (Role.BOUND, Role.BOUND, Role.BOUND, Role.DATA)
+    assert len(carried(named("scf.for"))) == 1
+
+
+def test_a_negative_position_counts_from_the_last_operand():
+    assert roles_of(named("vector.gather").form) == (Role.MEMORY, Role.INDEX, Role.INDEX, Role.DATA, Role.DATA)
