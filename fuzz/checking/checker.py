@@ -14,6 +14,7 @@ from mxfuzz.compiler.pipelines.flags import require_safe
 from mxfuzz.compiler.pipelines.litfile import run_lines
 from mxfuzz.compiler.pipelines.stock import Pipeline
 from mxfuzz.fuzz.checking.proof import MOST_BITS, Enumeration, Progress, prove
+from mxfuzz.fuzz.checking.sampling import judge_samples
 from mxfuzz.fuzz.checking.sources import read_programs
 from mxfuzz.fuzz.common.files import read_bytes
 from mxfuzz.fuzz.common.workers import Workers
@@ -26,10 +27,6 @@ from mxfuzz.fuzz.triage.case import Case
 from mxfuzz.fuzz.triage.triage import Triage
 from mxfuzz.oracles.compare import Comparison
 from mxfuzz.oracles.machine.values import Unsupported
-
-# Dynamic sizes change with the seed.
-_SEEDS, _INPUTS_A_SEED = 4, 4096
-_SEVERITY = (Verdict.UNDEFINED, Verdict.AGREES, Verdict.UNSUPPORTED, Verdict.DIVERGENT)
 
 
 @dataclass
@@ -97,7 +94,7 @@ class Checker:
             if lowered.comparable:
                 require_within_limits(lowered.source)
             given = parse_inputs(self.inputs, types, name) if self.inputs else None
-            result, comparison = lowered.judge(given) if given else _sample(lowered)
+            result, comparison = lowered.judge(given) if given else judge_samples(lowered)
             if comparison and not given:
                 sampled, result = result, self._enumerate(lowered, result)
                 if result.counterexample and result.counterexample is not sampled.counterexample:
@@ -121,17 +118,6 @@ class Checker:
             reason = size or "dynamic sizes or strides, or several memrefs, which may alias"
             return replace(sampled, verdict=Verdict.UNSUPPORTED, message=f"--exhaustive on a function with {reason}")
         return sampled
-
-
-def _sample(lowered: Lowered) -> tuple[Result, Comparison | None]:
-    if not lowered.comparable:
-        return lowered.judge(0)
-    runs = [
-        lowered.judge(lowered.sample(seed, _INPUTS_A_SEED)) for seed in range(_SEEDS if lowered.source.body.args else 1)
-    ]
-    result, comparison = max(runs, key=lambda run: (_SEVERITY.index(run[0].verdict), -len(run[0].readings)))
-    left_out = sum(run.lanes_left_out for run, _ in runs)
-    return replace(result, inputs_tried=sum(run.inputs_tried for run, _ in runs), lanes_left_out=left_out), comparison
 
 
 def _op_by_op(result: Result, lowered: Lowered, comparison: Comparison, triage: Triage) -> Result:
