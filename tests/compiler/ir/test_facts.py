@@ -15,7 +15,7 @@ func.func @f(%m: memref<8xindex>, %i: index, %v: vector<2xi32>, %k: vector<2xi1>
     %x = memref.load %m[%j] : memref<8xindex>
     scf.yield %x : index
   }
-  scf.execute_region {
+  scf.for %j = %i to %i step %i {
     memref.dealloc %m : memref<8xindex>
     scf.yield
   }
@@ -45,10 +45,15 @@ def test_an_op_without_a_record_may_do_anything():
 
 @pytest.mark.parametrize(
     ("name", "expected"),
-    [("memref.realloc", True), ("memref.alloc", False), ("scf.for", False), ("scf.execute_region", True)],
+    [("memref.realloc", True), ("memref.alloc", False), ("scf.for", False)],
 )
-def test_effects_include_those_of_nested_ops(name, expected):
+def test_only_an_op_that_changes_memory_has_effects(name, expected):
     assert has_effects(named(name)) is expected
+
+
+def test_an_op_has_the_effects_of_the_ops_inside_it():
+    *_, freeing = (found for found in parse(PROGRAM).walk() if found.name == "scf.for")
+    assert has_effects(freeing)
 
 
 def test_an_index_that_is_stored_or_carried_is_data():
