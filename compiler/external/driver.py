@@ -15,15 +15,17 @@ from mxfuzz.compiler.external.atomics import probe_kinds, renumber
 from mxfuzz.compiler.external.batching import Batcher
 from mxfuzz.compiler.external.merging import can_merge, merge, unmerge
 from mxfuzz.compiler.external.probe import probe_features, probe_version
-from mxfuzz.compiler.external.tool import TRIVIAL, Tool, outcome
+from mxfuzz.compiler.external.tool import TRIVIAL, WITH_RESOURCES, Tool, outcome
 from mxfuzz.compiler.interface import BrokenBuild, Failure, Flags, Rewrite
 from mxfuzz.compiler.ir.errors import InputError, ParseError
 from mxfuzz.compiler.ir.generic.printer import print_generic
 from mxfuzz.compiler.ir.generic.reader import read_generic
 from mxfuzz.compiler.ir.limits import LIMITS
 from mxfuzz.compiler.ir.ops import Op, Program, functions
+from mxfuzz.compiler.ir.resources import RESOURCE
 from mxfuzz.compiler.pipelines.flags import clean_flags, unstopped
 from mxfuzz.compiler.pipelines.permissions import permissions
+from mxfuzz.compiler.pipelines.symbols import find_function
 
 _SHORT_TIMEOUT_SECONDS = 1.0
 _SHORT_TIMEOUT_CONFIRMATIONS = 1
@@ -148,9 +150,12 @@ class ExternalCompiler:
         if len(data) > LIMITS.file_bytes:
             raise InputError(f"{file}: larger than the limit of {LIMITS.file_bytes >> 20} MiB")
         data = data.removeprefix(codecs.BOM_UTF8)
-        done = self._build.tool.ask(data, ("--allow-unregistered-dialect",), self._build.seconds)
+        flags = ("--allow-unregistered-dialect",)
+        done = self._build.tool.ask(data, flags, self._build.seconds)
         result = outcome(done)
         if isinstance(result, str):
+            if RESOURCE in result:
+                result += _resources(outcome(self._build.tool.ask(data, (*flags, WITH_RESOURCES), self._build.seconds)))
             try:
                 return read_generic(self._build.incoming(result))
             except ParseError as error:
@@ -213,11 +218,14 @@ class ExternalCompiler:
             for group, output in zip(groups, batcher.run(modules, final=False), strict=True):
                 parts = unmerge(output, len(group)) if isinstance(output, str) else []
                 for index, part in zip(group, parts, strict=False):
-                    if part and isinstance(result := _load(self._build.incoming(part), sources[index]), Program):
-                        results[index] = result
+                    if part and RESOURCE not in part:
+                        result = _load(self._build.incoming(part), sources[index], flags)
+                        if isinstance(result, Program):
+                            results[index] = result
         chunks = {index: preamble + texts[index] for index in sources if index not in results}
         outputs = dict(zip(chunks, batcher.run(list(chunks.values())), strict=True))
-        results |= self._accept(outputs | self._find_invalid(chunks, outputs, flags), sources)
+        outputs |= self._find_invalid(chunks, outputs, flags) | self._add_resources(chunks, outputs, flags)
+        results |= self._read_outputs(outputs, sources, flags)
         if flaky := _flaky(batcher, list(results.values())):
             results[next(iter(chunks), next(iter(sources)))] = flaky
         return results
@@ -242,12 +250,24 @@ class ExternalCompiler:
             if not (isinstance(second, Failure) and message.partition("\n")[0] in second.message)
         }
 
-    def _accept(self, outputs: dict[int, str | Failure], sources: dict[int, Program]) -> dict[int, Program | Failure]:
-        """Valid IR that is beyond our reader is no fault of the compiler, so the compiler judges such output."""
+    def _add_resources(
+        self, chunks: dict[int, str], outputs: dict[int, str | Failure], flags: Flags
+    ) -> dict[int, str | Failure]:
+        """Compile again to get the data of the outputs' `dense_resource` constants, which a pass may change."""
+        using = {index: output for index, output in outputs.items() if isinstance(output, str) and RESOURCE in output}
+        again = Batcher(self._build.tool, (*flags, WITH_RESOURCES), self._seconds).run([chunks[i] for i in using])
+        return {index: output + _resources(full) for (index, output), full in zip(using.items(), again, strict=True)}
+
+    def _read_outputs(
+        self, outputs: dict[int, str | Failure], sources: dict[int, Program], flags: Flags
+    ) -> dict[int, Program | Failure]:
+        """Parse the outputs. One that our reader cannot parse is `invalid` only if the compiler cannot either."""
         results: dict[int, Program | Failure] = {}
         unread: dict[int, str] = {}
         for index, output in outputs.items():
-            result = output if isinstance(output, Failure) else _load(self._build.incoming(output), sources[index])
+            result = (
+                output if isinstance(output, Failure) else _load(self._build.incoming(output), sources[index], flags)
+            )
             if not isinstance(result, InputError):
                 results[index] = result
             elif isinstance(output, str) and '"builtin.module"' in output:
@@ -267,19 +287,19 @@ class ExternalCompiler:
 _read = lru_cache(maxsize=256)(read_generic)
 
 
-def _load(output: str, source: Program) -> Program | Failure | InputError:
+def _resources(output: str | Failure) -> str:
+    """The resource section at the end of an output, if it has one."""
+    return "".join(output.partition("\n{-#")[1:]) if isinstance(output, str) else ""
+
+
+def _load(output: str, source: Program, flags: Flags) -> Program | Failure | InputError:
     if not output.strip():
         return Failure("invalid", "the compiler succeeded and printed nothing")
     try:
         module = _read(output)
     except InputError as error:
         return error
-    if any(entry == source.entry for entry, _ in functions(module)):
-        return Program(module, source.entry)
-    name = "@" + "::@".join(source.entry)
-    if source.function.attrs.get("sym_visibility", "public") != "public":
-        return Failure("rejected", f"{name} is not public, and the passes removed it")
-    return Failure("invalid", f"{name} is not in the compiler's output")
+    return find_function(source, module, flags)
 
 
 def _unloaded_dialect(result: Program | Failure) -> str | None:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 
 from mxfuzz.compiler.ir.ops import Program
+from mxfuzz.compiler.ir.resources import RESOURCE
 
 _PREFIX = re.compile(r"mxfuzz(\d+)_")
 _SYMBOL = re.compile(r'\bsym_name = "([^"]*)"')
@@ -18,7 +19,8 @@ def can_merge(program: Program, text: str) -> bool:
     plain = all(op.name == "memref.global" or (op.name == "func.func" and op.regions[0]) for op in ops)
     names = {op.attrs.get("sym_name") for op in ops}
     references = re.findall(r"@([\w$.]*)", text)
-    return bool(ops) and plain and not program.module.attrs and names.issuperset(references) and "mxfuzz" not in text
+    reserved = "mxfuzz" in text or RESOURCE in text
+    return bool(ops) and plain and not program.module.attrs and names.issuperset(references) and not reserved
 
 
 def merge(texts: Sequence[str]) -> str:

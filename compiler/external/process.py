@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import math
 import os
 import selectors
 import signal
+import stat
 import subprocess
 import tempfile
 import time
+import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -23,6 +26,12 @@ Pace = Callable[[bytearray], tuple[int, float]]
 _TICK = 0.04
 # The least share of wall time that counts against a process that is waiting for a core or a disk.
 _STARVED_SHARE = 0.02
+# After the child exits, a filter that it started may write for this many seconds more.
+_DRAIN_SECONDS = 0.5
+# Waits until our end of its stdin closes, which means that we died. It then kills what we would have killed.
+_GUARD = """read _
+for file in $(command -p grep -lsF "$1" /proc/[0-9]*/environ); do pid=${file#/proc/}; kill -9 "${pid%/*}"; done 2>&-
+kill -9 0"""
 
 
 @dataclass(frozen=True)
@@ -69,14 +78,55 @@ def _kill(groups: tuple[int, ...]) -> None:
             os.killpg(group, signal.SIGKILL)
 
 
+def _started_after(first: int) -> list[int]:
+    """The processes that may have started after the one with this id. Needs /proc."""
+    try:
+        wrapped = int(Path("/proc/loadavg").read_bytes().split()[-1]) < first
+        return [pid for pid in map(int, filter(str.isdigit, os.listdir("/proc"))) if pid > first or wrapped]
+    except OSError:
+        return []
+
+
+def _writes_to(pid: int, pipes: set[str]) -> bool:
+    """Whether a process has the writing end of one of these pipes. Our own children do not count: a fork copies it."""
+    if int(Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[1]) == os.getpid():
+        return False
+    links = Path(f"/proc/{pid}/fd").iterdir()
+    return any(os.readlink(link) in pipes and link.lstat().st_mode & stat.S_IWUSR for link in links)
+
+
+def _kill_detached(child: subprocess.Popen[bytes], variable: str) -> None:
+    """Kill the child's descendants that left its process group.
+
+    They are recognised by the environment variable that they inherit, or by holding the child's output open.
+    """
+    pipes = {f"pipe:[{os.fstat(stream.fileno()).st_ino}]" for stream in (child.stdout, child.stderr) if stream}
+    seen: set[int] = set()
+    # One of them may fork between a scan and its death, so scan until there are no more.
+    again = True
+    while again:
+        again = False
+        for pid in set(_started_after(child.pid)) - seen:
+            seen.add(pid)
+            with suppress(OSError):
+                if variable.encode() in Path(f"/proc/{pid}/environ").read_bytes() or _writes_to(pid, pipes):
+                    again = True
+                    os.kill(pid, signal.SIGKILL)
+
+
 @contextmanager
 def _spawn(command: Sequence[str], stdin: IO[bytes]) -> Iterator[tuple[subprocess.Popen[bytes], tuple[int, ...]]]:
-    """The child and its process groups. A guard leads the group, and kills it when our end of a pipe closes."""
+    """Start the child, and yield it with its process groups. It and its descendants are killed at the end.
+
+    A guard process leads the group, and does the killing if mxfuzz itself is killed.
+    """
+    variable = f"MXFUZZ_RUN_{uuid.uuid4().hex}"
+    # Symbolizing a stack dump triples the cost of a crash.
+    script = f'ulimit -c 0; export LLVM_DISABLE_SYMBOLIZATION=1 {variable}=1; exec "$@"'
     with (
-        subprocess.Popen(["/bin/sh", "-c", "read _; kill -9 0"], stdin=subprocess.PIPE, process_group=0) as guard,
+        subprocess.Popen(["/bin/sh", "-c", _GUARD, "sh", variable], stdin=subprocess.PIPE, process_group=0) as guard,
         subprocess.Popen(
-            # Symbolizing a stack dump triples the cost of a crash.
-            ["/bin/sh", "-c", 'ulimit -c 0; export LLVM_DISABLE_SYMBOLIZATION=1; exec "$@"', "sh", *command],
+            ["/bin/sh", "-c", script, "sh", *command],
             stdin=stdin,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
@@ -89,6 +139,7 @@ def _spawn(command: Sequence[str], stdin: IO[bytes]) -> Iterator[tuple[subproces
             yield child, groups
         finally:
             _kill(groups)
+            _kill_detached(child, variable)
 
 
 def _watch(
@@ -97,26 +148,32 @@ def _watch(
     """Collect the output until the child exits or passes a limit."""
     assert child.stdout and child.stderr
     step, step_start, exited = 0, 0.0, False
+    drain_until = math.inf
     with selectors.DefaultSelector() as pipes:
         pipes.register(child.stdout, selectors.EVENT_READ, stdout)
         pipes.register(child.stderr, selectors.EVENT_READ, stderr)
         while True:
+            last_read = time.monotonic() > drain_until
             ready = pipes.select(_TICK if pipes.get_map() and not exited else 0)
             for key, _ in ready:
-                data = os.read(key.fd, 1 << 16)
+                data = os.read(key.fd, 1 << 20 if last_read else 1 << 16)
                 key.data.extend(data)
                 if not data:
                     pipes.unregister(key.fileobj)
             if len(stdout) + len(stderr) > LIMITS.compiler_output_bytes:
                 return "output"
+            if last_read:
+                return None
             if not ready:
                 if exited:
                     return None
-                # What it left behind may hold the pipes open, so their end is not awaited.
+                # A descendant may hold the pipes open, so wait for the child and not for the end of the pipes.
                 with suppress(subprocess.TimeoutExpired):
                     child.wait(0 if pipes.get_map() else _TICK)
                     exited = True
-            if not exited and time.monotonic() - meter.wall >= _TICK:
+            if child.poll() is not None:
+                drain_until = min(drain_until, time.monotonic() + _DRAIN_SECONDS)
+            elif time.monotonic() - meter.wall >= _TICK:
                 meter.sample()
                 done, allowed = pace(stderr)
                 if done != step:

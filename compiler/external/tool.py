@@ -13,7 +13,10 @@ from mxfuzz.compiler.ir.errors import InputError
 from mxfuzz.compiler.ir.limits import LIMITS
 
 # Campaigns use the cores through processes, so the tool's threads would only add overhead.
-_COMMON = ("--mlir-print-op-generic", "--mlir-print-local-scope", "--mlir-disable-threading")
+_COMMON = ("--mlir-print-op-generic", "--mlir-disable-threading")
+# Local scope prints no aliases, which our reader needs. It also leaves out resources, so those take a second run.
+_LOCAL_SCOPE = "--mlir-print-local-scope"
+WITH_RESOURCES = f"{_LOCAL_SCOPE}=false"
 TRIVIAL = "func.func @f(%a: i32) -> i32 {\n  return %a : i32\n}\n"
 # A tool that fails only sometimes is still worth testing, so a question about the tool itself is asked again.
 _ATTEMPTS = 4
@@ -66,7 +69,7 @@ class Tool:
     checked: set[Flags] = field(default_factory=set)
 
     def command(self, flags: Flags) -> list[str]:
-        return [self.path, *flags, *_COMMON]
+        return [self.path, *flags, *_COMMON, *([] if WITH_RESOURCES in flags else [_LOCAL_SCOPE])]
 
     def run(self, data: bytes, flags: Flags, seconds: float) -> Finished:
         return run(self.command(flags), data, lambda _: (0, self.startup + seconds))

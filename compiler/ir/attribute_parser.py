@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
+from dataclasses import replace
+from types import MappingProxyType
 
 from mxfuzz.compiler.ir import attributes as a
 from mxfuzz.compiler.ir import types as t
 from mxfuzz.compiler.ir.affine import read_map
 from mxfuzz.compiler.ir.formats import F64
 from mxfuzz.compiler.ir.literals import float_bits, overflows
+from mxfuzz.compiler.ir.resources import ALIGNMENT_BYTES, blob_name
 from mxfuzz.compiler.ir.scanner import STRING
 from mxfuzz.compiler.ir.type_parser import TypeParser
 
@@ -20,11 +24,14 @@ _LITERAL = re.compile(
 _NAME = re.compile(r"#[A-Za-z_][\w$.-]*", re.ASCII)
 _BLOB = re.compile(r'"0x(?:[0-9A-Fa-f]{2})++"')
 _SPACING = re.compile(rf"({STRING.pattern})|\s*+(,)\s*+|\s++")
-_OPAQUE = frozenset({"affine_set", "dense_resource", "sparse", "distinct", "loc"})
+_OPAQUE = frozenset({"affine_set", "sparse", "distinct", "loc"})
 Entries = dict[str, a.Attribute]
 
 
 class AttributeParser(TypeParser):
+    # The data of the text's `dense_resource` constants, by name.
+    blobs: Mapping[str, bytes] = MappingProxyType({})
+
     def attribute(self) -> a.Attribute:
         start = self.pos
         if self.peek('"'):
@@ -54,6 +61,10 @@ class AttributeParser(TypeParser):
             return self._array()
         if self.accept("dense"):
             return self._dense(start)
+        if self.accept("dense_resource"):
+            name = self.balanced()
+            self.expect(":")
+            return self.resource(name, self.type())
         if self.peek("strided"):
             return a.OpaqueAttr(str(self._strided()))
         if (word := self.next_word()) in _OPAQUE:
@@ -106,7 +117,7 @@ class AttributeParser(TypeParser):
         return entries
 
     def location(self) -> None:
-        """Pass a `loc(...)`, if it is there."""
+        """Skip a `loc(...)`, if it is there."""
         if self.accept("loc"):
             self.balanced("(")
 
@@ -145,7 +156,10 @@ class AttributeParser(TypeParser):
         elif "." in literal:
             # MLIR, too, reads a double and then rounds it to the format.
             value = float(literal)
-            if isinstance(type_, t.FloatType) and (type_.signed or value >= 0) and not overflows(value, type_):
+            if isinstance(type_, t.FloatType) and not overflows(value, type_):
+                if value < 0 and not type_.signed:
+                    # MLIR's folders make such E8M0 constants. It stores one with the top bit set, like a sign bit.
+                    return float_bits(-value, type_) | 1 << (type_.width - 1)
                 return float_bits(value, type_)
         elif is_float and not literal.startswith("0x"):
             raise self.error(f"a literal of type {type_} needs a decimal point, or its bits in hexadecimal", start)
@@ -180,8 +194,22 @@ class AttributeParser(TypeParser):
         found = self.dense_at(opener + 1, shaped, shaped is not type_) if isinstance(shaped, t.Elementwise) else None
         return found or a.OpaqueAttr(f"dense<{body}> : {type_}")
 
+    def resource(self, name: str, type_: t.Type) -> a.Attribute:
+        """The constant `dense_resource<name> : type_`. It is elided if the text has no data of that name."""
+        blob = self.blobs.get(name.strip().strip('"'))
+        if blob is None:
+            return a.OpaqueAttr(f"{a.ELIDED} : {type_}")
+        shaped, data = self.tensors.get(type_, type_), blob[ALIGNMENT_BYTES:]
+        if isinstance(shaped, t.Elementwise) and isinstance(shaped.element, t.Scalar):
+            width = shaped.element.width
+            if data and width <= _WIDEST and len(data) == shaped.size * ((width + 7) // 8):
+                return replace(
+                    a.dense(tuple(_unpack(data, shaped.size, width)), shaped, shaped is not type_), resource=True
+                )
+        return a.OpaqueAttr(f"dense_resource<{blob_name(blob)}> : {type_}", blob)
+
     def dense_at(self, pos: int, type_: t.Elementwise, tensor: bool) -> a.Dense | None:
-        """The literal at an earlier place, now that its type is known. None if its elements are not modelled."""
+        """Read the literal at `pos`, whose type came after it. None if its elements are not modelled."""
         element, end = type_.element, self.pos
         if not isinstance(element, t.Scalar) or element.width > _WIDEST or not type_.size:
             return None

@@ -27,12 +27,14 @@ class Number:
 class Dense:
     """Bit patterns, row-major. A splat holds one, and only a splat does: build it with `dense`.
 
-    A `tensor` type, as on `memref.global`, is a `VectorType` with `tensor` set.
+    A `tensor` type, as on `memref.global`, is a `VectorType` with `tensor` set. `resource` is set for a
+    `dense_resource`, which passes may treat differently from `dense`.
     """
 
     bits: tuple[int, ...]
     type: Elementwise
     tensor: bool = False
+    resource: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,9 +72,10 @@ class DialectAttr:
 
 @dataclass(frozen=True, slots=True)
 class OpaqueAttr:
-    """Any other attribute, kept as written."""
+    """Any other attribute, kept as written. `blob` is the data of a `dense_resource` that we cannot decode."""
 
     spelling: str
+    blob: bytes = b""
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,9 +115,20 @@ Attribute: TypeAlias = (
 )
 
 UNIT = Unit()
+ELIDED = "dense_resource<__elided__>"
 TRUE, FALSE = Number(1, IntType(1)), Number(0, IntType(1))
-# How `static_offsets` and its kin mark an entry that an operand gives.
+# How `static_offsets` and similar attributes mark an entry that an operand gives.
 DYNAMIC = -(1 << 63)
+
+
+def is_unread_resource(value: Attribute | None) -> bool:
+    return isinstance(value, OpaqueAttr) and value.spelling.startswith("dense_resource<")
+
+
+def elided_note(value: Attribute | None) -> str:
+    """The end of a message about a constant that cannot be evaluated, if the cause is that its data is missing."""
+    elided = isinstance(value, OpaqueAttr) and value.spelling.startswith(ELIDED)
+    return ", a dense_resource whose data is elided or not in the file" if elided else ""
 
 
 def to_signed(bits: int, width: int) -> int:

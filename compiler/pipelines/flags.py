@@ -44,7 +44,7 @@ class _Step(NamedTuple):
     anchors: tuple[str, ...] = ()
 
 
-def _arguments(flags: Flags) -> Iterator[tuple[str, str, Flags]]:
+def arguments(flags: Flags) -> Iterator[tuple[str, str, Flags]]:
     """The name, the value and the spelling of each option. What is no option has no name."""
     rest = iter(flags)
     for flag in rest:
@@ -87,12 +87,12 @@ def _pipeline(text: str, anchors: tuple[str, ...] = ()) -> Iterator[_Step]:
 
 def _parse(flags: Flags) -> tuple[Flags, list[_Step]]:
     """The settings and the passes."""
-    arguments = list(_arguments(flags))
+    given = list(arguments(flags))
     # The tool takes either one pipeline or single passes, never both.
-    textual = any(name in _PIPELINE for name, _, _ in arguments)
+    textual = any(name in _PIPELINE for name, _, _ in given)
     settings: list[str] = []
     steps: list[_Step] = []
-    for name, value, spelling in arguments:
+    for name, value, spelling in given:
         # The value of a pass starts with the name of one of its options.
         plain_value = re.fullmatch(r"true|false|-?\d+", value)
         if name in _PIPELINE:
@@ -140,7 +140,7 @@ def split_passes(flags: Flags) -> list[Flags]:
 def join_passes(parts: Sequence[Flags]) -> Flags:
     """Flags that run the parts one after another."""
     parsed = [_parse(part) for part in parts]
-    settings = dict.fromkeys(spelling for options, _ in parsed for _, _, spelling in _arguments(options))
+    settings = dict.fromkeys(spelling for options, _ in parsed for _, _, spelling in arguments(options))
     return sum(settings, ()) + _spell([step for _, steps in parsed for step in steps])
 
 
@@ -169,7 +169,7 @@ def chipset(flags: Flags) -> str | None:
 
 def clean_flags(flags: Flags) -> Flags:
     """Without file names and the options that only steer input and output."""
-    kept = (spelling for name, _, spelling in _arguments(flags) if name and not _INPUT_OUTPUT.fullmatch(name))
+    kept = (spelling for name, _, spelling in arguments(flags) if name and not _INPUT_OUTPUT.fullmatch(name))
     return sum(kept, ())
 
 
@@ -205,7 +205,7 @@ def require_safe(flags: Flags, features: Collection[str] | None = None) -> None:
     """
     settings, steps = _parse(flags)
     refused = [found for step in steps for found in _vet(step)]
-    for name, value, spelling in _arguments(settings):
+    for name, value, spelling in arguments(settings):
         if not (_HARMLESS_SETTING.fullmatch(name) and _VALUE.fullmatch(value)):
             refused.append(" ".join(spelling))
     refused += [flag for flag in flags if flag.startswith("@") or "\0" in flag]

@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from mxfuzz.compiler.interface import Compiler, Failure
+from mxfuzz.compiler.interface import Compiler
 from mxfuzz.compiler.ir.errors import InputError
 from mxfuzz.compiler.ir.ops import Program
 from mxfuzz.compiler.pipelines.flags import require_safe
-from mxfuzz.compiler.pipelines.litfile import run_lines
+from mxfuzz.compiler.pipelines.litfile import RunLine, Unfollowed, run_lines
 from mxfuzz.compiler.pipelines.stock import Pipeline
 from mxfuzz.fuzz.checking.proof import MOST_BITS, Enumeration, Progress, prove
 from mxfuzz.fuzz.checking.sampling import judge_samples
-from mxfuzz.fuzz.checking.sources import read_programs
+from mxfuzz.fuzz.checking.sources import LoweredFile, programs_in, read_as_run_line, read_modules, read_programs
 from mxfuzz.fuzz.common.files import read_bytes
 from mxfuzz.fuzz.common.workers import Workers
 from mxfuzz.fuzz.judging.data import parse_inputs, require_within_limits
@@ -44,22 +43,46 @@ class Checker:
     progress: Progress | None = None
     cases: list[Case] = field(default_factory=list)
 
-    def run_line_pipelines(self, path: Path) -> list[Pipeline]:
-        """They may come from a stranger, so they are held to what a case may name."""
-        found = run_lines(read_bytes(path).decode(errors="replace"))
+    def run_line_pipelines(self, path: Path) -> tuple[list[tuple[RunLine, Pipeline]], list[Unfollowed]]:
+        """The pipelines of the file's RUN lines, and the lines that cannot be checked.
+
+        The file may come from a stranger, so a line may only name the flags that a saved case may.
+        """
+        found = run_lines(read_bytes(path).decode(errors="replace"), path.name, Path(self.compiler.name).name)
         if not found:
             raise InputError(f"{path}: no passes to check: give them after --, with --pipeline, or in a RUN line")
-        try:
-            for flags in found:
-                require_safe(flags, self.compiler.features)
-            return [pipeline_of(flags, self.compiler) for flags in found]
-        except InputError as error:
-            raise InputError(f"{path}: RUN line: {error}") from error
+        pipelines, refused = [], []
+        for run in found:
+            if isinstance(run, RunLine):
+                try:
+                    require_safe(run.flags, self.compiler.features)
+                    pipelines.append((run, pipeline_of(run.flags, self.compiler)))
+                except InputError as error:
+                    refused.append(Unfollowed(run.line, str(error)))
+        if len(refused) == len(found):
+            raise InputError(f"{path}:{refused[0].line}: RUN line: {refused[0].reason}")
+        unfollowed = [*refused, *(run for run in found if isinstance(run, Unfollowed))]
+        return pipelines, sorted(unfollowed, key=lambda run: run.line)
 
     def check_file(self, path: Path, pipelines: Sequence[Pipeline] = ()) -> list[Result]:
-        """By default through the passes of the file's RUN lines."""
-        programs = read_programs(path, self.compiler, self.function)
-        return [r for p in pipelines or self.run_line_pipelines(path) for r in self.check_programs(programs, p)]
+        """Check each function through each pipeline. Without pipelines, use those of the file's RUN lines."""
+        if pipelines:
+            programs = read_programs(path, self.compiler, self.function)
+            return [result for pipeline in pipelines for result in self.check_programs(programs, pipeline)]
+        try:
+            runs, unfollowed = self.run_line_pipelines(path)
+        except InputError:
+            read_programs(path, self.compiler)  # A file that is not MLIR is the more useful complaint.
+            raise
+        results = [
+            Result(f"RUN line {run.line}", Verdict.UNSUPPORTED, message=f"not followed: {run.reason}")
+            for run in unfollowed
+        ]
+        markers = dict.fromkeys(run.marker for run, _ in runs)
+        by_marker = {marker: read_as_run_line(path, self.compiler, marker, self.function) for marker in markers}
+        for run, pipeline in runs:
+            results += self.check_programs(by_marker[run.marker], pipeline)
+        return results
 
     def check_programs(self, programs: Sequence[Program | Result], pipeline: Pipeline) -> Iterator[Result]:
         subject = Subject(self.compiler, pipeline, semantics_of(pipeline, self.target, self.readings))
@@ -70,22 +93,16 @@ class Checker:
             yield replace(result, flags=pipeline.flags)
 
     def check_against(self, path: Path, lowered_path: Path) -> list[Result]:
-        """Functions of one name are paired in order."""
-        targets: dict[str, list[Program | Failure]] = defaultdict(list)
-        for item in read_programs(lowered_path, self.compiler):
-            if isinstance(item, Program):
-                targets[item.entry[-1]].append(item)
-            else:
-                targets[item.function].append(Failure("rejected", item.message))
-        semantics, results = semantics_of(None, self.target, self.readings), []
-        for source in read_programs(path, self.compiler, self.function):
-            if isinstance(source, Result):
-                results.append(source)
-                continue
-            name = source.entry[-1]
-            target = targets[name].pop(0) if targets[name] else Failure("invalid", f"@{name} is not in {lowered_path}")
-            results.append(self._check(Lowered(source, target, semantics), None))
-        return results
+        """Check each function against its counterpart in a file that is already lowered."""
+        modules = read_modules(path, self.compiler)
+        lowered = LoweredFile(lowered_path, self.compiler, modules)
+        semantics = semantics_of(None, self.target, self.readings)
+        return [
+            source
+            if isinstance(source, Result)
+            else self._check(Lowered(source, lowered.take(source), semantics), None)
+            for source in programs_in(modules, path, self.function)
+        ]
 
     def _check(self, lowered: Lowered, triage: Triage | None) -> Result:
         name, types = lowered.source.entry[-1], [argument.type for argument in lowered.source.body.args]

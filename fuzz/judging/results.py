@@ -79,6 +79,11 @@ class Result:
     wrong_inputs: Mapping[str, int] = field(default_factory=dict)
     flags: Flags = ()
 
+    @property
+    def label(self) -> str:
+        """The function as MLIR spells it. The result for a RUN line that was not followed names that line."""
+        return self.function if self.function.startswith("RUN line ") else f"@{self.function}"
+
     @staticmethod
     def of(comparison: Comparison) -> Result:
         """`agrees`, `divergent` or `undefined`. Raises `Unsupported`."""

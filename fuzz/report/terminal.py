@@ -37,7 +37,7 @@ def _details(example: Counterexample | None, readings: tuple[str, ...], message:
 
 def result_text(result: Result, label: str = "") -> str:
     verdict = result.verdict
-    head = f"{label or '@' + result.function}: {verdict}"
+    head = f"{label or result.label}: {verdict}"
     if verdict.passes and result.inputs_tried:
         head += f" {'on all' if verdict is Verdict.PROVED else 'on'} {counted(result.inputs_tried, 'input')}"
     lines = _details(result.counterexample, result.readings, result.message)

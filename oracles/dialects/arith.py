@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from mxfuzz.compiler.ir.attributes import Attribute, Dense, Number
+from mxfuzz.compiler.ir.attributes import Attribute, Dense, Number, elided_note
 from mxfuzz.compiler.ir.types import MemRefType, Type, shape_of
 from mxfuzz.oracles.machine.control import Machine
 from mxfuzz.oracles.machine.registry import Kernel, Spec, meaning, width_of
@@ -35,7 +35,7 @@ Binary = Callable[[Array, Array], Array]
 def constant_lanes(value: Attribute | None, type_: Type) -> Lanes:
     width, shape = width_of(type_), shape_of(type_)
     if not isinstance(value, Number | Dense):
-        raise Unsupported(f"this constant of type {type_}")
+        raise Unsupported(f"this constant of type {type_}{elided_note(value)}")
     if isinstance(value, Number) or len(value.bits) == 1:
         return full(value.bits if isinstance(value, Number) else value.bits[0], width, shape)
     return Lanes(np.array(value.bits, dtype(width)).reshape(*shape, 1))

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from mxfuzz.compiler.ir.attributes import Attribute, Dense, Number
+from mxfuzz.compiler.ir.attributes import Attribute, Dense, Number, elided_note
 from mxfuzz.compiler.ir.ops import Form
 from mxfuzz.compiler.ir.types import ArrayType, FloatType, LlvmFunctionType, PointerType, StructType, Type, shape_of
 from mxfuzz.oracles.abi.calls import recast
@@ -117,7 +117,7 @@ def undef(spec: Spec) -> Kernel:
 def constant_value(value: Attribute | None, type_: Type) -> Runtime:
     """An integer attribute may have another width than its op, and is then sign-extended."""
     if not isinstance(value, Number | Dense):
-        raise Unsupported(f"this constant of type {type_}")
+        raise Unsupported(f"this constant of type {type_}{elided_note(value)}")
     if isinstance(value, Number) and (shape_of(type_) or not isinstance(value.type, FloatType)):
         return full(value.signed, width_of(type_), shape_of(type_))
     return recast(arith.constant_lanes(value, value.type), value.type, type_)

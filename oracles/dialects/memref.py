@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from mxfuzz.compiler.ir.attributes import Dense, Symbol, Unit
+from mxfuzz.compiler.ir.attributes import Dense, Symbol, Unit, elided_note
 from mxfuzz.compiler.ir.custom.dialects.memref import ATOMIC_KINDS
 from mxfuzz.compiler.ir.limits import LIMITS
 from mxfuzz.compiler.ir.ops import Op
@@ -82,7 +82,7 @@ def realloc(spec: Spec) -> Kernel:
 def _initialized(m: Machine, definition: Op, type_: MemRefType) -> View:
     value = definition.attrs.get("initial_value")
     if not isinstance(value, Dense | Unit | None):
-        raise Unsupported(f"this form of 'initial_value' on {definition.name}")
+        raise Unsupported(f"this form of 'initial_value' on {definition.name}{elided_note(value)}")
     with m.only(np.ones(m.batch, bool)):
         view = _new(m, type_, shared=True)
         if isinstance(value, Dense):

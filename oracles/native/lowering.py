@@ -139,7 +139,7 @@ def lower(tools: Toolchain, programs: Sequence[Program]) -> list[Op | NotNative]
     """Each as a module of llvm ops."""
     if not programs:
         return []
-    text = "// -----\n".join(print_generic(make_module(payload(program))) for program in programs)
+    text = "// -----\n".join(print_generic(make_module(payload(program)), resources=False) for program in programs)
     done = call(
         [tools.opt, *TO_LLVM, "--split-input-file", "--mlir-print-op-generic", "--mlir-print-local-scope"], text
     )

@@ -75,7 +75,7 @@ class Report:
     def __str__(self) -> str:
         lines, flags = [], None
         for result in self.results:
-            if result.flags != flags:
+            if result.flags and result.flags != flags:
                 lines.append(printable(f"Passes: {shlex.join(result.flags)}"))
             lines.append(str(result))
             flags = result.flags

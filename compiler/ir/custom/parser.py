@@ -19,6 +19,7 @@ from mxfuzz.compiler.ir.custom.verifier import ISOLATED, VerifyError, verify
 from mxfuzz.compiler.ir.errors import ParseError
 from mxfuzz.compiler.ir.limits import LIMITS
 from mxfuzz.compiler.ir.ops import Block, Form, Op, Region, Value
+from mxfuzz.compiler.ir.resources import read_blobs
 from mxfuzz.compiler.ir.scanner import WORD, suggestion
 from mxfuzz.compiler.ir.types import Elementwise, FunctionType, IntType, MemRefType, Type
 
@@ -41,6 +42,7 @@ class _Scope:
 class Parser(AttributeParser):
     def __init__(self, text: str, file: str, first_line: int) -> None:
         super().__init__(text, file, first_line)
+        self.blobs = read_blobs(text)
         self.scope = _Scope()
         # Each block of the current region, and where it was first named.
         self.labels: dict[str, tuple[Block, int]] = {}

@@ -12,14 +12,15 @@ from mxfuzz.compiler.ir.custom.verifier import check_op
 from mxfuzz.compiler.ir.generic.printer import Printer
 from mxfuzz.compiler.ir.literals import float_bits, float_value
 from mxfuzz.compiler.ir.ops import FUNCTIONS, Block, Op, Region, Value
+from mxfuzz.compiler.ir.resources import with_resources
 from mxfuzz.compiler.ir.types import FloatType, Scalar
 
 _SHORT_NAMES = {"builtin.module": "module", "func.return": "return"}
 
 
 class CustomPrinter(Printer):
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, resources: bool = False) -> None:
+        super().__init__(resources)
         self.argument_count = 0
 
     def name(self, value: Value) -> str:
@@ -54,7 +55,7 @@ class CustomPrinter(Printer):
         if op.name not in FUNCTIONS:
             return self._op(op)
         # Each function numbers its values and blocks from 0.
-        inner = CustomPrinter()
+        inner = CustomPrinter(self.resources)
         inner.indent = self.indent
         return inner._op(op)
 
@@ -76,4 +77,6 @@ def print_custom(op: Op) -> str:
     """A module with no name or attributes is left implicit, unless it holds only another module."""
     inner = list(op.children())
     implicit = op.name == "builtin.module" and not op.attrs and [child.name for child in inner] not in ([], [op.name])
-    return "".join(map(CustomPrinter().statement, inner if implicit else [op]))
+    whole = op.name == "builtin.module"
+    text = "".join(map(CustomPrinter(resources=whole).statement, inner if implicit else [op]))
+    return with_resources(text, op) if whole else text

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from mxfuzz.compiler.ir import attributes as a
 from mxfuzz.compiler.ir.ops import Block, Form, Op, Region, Value
+from mxfuzz.compiler.ir.resources import blob_name, blob_of, with_resources
 from mxfuzz.compiler.ir.types import I1, FloatType, FunctionType, Scalar, Type
 
 _BARE = re.compile(r"[A-Za-z_][\w$.]*", re.ASCII)
@@ -24,7 +25,10 @@ def identifier(name: str) -> str:
 class Printer:
     """Prints generic syntax. A subclass overrides `op` and `literal` to print custom syntax."""
 
-    def __init__(self) -> None:
+    def __init__(self, resources: bool = False) -> None:
+        # Without `resources`, a `dense_resource` is printed as `dense`, which needs no section after the module.
+        self.resources = resources
+        self._memo_key = (type(self), resources)
         self.names: dict[Value, str] = {}
         self.labels: dict[Block, str] = {}
         self.indent = ""
@@ -43,8 +47,8 @@ class Printer:
         return f"{self.indent}{results}{self.op(op)}\n"
 
     def op(self, op: Op) -> str:
-        """The op from its name on."""
-        key = type(self)
+        """The text of an op, without its results."""
+        key = self._memo_key
         if (parts := op.form.memo.get(key)) is None:
             parts = op.form.memo[key] = self._parts(op.form)
         name, properties, tail = parts
@@ -96,9 +100,12 @@ class Printer:
                 return self.literal(bits, type_) + ("" if type_ is I1 else f" : {type_}")
             case a.Dense(bits, type_, tensor):
                 assert isinstance(type_.element, Scalar)
+                shaped = "tensor" + type_.text.removeprefix("vector") if tensor else type_
+                if value.resource and self.resources:
+                    return f"dense_resource<{blob_name(blob_of(value))}> : {shaped}"
                 literals = [self.literal(lane, type_.element) for lane in bits]
                 body = "".join(literals) if len(bits) < 2 else _nest(literals, type_.shape)
-                return f"dense<{body}> : {'tensor' + type_.text.removeprefix('vector') if tensor else type_}"
+                return f"dense<{body}> : {shaped}"
             case a.IntArray(values, width):
                 items = [("false", "true")[bool(v)] if width == 1 else str(v) for v in values]
                 return f"array<i{width}{': ' if items else ''}{', '.join(items)}>"
@@ -125,7 +132,7 @@ def _nest(literals: Sequence[str], shape: tuple[int, ...]) -> str:
 
 
 def _affine(expr: a.AffineExpr, least: int = 0) -> str:
-    """In brackets if its operator binds less tightly than `least`: `+` is 0 and the others are 1."""
+    """Print an expression, in brackets if its precedence is below `least`: `+` has 0 and the others 1."""
     if isinstance(expr, a.AffineBinary):
         level = int(expr.operator != "+")
         text = f"{_affine(expr.left, level)} {expr.operator} {_affine(expr.right, level + 1)}"
@@ -133,5 +140,8 @@ def _affine(expr: a.AffineExpr, least: int = 0) -> str:
     return str(expr) if isinstance(expr, int) else f"{expr.kind}{expr.position}"
 
 
-def print_generic(op: Op) -> str:
+def print_generic(op: Op, resources: bool = True) -> str:
+    """A module keeps its `dense_resource` constants, unless `resources` is off. Any other op gets them as `dense`."""
+    if resources and op.name == "builtin.module":
+        return with_resources(Printer(resources=True).statement(op), op)
     return Printer().statement(op)

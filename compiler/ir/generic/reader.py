@@ -7,7 +7,7 @@ operands, and the rest of it is parsed once and then looked up. Text that people
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import TypeVar
 
@@ -15,6 +15,7 @@ from mxfuzz.compiler.ir.attribute_parser import AttributeParser, Entries
 from mxfuzz.compiler.ir.errors import ParseError
 from mxfuzz.compiler.ir.limits import LIMITS
 from mxfuzz.compiler.ir.ops import Block, Form, Op, Region, Value
+from mxfuzz.compiler.ir.resources import RESOURCE, read_blobs
 from mxfuzz.compiler.ir.types import FunctionType, Type
 
 _T = TypeVar("_T")
@@ -26,8 +27,9 @@ _RESULTS = re.compile(r" *(?:%[\w$.-]+(?::[0-9]{1,6})?(?:, %[\w$.-]+)* = )?")
 _LABEL = re.compile(r"\^[\w$.-]+")
 
 
-def _whole(text: str, read: Callable[[AttributeParser], _T]) -> _T:
+def _whole(text: str, read: Callable[[AttributeParser], _T], blobs: Mapping[str, bytes] | None = None) -> _T:
     parser = AttributeParser(text)
+    parser.blobs = blobs or {}
     found = read(parser)
     parser.location()
     if not parser.at_end():
@@ -35,7 +37,7 @@ def _whole(text: str, read: Callable[[AttributeParser], _T]) -> _T:
     return found
 
 
-# Forms are many more than the types that they have.
+# Many forms share one type, so types have a cache of their own.
 @lru_cache(maxsize=_MOST_FORMS)
 def _type(text: str) -> FunctionType:
     return _whole(text, AttributeParser.function_type)
@@ -45,18 +47,19 @@ def _attributes(parser: AttributeParser) -> tuple[str, Entries, Entries]:
     return parser.string(), parser.properties(), parser.dictionary() if parser.peek("{") else {}
 
 
-def _form(name: str, tail: str) -> Form:
-    """`name` lacks its opening quote, and `tail` is what follows the operands but for successors and regions."""
+def _form(name: str, tail: str, blobs: Mapping[str, bytes]) -> Form:
+    """Parse and cache a form. `name` has no opening quote. `tail` is the text after the operands, without regions."""
     if form := _FORMS.get((name, tail)):
         return form
     before, colon, after = tail.rpartition(" : (")
     if not colon:
         raise _Malformed("expected the op's type")
-    (op_name, properties, others), type_ = _whole(f'"{name}{before}', _attributes), _type(f"({after}")
+    (op_name, properties, others), type_ = _whole(f'"{name}{before}', _attributes, blobs), _type(f"({after}")
     form = Form.of(op_name, type_.inputs, type_.results, properties | others, frozenset(others))
     if len(_FORMS) >= _MOST_FORMS:
         _FORMS.clear()
-    if len(name) + len(tail) <= _LONGEST_KEY:
+    # The name of a resource means other data in another text.
+    if len(name) + len(tail) <= _LONGEST_KEY and RESOURCE not in tail:
         _FORMS[name, tail] = form
     return form
 
@@ -66,10 +69,11 @@ class _Malformed(Exception):
 
 
 class _Reader:
-    def __init__(self, lines: Iterator[str]) -> None:
-        self.lines = lines
-        # In order of definition, so that a region's own are the last.
+    def __init__(self, lines: Iterator[str], blobs: Mapping[str, bytes]) -> None:
+        self.lines, self.blobs = lines, blobs
+        # In order of definition, so that a region's values can be popped when it ends.
         self.values: dict[str, Value] = {}
+        # Values that were used before their definition.
         self.awaited: dict[str, Value] = {}
 
     def region(self, depth: int) -> tuple[Region, str]:
@@ -134,7 +138,7 @@ class _Reader:
             if not closing.startswith("})"):
                 raise _Malformed("expected the end of a region")
             tail = opening[:-3] + closing[2:]
-        form = _form(name, tail)
+        form = _form(name, tail, self.blobs)
         operands = self.operands(names, form.operands)
         return Op(form, operands, self.results(results, form.results), regions or (), successors)
 
@@ -190,8 +194,9 @@ class _Reader:
 def read_generic(text: str) -> Op:
     """The `builtin.module` that a compiler printed. Raises `ParseError` for anything else."""
     # Resources, such as the data of `dense_resource`, follow the module.
-    lines = text.partition("\n{-#")[0].split("\n")
-    reader = _Reader(iter(lines))
+    module = text.partition("\n{-#")[0]
+    lines = module.split("\n")
+    reader = _Reader(iter(lines), read_blobs(text[len(module) :]))
     try:
         blocks, closing = reader.region(0)
         if closing or [[op.name for op in block.ops] for block in blocks] != [["builtin.module"]]:

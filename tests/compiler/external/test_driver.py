@@ -165,15 +165,15 @@ def test_a_misbehaving_compiler_never_succeeds(fake, fault, kind):
 
 
 def test_the_compiler_judges_all_output_that_we_cannot_read_in_one_process(fake, processes):
-    """It accepts a negative number in an unsigned float type, and our reader does not."""
-    unreadable = "/arith.constant/s/}> :/}> {a.b = -0.5 : f8E8M0FNU} :/"
+    """It accepts a number that overflows its float type, and our reader does not."""
+    unreadable = "/arith.constant/s/}> :/}> {a.b = 1.0e9 : f16} :/"
     compiler = fake(f"opt | sed '{unreadable}; s/arith.muli/arith.mulf/'")
     programs = [adding(number, "arith.muli" if number % 2 else "arith.addi") for number in range(12)]
     processes.clear()
     results = compiler.compile(programs, ("--cse",))
     assert kinds(results) == {number: "invalid" if number % 2 else "rejected" for number in range(12)}
-    assert "does not fit in f8E8M0FNU" in results[0].message
-    assert results[1].message.startswith("error: 'arith.mulf' op") and "f8E8M0FNU" not in results[1].message
+    assert "does not fit in f16" in results[0].message
+    assert results[1].message.startswith("error: 'arith.mulf' op") and "f16" not in results[1].message
     assert len(processes) == 2
 
 

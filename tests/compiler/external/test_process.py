@@ -54,8 +54,28 @@ def test_children_are_not_left_behind(ending):
     assert_ends(int(shell(f"sleep 100 & echo $!; {ending}", 0.5).stdout))
 
 
-def test_the_compiler_dies_when_we_are_killed(tmp_path):
-    script = f"sleep 100 & echo $! > {tmp_path}/pid; kill -9 $PPID; wait"
+def detached(launcher, folder, work="exec sleep 100"):
+    """A script that starts a process through `launcher`, and goes on once that has written its id to a file."""
+    return f"({launcher} sh -c 'echo $$ > {folder}/pid; {work}' &); until [ -s {folder}/pid ]; do sleep 0.01; done"
+
+
+@pytest.mark.parametrize("ending", ["exit 0", "sleep 100"])
+@pytest.mark.parametrize("launcher", ["setsid", ">/dev/null 2>&1 setsid", "env -i setsid"])
+def test_a_child_in_its_own_session_is_not_left_behind(tmp_path, launcher, ending):
+    done = shell(f"{detached(launcher, tmp_path)}; {ending}", 0.5)
+    assert done.exceeded == (None if ending == "exit 0" else "time")
+    assert_ends(int((tmp_path / "pid").read_text()))
+
+
+def test_a_detached_child_that_keeps_writing_does_not_hold_up_the_result(tmp_path):
+    done = shell(f"{detached('setsid', tmp_path, 'while :; do echo >&2; sleep 0.005; done')}; echo done")
+    assert (done.stdout, done.code, done.exceeded) == ("done\n", 0, None)
+    assert_ends(int((tmp_path / "pid").read_text()))
+
+
+@pytest.mark.parametrize("launcher", ["", "setsid"])
+def test_the_compiler_dies_when_we_are_killed(tmp_path, launcher):
+    script = f"{detached(launcher, tmp_path)}; kill -9 $PPID; sleep 100"
     code = (
         f"from mxfuzz.compiler.external.process import run; run(['/bin/sh', '-c', {script!r}], b'', lambda _: (0, 99))"
     )

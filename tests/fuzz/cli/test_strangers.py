@@ -13,7 +13,7 @@ from mxfuzz.compiler.ir.limits import LIMITS
 ROOT = Path(__file__).parents[3]
 FROZEN = ROOT / "tests/fuzz/frozen"
 BUILTIN = ("--compiler", "builtin")
-SOURCE = """// RUN: mlir-opt %s \\
+SOURCE = """// RUN: mlir-opt %s --split-input-file \\
 // RUN:   --arith-expand=include-bf16=true
 func.func @f(%x: bf16) -> f32 {
   %0 = arith.extf %x : bf16 to f32

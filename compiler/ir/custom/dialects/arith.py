@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from mxfuzz.compiler.ir.attribute_parser import AttributeParser
-from mxfuzz.compiler.ir.attributes import Attribute, Dense, Number, OpaqueAttr
+from mxfuzz.compiler.ir.attributes import Attribute, Dense, Number, OpaqueAttr, is_unread_resource
 from mxfuzz.compiler.ir.custom.attribute_kinds import ANY, FASTMATH, OVERFLOW, ROUNDING, UNIT, Attr, numbered
 from mxfuzz.compiler.ir.custom.declaration import Decl, View, bools, need, table
 from mxfuzz.compiler.ir.custom.syntax import Parts, Piece, Shown
@@ -127,6 +127,8 @@ def _read_constant(p: Parser, parts: Parts) -> None:
 
 def _check_constant(view: View) -> None:
     value, result = view.attrs["value"], view["result"]
+    if is_unread_resource(value):
+        return
     need(isinstance(value, Number | Dense) and _type_of(value) is result, f"the value must be a literal of {result}")
     need(not isinstance(value, Dense) or len(value.bits) in (1, result.size), f"the value does not fill {result}")
 

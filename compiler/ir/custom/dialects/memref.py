@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from mxfuzz.compiler.ir.affine import read_map
-from mxfuzz.compiler.ir.attributes import DYNAMIC, UNIT, AffineVar, Attribute, Dense
+from mxfuzz.compiler.ir.attributes import DYNAMIC, UNIT, AffineVar, Attribute, Dense, is_unread_resource
 from mxfuzz.compiler.ir.custom import attribute_kinds as kinds
 from mxfuzz.compiler.ir.custom.declaration import Decl, Invalid, Lookup, View, need, rule, shaped, table
 from mxfuzz.compiler.ir.custom.syntax import Parts, Piece, Shown
@@ -168,6 +168,12 @@ def _read_contents(p: Parser, parts: Parts) -> None:
     if p.accept("uninitialized"):
         parts.attrs["initial_value"] = UNIT
         return
+    if p.accept("dense_resource"):
+        name = p.balanced()
+        tensor = type(p)(f"tensor{_contents_type(type_).text.removeprefix('vector')}", p.file, 1)
+        tensor.blobs = p.blobs
+        parts.attrs["initial_value"] = tensor.resource(name, tensor.type())
+        return
     p.expect("dense")
     opener, _ = p.pos, p.balanced()
     contents = p.dense_at(opener + 1, _contents_type(type_), True)
@@ -185,6 +191,8 @@ def _write_contents(w: CustomPrinter, shown: Shown) -> str:
 
 def _check_global(view: View) -> None:
     wanted, value = _contents_type(view.attrs["type"]), view.attrs.get("initial_value", UNIT)
+    if is_unread_resource(value):
+        return
     need(value == UNIT or (isinstance(value, Dense) and value.type is wanted), "the contents are not of its type")
 
 
