@@ -1,14 +1,10 @@
 """The pytest plugin: case folders and `.mlir` files as tests.
 
-pytest loads it in every run, so it imports little, and has `mxfuzz.pytest_worker` do the work.
+pytest loads it in every run, so it imports the rest of mxfuzz only when one of its tests runs.
 """
 
 from __future__ import annotations
 
-import json
-import subprocess
-import sys
-from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -21,8 +17,6 @@ _SETTINGS = {
     "readings": "Accept these readings, such as 'scale=value,exponent subnormals=flush'.",
     "unchecked": "What a test that could not be checked does: fail (the default) or skip.",
 }
-_START = "from mxfuzz.pytest_worker import serve; serve()"
-_WORKER = pytest.StashKey["subprocess.Popen[str]"]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -35,7 +29,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def _setting(config: pytest.Config, name: str) -> str:
-    """A compiler's path is relative to where it was written."""
+    """The option, else the ini value. A compiler's path starts from the working or the root folder respectively."""
     given = config.getoption(f"mxfuzz_{name}")
     value: str = given or config.getini(f"mxfuzz_{name}")
     if name == "compiler" and "/" in value:
@@ -66,41 +60,12 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Fil
     return MxfuzzFile.from_parent(parent, path=file_path) if chosen else None
 
 
-def _start_worker(config: pytest.Config) -> subprocess.Popen[str]:
-    roots = [folder for folder in sys.path if Path(folder, "mxfuzz", "pytest_worker.py").is_file()]
-    if not roots:
-        pytest.fail("mxfuzz is not on sys.path: install it again", pytrace=False)
-    command = [sys.executable, "-P", "-c", _START, str(Path(roots[0]).absolute())]
-    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, cwd=config.rootpath)
-
-
-def pytest_unconfigure(config: pytest.Config) -> None:
-    if worker := config.stash.get(_WORKER, None):
-        del config.stash[_WORKER]
-        with suppress(BrokenPipeError), worker:
-            worker.terminate()
-
-
-def _ask(config: pytest.Config, path: Path) -> dict[str, str]:
-    if _WORKER not in config.stash:
-        config.stash[_WORKER] = _start_worker(config)
-    worker, line = config.stash[_WORKER], ""
-    assert worker.stdin and worker.stdout
-    request = {"path": str(path), **{name: _setting(config, name) for name in _SETTINGS}}
-    try:
-        with suppress(BrokenPipeError):
-            print(json.dumps(request), file=worker.stdin, flush=True)
-            line = worker.stdout.readline()
-    finally:
-        if not line:  # After a timeout too, or its late answer would go to the next test.
-            pytest_unconfigure(config)
-    return json.loads(line) if line else {"outcome": "fail", "text": "mxfuzz's process died: see the captured stderr"}
-
-
 class MxfuzzItem(pytest.Item):
     def runtest(self) -> None:
-        answer = _ask(self.config, self.path)
-        outcome, text = answer["outcome"], answer["text"]
+        from mxfuzz.pytest_checks import run_test
+
+        settings = {name: _setting(self.config, name) for name in _SETTINGS}
+        outcome, text = run_test(self.path, settings, self.config.rootpath)
         if outcome == "pass":
             self.add_report_section("call", "mxfuzz", text)
         elif outcome == "known":
@@ -115,7 +80,7 @@ class MxfuzzItem(pytest.Item):
 
 
 class MxfuzzFile(pytest.File):
-    """One test, so that collecting needs no compiler, and is the same on each of xdist's workers."""
+    """A file is a single test, so that collecting needs no compiler and gives the same on every xdist worker."""
 
     def collect(self) -> list[pytest.Item]:
         return [MxfuzzItem.from_parent(self, name="check" if self.path.suffix == ".mlir" else "repro")]

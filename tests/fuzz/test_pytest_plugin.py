@@ -1,5 +1,3 @@
-"""The plugin as it is installed: after changing it, run `pip install -e .` again."""
-
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -103,13 +101,15 @@ def test_the_manuals_settings_work_under_xdist(pytester, case):
     pytester.runpytest_subprocess("-n", "2").assert_outcomes(passed=2, failed=1)
 
 
-def test_a_project_keeps_its_own_packages_of_our_names(pytester):
-    pytester.makepyfile(**{f"{name}/__init__": "MINE = True" for name in ("fuzz", "compiler", "oracles")})
+def test_a_run_with_none_of_our_tests_imports_only_the_plugin(pytester):
     pytester.makepyfile(
-        "import sys, compiler, fuzz\ndef test(): assert compiler.MINE and fuzz.MINE and 'numpy' not in sys.modules"
+        """
+        import sys
+        def test():
+            assert {name for name in sys.modules if name.startswith("mxfuzz")} == {"mxfuzz", "mxfuzz.pytest_plugin"}
+        """
     )
-    pytester.makefile(".mlir", good=GOOD)
-    pytester.runpytest_subprocess("--mxfuzz", BUILTIN).assert_outcomes(passed=2)
+    pytester.runpytest_subprocess().assert_outcomes(passed=1)
 
 
 def test_a_misspelt_setting_is_a_usage_error(pytester):

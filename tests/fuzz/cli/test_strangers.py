@@ -212,35 +212,67 @@ def test_version_1_files_still_work(mxfuzz):
     assert before["programs"] == 8 and before["findings"] and Path("campaign/report.html").exists()
 
 
-def test_an_installed_copy_runs_beside_folders_of_the_same_names(mxfuzz):
+USERS_TESTS = """
+import compiler, fuzz, oracles
+from hypothesis import given, settings
+
+import mxfuzz
+from mxfuzz import InputError, Report, Result, check
+from mxfuzz.strategies import codes, edges, programs, ties, values
+
+
+def test_each_package_is_the_right_one():
+    assert compiler.MINE and fuzz.MINE and oracles.MINE and "/site/mxfuzz/" in mxfuzz.__file__
+
+
+@settings(deadline=None, max_examples=2, derandomize=True, database=None)
+@given(programs("conversions", compiler="builtin"))
+def test_the_api_checks_a_drawn_program(text):
+    report = check(text, pipeline="expand", compiler="builtin")
+    assert isinstance(report, Report) and isinstance(report.results[0], Result) and not report.findings
+"""
+PIP = [sys.executable, "-m", "pip", "-q"]
+OFFLINE = ["--no-deps", "--no-build-isolation", "--no-index", "--no-cache-dir"]
+
+
+@pytest.fixture(scope="module")
+def distributions(tmp_path_factory):
+    """What `pip install` takes for a wheel, an sdist and a git URL of this checkout."""
     pytest.importorskip("hatchling")
+    checkout = tmp_path_factory.mktemp("checkout")
     for name in "fuzz", "oracles", "compiler", "corpus", "src":
-        shutil.copytree(ROOT / name, f"checkout/{name}", symlinks=True, ignore=shutil.ignore_patterns("__pycache__"))
+        shutil.copytree(ROOT / name, checkout / name, symlinks=True, ignore=shutil.ignore_patterns("__pycache__"))
     for name in "pyproject.toml", "README.md", "LICENSE", ".gitignore":
-        shutil.copy(ROOT / name, "checkout")
+        shutil.copy(ROOT / name, checkout)
     for step in "init", "add .", "-c user.name=a -c user.email=a@example.org commit -m a":
-        subprocess.run(["git", "-C", "checkout", *step.split()], check=True, capture_output=True)
-    pip, offline = (
-        [sys.executable, "-m", "pip", "-q"],
-        ["--no-deps", "--no-build-isolation", "--no-index", "--no-cache-dir"],
-    )
-    subprocess.run([*pip, "wheel", *offline, "./checkout"], check=True)
+        subprocess.run(["git", "-C", checkout, *step.split()], check=True, capture_output=True)
+    subprocess.run([sys.executable, "-m", "hatchling", "build"], cwd=checkout, check=True, capture_output=True)
+    wheel, sdist = (next(checkout.glob(f"dist/*.{suffix}")) for suffix in ("whl", "tar.gz"))
+    return {"wheel": wheel, "sdist": sdist, "git": f"git+{checkout.as_uri()}"}
+
+
+@pytest.mark.parametrize("kind", ["wheel", "sdist", "git"])
+def test_an_installed_copy_works_in_a_project_with_folders_of_our_names(mxfuzz, distributions, kind):
+    subprocess.run([*PIP, "install", *OFFLINE, "--no-compile", "--target", "site", distributions[kind]], check=True)
+    assert {path.name for path in Path("site").iterdir() if path.suffix != ".dist-info"} == {"bin", "mxfuzz"}
+    cases = [len(list(folder.rglob("case.json"))) for folder in (Path("site/mxfuzz/corpus"), ROOT / "corpus")]
+    assert cases[0] == cases[1] > 0
     for name in "fuzz", "oracles", "compiler":
         Path(name).mkdir()
-        Path(name, "__init__.py").write_text("raise SystemExit('the wrong package')")
-    for source in next(Path().glob("*.whl")), f"git+{Path('checkout').absolute().as_uri()}":
-        shutil.rmtree("site", ignore_errors=True)
-        subprocess.run([*pip, "install", *offline, "--no-compile", "--target", "site", source], check=True)
-        assert (
-            len(list(Path("site/mxfuzz/corpus").rglob("case.json")))
-            == len(list(Path("checkout/corpus").rglob("case.json")))
-            > 0
-        )
-        # Without `site`, the editable install of this checkout is out of reach.
-        path = os.pathsep.join([str(Path("site").absolute()), sysconfig.get_path("purelib")])
+        Path(name, "__init__.py").write_text("MINE = True")
+    Path("test_mine.py").write_text(USERS_TESTS)
+    Path("lowering.mlir").write_text(SOURCE)
+
+    def python(*args):
+        # With -S, the editable install of this checkout is out of reach.
+        path = os.pathsep.join([str(Path.cwd()), str(Path("site").absolute()), sysconfig.get_path("purelib")])
+        return subprocess.run([sys.executable, "-S", *args], env={"PYTHONPATH": path}, capture_output=True, text=True)
+
+    done = python("-m", "pytest", "-W", "error", "test_mine.py", "lowering.mlir", "--mxfuzz-compiler=builtin")
+    assert done.returncode == 0 and "3 passed" in done.stdout, done.stdout + done.stderr
+    if kind == "wheel":
         job = "run --compiler builtin --pipeline gfx950-unguarded --profile scaling --programs 24 --seed 1 --json"
-        command = [sys.executable, "-S", "site/bin/mxfuzz", *job.split(), "--jobs=1"]
-        done = subprocess.run(command, env={"PYTHONPATH": path}, capture_output=True, text=True)
+        done = python("site/bin/mxfuzz", *job.split(), "--jobs=1")
         assert done.returncode in (0, 1) and json.loads(done.stdout)["findings"], done.stderr
-    assert subprocess.run([*command[:3], "report", "mxfuzz-out"], env={"PYTHONPATH": path}).returncode < 2
-    assert Path("mxfuzz-out/report.html").exists()
+        assert python("site/bin/mxfuzz", "report", "mxfuzz-out").returncode < 2
+        assert Path("mxfuzz-out/report.html").exists()
