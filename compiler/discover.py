@@ -1,4 +1,4 @@
-"""From the value of `--compiler` to a compiler."""
+"""Finds the compiler that `--compiler` names."""
 
 from __future__ import annotations
 
@@ -20,7 +20,10 @@ def _default_name() -> str:
 
 
 def find_compiler(name: str | None, timeout: float | None = None) -> Compiler:
-    """By default `mlir-opt`, else the newest `mlir-opt-NN`, else the built-in one. `timeout` is for one program."""
+    """Open a compiler by name or path, with `timeout` seconds for each program.
+
+    The default is `mlir-opt`, else the newest `mlir-opt-NN`, else the built-in compiler.
+    """
     name = _default_name() if name is None else name
     if name == "builtin":
         from mxfuzz.compiler.builtin.driver import BuiltinCompiler  # Slow to import, and most runs do not need it.

@@ -1,4 +1,4 @@
-"""What the rest of mxfuzz asks of a compiler, external or built in."""
+"""The interface that the external and the built-in compilers both implement."""
 
 from __future__ import annotations
 
@@ -19,7 +19,11 @@ class BrokenBuild(InputError):
 
 @dataclass(frozen=True)
 class Failure:
-    """`rejected` is a diagnostic. `invalid` is output that fails verification, or is not the program at all."""
+    """Why a compilation gave no program.
+
+    `rejected` means that the compiler declined the input. `invalid` means that its output fails verification, is not
+    MLIR, or lacks the function.
+    """
 
     kind: Literal["crash", "timeout", "invalid", "rejected"]
     message: str
@@ -30,7 +34,7 @@ class Failure:
 
 
 class Rewrite(NamedTuple):
-    """The `number`th attempt of a run to apply a pattern. `pattern` is empty for one that is a plain function."""
+    """One attempt to apply a rewrite pattern, numbered from 1. `pattern` is empty if the pattern has no name."""
 
     number: int
     pattern: str
@@ -40,11 +44,11 @@ class Rewrite(NamedTuple):
 
 
 class Compiler(Protocol):
-    """Picklable, so that a worker can be handed one."""
+    """A compiler under test. It must be picklable, because it is sent to the workers."""
 
     @property
     def name(self) -> str:
-        """As the user would type it after `--compiler`."""
+        """The name as the user would type it after `--compiler`."""
 
     @property
     def version(self) -> str:
@@ -66,13 +70,13 @@ class Compiler(Protocol):
         """The readings under which the passes claim to be right, such as `scale=exponent`."""
 
     def read(self, data: bytes, file: str, first_line: int = 1) -> Op:
-        """The verified module in one chunk of a user's file. Raises `InputError` with the place."""
+        """Parse and verify one part of a user's file. Raises `InputError` with the line and column."""
 
     def compile(self, programs: Sequence[Program], flags: Flags) -> list[Program | Failure]:
-        """One outcome per program. Each is what compiling that program alone would give."""
+        """Compile the programs. Each outcome is the one that the program would have if it were compiled alone."""
 
     def rewrites(self, program: Program, flags: Flags) -> list[Rewrite]:
-        """In order, the attempts that may have changed the program. Empty if the compiler does not tell."""
+        """List the pattern attempts that may have changed the program. Empty if the compiler does not log them."""
 
     def with_short_timeout(self) -> Compiler:
-        """The same compiler with a deadline of about a second, for searching. Confirm a timeout with the full one."""
+        """A copy with a timeout of about a second, for searching. Confirm a hang with the original."""

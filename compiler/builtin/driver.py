@@ -27,7 +27,7 @@ _ATTRIBUTES = (
     *(f"arith.{name}:isExact" for name in ("divsi", "divui", "shrsi", "shrui")),
     *("arith.extf:fastmath", "arith.truncf:fastmath", "arith.truncf:roundingmode"),
 )
-# These are read, but programs drawn for this compiler keep to what one version of MLIR can verify.
+# The parser reads these ops, but generated programs avoid them, so that MLIR 22 can verify every one.
 _NOT_IN_MLIR_22 = (
     *("arith.convertf", "arith.flush_denormals"),
     *("vector.splat", "vector.extractelement", "vector.insertelement", "vector.warp_execute_on_lane_0"),
@@ -74,11 +74,11 @@ class BuiltinCompiler:
         return self
 
     def rewrites(self, program: Program, flags: Flags) -> list[Rewrite]:
-        """Its passes are not made of patterns."""
+        """Nothing: the built-in passes do not log their patterns."""
         return []
 
     def check_flags(self, flags: Flags) -> None:
-        # An empty module also shows the options that are wrong only together.
+        # Running on an empty module also catches options that conflict with each other.
         _run(make_module([]), _configured(flags))
 
     def declared_readings(self, flags: Flags) -> tuple[str, ...]:
@@ -96,7 +96,10 @@ class BuiltinCompiler:
         return parse(text, file, first_line)
 
     def run(self, module: Op, flags: Flags) -> Op:
-        """A new module, after the passes. Raises `InputError`, which is a `Declined` if a pass declines."""
+        """Run the passes on a copy of the module.
+
+        Raises `InputError`, or its subclass `Declined` if a pass declines.
+        """
         return _run(module, _configured(flags))
 
     def compile(self, programs: Sequence[Program], flags: Flags) -> list[Program | Failure]:

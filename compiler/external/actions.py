@@ -1,4 +1,4 @@
-"""The rewrite patterns that a tool tried, from the log of MLIR's action framework. Release builds have it too."""
+"""Reads which rewrite patterns a tool tried from `--log-actions-to`, which release builds have too."""
 
 from __future__ import annotations
 
@@ -17,12 +17,15 @@ _EVENT = re.compile(
 
 
 def _plain_name(pattern: str) -> str:
-    """Without namespaces and template arguments, which C++ compilers spell in different ways."""
+    """Strip namespaces and template arguments, which C++ compilers spell in different ways."""
     return pattern.partition("<")[0].rpartition("::")[2].strip()
 
 
 def rewrites_in(log: str) -> Iterator[Rewrite]:
-    """The attempts that may have succeeded. The log does not say, but after a failure the op's next pattern follows."""
+    """Yield the attempts that may have succeeded.
+
+    The log does not record success. An attempt failed if the next one tries another pattern on the same op.
+    """
     events = list(_EVENT.finditer(log))
     attempts = [event for event in events if event["op"]]
     tried: set[str] = set()

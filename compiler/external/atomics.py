@@ -25,11 +25,11 @@ def _probe(kind: str) -> str:
 
 
 def probe_kinds(tool: Tool, seconds: float) -> dict[int, int]:
-    """From our number of each kind that the build has to its own."""
+    """Map our number of each atomic kind to the build's, for the kinds that it has."""
     outputs = enumerate(Batcher(tool, (), seconds).run(list(map(_probe, ATOMIC_KINDS))))
     return {ours: int(found[2]) for ours, text in outputs if isinstance(text, str) and (found := _KIND.search(text))}
 
 
 def renumber(text: str, numbers: Callable[[], Mapping[int, int]]) -> str:
-    """`numbers` costs a probe, and is called only for a text that has the op."""
+    """Translate the atomic kinds in a text. `numbers` starts the tool, so it is called only if the text has the op."""
     return _KIND.sub(lambda op: f"{op[1]}{numbers().get(int(op[2]), _NO_KIND)}", text) if _OP in text else text

@@ -1,4 +1,4 @@
-"""Many inputs through one process, with each failure laid on the input that caused it."""
+"""Runs many inputs through one process, and attributes each failure to the input that caused it."""
 
 from __future__ import annotations
 
@@ -16,9 +16,9 @@ _SPLIT = ("--split-input-file", "--mlir-timing")
 _REPORT_TITLE = b"... Execution time report ..."
 _REPORT = re.compile(r"===-+===\n +\.\.\. Execution time report \.\.\.\n(?:.*\n)*?.*%\)  Total\n")
 _MARKER = "// -----\n"
-# Goes first. Its report shows that the tool is under way, and that no wrapper holds the reports back.
+# The first chunk of a batch. Its report shows that the tool has started, and that no wrapper buffers stderr.
 _LEADER = "module {}\n"
-# After this long on one chunk, it is set aside. Stock pipelines take under 2 microseconds a byte.
+# A chunk that takes longer than this has stalled. Stock pipelines take under 2 microseconds a byte.
 _STALL_SECONDS, _STALL_SECONDS_PER_BYTE = 0.15, 5e-6
 
 
@@ -28,7 +28,10 @@ def _stall(size: int) -> float:
 
 @dataclass
 class Batcher:
-    """`seconds` is for one input alone. A stall in a batch is only a suspicion, which a run alone confirms."""
+    """Compiles texts in batches.
+
+    `seconds` is the timeout for one text alone. A text that stalls in a batch is run again alone to confirm the hang.
+    """
 
     tool: Tool
     flags: Flags
@@ -40,7 +43,10 @@ class Batcher:
     _stalled: bool = False
 
     def run(self, texts: Sequence[str], final: bool = True) -> list[str | Failure]:
-        """The output for each text. Unless `final`, a stall is not confirmed: the caller will try the parts."""
+        """Return the output for each text.
+
+        Without `final`, stalls are not confirmed: the caller will retry in parts.
+        """
         results: dict[int, str | Failure] = {}
         pending = [list(range(len(texts)))]
         while pending:
@@ -57,7 +63,7 @@ class Batcher:
         return [results[index] for index in range(len(texts))]
 
     def _hangs_on_anything(self, results: Iterable[str | Failure]) -> Failure | None:
-        """If even a trivial function stalls, the rest need not stall one by one. Not while stalls are confirmed."""
+        """Once stalls are no longer confirmed, test whether even a trivial function hangs, to skip the rest."""
         if self.confirmations > 0 or not all(map(_is_hang, results)):
             return None
         self._stalled = False
@@ -65,9 +71,9 @@ class Batcher:
         return trivial if isinstance(trivial, Failure) and _is_hang(trivial) else None
 
     def _alone(self, text: str, final: bool) -> str | Failure:
-        patient = final and self.confirmations > 0
-        done = self.tool.run(text.encode(), self.flags, self.seconds if patient else _stall(len(text)))
-        self.confirmations -= patient and done.exceeded == "time"
+        full_timeout = final and self.confirmations > 0
+        done = self.tool.run(text.encode(), self.flags, self.seconds if full_timeout else _stall(len(text)))
+        self.confirmations -= full_timeout and done.exceeded == "time"
         if done.code and not final and (failure := abnormal(done, done.stderr)) and failure.kind == "crash":
             self.unexplained.append(([text], failure))
         return outcome(done)
@@ -86,12 +92,15 @@ class Batcher:
         return run(self.tool.command(self.flags + _SPLIT), data, pace)
 
     def _together(self, texts: Sequence[str], final: bool) -> dict[int, str | Failure]:
-        """The outcomes that one process settles, by position. With none, the batch is halved."""
+        """Run the texts in one process, and return the outcomes that are certain, by position.
+
+        If there are none, the caller halves the batch.
+        """
         done = self.launch(texts)
         leader, *outputs = re.split(f"(?m)^{_MARKER}", done.stdout)
-        *reports, last_words = _REPORT.split(done.stderr)
+        *reports, last_output = _REPORT.split(done.stderr)
         logs = reports[1:]
-        failure = abnormal(done, last_words)
+        failure = abnormal(done, last_output)
         self._stalled = done.exceeded == "time"
         if failure is None:
             declined = not all(map(str.strip, [leader, *outputs]))
@@ -104,7 +113,7 @@ class Batcher:
             self.unexplained.append((texts, failure))
         if not blamed:
             return {}
-        # The last output may be cut short, and some that were done may have died in the tool's buffer.
+        # The last output may be cut short, and finished ones may have been lost in the tool's buffer.
         settled = dict(enumerate(map(_judge, outputs[:-1], logs)))
         confirm = failure.kind == "timeout" and final and self.confirmations > 0
         settled[len(logs)] = self._alone(texts[len(logs)], final) if confirm else failure

@@ -1,4 +1,4 @@
-"""`Compiler`, for any tool with the command line of `mlir-opt`."""
+"""Runs any tool with the command line of `mlir-opt` as a `Compiler`."""
 
 from __future__ import annotations
 
@@ -29,32 +29,32 @@ from mxfuzz.compiler.pipelines.symbols import find_function
 
 _SHORT_TIMEOUT_SECONDS = 1.0
 _SHORT_TIMEOUT_CONFIRMATIONS = 1
-# Beyond this many programs in a module, the cost of its context no longer shows.
+# Each module costs the tool a new MLIRContext. Beyond this many programs in one, that cost is negligible.
 _LARGEST_GROUP = 32
 _UNLOADED_DIALECT = re.compile(
     r"[`'](\w+)\.\S+ (?:but it isn't known in this MLIRContext|op created with unregistered dialect)"
 )
-# Through it, the IR of a stranger's case could run a pass that its flags may not name.
+# With this op, an untrusted case could run a pass that is refused in its flags.
 _PASS_OP = "transform.apply_registered_pass"
 _RUNS_PASSES = Failure("rejected", f"{_PASS_OP} is never run, since a pass may write files")
 
 
 @dataclass
 class _History:
-    """What earlier batches taught about one pipeline. It changes the cost of a batch, not its outcomes."""
+    """Statistics of a pipeline's earlier batches. They affect how long a batch takes, never its outcomes."""
 
     programs: int = 0
     failures: int = 0
     hangs: int = 0
-    # Those that a pass builds ops of without loading them.
+    # Dialects whose ops a pass creates without loading the dialect.
     dialects: set[str] = field(default_factory=set)
 
     def group_size(self) -> int:
-        """So that at most about a quarter of the merged modules fail, and are compiled again in parts."""
+        """How many programs to merge, so that at most about a quarter of the modules fail and need a second run."""
         return max(1, min(_LARGEST_GROUP, (self.programs + 32) // (4 * (self.failures + 1))))
 
     def preamble(self) -> str:
-        """The parser loads the dialect that an attribute's name starts with, even in an alias that nothing uses."""
+        """An unused alias that makes the parser load the dialects, which it does for any attribute name's prefix."""
         return f"#load = {{{', '.join(f'{name}.load' for name in sorted(self.dialects))}}}\n" if self.dialects else ""
 
 
@@ -85,7 +85,7 @@ class _Build:
         return renumber(text, lambda: {theirs: ours for ours, theirs in self.atomic_kinds.items()})
 
     def __getstate__(self) -> dict[str, Any]:
-        """Probed once, here, rather than in every worker."""
+        """Probe the build before pickling, so that the workers need not."""
         return {**vars(self), "features": self.features, "version": self.version}
 
 
@@ -99,7 +99,7 @@ class ExternalCompiler:
 
     @staticmethod
     def open(name: str, path: str, timeout: float | None = None) -> ExternalCompiler:
-        """Raises `InputError` unless the tool can print back a trivial function."""
+        """Start the tool once to test it. Raises `InputError` unless it can print back a trivial function."""
         seconds = timeout or LIMITS.compiler_seconds
         tool = Tool(name, path)
         done = tool.ask(TRIVIAL.encode(), (), max(seconds, LIMITS.compiler_seconds))
@@ -168,7 +168,7 @@ class ExternalCompiler:
         flags = clean_flags(flags)
         history = self._build.history.setdefault(unstopped(flags), _History())
         if flags != unstopped(flags):
-            # Patterns are counted by the chunk, and what a stopped pass leaves says nothing of the whole one.
+            # The debug counter counts per chunk, so nothing is merged. These failures stay out of the history.
             return self._compile_loading_dialects(programs, flags, history, group_size=1)
         results = self._compile_loading_dialects(programs, flags, history, history.group_size())
         failures = [result.kind for result in results if isinstance(result, Failure)]
@@ -191,7 +191,7 @@ class ExternalCompiler:
     def _compile_loading_dialects(
         self, programs: Sequence[Program], flags: Flags, history: _History, group_size: int
     ) -> list[Program | Failure]:
-        """Again, for as long as a pass turns out to need a further dialect."""
+        """Compile, and retry with a dialect preloaded whenever a pass fails because it was not loaded."""
         results = iree.adapt(programs, flags)
         sources = {index: source for index, source in enumerate(results) if isinstance(source, Program)}
         while sources:
@@ -205,13 +205,13 @@ class ExternalCompiler:
     def _compile(
         self, sources: dict[int, Program], flags: Flags, history: _History, size: int
     ) -> dict[int, Program | Failure]:
-        """Merged modules first, then a chunk each for what cannot be merged or was in a module that failed."""
+        """Compile merged modules first, then one by one the programs that cannot merge or whose module failed."""
         batcher = Batcher(self._build.tool, flags, self._seconds, self._confirmations - history.hangs)
         texts = {index: self._build.outgoing(source.module) for index, source in sources.items()}
         preamble = history.preamble()
         results: dict[int, Program | Failure] = {index: _RUNS_PASSES for index in texts if _PASS_OP in texts[index]}
         mergeable = [i for i in sources if size > 1 and i not in results and can_merge(sources[i], texts[i])]
-        # For a few programs, the risk of a second process outweighs their contexts.
+        # Merging a few programs saves less than a failed module would cost in a second process.
         if len(mergeable) > _LARGEST_GROUP // 2:
             groups = [mergeable[start : start + size] for start in range(0, len(mergeable), size)]
             modules = [preamble + merge([texts[index] for index in group]) for group in groups]
@@ -233,7 +233,7 @@ class ExternalCompiler:
     def _find_invalid(
         self, chunks: dict[int, str], outputs: dict[int, str | Failure], flags: Flags
     ) -> dict[int, str | Failure]:
-        """A pass's error and the verifier's look alike. The verifier's is the one that goes with --verify-each."""
+        """Find the errors that come from the verifier and not from a pass: they vanish with --verify-each=false."""
         doubtful = {
             index: output.message
             for index, output in outputs.items()
@@ -308,7 +308,7 @@ def _unloaded_dialect(result: Program | Failure) -> str | None:
 
 
 def _flaky(batcher: Batcher, results: Sequence[Program | Failure]) -> Failure | None:
-    """A crash that no program accounts for, and that the same input does not bring back."""
+    """Report a crash of a batch that no single program causes and that does not happen again."""
     if not batcher.unexplained or any(isinstance(result, Failure) and result.kind == "crash" for result in results):
         return None
     texts, failure = batcher.unexplained[0]

@@ -1,4 +1,4 @@
-"""What `iree-opt` needs that `mlir-opt` does not."""
+"""Adapts programs to the passes of `iree-opt`, and finds its executable."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def native_binary(path: Path) -> Path:
 
 
 def _make_private(program: Program) -> Program | Failure:
-    """A public function would be taken for a dispatch, and given the signature of IREE's runtime."""
+    """Make the functions private. IREE would take a public one for a dispatch, and change its signature."""
     hidden = Program(clone(program.module), program.entry)
     for op in hidden.module.walk():
         if op.name in _CALLS_RUNTIME or (op.name == "func.func" and not any(op.regions)):
@@ -42,7 +42,7 @@ def _set_attrs(function: Op, attrs: Mapping[str, Attribute]) -> None:
 
 
 def _bind_arguments(program: Program) -> Program | Failure:
-    """A kernel with its buffers as HAL bindings. The pass makes arguments of them: one bare pointer each, in order."""
+    """Make a kernel whose buffers are HAL bindings. The pass turns each into a pointer argument, in order."""
     bound = Program(clone(as_kernel(program).module), program.entry)
     function, body = bound.function, bound.body
     type_ = function.attrs["function_type"]
@@ -68,7 +68,7 @@ def _bind_arguments(program: Program) -> Program | Failure:
 
 
 def adapt(programs: Sequence[Program], flags: Flags) -> list[Program | Failure]:
-    """The programs in the form that IREE's final conversions require. They crash on any other, or make invalid IR."""
+    """Put programs in the form that IREE's final conversions require. On others they crash or make invalid IR."""
     names = {step.name for step in parse_passes(flags)}
     if "iree-convert-to-rocdl" in names:
         return list(map(_bind_arguments, programs))
@@ -76,6 +76,6 @@ def adapt(programs: Sequence[Program], flags: Flags) -> list[Program | Failure]:
 
 
 def as_given(program: Program, flags: Flags) -> Program:
-    """What the tool reads when mxfuzz compiles `program`. It is `program` itself where nothing is adapted."""
+    """The program as the tool receives it. That is `program` itself if nothing needs adapting."""
     (adapted,) = adapt([program], flags)
     return adapted if isinstance(adapted, Program) else program

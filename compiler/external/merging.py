@@ -1,4 +1,4 @@
-"""Several programs as one module, and back. It works on generic text, where a top-level op is indented by two."""
+"""Merges programs into one module and splits them again, on generic text, where top-level ops are indented by two."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _TOP_LEVEL = re.compile(r'\n(?=  ["%]|\}\))')
 
 
 def can_merge(program: Program, text: str) -> bool:
-    """Whether passes treat it alike among others: no module attributes, and only symbols whose names mean nothing."""
+    """Whether a program compiles the same beside others: no module attributes, and symbols that can be renamed."""
     ops = list(program.module.children())
     plain = all(op.name == "memref.global" or (op.name == "func.func" and op.regions[0]) for op in ops)
     names = {op.attrs.get("sym_name") for op in ops}
@@ -34,7 +34,10 @@ def merge(texts: Sequence[str]) -> str:
 
 
 def unmerge(output: str, count: int) -> list[str | None]:
-    """Each program's module, with what the passes added for it. `None` where it is gone, or leans on another."""
+    """Split an output into each program's module, with the symbols that the passes added for it.
+
+    A program gets `None` if it is missing, or refers to another program's symbols.
+    """
     pieces = _TOP_LEVEL.split(output)
     owned: dict[int, list[int]] = {}
     added: dict[int, re.Pattern[str]] = {}

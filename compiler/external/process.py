@@ -1,4 +1,4 @@
-"""One child process, under limits on time, memory and output, that leaves nothing behind."""
+"""Runs a child process under limits on time, memory and output, and kills its descendants afterwards."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from typing import IO, Literal
 from mxfuzz.compiler.ir.limits import LIMITS
 
 Limit = Literal["time", "memory", "output"]
-# From the stderr so far: how many steps of the work are done, and the seconds that the next one may take.
+# Given the stderr so far, returns how many steps are done and how many seconds the next one may take.
 Pace = Callable[[bytearray], tuple[int, float]]
 
 _TICK = 0.04
@@ -36,7 +36,11 @@ kill -9 0"""
 
 @dataclass(frozen=True)
 class Finished:
-    """`code` is negative for a signal. `exceeded` is the limit for which we killed it. `seconds` is about its cost."""
+    """How a process ended.
+
+    `code` is negative for a signal. `exceeded` is the limit for which we killed it. `seconds` is roughly the time it
+    used.
+    """
 
     code: int
     stdout: str
@@ -46,7 +50,7 @@ class Finished:
 
 
 class _Meter:
-    """Time that is a process group's own doing: on a core, or asleep. Waiting for a core is not. Needs /proc."""
+    """Measures a process group's memory, and its time running or asleep but not waiting for a core. Needs /proc."""
 
     def __init__(self, groups: tuple[int, ...]) -> None:
         self.groups = groups

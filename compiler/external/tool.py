@@ -1,4 +1,4 @@
-"""One run of an `mlir-opt`-like tool on one input, and what its ending means."""
+"""Runs an `mlir-opt`-like tool on one input, and classifies how it ended."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _COMMON = ("--mlir-print-op-generic", "--mlir-disable-threading")
 _LOCAL_SCOPE = "--mlir-print-local-scope"
 WITH_RESOURCES = f"{_LOCAL_SCOPE}=false"
 TRIVIAL = "func.func @f(%a: i32) -> i32 {\n  return %a : i32\n}\n"
-# A tool that fails only sometimes is still worth testing, so a question about the tool itself is asked again.
+# A tool that fails only sometimes is still worth testing, so probes of the tool are retried.
 _ATTEMPTS = 4
 _MESSAGE_CHARS, _FRAMES, _STACK_LINES = 2000, 2, 64
 _FATAL = re.compile(r"^(LLVM ERROR|Stack dump|UNREACHABLE|==\d+==ERROR)", re.MULTILINE)
@@ -31,13 +31,13 @@ _DIAGNOSTIC = re.compile(r"^(?:\S.*?:\d+: )?((?:error|note): .*)", re.MULTILINE)
 
 
 def diagnostics(stderr: str) -> str:
-    """The errors and notes without their places, which depend on the batch; else all of the text."""
+    """The errors and notes without their locations, which depend on the batch. With none, the whole text."""
     found = dropwhile(lambda line: line.startswith("note"), _DIAGNOSTIC.findall(stderr[:100_000]))
     return ("\n".join(found) or stderr.strip())[:_MESSAGE_CHARS]
 
 
 def abnormal(done: Finished, stderr: str) -> Failure | None:
-    """The failure of a process that neither succeeded nor declined. `stderr` is the part that concerns the end."""
+    """The failure of a process that crashed or hit a limit, if it did. `stderr` is its output for the last input."""
     if done.exceeded == "time":
         return Failure("timeout", "the compiler did not finish in time")
     if done.exceeded == "output":
@@ -49,8 +49,8 @@ def abnormal(done: Finished, stderr: str) -> Failure | None:
     # A shell reports a signal as 128 plus its number.
     names = {code: number.name for number in signal.Signals for code in (-number, 128 + number)}
     ending = names.get(done.code, f"exit code {done.code}")
-    last_words = _STACK_DUMP.split(stderr, 1)[0].strip()[-_MESSAGE_CHARS:]
-    message = f"{ending}: {last_words}" if last_words else ending
+    last_output = _STACK_DUMP.split(stderr, 1)[0].strip()[-_MESSAGE_CHARS:]
+    message = f"{ending}: {last_output}" if last_output else ending
     frames = tuple(_FRAME.findall(stderr)[:_FRAMES])
     stack = "\n".join(line.rstrip()[:_MESSAGE_CHARS] for line in _STACK_LINE.findall(stderr)[:_STACK_LINES])
     return Failure("crash", "\n".join([message, *(f"  under mlir::{frame}" for frame in frames)]), frames, stack)
@@ -64,7 +64,7 @@ def outcome(done: Finished) -> str | Failure:
 class Tool:
     name: str
     path: str
-    # What the tool takes to do nothing. No deadline counts it.
+    # The tool's start-up time, which is added to every timeout.
     startup: float = 0.0
     checked: set[Flags] = field(default_factory=set)
 
@@ -75,7 +75,7 @@ class Tool:
         return run(self.command(flags), data, lambda _: (0, self.startup + seconds))
 
     def ask(self, data: bytes, flags: Flags, seconds: float) -> Finished:
-        """Like `run`, with more tries where it fails without a word about its input."""
+        """Like `run`, but retry if the tool fails without a diagnostic about its input."""
         for _ in range(_ATTEMPTS):
             done = self.run(data, flags, seconds)
             if done.exceeded or done.code == 0 or (done.code == 1 and ": error: " in done.stderr):
@@ -83,7 +83,7 @@ class Tool:
         return done
 
     def check_flags(self, flags: Flags, seconds: float) -> None:
-        """A pass may decline the trivial function, or crash on it. Only a complaint about no input is bad usage."""
+        """Raise `InputError` if the tool refuses the flags. A pass that fails on the trivial function is no refusal."""
         if flags in self.checked:
             return
         done = self.ask(TRIVIAL.encode(), flags, seconds)

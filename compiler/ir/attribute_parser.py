@@ -80,7 +80,7 @@ class AttributeParser(TypeParser):
         return a.OpaqueAttr(self.text[start:end].rstrip() + suffix)
 
     def dialect_attribute(self, name: str) -> a.Attribute:
-        """What follows `#name`."""
+        """Read what follows `#name`."""
         if not self.peek("<"):
             return a.DialectAttr(name)
         return a.DialectAttr(name, _SPACING.sub(lambda m: m[1] or m[2] or " ", self.balanced().strip()))

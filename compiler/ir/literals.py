@@ -1,4 +1,4 @@
-"""Between numbers as people write them and the bit patterns of any float format."""
+"""Converts between numbers and the bit patterns of any float format."""
 
 import math
 from fractions import Fraction
@@ -41,7 +41,7 @@ def float_bits(value: float | Fraction, fmt: FloatType) -> int:
 
 
 def float_value(bits: int, fmt: FloatType) -> float:
-    """Exact for every format that f64 can hold."""
+    """The value of a bit pattern. It is exact for every format that f64 can hold."""
     code = bits & fmt.magnitude_mask
     sign = -1.0 if bits & fmt.sign_mask else 1.0
     if code == fmt.inf_code:

@@ -1,4 +1,4 @@
-"""Pass flags, as `mlir-opt` spells them: reading, splitting, joining and vetting."""
+"""Parses, splits, joins and validates pass flags as `mlir-opt` spells them."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _INPUT_OUTPUT = re.compile(
     r"o|(output-)?split-input-file|output-split-marker|verify-(diagnostics|roundtrip)|emit-bytecode.*|debug(-only)?"
     r"|mlir-(print|elide|pretty|timing|pass-statistics|use-nameloc|diagnostic|output-format).*|dump-pass-pipeline"
 )
-# Options of the tool rather than passes. A case may hold the first kind.
+# Options of the tool rather than passes. A saved case may hold only the harmless ones.
 _HARMLESS_SETTING = re.compile(
     r"allow-unregistered-dialect|verify-each|mlir-disable-threading|iree-(gpu-test|rocm|hip)-target"
 )
@@ -28,7 +28,7 @@ _SETTING = re.compile(rf"{_HARMLESS_SETTING.pattern}|mlir-.*|load-.*-plugin|no-i
 
 @dataclass(frozen=True)
 class Pass:
-    """`name` has no dashes in front. An option given without a value is "true"."""
+    """A pass with its options. `name` has no leading dashes, and an option without a value is "true"."""
 
     name: str
     options: dict[str, str]
@@ -45,7 +45,7 @@ class _Step(NamedTuple):
 
 
 def arguments(flags: Flags) -> Iterator[tuple[str, str, Flags]]:
-    """The name, the value and the spelling of each option. What is no option has no name."""
+    """Yield the name, the value and the original words of each option. A positional argument has an empty name."""
     rest = iter(flags)
     for flag in rest:
         name, equals, value = flag.removeprefix("-").removeprefix("-").partition("=")
@@ -59,7 +59,7 @@ def arguments(flags: Flags) -> Iterator[tuple[str, str, Flags]]:
 
 
 def _split(text: str, separators: str) -> list[str]:
-    """The pieces between the separators that stand outside brackets and quotes."""
+    """Split at the separators that are outside brackets and quotes."""
     pieces, depth = [""], 0
     for token in re.findall(r"\"[^\"]*\"|'[^']*'|.", text, re.DOTALL):
         depth += (token in "({[") - (token in ")}]")
@@ -86,14 +86,14 @@ def _pipeline(text: str, anchors: tuple[str, ...] = ()) -> Iterator[_Step]:
 
 
 def _parse(flags: Flags) -> tuple[Flags, list[_Step]]:
-    """The settings and the passes."""
+    """Separate the tool's own options from the passes."""
     given = list(arguments(flags))
     # The tool takes either one pipeline or single passes, never both.
     textual = any(name in _PIPELINE for name, _, _ in given)
     settings: list[str] = []
     steps: list[_Step] = []
     for name, value, spelling in given:
-        # The value of a pass starts with the name of one of its options.
+        # `--name=true` or `--name=3` is no pass, since a pass's value starts with an option name.
         plain_value = re.fullmatch(r"true|false|-?\d+", value)
         if name in _PIPELINE:
             steps += _pipeline(value)
@@ -127,12 +127,12 @@ def _spell(steps: Sequence[_Step]) -> Flags:
 
 
 def parse_passes(flags: Flags) -> list[Pass]:
-    """The passes in order, without the options that are no pass."""
+    """List the passes in order, leaving out the tool's own options."""
     return [Pass(step.name, _options(step.text), step.anchors) for step in _parse(flags)[1]]
 
 
 def split_passes(flags: Flags) -> list[Flags]:
-    """Flags that run each pass alone. Options that are no pass stay with every part."""
+    """Make one set of flags for each pass. Each set keeps the tool's own options."""
     settings, steps = _parse(flags)
     return [settings + _spell([step]) for step in steps]
 
@@ -145,7 +145,7 @@ def join_passes(parts: Sequence[Flags]) -> Flags:
 
 
 def pass_name(part: Flags) -> str:
-    """Such as `arith-expand`. Several passes are joined by commas."""
+    """The name of the pass, such as `arith-expand`. Several names are joined by commas."""
     return ",".join(step.name for step in _parse(part)[1])
 
 
@@ -153,7 +153,7 @@ _STOP = "--mlir-debug-counter=apply-pattern-skip=0,apply-pattern-count="
 
 
 def stopping_after(flags: Flags, attempts: int) -> Flags:
-    """Flags that try no more rewrite patterns than this. Ops are still folded after that."""
+    """Add a debug counter that stops pattern rewriting after this many attempts. Folding continues."""
     return (*unstopped(flags), f"{_STOP}{attempts}")
 
 
@@ -168,7 +168,7 @@ def chipset(flags: Flags) -> str | None:
 
 
 def clean_flags(flags: Flags) -> Flags:
-    """Without file names and the options that only steer input and output."""
+    """Remove file names, and the options that only control input and output."""
     kept = (spelling for name, _, spelling in arguments(flags) if name and not _INPUT_OUTPUT.fullmatch(name))
     return sum(kept, ())
 
@@ -176,7 +176,7 @@ def clean_flags(flags: Flags) -> Flags:
 _NAME = re.compile(r"[a-z][\w-]+", re.ASCII | re.IGNORECASE)
 # Lists of numbers, types, enumerators and op names. With no slash, none can name another folder.
 _VALUE = re.compile(r"([\w+-]+(\.[\w+-]+)*(,|$))*", re.ASCII)
-_REACHES_OUT = re.compile(
+_MAY_TOUCH_FILES = re.compile(
     r"plugin|librar|dump|remark|reproducer|snapshot|binary|serializ|file|path|output|toolkit|debug|preload|substitut"
     r"|(^|[-_])(libs?|l|log|trace|dirs?|directory|folder|print|view|link|tool|cmd|command|exec|spec|irdl|help|version)"
     r"($|[-_])|executables?$|^iree-hal-|^iree-(?!codegen).*pipeline$|^gpu-lower-to|^sparsifier$|-to$",
@@ -184,33 +184,35 @@ _REACHES_OUT = re.compile(
 )
 
 
-def _vet(step: _Step) -> Iterator[str]:
-    """Whatever is not plainly harmless in one pass."""
+def _unsafe_parts(step: _Step) -> Iterator[str]:
+    """Yield each name or option of a pass that might read or write a file, or run a program."""
     options = _options(step.text)
-    yield from (name for name in (step.name, *options) if not _NAME.fullmatch(name) or _REACHES_OUT.search(name))
+    yield from (name for name in (step.name, *options) if not _NAME.fullmatch(name) or _MAY_TOUCH_FILES.search(name))
     if len(options) != len(_split(step.text, " \t\n")):
         yield step.text
     for key, value in options.items():
         if "pipeline" in key:
-            yield from (found for inner in _pipeline(value, ("any",)) for found in _vet(inner))
+            yield from (found for inner in _pipeline(value, ("any",)) for found in _unsafe_parts(inner))
         elif not _VALUE.fullmatch(value):
             yield f"{key}={value}"
 
 
 def require_safe(flags: Flags, features: Collection[str] | None = None) -> None:
-    """Raise `InputError` unless flags from a stranger are only passes with plain options.
+    """Raise `InputError` unless untrusted flags hold only passes with plain options.
 
-    Spelling alone cannot tell every option of a tool from a pass. Give the compiler's `features` before running the
-    flags: then only what it lists as a pass is taken for one.
+    A tool's own option can look like a pass. So before running the flags, pass the compiler's `features`: then only the
+    passes that it lists are accepted.
     """
     settings, steps = _parse(flags)
-    refused = [found for step in steps for found in _vet(step)]
+    refused = [found for step in steps for found in _unsafe_parts(step)]
     for name, value, spelling in arguments(settings):
         if not (_HARMLESS_SETTING.fullmatch(name) and _VALUE.fullmatch(value)):
             refused.append(" ".join(spelling))
     refused += [flag for flag in flags if flag.startswith("@") or "\0" in flag]
     if refused:
-        raise InputError(f"refusing {refused[0]!r}: a saved case may only name passes that touch no file or program")
+        raise InputError(
+            f"refusing {refused[0]!r}: flags from a file may only name passes that touch no file or program"
+        )
     for step in steps:
         if features is not None and f"--{step.name}" not in features:
             raise InputError(f"--{step.name} is not a pass of this compiler")

@@ -137,7 +137,8 @@ class _Shell:
             must_fail ^= words[0] == "not"
             words = words[1:]
         tool, rest = PurePosixPath(words[0]).name.strip("%{}"), words[1:]
-        if not must_fail and (tool == self.compiler or _MLIR_TOOL.fullmatch(tool)):
+        is_ours = tool == self.compiler and not _RUNS_NO_MLIR_PASS.fullmatch(tool)
+        if not must_fail and (is_ours or _MLIR_TOOL.fullmatch(tool)):
             return self._run_passes(tuple(rest), stdin, has_stdin, line)
         if tool == "cat" and len(rest) < 2:
             return self.files.get(rest[0]) if rest and rest != ["-"] else stdin

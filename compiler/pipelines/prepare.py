@@ -1,4 +1,4 @@
-"""Context that some pipelines need around a function."""
+"""Wraps a function in what some pipelines need: a transform script, a `gpu.module` or a kernel signature."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ def _script(patterns: tuple[str, ...]) -> Op:
 
 
 def with_patterns(program: Program, *patterns: str) -> Program:
-    """Beside a script for `--transform-interpreter` that applies these pattern sets to every function."""
+    """Add a script for `--transform-interpreter` that applies these pattern sets to every function."""
     attrs = {**program.module.attrs, "transform.with_named_sequence": UNIT}
     return Program(make_module([*program.module.children(), clone(_script(patterns))], attrs), program.entry)
 
@@ -55,7 +55,7 @@ def in_gpu_module(program: Program) -> Program:
 
 
 def _stored(type_: Type) -> Type:
-    """How a value sits in a buffer: flat, and in a power of two of bytes, since lowerings pack other widths."""
+    """The type of a value in a buffer: flat, with elements of a power of two of bytes, since lowerings pack others."""
     element = element_of(type_)
     if isinstance(element, IntType | FloatType):
         width = max(8, 1 << (element.width - 1).bit_length())
@@ -64,7 +64,7 @@ def _stored(type_: Type) -> Type:
 
 
 def _convert(builder: Builder, value: Value, type_: Type) -> Value:
-    """Between a type and its stored form, either way."""
+    """Convert a value to its stored type, or back."""
     if isinstance(value.type, VectorType) and isinstance(type_, VectorType) and value.type.shape != type_.shape:
         value = builder.value("vector.shape_cast", [value], VectorType(type_.shape, value.type.element))
     old, new = element_of(value.type), element_of(type_)
@@ -82,7 +82,10 @@ def _convert(builder: Builder, value: Value, type_: Type) -> Value:
 
 
 def as_kernel(program: Program) -> Program:
-    """With the signature that `compiler.ir.kernels` describes. Unchanged where a value has no place in a buffer."""
+    """Pass arguments and results through buffers, as `compiler.ir.kernels` describes.
+
+    The program is returned unchanged if one of them cannot be stored in a buffer.
+    """
     function = clone(program.function)
     type_, blocks = function.attrs["function_type"], function.regions[0]
     if function.name != "func.func" or len(program.entry) > 1 or not isinstance(type_, FunctionType):

@@ -1,4 +1,4 @@
-"""Named pipelines, and the choice among the stock ones by what a compiler has."""
+"""Named pipelines, and the stock ones that a compiler can run."""
 
 from __future__ import annotations
 
@@ -29,13 +29,13 @@ class Pipeline:
     skip_profiles: tuple[str, ...] = ()
 
     def declared_by(self, compiler: Compiler) -> Pipeline:
-        """With what the flags declare too. Its own readings come last, and so win."""
+        """Add the readings that the flags declare. The pipeline's own readings override them."""
         return replace(self, readings=tuple(dict.fromkeys((*compiler.declared_readings(self.flags), *self.readings))))
 
     def prepare(self, program: Program) -> Program:
-        """The program with what the passes need around it. It then needs only `flags`.
+        """Wrap the program in the context that the passes need.
 
-        Take it as the source, and draw inputs for it: its entry and its signature may differ.
+        Use the result as the source, and draw inputs for it, because its entry and its signature may differ.
         """
         if self.context is None:
             return program
@@ -44,7 +44,7 @@ class Pipeline:
 
 
 def _choose(entries: list[dict[str, Any]], features: frozenset[str], known: dict[str, Flags]) -> list[dict[str, Any]]:
-    """The first alternative of each name that can run, with its flags written out. `known` gains those flags."""
+    """Choose the first alternative of each name that the compiler can run, and add its flags to `known`."""
     merged: dict[str, dict[str, Any]] = {}
     chosen = []
     for entry in entries:

@@ -1,4 +1,4 @@
-"""The `mxfuzz` command. This file declares it, and imports the work only when there is some: `--help` stays quick."""
+"""Declares the `mxfuzz` command. Each subcommand's module is imported only when it runs, so `--help` is quick."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 _FOLDER = click.Path(file_okay=False, path_type=Path)
 _ANY_PATH = click.Path(path_type=Path)
 _COUNT = click.IntRange(min=1)
-# As a shell reports a process that SIGINT ended.
+# The exit code that a shell reports after SIGINT.
 _INTERRUPTED = 130
 # `git bisect run` skips a commit on 125 and stops above 127. It takes any other code but 0 for a bad commit.
 _SKIP_COMMIT, _STOP_BISECTION = 125, 128
@@ -105,7 +105,7 @@ _COMMANDS = {
     ),
     "opt": ("functions.opt", "FILE pipeline generic FLAGS", "Print what the built-in compiler makes of FILE."),
     "repro": ("cases.repro", "CASES compilers bisect target reading timeout", "Replay saved cases on any compiler."),
-    "accept": ("cases.accept", "CASES known reason link", "File findings in a folder of known cases."),
+    "accept": ("cases.accept", "CASES known reason link", "Save findings in a folder of known cases."),
     "report": ("campaigns.report", "DIRS page junit markdown", "Merge campaign folders into one HTML page."),
     "list": ("listing.show", "WHAT compiler", "List pipelines, profiles, formats, readings or ops."),
 }
@@ -130,7 +130,7 @@ def _callback(place: str) -> Callable[..., None]:
             code = Exit.BAD_INPUT
         except KeyboardInterrupt:
             code = _INTERRUPTED
-        except Exception:  # Python's own exit code would pass for a finding.
+        except Exception:  # Python's own exit code would be taken for a finding.
             click.echo(f"{traceback.format_exc()}mxfuzz: this is a bug in mxfuzz; please report it", err=True)
             code = _STOP_BISECTION if values.get("bisect") else Exit.COULD_NOT_TELL
         sys.exit(_FOR_BISECT.get(code, code) if values.get("bisect") else code)

@@ -1,4 +1,4 @@
-"""`list`."""
+"""The `list` command."""
 
 from __future__ import annotations
 

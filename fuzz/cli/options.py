@@ -1,4 +1,4 @@
-"""The options of a command, with the configuration file behind them, and its two output streams."""
+"""A command's options, with defaults from the configuration file, and helpers for its output."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from mxfuzz.fuzz.report.terminal import printable
 
 @dataclass
 class Options:
-    """Each command sets the fields that it declares."""
+    """The options of all commands. Each command sets the fields that it declares."""
 
     file: Path = Path()
     paths: tuple[Path, ...] = ()
@@ -64,7 +64,7 @@ class Options:
 
     def __post_init__(self) -> None:
         tune_process()
-        # A folder from a stranger could hold a configuration that names a program.
+        # An untrusted case folder could hold a configuration that names a program to run.
         self.project: Config = load_config(self.config, distrusted=self.paths)
         self.target = self.target or self.project.target
         self.readings = (*self.project.readings, *self.readings)
@@ -81,7 +81,7 @@ class Options:
         return Workers(self.jobs or (None if self.scheduler else self.project.jobs), self.scheduler)
 
     def say(self, text: str) -> None:
-        """For a person: on stdout, unless that is for JSON."""
+        """Print text for a person: on stdout, or on stderr under `--json`."""
         click.echo(printable(text), err=self.as_json)
 
     def answer(self, document: dict[str, Any], text: Callable[[], str]) -> None:
@@ -94,7 +94,7 @@ def tell(text: str) -> None:
 
 @contextmanager
 def progress_bar() -> Iterator[Callable[[float, float, str], None]]:
-    """Takes what is done, the total and a remark. It shows on a terminal only."""
+    """Yield a function that shows progress, given the work done, the total and a remark. Only on a terminal."""
     if not sys.stderr.isatty():
         yield lambda done, total, remark: None
         return

@@ -1,4 +1,4 @@
-"""A lit test of one input, for stock LLVM tools."""
+"""Writes a lit test that runs a case on one input with stock LLVM tools."""
 
 from __future__ import annotations
 
@@ -133,10 +133,10 @@ def _main(
 def lit_test(
     source: Program, flags: Sequence[str], inputs: Sequence[Bits], expected: Sequence[Sequence[int | None]]
 ) -> str | None:
-    """A test that passes only if the flags compile `source` right for one input. `None` where stock tools cannot tell.
+    """Write a test that passes only if the flags compile `source` correctly for one input.
 
-    Each input has the shape of its value, with no batch axis. `expected` has the lanes, row-major, of each result and
-    then of each memref argument. A lane that is `None` is not checked.
+    Return `None` if stock tools cannot run it. Each input has the shape of its value, with no batch axis. `expected`
+    has the lanes, row-major, of each result and then of each memref argument. A lane that is `None` is not checked.
     """
     type_ = source.function.attrs["function_type"]
     passes = shlex.join(flags)

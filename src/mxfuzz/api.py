@@ -57,13 +57,13 @@ class Result:
 
 @dataclass(frozen=True, kw_only=True)
 class Report:
-    """True only if every function was checked and passed. A list would be true whatever it held."""
+    """The results of one `check`. It is true only if every function was checked and passed."""
 
     results: tuple[Result, ...]
 
     @property
     def findings(self) -> tuple[Result, ...]:
-        """The results that show a fault. The other false ones were not checked."""
+        """The results that show a fault. Any other false result is a function that was not checked."""
         return tuple(result for result in self.results if Verdict(result.verdict).is_finding)
 
     def __bool__(self) -> bool:

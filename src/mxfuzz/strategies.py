@@ -22,7 +22,7 @@ __all__ = ["codes", "edges", "programs", "ties", "values"]
 
 
 def programs(*profiles: str, compiler: str | os.PathLike[str] | None = None) -> st.SearchStrategy[str]:
-    """A function in the ops and types that `compiler` has, from these profiles of `mxfuzz list profiles`, or any."""
+    """Draw a function that `compiler` can read, from these profiles of `mxfuzz list profiles`, or from any."""
     tool = probed_compiler(os.fspath(compiler) if compiler else None, None)
     available = {name: profile for name, profile in PROFILES.items() if profile.available(tool.features)}
     for name in profiles:
@@ -52,7 +52,7 @@ def values(format: str) -> st.SearchStrategy[float]:
 
 
 def edges(format: str) -> st.SearchStrategy[float]:
-    """Zero, one, the ends of the subnormal and normal ranges, Inf and NaN, in each sign, as far as it has them."""
+    """Draw zero, one, the ends of the subnormal and normal ranges, Inf and NaN, in both signs, where they exist."""
     fmt = _format(format)
     normal = fmt.has_zero << fmt.mantissa_bits
     magnitudes = {0, int(fmt.has_zero), max(0, normal - 1), normal, float_bits(1, fmt), fmt.max_code, fmt.inf_code or 0}

@@ -1,4 +1,4 @@
-"""From `arith` casts to `amdgpu` ops, and from those to `rocdl` instructions."""
+"""Lowers `arith` casts to `amdgpu` ops, and those to `rocdl` instructions."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import groupby, repeat
@@ -61,7 +61,7 @@ def _exponent_carrier(b: Rewriter, scale: Value) -> Value:
 
 
 def _scaled_instructions(b: Rewriter, op: Op) -> Value:
-    # One instruction converts two lanes, but under one scale.
+    # One instruction converts two lanes, which must share a scale.
     (origin, sharing), result = scale_origin(b, scale_per_lane(b, op)), format_of(op.results[0])
     scales = lanes_of(b, _exponent_carrier(b, origin))
     if op.name == "arith.scaling_extf":
@@ -102,7 +102,7 @@ def convert_arith_to_amdgpu(
         if usable and (exact or scale_policy != "guarded"):
             return _scaled_instructions(b, op)
         if scale_policy != "guarded" and not exact:
-            # A scale means the same to every op, with an instruction or without.
+            # Cut the scale to its exponent here too, so that ops agree whether or not they use an instruction.
             field = bits_of(b, _exponent_carrier(b, scale)) >> F32.mantissa_bits
             return b.like(op, [value, field.as_type(F8E8M0FNU)], op.form.results).results
         return expand_scaling(b, op)

@@ -1,4 +1,4 @@
-"""Vector transfers as AMD buffer instructions."""
+"""Lowers vector transfers to AMD buffer instructions."""
 
 from mxfuzz.compiler.builtin.passes.descriptors import address, address_space
 from mxfuzz.compiler.builtin.passes.emit import Int, bits_of, extract, from_lanes, scalar_of, select

@@ -1,4 +1,4 @@
-"""Structured control flow as branches."""
+"""Lowers structured control flow to branches."""
 
 from collections.abc import Callable, Sequence
 
@@ -61,7 +61,7 @@ def convert_scf_to_cf(module: Op) -> None:
     """Lower `scf.if`, `scf.for` and `scf.while` to branches."""
     for _, function in functions(module):
         region = function.regions[0]
-        # The list grows ahead of the loop, which therefore reaches nested ops too.
+        # New blocks are inserted later in the list, so this loop lowers nested ops too.
         for number, block in enumerate(region):
             at = next((at for at, op in enumerate(block.ops) if op.name in _LOWERINGS), None)
             if at is not None:

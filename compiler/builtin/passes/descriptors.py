@@ -1,4 +1,4 @@
-"""MLIR's types as LLVM has them, and memrefs as descriptors."""
+"""Converts MLIR types to LLVM types, and memrefs to descriptors."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ _DYNAMIC_INDEX = IntArray((-(1 << 31),), 32)
 
 
 def address_space(type_: MemRefType) -> int | None:
-    """None for a space that has no number."""
+    """The LLVM address space of a memory space, or None if it has no number."""
     number = (type_.space or "0").partition(" ")[0]
     return int(number) if number.isdecimal() else _GPU_SPACES.get(number)
 
@@ -98,7 +98,7 @@ def advance(pointer: Value, count: Int, element: Type) -> Value:
 
 @dataclass(frozen=True)
 class Descriptor:
-    """The offset, sizes and strides are i64 values, and count elements."""
+    """A memref as an LLVM struct. Its offset, sizes and strides are i64 values that count elements."""
 
     allocated: Value
     aligned: Value

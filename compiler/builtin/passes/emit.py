@@ -60,7 +60,7 @@ class Int:
         return self ^ -1
 
     def like(self, other: Int | int) -> Int:
-        """A constant takes this value's type."""
+        """Turn a Python integer into a constant of this value's type. Any other operand is used as it is."""
         return other if isinstance(other, Int) else Int(self.b, self.b.constant(other, self.value.type))
 
     def apply(self, name: str, other: Int | int) -> Int:
@@ -114,12 +114,12 @@ def int_attr(op: Op, name: str, default: int = 0) -> int:
 
 
 def ints_attr(op: Op, name: str) -> tuple[int, ...]:
-    """Empty if absent."""
+    """The integers of an op's attribute, or none if it is absent."""
     return ints_of(op.attrs.get(name, ()))
 
 
 def ints_of(value: Attribute) -> tuple[int, ...]:
-    """An `array<i64>`, or an array of integer attributes."""
+    """The integers in an `array<i64>`, or in an array of integer attributes."""
     if isinstance(value, IntArray):
         return value.values
     assert isinstance(value, tuple), value
@@ -144,7 +144,7 @@ def bits_of(b: Rewriter, value: Value) -> Int:
 
 
 def freeze(b: Rewriter, value: Value) -> Int:
-    """The bits of a scalar or 1-D vector, never poison. Packing would spread a lane's poison to its neighbours."""
+    """The bits of a scalar or 1-D vector with poison frozen, since packing would spread it to neighbouring lanes."""
     return Int(b, b.value("llvm.freeze", [bits_of(b, value).value]))
 
 
@@ -158,12 +158,12 @@ def compare_floats(b: Rewriter, predicate: str, left: Value, right: Value) -> In
 
 
 def positions(shape: Sequence[int]) -> Iterator[tuple[int, ...]]:
-    """Row-major."""
+    """Every position in a shape, in row-major order."""
     return itertools.product(*map(range, shape))
 
 
 def extract(b: Rewriter, vector: Value, position: tuple[int, ...]) -> Value:
-    """An element, or a sub-vector. A scalar is its own only element."""
+    """Extract an element or a sub-vector. A scalar is returned as it is."""
     if not isinstance(vector.type, VectorType):
         return vector
     rest = vector.type.shape[len(position) :]

@@ -41,7 +41,7 @@ def _rounds_alike(fmt: FloatType, work: FloatType) -> bool:
 
 
 def _sign_op(b: Rewriter, op: Op, fmt: FloatType) -> Value:
-    """On the bits, since these ops keep the payload of a NaN."""
+    """Emulate an op on the sign with integer ops, since it must keep the payload of a NaN."""
     bits = bits_of(b, op.operands[0])
     if op.name == "arith.negf":
         result = bits ^ fmt.sign_mask
@@ -55,7 +55,7 @@ def _sign_op(b: Rewriter, op: Op, fmt: FloatType) -> Value:
 
 
 def _fma(b: Rewriter, op: Op, fmt: FloatType) -> Replacement:
-    """An exact product in f64, then a sum rounded to odd, which a second rounding cannot spoil."""
+    """Multiply exactly in f64, then round the sum to odd, so that the final rounding is correct."""
     if 2 * max(max_exponent(fmt), -least_exponent(fmt)) > 1000 or not _rounds_alike(fmt, F64):
         return None
 
@@ -88,7 +88,10 @@ def arith_emulate_unsupported_floats(
     target_type: FloatType = F32,
     target: Target | None = None,
 ) -> None:
-    """Compute on the source types, and on the target's software types, in `target-type`, or f64 where it must be."""
+    """Compute ops on the source types and the target's software types in `target-type`.
+
+    Use f64 where `target-type` would change the result.
+    """
 
     def software(op: Op) -> FloatType | None:
         def emulated(fmt: Type) -> bool:

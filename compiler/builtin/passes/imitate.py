@@ -1,4 +1,4 @@
-"""Carry types that a target lacks as others of the same width, such as bf16 as i16."""
+"""Replaces types that a target lacks with others of the same width, such as bf16 with i16."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -23,7 +23,7 @@ _ALLOCATIONS = ("gpu.alloc", "memref.alloc")
 
 
 def imitation(source_types: Sequence[Type], target_types: Sequence[Type]) -> Conversion:
-    """The conversion of each source type to its target. Raises `InputError` unless that keeps every bit."""
+    """Build the conversion from each source type to its target type. Raises `InputError` unless the widths match."""
     if len(source_types) != len(target_types):
         raise InputError(f"{len(source_types)} source-types need as many target-types, not {len(target_types)}")
     mapping: dict[Type, Type] = {}
@@ -45,7 +45,7 @@ def imitation(source_types: Sequence[Type], target_types: Sequence[Type]) -> Con
 
 
 def imitation_patterns(conversion: Conversion) -> dict[str, Pattern]:
-    """For `conversion.apply`. A downstream pass adds patterns for its own ops, or replaces these."""
+    """The patterns for `conversion.apply`. A downstream pass may add its own or replace these."""
 
     def generic(b: Rewriter, op: Op) -> Replacement:
         on_memory = any(isinstance(type_, MemRefType) for type_ in op.form.operands)
@@ -56,7 +56,10 @@ def imitation_patterns(conversion: Conversion) -> dict[str, Pattern]:
 
 
 def _host_patterns(conversion: Conversion, launched: set[Value]) -> Mapping[str, Pattern]:
-    """The host keeps its types. A buffer that it passes to a kernel becomes bytes, with a view for each side."""
+    """Patterns for host code, which keeps its types.
+
+    A buffer that it passes to a kernel becomes a byte buffer, with one view for the host and one for the kernel.
+    """
 
     def allocate(b: Rewriter, op: Op) -> Replacement:
         if op.results[0] not in launched:
@@ -95,14 +98,14 @@ def _host_patterns(conversion: Conversion, launched: set[Value]) -> Mapping[str,
 
 
 def _bytes(element: Type) -> int:
-    """What one element takes in memory before any packing: a power of two."""
+    """The bytes that one unpacked element takes in memory: a power of two."""
     return 1 << ((scalar_of(element).width - 1) // 8).bit_length()
 
 
 def imitate_unsupported_types(
     module: Op, *, source_types: tuple[Type, ...] = (), target_types: tuple[Type, ...] = ()
 ) -> None:
-    """Carry each source type as its target type: in the GPU modules if there are any, and else everywhere."""
+    """Replace each source type with its target type: in the GPU modules if there are any, else everywhere."""
     conversion = imitation(source_types, target_types)
     devices = [op for op in module.walk() if op.name == "gpu.module"]
     for root in devices or [module]:

@@ -28,7 +28,7 @@ _BRANCHES = ("cf.br", "cf.cond_br")
 
 
 def _pieces(type_: Type) -> list[tuple[int, ...]]:
-    """A call passes a descriptor as its scalars, and anything else whole."""
+    """The positions of the parts that a call passes: each scalar of a descriptor, or any other value whole."""
     return fields_of(type_) if isinstance(type_, MemRefType) else [()]
 
 
@@ -95,7 +95,7 @@ def _declare_library(module: Op) -> None:
 
 
 def _lower(module: Op, *dialects: str) -> None:
-    """Lower the ops of these dialects, and whatever their patterns emit. Casts join them to the others."""
+    """Lower the ops of these dialects, and those that their patterns emit. Casts connect them to the other ops."""
     ops = list(module.walk())
     for op in ops:
         if dialect(op) in ("cf", "func") and dialect(op) in dialects and op.name not in (*_PATTERNS, "cf.assert"):
@@ -119,7 +119,7 @@ def lowering_of(name: str) -> Callable[[Op], None]:
 
 
 def convert_to_llvm(module: Op) -> None:
-    """Lower every dialect that has a lowering. An op that has none stays, between casts."""
+    """Lower every dialect that has a lowering. Other ops stay, with casts on their operands and results."""
     convert_vector_to_scf(module)
     rewrite(module, {"memref.copy": copy_by_elements})
     convert_scf_to_cf(module)

@@ -112,7 +112,7 @@ def _constant(b: Rewriter, op: Op) -> Replacement:
 
 
 def _place(b: Rewriter, op: Op, part: Type, whole: Type) -> tuple[tuple[int, ...], Value | None] | None:
-    """The position among the rows, and the lane if one is named. None where LLVM has no such access."""
+    """Split a vector position into the row and, if it names one, the lane. None if LLVM has no such access."""
     position = ints_attr(op, "static_position")
     if not isinstance(whole, VectorType) or (isinstance(part, VectorType) and not part.shape):
         return None

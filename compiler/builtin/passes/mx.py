@@ -12,7 +12,7 @@ BLOCK_SIZE = 32
 
 
 def violations(element: Type, scale: Type, block_size: int) -> list[str]:
-    """Each way in which these differ from every concrete MX format; empty if they comply."""
+    """List the ways in which these parameters break the MX specification. Empty if they comply."""
     rules = (
         (element in ELEMENTS, f"the element type is {element}, not one of {', '.join(map(str, ELEMENTS))}"),
         (scale is F8E8M0FNU, f"the scale type is {scale}, not {F8E8M0FNU}"),
@@ -22,7 +22,7 @@ def violations(element: Type, scale: Type, block_size: int) -> list[str]:
 
 
 def _sharing(b: Rewriter, op: Op) -> int:
-    """How many elements the IR shows to share one scale."""
+    """The number of elements that share one scale, as far as the IR shows."""
     lanes = scale_origin(b, scale_per_lane(b, op))[1]
     return len(lanes) // len(set(lanes))
 

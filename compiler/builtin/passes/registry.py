@@ -98,7 +98,7 @@ def options_of(name: str) -> dict[str, Any]:
 
 
 def configure(step: Pass) -> Callable[[Op], None]:
-    """The pass with its options set. Raises `InputError` for a name or a value that it does not have."""
+    """Bind a pass to its options. Raises `InputError` for an unknown pass, option or value."""
     function = _lookup(step.name, PASSES, "pass of the built-in compiler")
     try:
         kinds = {key: _lookup(key, options_of(step.name), "option") for key in step.options}

@@ -57,7 +57,7 @@ class Rewriter(Builder):
         return None
 
     def cast(self, value: Value, type_: Type, name: str = UNREALIZED) -> Value:
-        """The same bits as another type. A cast back undoes the cast there."""
+        """Cast a value to another type with the same bits. A cast back to the original type folds away."""
         if value.type is type_:
             return value
         if (op := self.source(value, name)) and len(op.operands) == 1:
@@ -71,7 +71,7 @@ class Rewriter(Builder):
         return self.add(Op(form, tuple(operands), tuple(map(Value, results)), op.regions, op.successors))
 
 
-# What stands for an op's results. None leaves the op alone, and drops whatever the pattern emitted.
+# The values that replace an op's results. None leaves the op alone, and drops whatever the pattern emitted.
 Replacement = Value | Sequence[Value] | None
 Pattern = Callable[[Rewriter, Op], Replacement]
 # Keyed by an op's name, else by its dialect, else by "*".
@@ -83,11 +83,11 @@ def dialect(op: Op) -> str:
 
 
 def keep(b: Rewriter, op: Op) -> None:
-    """The pattern that exempts an op from a wider one."""
+    """A pattern that leaves an op alone, to exempt it from a pattern for its whole dialect."""
 
 
 def _find(patterns: Patterns, op: Op) -> Pattern:
-    """Ops that compute on types which the IR does not model, such as tensors, stay as they are."""
+    """Find the pattern for an op. There is none for ops on types that the IR does not model, such as tensors."""
     form = op.form
     if dialect(op) in _COMPUTING and any(
         isinstance(element_of(t), OpaqueType) for t in (*form.operands, *form.results)
@@ -174,7 +174,7 @@ def reconcile_unrealized_casts(module: Op) -> None:
 
 @dataclass(frozen=True)
 class Conversion:
-    """A change of types. `value_cast` joins old and new values; memrefs take an unrealized cast."""
+    """A type conversion. `value_cast` converts between old and new values, and memrefs get an unrealized cast."""
 
     convert: Callable[[Type], Type]
     value_cast: str = UNREALIZED
@@ -186,7 +186,7 @@ class Conversion:
         return [self.convert(type_) for type_ in op.form.results]
 
     def adapt(self, pattern: Pattern) -> Pattern:
-        """`pattern` sees converted operands, with the old types in `op.form`, and returns converted results."""
+        """Wrap a pattern that takes converted operands and returns converted results. `op.form` has the old types."""
 
         def adapted(b: Rewriter, op: Op) -> Replacement:
             operands = [self.cast(b, value, self.convert(value.type)) for value in op.operands]
@@ -220,7 +220,7 @@ class Conversion:
         return value
 
     def retype(self, b: Rewriter, op: Op) -> Replacement:
-        """The pattern for an op that only carries values: the same op, on the new types."""
+        """A pattern for ops that only move values: it makes the same op on the new types."""
         attrs = {key: self.attribute(op.attrs[key]) for key in _TYPED_ATTRIBUTES if key in op.attrs}
         for region in op.regions:
             for block in region:
@@ -250,6 +250,6 @@ _TYPED_ATTRIBUTES = ("function_type", "type", "value", "initial_value")
 
 
 def terminate(b: Rewriter, name: str, values: Sequence[Value] = ()) -> list[Block]:
-    """End a nested rewriter's block, and give it as a region."""
+    """Add the terminator to a nested rewriter's block, and return the block as a region."""
     b.add(make_op(name, values))
     return [b.block]

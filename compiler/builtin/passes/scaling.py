@@ -1,4 +1,4 @@
-"""The generic expansion of `arith.scaling_extf` and `arith.scaling_truncf`: the whole scale, and one rounding."""
+"""Expands `arith.scaling_extf` and `arith.scaling_truncf`, using the scale's whole value and rounding once."""
 
 import math
 
@@ -49,7 +49,7 @@ def scale_per_lane(b: Rewriter, op: Op) -> Value:
 
 
 def scale_origin(b: Rewriter, scale: Value) -> tuple[Value, list[int]]:
-    """The value that broadcasts and reshapes spread into `scale`, and which of its lanes each lane copies."""
+    """Trace `scale` back through broadcasts and reshapes, to their input and the lane that each lane copies."""
     shape, op = shape_of(scale.type), b.source(scale, "vector.broadcast", "vector.shape_cast")
     if op is None:
         return scale, list(range(math.prod(shape)))

@@ -1,4 +1,4 @@
-"""Floats taken apart and rounded with integer ops, for any format and rounding mode."""
+"""Unpacks and rounds floats with integer ops, for any format and rounding mode."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ def max_exponent(fmt: FloatType) -> int:
 
 
 def least_exponent(fmt: FloatType) -> int:
-    """Every finite value is a multiple of two to this power."""
+    """The exponent of the format's smallest step. Every finite value is a multiple of two to this power."""
     return fmt.min_exponent - fmt.mantissa_bits
 
 
@@ -78,7 +78,7 @@ class Parts:
 
     @property
     def zero(self) -> Int:
-        """Meaningless for NaN."""
+        """Whether the value is zero. The answer is meaningless for NaN."""
         return self.significand.compare("eq", 0)
 
 
@@ -141,7 +141,11 @@ def _widen(parts: Parts, top: int) -> Parts:
 
 
 def pack(parts: Parts, fmt: FloatType, mode: Mode) -> Value:
-    """Round once. Overflow gives Inf, else NaN, else the largest value; a mode that points at zero gives the last."""
+    """Round the parts to a format.
+
+    Overflow gives Inf, else NaN, else the largest value. A mode that rounds toward zero for this sign gives the largest
+    value.
+    """
     parts = _widen(parts, precision(fmt))
     significand, negative, mantissa = parts.significand, parts.negative, fmt.mantissa_bits
     exponent = parts.exponent.apply("maxsi", fmt.min_exponent)
@@ -195,7 +199,7 @@ def classify(b: Rewriter, op: Op) -> Value:
 def multiply(x: Parts, y: Parts) -> Parts:
     """The product of 64-bit parts, exact enough to round to any format."""
     x, y = sorted((x, y), key=lambda parts: parts.top)
-    # The product must fit in 61 bits, so the low `cut` bits of `y` are multiplied apart.
+    # The product must fit in 61 bits, so the low `cut` bits of `y` are multiplied separately.
     cut = max(x.top + y.top + 2 - 61, 0)
     if x.top + 1 + cut > 64:
         raise Declined("the product of these significands does not fit in 64-bit integers")

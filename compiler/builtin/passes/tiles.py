@@ -1,4 +1,4 @@
-"""Tiles as one vector a lane."""
+"""Lowers tiles to one vector for each lane of the wave."""
 
 from collections.abc import Sequence
 
@@ -51,7 +51,7 @@ def _store(b: Rewriter, op: Op) -> Sequence[Value]:
 
 
 def _shuffle(b: Rewriter, value: Value, lane: Int) -> Value:
-    """What another lane has in `value`. The hardware moves 32 bits at a time."""
+    """Read `value` from another lane. The hardware moves 32 bits at a time."""
 
     def move(word: Int) -> Int:
         operands = [word.to(I32).value, lane.value, b.constant(WAVE_SIZE, I32)]
@@ -71,7 +71,7 @@ def _convert_layout(b: Rewriter, op: Op) -> Replacement:
         owners = [owner_of(source, position_of(result, lane, slot)) for lane in range(WAVE_SIZE)]
         stays = all(owner == lane for lane, (owner, _) in enumerate(owners))
         owner, wanted = owner_of(source, position)
-        # Every lane offers the same slot to a shuffle, so it takes one for each slot that any lane wants.
+        # A shuffle reads the same slot in every lane, so each slot that any lane needs takes its own shuffle.
         value = None
         for offered in sorted({offered for _, offered in owners}):
             moved = held[offered] if stays else _shuffle(b, held[offered], owner.to(I32))
@@ -97,7 +97,10 @@ def _constant(b: Rewriter, op: Op) -> Replacement:
 
 
 def convert_wave_to_gpu(module: Op) -> None:
-    """Give each lane its slots of a tile as a vector. Elementwise ops only change type; layouts meet by shuffles."""
+    """Lower each tile to a vector of the lane's slots.
+
+    Elementwise ops only change type, and layout conversions become shuffles.
+    """
     patterns = {
         "wave.load": _load,
         "wave.store": _store,

@@ -1,4 +1,4 @@
-"""Vector memory ops on the masked path: one masked access, or one guarded access a lane."""
+"""Lowers vector memory ops to one masked access, or to a guarded access for each lane."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ VECTOR_ACCESSES = (*TRANSFERS, "vector.load", "vector.store", "vector.maskedload
 
 @dataclass(frozen=True)
 class Access:
-    """Any of `VECTOR_ACCESSES`."""
+    """A common description of the ops in `VECTOR_ACCESSES`."""
 
     memref: Value
     type: MemRefType
@@ -46,7 +46,10 @@ class Access:
 
     @staticmethod
     def of(op: Op) -> Access | None:
-        """None for tensors, scalable vectors, memrefs of vectors and maps that do more than permute."""
+        """Describe an op.
+
+        None for tensors, scalable vectors, memrefs of vectors, and maps that do more than permute.
+        """
         rest, stored, padding, mask = list(op.operands), None, None, None
         if not op.name.endswith(("load", "read")):
             stored = rest.pop(-1 if op.name == "vector.maskedstore" else 0)
@@ -70,7 +73,7 @@ class Access:
 
     @property
     def contiguous(self) -> bool:
-        """1-D, with a minor-identity map, and laid out in memory as a vector is in a register."""
+        """Whether the access is 1-D, has a minor-identity map, and matches a vector's layout in a register."""
         last, element = len(self.indices) - 1, self.vector.element
         whole_bytes = isinstance(element, Scalar) and element.width in (8, 16, 32, 64)
         return self.dims == (last,) and self.type.strided.strides[-1] == 1 and whole_bytes
@@ -88,7 +91,7 @@ def dim_size(b: Rewriter, memref: Value, dim: int) -> Value:
 
 
 def by_lanes(b: Rewriter, op: Op) -> Replacement:
-    """One `memref.load` or `memref.store` a lane, under that lane's mask and bounds."""
+    """Emit a `memref.load` or `memref.store` for each lane, guarded by that lane's mask and bounds."""
     access = Access.of(op)
     if access is None:
         return None
@@ -133,7 +136,7 @@ def masked_path(b: Rewriter, op: Op) -> Replacement:
 
 
 def absorb_mask(b: Rewriter, op: Op) -> Replacement:
-    """A `vector.mask` around a transfer, as the transfer's own mask."""
+    """Fold a `vector.mask` around a transfer into the transfer's mask operand."""
     inner = op.regions[0][0].ops[0]
     if inner.name not in TRANSFERS or len(op.operands) > 1:
         return None
@@ -154,5 +157,5 @@ def copy_by_elements(b: Rewriter, op: Op) -> Replacement:
 
 
 def convert_vector_to_scf(module: Op) -> None:
-    """Lower transfers to masked accesses, and whatever is not contiguous to one guarded access a lane."""
+    """Lower transfers to masked accesses, and whatever is not contiguous to a guarded access for each lane."""
     rewrite(module, {**dict.fromkeys(VECTOR_ACCESSES, masked_path), "vector.mask": absorb_mask})

@@ -1,4 +1,4 @@
-"""Vector ops in registers, reduced to extracts, inserts and elementwise ops."""
+"""Lowers vector ops that touch no memory to extracts, inserts and elementwise ops."""
 
 from collections.abc import Callable, Sequence
 from functools import reduce
@@ -36,7 +36,7 @@ REDUCTIONS: dict[str, Pattern] = {"vector.reduction": _reduction, "vector.multi_
 
 
 def _moves(origin: Callable[[Op, Position], tuple[int, Position]]) -> Pattern:
-    """The pattern for an op whose `origin` gives the operand and the position that each result lane copies."""
+    """Make the pattern for an op that only moves lanes. `origin` gives each result lane's operand and position."""
 
     def gather(b: Rewriter, op: Op) -> Value:
         origins = [origin(op, position) for position in positions(shape_of(op.form.results[0]))]
@@ -122,7 +122,7 @@ LANE_PATTERNS: dict[str, Pattern] = {
 
 
 def unroll_rows(b: Rewriter, op: Op) -> Replacement:
-    """An op that treats each row of its n-D vectors alike, as one op a row."""
+    """Unroll an op on n-D vectors into one op for each row."""
     shape = shape_of(op.form.results[0])
     if len(shape) < 2 or not isinstance(op.form.results[0], VectorType):
         return None

@@ -1,4 +1,4 @@
-"""Accesses through views of a memref, as accesses of the memref itself."""
+"""Turns accesses through views of a memref into accesses of the underlying memref."""
 
 import math
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ def memref_type(value: Value) -> MemRefType:
 
 
 def kept_dims(subview: Op) -> tuple[int, ...]:
-    """The dimensions that a rank-reducing subview keeps. It drops only unit ones, so any match indexes alike."""
+    """The dimensions that a rank-reducing subview keeps. If several unit ones could be dropped, any choice works."""
     sizes = [None if size == DYNAMIC else size for size in ints_attr(subview, "static_sizes")]
     result, source = memref_type(subview.results[0]), memref_type(subview.operands[0])
     steps = zip(source.strided.strides, ints_attr(subview, "static_strides"), strict=True)
@@ -70,7 +70,7 @@ def _row_major(b: Rewriter, memref: Value) -> list[Int]:
 
 
 def locate(b: Rewriter, memref: Value, indices: Sequence[Int]) -> tuple[Value, Int]:
-    """The memref behind all views of it, and an element's distance from the start of its buffer."""
+    """Find the memref under a chain of views, and an element's offset from the start of its buffer."""
     op = b.source(memref, *VIEWS)
     if op is None:
         if not (layout := memref_type(memref).layout):

@@ -77,7 +77,7 @@ class _Reader:
         self.awaited: dict[str, Value] = {}
 
     def region(self, depth: int) -> tuple[Region, str]:
-        """The blocks up to a closing line, and that line, which is empty at the end of the text."""
+        """Read blocks up to a closing line. Return them and that line, which is empty at the end of the text."""
         if depth > LIMITS.nesting:
             raise _Malformed(f"nesting is deeper than the limit of {LIMITS.nesting}")
         values, awaited, outer = self.values, self.awaited, len(self.values)
@@ -102,7 +102,7 @@ class _Reader:
             if form is None:
                 add(self.op(results, name, names, tail, labels, depth))
                 continue
-            # Most ops have one result and two operands, and are worth a path with no loop.
+            # Most ops have one result and two operands, so those get a fast path.
             types = form.operands
             first, _, second = names.partition(", ")
             x, y = values.get(first), values.get(second)

@@ -78,6 +78,11 @@ def test_a_line_that_cannot_be_followed_is_named_and_the_others_stay(line, reaso
     assert isinstance(bad, Unfollowed) and bad.line == 2 and reason in bad.reason
 
 
+def test_a_line_may_name_the_compiler_under_test_unless_that_is_the_name_of_llvms_opt():
+    assert run_lines(script("toyc %s --cse"), compiler="toyc") == [RunLine(("--cse",))]
+    assert run_lines(script("mlir-opt %s --cse | mlir-translate | opt -O3"), compiler="opt") == [RunLine(("--cse",))]
+
+
 def test_the_first_command_says_where_the_file_is_split():
     text = script("mlir-opt %s --aa | mlir-opt --split-input-file", "mlir-opt %s --split-input-file='// ==' --aa")
     assert [run.marker for run in run_lines(text)] == [None, "// =="]
