@@ -30,7 +30,8 @@ def _make_private(program: Program) -> Program | Failure:
     """Make the functions private. IREE would take a public one for a dispatch, and change its signature."""
     hidden = Program(clone(program.module), program.entry)
     for op in hidden.module.walk():
-        if op.name in _CALLS_RUNTIME or (op.name == "func.func" and not any(op.regions)):
+        needs_dispatch = op.name in _CALLS_RUNTIME or op.name.startswith("hal.")
+        if needs_dispatch or (op.name == "func.func" and not any(op.regions)):
             return Failure("rejected", f"iree-convert-to-llvm lowers this {op.name} only inside a dispatch")
         if op.name == "func.func":
             _set_attrs(op, {**op.attrs, "sym_visibility": "private"})

@@ -1,6 +1,8 @@
 from mxfuzz.compiler.external.iree import adapt, as_given, native_binary
 from mxfuzz.compiler.ir.builder import Builder
+from mxfuzz.compiler.ir.custom.parser import parse
 from mxfuzz.compiler.ir.kernels import is_kernel_of
+from mxfuzz.compiler.ir.ops import Program
 from mxfuzz.compiler.ir.types import I32, MemRefType
 from mxfuzz.compiler.pipelines.prepare import as_kernel
 
@@ -51,3 +53,9 @@ def test_a_program_is_given_as_it_is_unless_a_pass_needs_it_adapted():
 def test_functions_for_the_cpu_are_private_and_do_not_call_the_runtime():
     hidden, declined = adapt([identity(), identity(allocate=True)], ("--iree-convert-to-llvm",))
     assert (hidden.function.attrs["sym_visibility"], declined.kind) == ("private", "rejected")
+
+
+def test_a_function_that_reads_dispatch_state_is_rejected_since_iree_crashes_on_a_private_one():
+    source = Program(parse('func.func @f() {\n%0 = "hal.interface.workgroup.id"() : () -> index\nreturn\n}'))
+    (adapted,) = adapt([source], ("--iree-convert-to-llvm",))
+    assert adapted.kind == "rejected" and "hal.interface.workgroup.id" in adapted.message
