@@ -12,26 +12,30 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import NamedTuple
 
+from mxfuzz.compiler.discover import find_compiler
 from mxfuzz.compiler.interface import Compiler, Failure
 from mxfuzz.compiler.ir.errors import InputError
+from mxfuzz.compiler.ir.facts import record_of
 from mxfuzz.compiler.ir.ops import Program
 from mxfuzz.compiler.ir.types import Scalar, element_of
 from mxfuzz.compiler.pipelines.stock import Pipeline
 from mxfuzz.fuzz.campaign.causes import Budget, Causes, Failing, Search
+from mxfuzz.fuzz.campaign.evidence import Evidence
+from mxfuzz.fuzz.campaign.folding import adds_ops, only_folded
+from mxfuzz.fuzz.campaign.regressions import is_regression, keeping, miscompiled_instead
 from mxfuzz.fuzz.campaign.summary import Tally
-from mxfuzz.fuzz.common.workers import local_compiler
 from mxfuzz.fuzz.generators import PROFILES, generate, single_ops
 from mxfuzz.fuzz.judging.results import Result
 from mxfuzz.fuzz.judging.selection import semantics_of
 from mxfuzz.fuzz.judging.subject import Lowered, Subject
 from mxfuzz.fuzz.judging.verdicts import Verdict
-from mxfuzz.fuzz.reduce.proposals import CONSTANTS
+from mxfuzz.fuzz.triage.case import Case
 from mxfuzz.fuzz.triage.triage import Triage
 from mxfuzz.oracles.compare import Comparison
 
-# What a changed program is worth to the plan, against 1 where the passes brought in new kinds of op. Nearly every pass
-# folds ops away and moves constants, in every profile.
-_ONLY_REMOVED, _ONLY_CONSTANTS = 0.3, 0.01
+# What a changed program is worth to the planner, against 1 where the passes added a kind of op. Nearly every pass folds
+# ops away and moves constants, in every profile.
+_OTHER_CHANGE, _ONLY_FOLDED = 0.3, 0.01
 
 
 @dataclass(frozen=True)
@@ -61,7 +65,7 @@ class Stream(NamedTuple):
 
 
 class Draw(NamedTuple):
-    """`start` is the place in an enumeration. A shard in a timed campaign starts its `share` further on."""
+    """Programs to take from a stream. In an enumeration they begin at `start`, plus this `share` of its length."""
 
     stream: Stream
     programs: int
@@ -71,14 +75,21 @@ class Draw(NamedTuple):
 
 @dataclass(frozen=True)
 class Batch:
-    """A `survey` only learns which streams the pipeline changes, and is not counted."""
+    """Programs for one compiler process. They depend only on the seed, the pipeline, the index and the draws."""
 
     job: Job
     index: int
     pipeline: Pipeline
     draws: tuple[Draw, ...]
     budget: Budget = field(default_factory=Budget)
+    # A survey only learns which streams the pipeline changes, and is not counted.
     survey: bool = False
+    # Whether to tell folding from the passes' own work, which takes further compiler runs.
+    checks_folding: bool = True
+    # Whether to leave failing programs uncounted and without triage, and return their places in the batch.
+    postpones: bool = False
+    # For a batch that runs again: the places that it postponed. Only those are judged.
+    places: tuple[int, ...] = ()
 
 
 @dataclass
@@ -90,6 +101,8 @@ class BatchResult:
     worth: dict[Stream, float] = field(default_factory=dict)
     # In a gate, the programs on which the builds differ.
     differed: Counter[Stream] = field(default_factory=Counter)
+    # The places in the batch of the failing programs that were postponed.
+    postponed: list[int] = field(default_factory=list)
     seconds: float = 0.0
 
 
@@ -100,77 +113,113 @@ class WorkerState:
     job: Job
     compiler: Compiler
     base: Compiler | None
-    _triages: dict[tuple[Pipeline, bool], Triage] = field(default_factory=dict)
+    _triages: dict[tuple[Pipeline, bool, bool], Triage] = field(default_factory=dict)
 
     @property
     def features(self) -> frozenset[str]:
-        """Those of base in a gate, so that what head no longer accepts shows."""
+        """What programs may use. In a gate base decides, so that it shows when head no longer accepts something."""
         return (self.base or self.compiler).features
 
-    def triage(self, pipeline: Pipeline, fixes: bool = False) -> Triage:
-        """With `fixes`, base and head change places."""
-        if (pipeline, fixes) not in self._triages:
+    def triage(self, pipeline: Pipeline, fixes: bool = False, alone: bool = False) -> Triage:
+        """With `fixes`, base and head change places. With `alone`, head is judged without base."""
+        if (key := (pipeline, fixes, alone)) not in self._triages:
             head, base = self.compiler.with_short_timeout(), self.base and self.base.with_short_timeout()
             semantics = semantics_of(pipeline, self.job.target, self.job.readings)
             if fixes and base:
                 head, base = base, head
-            self._triages[pipeline, fixes] = Triage(Subject(head, pipeline, semantics, base))
-        return self._triages[pipeline, fixes]
+            self._triages[key] = Triage(Subject(head, pipeline, semantics, None if alone else base))
+        return self._triages[key]
 
     def examine(
-        self, pipeline: Pipeline, lowered: Sequence[Lowered], seeds: Sequence[int], budget: Budget, outcome: BatchResult
-    ) -> list[Verdict]:
-        """The verdicts, as far as the time allows. Each program has a seed for its inputs."""
+        self, batch: Batch, lowered: Sequence[Lowered], seeds: Sequence[int], outcome: BatchResult
+    ) -> dict[int, Verdict]:
+        """Judge programs while the time allows, each with a seed for its inputs. Returns the verdicts by place."""
+        pipeline, budget = batch.pipeline, batch.budget
         failing: list[Failing] = []
+        # In a gate: where head is wrong and base could not compile, and where base alone fails.
+        without_baseline: list[Failing] = []
         mended: list[Failing] = []
-        results: list[Result] = []
-        for item, seed in zip(lowered, seeds, strict=True):
+        results: dict[int, Result] = {}
+        for place in batch.places or range(len(lowered)):
+            item, seed = lowered[place], seeds[place]
             # In a gate few programs cost anything, and those may decide it.
-            if results and (budget.exhausted if self.base else budget.overdue):
+            if results and not batch.places and (budget.exhausted if self.base else budget.overdue):
                 break
-            result, comparison = _judge(item, seed)
-            results.append(result)
-            if item.failure or result.verdict is Verdict.DIVERGENT:
-                failing.append((item, comparison))
+            judged = _as_judged(item)
+            result, comparison = _judge(judged, seed)
+            if judged.failure or result.verdict is Verdict.DIVERGENT:
+                if batch.postpones:
+                    outcome.postponed.append(place)
+                    continue
+                (failing if judged is item else without_baseline).append((judged, comparison))
+            results[place] = result
             if item.baseline is not None and (fix := _against_base(item, result, seed, outcome.tally)):
                 mended.append(fix)
         compiled = [item.source for item in lowered if isinstance(item.target, Program)]
         search = Search(self.triage(pipeline), budget, self.compiler, self.job.hangs, compiled)
         outcome.findings = search.run(failing)
-        outcome.tally.counts["cleared"] += len(search.cleared)
+        cleared = set(search.cleared)
+        outcome.tally.counts["cleared"] += len(cleared)
+        if without_baseline:
+            outcome.findings.add(self._search_alone(pipeline, without_baseline, budget))
         if self.base and mended:
             outcome.fixed = Search(self.triage(pipeline, fixes=True), budget.for_fixes(), self.base).run(mended)
-        verdicts = []
-        for item, result in zip(lowered, results, strict=False):
-            cleared = any(source is item.source for source in search.cleared)
-            verdicts.append(Verdict.AGREES if cleared else result.verdict)
-            _count(outcome.tally, pipeline, item, replace(result, verdict=verdicts[-1]))
+        verdicts = {}
+        for place, result in results.items():
+            item = lowered[place]
+            verdicts[place] = Verdict.AGREES if item.source in cleared else result.verdict
+            _count(outcome.tally, pipeline, item, replace(result, verdict=verdicts[place]))
+            if batch.places and not result.verdict.is_finding:
+                outcome.findings.note_unrepeatable(self.triage(pipeline).subject, item.source, "failing")
         return verdicts
+
+    def _search_alone(self, pipeline: Pipeline, failing: Sequence[Failing], budget: Budget) -> Causes:
+        """Reduce on head alone. With base, the reducer would keep the op that base fails on, related or not."""
+        return Search(self.triage(pipeline, alone=True), budget, self.compiler).run(failing)
+
+    def review(self, outcome: BatchResult, budget: Budget) -> None:
+        """In a gate, drop the regressions that base has too or avoids by luck, and the fixes that head miscompiles."""
+        if not (base := self.base):
+            return
+
+        def is_fixed(case: Case) -> bool:
+            if not (failing := miscompiled_instead(case, self.compiler.with_short_timeout())):
+                return True
+            pipeline = Pipeline("fixed", case.flags, target=case.semantics.target, readings=case.semantics.readings)
+            found = self._search_alone(pipeline, [failing], budget)
+            outcome.findings.add(found)
+            return not any(is_regression(other, base.with_short_timeout()) for other in found.cases)
+
+        outcome.fixed = keeping(outcome.fixed, is_fixed)
+        outcome.findings = keeping(outcome.findings, lambda case: is_regression(case, base.with_short_timeout()))
+
+
+def _as_judged(lowered: Lowered) -> Lowered:
+    """Where head compiles what base could not, there is nothing to compare with, and head must simply be right."""
+    if isinstance(lowered.target, Program) and isinstance(lowered.baseline, Failure):
+        return replace(lowered, baseline=None)
+    return lowered
 
 
 def _judge(lowered: Lowered, seed: int) -> tuple[Result, Comparison | None]:
     """In a gate, `agrees` means that head is wrong nowhere that base is right."""
-    name = lowered.source.entry[-1]
-    if isinstance(lowered.target, Program) and not lowered.unchanged:
-        if isinstance(lowered.baseline, Failure):
-            return Result(name, Verdict.REJECTED), None
-        if lowered.as_before:
-            return Result(name, Verdict.AGREES), None
+    if isinstance(lowered.target, Program) and not lowered.unchanged and lowered.as_before:
+        return Result(lowered.source.entry[-1], Verdict.AGREES), None
     return lowered.judge(seed, explains=False)
 
 
 def _against_base(lowered: Lowered, result: Result, seed: int, tally: Tally) -> Failing | None:
-    """Count what head lost. If base alone fails on the program, return it as seen from base."""
+    """Count what head lost. If base alone fails on the program, return it with the two builds swapped."""
     assert lowered.baseline is not None
     if lowered.as_before and isinstance(lowered.target, Program):
-        tally.counts.update(identical=1, base_handled=not lowered.unchanged)
+        tally.counts.update(identical=1, base_handled=int(not lowered.unchanged))
         return None
     back = Lowered(lowered.source, lowered.baseline, lowered.semantics, baseline=lowered.target)
     lost = result.verdict in (Verdict.REJECTED, Verdict.UNSUPPORTED)
     judged = replace(back, baseline=None) if lost or isinstance(lowered.target, Failure) else back
     before, comparison = judged.judge(seed, explains=False)
     handled = before.verdict.compared
-    tally.counts.update(base_handled=handled, head_lost=handled and lost)
+    tally.counts.update(base_handled=int(handled), head_lost=int(handled and lost))
     if back.failure or (before.verdict is Verdict.DIVERGENT and back.comparable and not lost):
         return back, comparison
     return None
@@ -181,7 +230,7 @@ def _count(tally: Tally, pipeline: Pipeline, lowered: Lowered, result: Result) -
     tally.counts.update(inputs=result.inputs_tried, lanes_left_out=result.lanes_left_out)
     if result.verdict is Verdict.UNSUPPORTED:
         tally.unsupported[result.message[:120]] += 1
-    ops = (form for form in lowered.source.forms if not form.name.endswith(("return", "yield", "constant")))
+    ops = (form for form in lowered.source.forms if not (record_of(form).terminator or record_of(form).literal))
     pairs = {(form.name, element_of(type_)) for form in ops for type_ in (*form.operands, *form.results)}
     tally.coverage.update((pipeline.name, op, t.text, result.verdict) for op, t in pairs if isinstance(t, Scalar))
 
@@ -189,14 +238,14 @@ def _count(tally: Tally, pipeline: Pipeline, lowered: Lowered, result: Result) -
 @lru_cache(maxsize=1)
 def worker_state(job: Job) -> WorkerState:
     def own(compiler: Compiler) -> Compiler:
-        return local_compiler(compiler.name, compiler.version, job.timeout) if job.remote else compiler
+        return find_compiler(compiler.name, job.timeout) if job.remote else compiler
 
     return WorkerState(job, own(job.compiler), job.base and own(job.base))
 
 
 @contextmanager
 def input_errors_are_our_bugs() -> Iterator[None]:
-    """Here an `InputError` is about a program or flags that we made: a bug of ours, which must not end a campaign."""
+    """Turn an `InputError` into an internal error. It is about a program or flags that we made, not the user."""
     try:
         yield
     except InputError as error:
@@ -214,7 +263,7 @@ def _programs(batch: Batch, features: frozenset[str], rng: random.Random) -> Ite
 
 
 def _cpu(children_only: bool = False) -> int:
-    """Microseconds."""
+    """The CPU time used so far, in microseconds."""
     times = os.times()
     return int(1e6 * (times.children_user + times.children_system + (0 if children_only else time.process_time())))
 
@@ -223,7 +272,7 @@ _reported_cpu = 0
 
 
 def close(outcome: BatchResult, started: float) -> BatchResult:
-    """Add all the CPU time of this worker that no earlier outcome had, its start included."""
+    """Record the time taken, and all CPU time that this worker has not reported yet, its start-up included."""
     global _reported_cpu
     before, _reported_cpu = _reported_cpu, _cpu()
     outcome.tally.counts["cpu_total"] = _reported_cpu - before
@@ -231,35 +280,50 @@ def close(outcome: BatchResult, started: float) -> BatchResult:
     return outcome
 
 
-def _worth(lowered: Lowered) -> float:
-    if isinstance(lowered.target, Failure):
-        return _ONLY_REMOVED
-    before, after = ({form for form in p.forms if form.name not in CONSTANTS} for p in (lowered.source, lowered.target))
-    if {form.name for form in after} - {form.name for form in before}:
+def _worth(lowered: Lowered, folded: set[Program] | None) -> float:
+    """`folded` holds the sources that were only folded, if that is known."""
+    if adds_ops(lowered):
         return 1
-    counts = (sum(op.name not in CONSTANTS for op in p.module.walk()) for p in (lowered.source, lowered.target))
-    return _ONLY_CONSTANTS if before == after and len(set(counts)) == 1 else _ONLY_REMOVED
+    if folded is not None:
+        return _ONLY_FOLDED if lowered.source in folded else _OTHER_CHANGE
+    if isinstance(lowered.target, Failure):
+        return _OTHER_CHANGE
+    programs = lowered.source, lowered.target
+    before, after = (Counter(op.form for op in p.module.walk() if not record_of(op).constant) for p in programs)
+    return _ONLY_FOLDED if before == after else _OTHER_CHANGE
 
 
 def run_batch(batch: Batch) -> BatchResult:
     started, worker, outcome = time.monotonic(), worker_state(batch.job), BatchResult()
     rng = random.Random(f"{batch.job.seed} {batch.pipeline.name} {batch.index}")
     streams, programs = zip(*_programs(batch, worker.features, rng), strict=True)
+    subject, counts = worker.triage(batch.pipeline).subject, outcome.tally.counts
     external = worker.compiler.name != "builtin"
     before = _cpu(external)
-    lowered = worker.triage(batch.pipeline).subject.lower(programs)
+    lowered = subject.lower(programs)
     if batch.survey:
-        useful = [bool(item.failure) or (isinstance(item.target, Program) and not item.unchanged) for item in lowered]
+        changed = (isinstance(item.target, Program) and not item.unchanged for item in lowered)
+        useful = {place: is_changed or bool(lowered[place].failure) for place, is_changed in enumerate(changed)}
     else:
-        outcome.tally.counts["cpu_compiler"] = _cpu(external) - before
+        counts["cpu_compiler"] = _cpu(external) - before
         seeds = [rng.getrandbits(32) for _ in lowered]
         with input_errors_are_our_bugs():
-            verdicts = worker.examine(batch.pipeline, lowered, seeds, batch.budget, outcome)
-        useful = [verdict.compared or verdict.is_finding for verdict in verdicts]
-    for stream, item, is_useful in zip(streams, lowered, useful, strict=False):
+            verdicts = worker.examine(batch, lowered, seeds, outcome)
+        useful = {place: verdict.compared or verdict.is_finding for place, verdict in verdicts.items()}
+    folded = None
+    if batch.checks_folding:
+        with input_errors_are_our_bugs():
+            folded = only_folded([lowered[p] for p in useful if useful[p]], subject.compiler, subject.flags)
+    for place, is_useful in useful.items():
+        stream, item = streams[place], lowered[place]
         outcome.tried[stream] += 1
         if is_useful:
-            outcome.worth[stream] = outcome.worth.get(stream, 0) + _worth(item)
+            outcome.worth[stream] = outcome.worth.get(stream, 0) + _worth(item, folded)
             if worker.base and not item.as_before:
                 outcome.differed[stream] += 1
+    if not batch.survey:
+        compared = (lowered[place] for place, verdict in verdicts.items() if verdict.compared)
+        exercised = sum(adds_ops(item) if folded is None else item.source not in folded for item in compared)
+        evidence = Evidence(len(verdicts), exercised, counts["base_handled"], counts["head_lost"])
+        outcome.tally.evidence[batch.pipeline.name] = evidence
     return close(outcome, started)

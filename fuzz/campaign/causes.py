@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import shlex
-import sys
 import time
 from collections import Counter
 from collections.abc import Container, Iterable, Sequence
@@ -13,7 +12,7 @@ from mxfuzz.compiler.interface import Compiler
 from mxfuzz.compiler.ir.custom.pretty import print_custom
 from mxfuzz.compiler.ir.ops import Program
 from mxfuzz.fuzz.cases.confirm import confirm
-from mxfuzz.fuzz.judging.subject import Lowered
+from mxfuzz.fuzz.judging.subject import Lowered, Subject
 from mxfuzz.fuzz.judging.verdicts import Verdict
 from mxfuzz.fuzz.reduce.proposals import PLAINER
 from mxfuzz.fuzz.triage.case import Case, Signature
@@ -75,12 +74,20 @@ class Causes:
     unreduced: int = 0
     unrepeatable: int = 0
     untraced: int = 0
+    # Each unrepeatable program, as a file for `mxfuzz check`.
+    unrepeated: list[str] = field(default_factory=list)
     # Spent on suspects that looked known.
     spare_seconds: float = 0.0
 
     def add(self, other: Causes) -> None:
         for name, value in vars(other).items():
             setattr(self, name, getattr(self, name) + value)
+
+    def note_unrepeatable(self, subject: Subject, program: Program, verdict: str) -> None:
+        command = " ".join(shlex.join([subject.compiler.name, *subject.flags]).splitlines())
+        header = f"// This was {verdict} once, and not when it was compiled again.\n// RUN: {command} %s\n"
+        self.unrepeatable += 1
+        self.unrepeated.append(header + print_custom(program.module))
 
 
 def _is_stall(symptom: Symptom) -> bool:
@@ -203,10 +210,7 @@ class Search:
         elif failed := failure_in_company(subject, *trial):
             self._note([intermittent_case(subject, failed, *trial)])
         else:
-            self.causes.unrepeatable += 1
-            # There is no case to save, and this is all that a user has to go on.
-            flags, text = shlex.join(subject.flags), print_custom(suspect.specimen.program.module)
-            print(f"This was {suspect.symptom.verdict} only once, with {flags}:\n{text}", file=sys.stderr)
+            self.causes.note_unrepeatable(subject, suspect.specimen.program, suspect.symptom.verdict)
 
     def _confirm(self) -> None:
         confirmed, doubtful = self.triage.confirmed, []

@@ -1,9 +1,11 @@
-"""A campaign's folder. Each change is one rename, so whatever stops a campaign, what it saved stays whole."""
+"""Reads and writes a campaign's folder. Each change is one rename, so a killed campaign leaves only whole files."""
 
 from __future__ import annotations
 
 import fcntl
+import hashlib
 import json
+import math
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,7 +14,8 @@ from pathlib import Path
 from typing import Any
 
 from mxfuzz.compiler.ir.errors import InputError
-from mxfuzz.fuzz.campaign.summary import Finding, Summary, Tally
+from mxfuzz.fuzz.campaign.evidence import Evidence
+from mxfuzz.fuzz.campaign.summary import UNREPEATABLE, Finding, Summary, Tally
 from mxfuzz.fuzz.cases.store import PREVIOUS, case_folders, load_case, save_case
 from mxfuzz.fuzz.common.files import read_document, write_text
 from mxfuzz.fuzz.judging.verdicts import Verdict
@@ -24,7 +27,7 @@ _GROUPS = ("findings", "fixed")
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """The lock goes with the process, however that ends."""
+    """Keep other campaigns out of the folder. The lock is released when the process ends, even by SIGKILL."""
     folder.mkdir(parents=True, exist_ok=True)
     with (folder / ".lock").open("a") as file:
         try:
@@ -40,14 +43,22 @@ def set_aside(folder: Path) -> Path | None:
         return None
     previous = next(path for number in count(1) if not ((path := folder / f"{PREVIOUS}{number}") / SUMMARY).exists())
     previous.mkdir(exist_ok=True)
-    for name in (*_GROUPS, SUMMARY):
+    for name in (*_GROUPS, UNREPEATABLE, SUMMARY):
         if (folder / name).exists():
             (folder / name).rename(previous / name)
     return previous
 
 
+def save_unrepeatable(folder: Path, text: str) -> Path:
+    """Save a failing program that did not fail again. There is no case for it, so this is all that a user has."""
+    path = folder / UNREPEATABLE / f"{hashlib.sha256(text.encode()).hexdigest()[:12]}.mlir"
+    path.parent.mkdir(exist_ok=True)
+    write_text(path, text)
+    return path
+
+
 def save(folder: Path, summary: Summary, **state: Any) -> None:
-    """The new cases first, then the summary that names them."""
+    """Write the new cases first, and then the summary that names them."""
     for group in _GROUPS:
         for name, finding in getattr(summary, group).items():
             if finding.path is None:
@@ -75,6 +86,30 @@ def _findings(folder: Path, entries: list[dict[str, Any]]) -> dict[str, Finding]
     return findings
 
 
+def _evidence_from_coverage(tally: Tally) -> dict[str, Evidence]:
+    """For a summary with no `evidence`. Each verdict had at least as many programs as its most frequent op."""
+    programs: Counter[tuple[str, str]] = Counter()
+    for (pipeline, _, _, verdict), holding in tally.coverage.items():
+        programs[pipeline, verdict] = max(programs[pipeline, verdict], holding)
+    evidence: dict[str, Evidence] = {}
+    for (pipeline, verdict), least in programs.items():
+        evidence[pipeline] = evidence.get(pipeline, Evidence()) + Evidence(least, least * Verdict(verdict).compared)
+    # The losses of a gate were counted only in total, so each pipeline answers for them.
+    losses = Evidence(base_handled=tally.counts["base_handled"], head_lost=tally.counts["head_lost"])
+    return {pipeline: counts + losses for pipeline, counts in evidence.items()}
+
+
+def _ran_to_its_end(data: dict[str, Any]) -> bool:
+    """For a summary with no `finished`: whether its time was up, or each of its batches is done."""
+    if not (plan := data.get("plan")):
+        return True
+    if not (programs := plan["programs"]):
+        return bool(data["seconds"] >= round(plan["seconds"] or 0, 2))
+    size = min(100, math.ceil(programs / max(8, len(data["pipelines"]))))
+    shard, shards = plan["shard"]
+    return len(data.get("done", ())) >= len(range(shard, math.ceil(programs / size), shards or 1))
+
+
 def load(folder: Path) -> tuple[Summary, dict[str, Any]]:
     """The summary, and the document that it came from."""
     if not (folder / SUMMARY).is_file():
@@ -89,5 +124,11 @@ def load(folder: Path) -> tuple[Summary, dict[str, Any]]:
     except (AttributeError, TypeError, ValueError) as error:  # The schema would take seconds over this many entries.
         raise InputError(f"{folder / SUMMARY}: coverage: {error}") from error
     findings, fixed = (_findings(folder / group, data[group]) for group in _GROUPS)
+    if "evidence" in data:
+        tally.evidence = {pipeline: Evidence(**counts) for pipeline, counts in data["evidence"].items()}
+    else:
+        tally.evidence = _evidence_from_coverage(tally)
     fields = {key: data[key] for key in ("command", "compilers", "seed", "pipelines", "seconds")}
+    fields |= {key: data.get(key, []) for key in ("lacking", "in_other_shards")}
+    fields["finished"] = data["finished"] if "finished" in data else _ran_to_its_end(data)
     return Summary(**fields, tally=tally, findings=findings, fixed=fixed), data

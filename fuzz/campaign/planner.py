@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import random
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from mxfuzz.compiler.ir.errors import InputError
@@ -17,6 +17,10 @@ from mxfuzz.fuzz.generators import PROFILES, parts_of
 # A compiler process costs as much as some tens of programs; a batch is also what a dead worker loses.
 _SMALLEST, _LARGEST, _COUNTED = 40, 256, 100
 _BATCH_SECONDS = 1.5
+# The programs for each pipeline in the first round of a timed campaign with several.
+_FIRST_ROUND = 16
+# A pipeline that is not yet checked goes before the others until it has had this many programs.
+_CATCH_UP = 300
 _SURVEY_PER_STREAM = 4
 # The weight of an enumeration of single ops against free-form programs. Its best programs come first, so the weight
 # starts at the first figure, is halved after as many programs as the second, and stays above the third.
@@ -45,7 +49,7 @@ class _Track:
     size: int = _SMALLEST
 
     def weight(self, stream: Stream) -> float:
-        """The root keeps a profile in play that the pipeline seldom changes; the second term, one barely tried."""
+        """Seldom changed streams stay in play through the square root, and barely tried ones through the last term."""
         tried = self.tried[stream] + 1
         weight = (
             math.sqrt(self.worth[stream] / tried) + _DIFFERING * math.sqrt(self.differed[stream] / tried) + 0.3 / tried
@@ -58,8 +62,8 @@ class _Track:
         return weight
 
     @property
-    def claim(self) -> float:
-        """To time, against the other pipelines."""
+    def time_share(self) -> float:
+        """How much time the pipeline deserves, relative to the others."""
         tried = self.tried.total() + 1
         breadth = math.sqrt(sum(PROFILES[s.profile].priority for s in self.streams if not s.singles)) * (
             0.2 + math.sqrt(sum(self.worth.values()) / tried)
@@ -109,7 +113,7 @@ class Planner:
         track.size = int(min(_LARGEST, max(_SMALLEST, (track.size + affordable) / 2)))
 
     def surveys(self, programs: int) -> Iterator[Batch]:
-        """All that a campaign of a fixed size learns. Every shard runs them all, and so plans alike."""
+        """The batches that fix the weights under `--programs`. Every shard runs them all, and so plans alike."""
         if programs < _SMALLEST * len(self.tracks):
             return
         each = _SURVEY_PER_STREAM * (3 if len(self.tracks) < 4 else 1)
@@ -121,19 +125,36 @@ class Planner:
         """The same batches for the same seed, however many workers or shards there are."""
         tracks = list(self.tracks.values())
         size = min(_COUNTED, math.ceil(programs / max(8, len(tracks))))
-        for index, start in enumerate(range(0, programs, size)):
-            yield self._batch(tracks[index % len(tracks)], index, min(size, programs - start))
+        sizes = [min(size, programs - start) for start in range(0, programs, size)]
+        if len(sizes) < (needed := min(programs, len(tracks))):
+            # Rounding the size up left the last pipelines without a batch.
+            sizes = [len(range(index, programs, needed)) for index in range(needed)]
+        for index, size in enumerate(sizes):
+            yield self._batch(tracks[index % len(tracks)], index, size)
+
+    def first_batch(self, pipeline: str, index: int) -> Batch:
+        """A small batch that does not depend on what has been learned, so that a resumed campaign can run it again."""
+        track = self.tracks[pipeline]
+        blank = _Track(track.pipeline, track.streams, track.folded_elsewhere)
+        batch = self._batch(blank, index, _FIRST_ROUND)
+        track.drawn |= blank.drawn
+        track.seconds += _BATCH_SECONDS
+        return batch
+
+    def catching_up(self, unchecked: Collection[str]) -> list[str]:
+        """Those of the pipelines with too little evidence that are still worth a batch out of turn."""
+        return [name for name, track in self.tracks.items() if name in unchecked and track.drawn.total() < _CATCH_UP]
 
     @property
-    def has_tried_all(self) -> bool:
-        return all(track.drawn for track in self.tracks.values())
-
-    @property
-    def has_a_lead(self) -> bool:
+    def has_thin_difference(self) -> bool:
+        """Whether the builds of a gate differ in some pipeline, but on few programs so far."""
         return any(0 < track.differed.total() < _THIN_EVIDENCE for track in self.tracks.values())
 
-    def timed(self, index: int, share: float) -> Batch:
-        """For the pipeline that has had the least time for what it yields."""
-        track = min(self.tracks.values(), key=lambda track: track.seconds / track.claim)
+    def timed(self, index: int, share: float, urgent: Sequence[str] = ()) -> Batch:
+        """A batch for the least tried `urgent` pipeline, or else for the one furthest behind its share of time."""
+        if urgent:
+            track = min((self.tracks[name] for name in urgent), key=lambda track: track.drawn.total())
+        else:
+            track = min(self.tracks.values(), key=lambda track: track.seconds / track.time_share)
         track.seconds += _BATCH_SECONDS
-        return self._batch(track, index, track.size, share)
+        return self._batch(track, index, _SMALLEST if urgent else track.size, share)

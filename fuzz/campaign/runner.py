@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 import math
+import sys
 import time
 import traceback
 import uuid
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 from mxfuzz.compiler.interface import Compiler, Flags
 from mxfuzz.compiler.ir.errors import InputError
 from mxfuzz.compiler.pipelines.stock import Pipeline
 from mxfuzz.fuzz.campaign import folder
-from mxfuzz.fuzz.campaign.batch import Batch, BatchResult, Job, run_batch
+from mxfuzz.fuzz.campaign.batch import Batch, BatchResult, Job, input_errors_are_our_bugs, run_batch, worker_state
 from mxfuzz.fuzz.campaign.causes import Budget, Causes
+from mxfuzz.fuzz.campaign.evidence import ENOUGH_PROGRAMS
 from mxfuzz.fuzz.campaign.planner import Planner
 from mxfuzz.fuzz.campaign.recall import Recall, concerns, recall_order, run_recall
 from mxfuzz.fuzz.campaign.summary import Finding, Summary, Tally
@@ -58,9 +61,12 @@ def describe(compiler: Compiler) -> str:
 
 
 def _run(task: Batch | Recall) -> BatchResult:
-    """A bug of our own costs the task and the verdict, but not the rest of the night."""
+    """Run a task on a worker. A bug of ours loses the task and forbids a pass, but the campaign goes on."""
     try:
-        return run_batch(task) if isinstance(task, Batch) else run_recall(task)
+        outcome = run_batch(task) if isinstance(task, Batch) else run_recall(task)
+        with input_errors_are_our_bugs():
+            worker_state(task.job).review(outcome, task.budget if isinstance(task, Batch) else Budget())
+        return outcome
     except (InputError, OSError):
         raise
     except Exception:
@@ -81,6 +87,8 @@ class Campaign:
     timeout: float | None = None
     summary: Summary = field(init=False)
     done: set[int] = field(default_factory=set)
+    # By batch of the first round: its pipeline, and the places of the failing programs that await triage.
+    postponed: dict[int, tuple[str, tuple[int, ...]]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         roles = {"base": self.base, "head": self.compiler} if self.base else {"compiler": self.compiler}
@@ -89,13 +97,16 @@ class Campaign:
         self.summary = Summary("gate" if self.base else "run", names, self.plan.seed, flags)
         self._reduced: dict[str, dict[Signature, None]] = defaultdict(dict)
         self._reduced_fixes: dict[str, dict[Signature, None]] = defaultdict(dict)
+        # The postponed batches that have been handed to a worker again.
+        self._taken_up: set[int] = set()
         self._spare_seconds = self._busy_seconds = self._next_save = 0.0
         for pipeline in self.pipelines:
             semantics_of(pipeline, self.plan.target, self.plan.readings)
 
-    def resume(self, summary: Summary, done: Iterable[int]) -> None:
+    def resume(self, summary: Summary, document: dict[str, Any]) -> None:
         """Carry on from what a folder holds. What was accepted since then is no longer new."""
-        self.summary, self.done = summary, set(done)
+        self.summary, self.done = summary, set(document.get("done", ()))
+        self.postponed = {b["index"]: (b["pipeline"], tuple(b["places"])) for b in document.get("postponed", ())}
         for finding in summary.new:
             if known := recognise(finding.case, self.known):
                 finding.case, finding.path, finding.resembles = replace(finding.case, known=known), None, None
@@ -119,25 +130,30 @@ class Campaign:
         return Planner(job, self.pipelines, plan.profiles)
 
     def run(self, planner: Planner, workers: Workers, progress: Callable[[Summary], None]) -> None:
-        """Whatever ends it, the folder then holds all that was found."""
+        """Run to the end of the plan. However it ends, the folder then holds all that was found."""
         origin, cpu = time.monotonic() - self.summary.seconds, 0.0
+        self.summary.finished = False
         self._save()
         try:
             for batch, outcome in workers.map(run_batch, planner.surveys(self.plan.programs or 0)):
                 if outcome:
                     planner.learn(batch, outcome)
                     self.summary.tally.add(outcome.tally)
-            for task, outcome in workers.map(_run, self._tasks(planner, origin)):
-                self.summary.seconds = time.monotonic() - origin
-                cpu, before = time.process_time(), cpu
-                self.summary.tally.counts["cpu_total"] += int(1e6 * (cpu - before))
-                saved = len(self.summary.findings) + len(self.summary.fixed)
-                self._absorb(task, outcome, planner)
-                if isinstance(task, Batch):
-                    self.done.add(task.index)
-                if time.monotonic() > self._next_save or saved < len(self.summary.findings) + len(self.summary.fixed):
-                    self._save()
-                progress(self.summary)
+            # The last batches of the first round may postpone programs after `_tasks` has ended.
+            for tasks in self._tasks(planner, origin), self._postponed_batches(planner, origin):
+                for task, outcome in workers.map(_run, tasks):
+                    self.summary.seconds = time.monotonic() - origin
+                    cpu, before = time.process_time(), cpu
+                    self.summary.tally.counts["cpu_total"] += int(1e6 * (cpu - before))
+                    saved = len(self.summary.findings) + len(self.summary.fixed)
+                    self._absorb(task, outcome, planner)
+                    if isinstance(task, Batch):
+                        self.done.add(task.index)
+                    has_more = saved < len(self.summary.findings) + len(self.summary.fixed)
+                    if has_more or time.monotonic() > self._next_save:
+                        self._save()
+                    progress(self.summary)
+            self.summary.finished = True
         finally:
             self._save()
 
@@ -145,30 +161,88 @@ class Campaign:
         started = time.monotonic()
         # A timed campaign only needs to know where to go on.
         done = sorted(self.done) if self.plan.programs else sorted(self.done)[-1:]
-        folder.save(self.out, self.summary, plan=asdict(self.plan), done=done)
+        postponed = [{"index": i, "pipeline": name, "places": places} for i, (name, places) in self.postponed.items()]
+        folder.save(self.out, self.summary, plan=asdict(self.plan), done=done, postponed=postponed)
         self._next_save = started + _SAVE_SPACING * (time.monotonic() - started)
 
     def _tasks(self, planner: Planner, origin: float) -> Iterator[Batch | Recall]:
-        (shard, shards), plan = self.plan.shard, self.plan
+        tasks = self._counted_tasks(planner, origin) if self.plan.programs else self._timed_tasks(planner, origin)
+        for task in tasks:
+            if (
+                isinstance(task, Batch)
+                and self.summary.tally.evidence_for(task.pipeline.name).exercised >= ENOUGH_PROGRAMS
+            ):
+                task = replace(task, checks_folding=False)
+            yield task
+
+    def _counted_tasks(self, planner: Planner, origin: float) -> Iterator[Batch | Recall]:
+        shard, shards = self.plan.shard
+        batches = list(planner.counted(self.plan.programs or 0))
+        own = batches[shard::shards]
+        elsewhere = {batch.pipeline.name for batch in batches} - {batch.pipeline.name for batch in own}
+        self.summary.in_other_shards = sorted(elsewhere)
         yield from self._recalls(planner.job, origin)
-        if plan.programs:
-            for batch in planner.counted(plan.programs):
-                if batch.index % shards == shard and batch.index not in self.done:
-                    yield replace(batch, budget=Budget(saved=self._saved()))
-            return
-        assert plan.seconds
-        deadline = time.time() + plan.seconds - (time.monotonic() - origin)
+        for batch in own:
+            if batch.index not in self.done:
+                yield replace(batch, budget=Budget(saved=self._saved()))
+
+    def _deadline(self, origin: float) -> float:
+        """When a timed campaign ends, by the clock of `time.time`."""
+        return time.time() + (self.plan.seconds or 0) - (time.monotonic() - origin)
+
+    def _timed_tasks(self, planner: Planner, origin: float) -> Iterator[Batch | Recall]:
+        """First a small batch for each pipeline, then the known cases, and then whatever yields the most."""
+        (shard, shards), deadline = self.plan.shard, self._deadline(origin)
         first = max(self.done) + shards if self.done else shard
-        for index in count(first, shards):
-            # A gate may not pass a patch without a look at each pipeline, and at a difference that it has just met.
-            follows = planner.has_a_lead and time.time() < deadline + _OVERTIME_SECONDS
-            owed = self.base and not self.summary.new and (follows or not planner.has_tried_all)
-            if time.time() >= deadline and index != first and not owed:
-                return
+        indices = count(first, shards)
+
+        def is_over(index: int, owed: bool) -> bool:
+            return time.time() >= deadline and index != first and not owed
+
+        def with_budget(batch: Batch, owed: bool) -> Batch:
             end = max(deadline, time.time() + _OVERTIME_SECONDS) if owed else deadline
+            return replace(batch, budget=self._budget(batch.pipeline.name, end))
+
+        # A gate that has no regression yet goes past its time, so as not to pass or doubt a patch that it has not seen.
+        for name, index in zip(self._first_round(planner), indices, strict=False):
+            owed = bool(self.base) and not self.summary.new
+            if is_over(index, owed):
+                return
+            yield replace(with_budget(planner.first_batch(name, index), owed), postpones=not self.base)
+        yield from self._recalls(planner.job, origin)
+        for index in indices:
+            evidence = self.summary.tally.evidence_for
+            urgent = planner.catching_up([name for name in planner.tracks if not evidence(name).is_enough])
+            if not urgent or time.time() >= deadline:
+                yield from self._postponed_batches(planner, origin)
+            follows = planner.has_thin_difference and time.time() < deadline + _OVERTIME_SECONDS
+            owed = bool(self.base) and not self.summary.new and bool(follows or urgent)
+            if is_over(index, owed):
+                return
             # A resumed campaign and each shard start elsewhere in the enumerations.
-            batch = planner.timed(index, first * 0.618 % 1)
-            yield replace(batch, budget=self._budget(batch.pipeline.name, end))
+            batch = planner.timed(index, first * 0.618 % 1, urgent)
+            yield with_budget(batch, owed)
+
+    def _first_round(self, planner: Planner) -> list[str]:
+        """The pipelines that no program has reached, if there are several. Each shard starts with a different one."""
+        (shard, shards), names = self.plan.shard, list(planner.tracks)
+        start = shard * len(names) // shards
+        waiting = {name for name, _ in self.postponed.values()}
+        unreached = (
+            name for name in names[start:] + names[:start] if not self.summary.tally.evidence_for(name).programs
+        )
+        return [name for name in unreached if name not in waiting] if len(names) > 1 else []
+
+    def _postponed_batches(self, planner: Planner, origin: float) -> Iterator[Batch]:
+        """The batches of the first round again, for the triage of their failing programs."""
+        while waiting := self.postponed.keys() - self._taken_up:
+            name, places = self.postponed[index := min(waiting)]
+            budget = self._budget(name, self._deadline(origin))
+            # However short the time, a campaign that saw a failure has a case to show.
+            if budget.exhausted and self._taken_up:
+                return
+            self._taken_up.add(index)
+            yield replace(planner.first_batch(name, index), budget=budget, places=places)
 
     def _recalls(self, job: Job, origin: float) -> Iterator[Recall]:
         """A short campaign replays only the first cases, so that the corpus does not use it up."""
@@ -207,7 +281,15 @@ class Campaign:
         if isinstance(task, Batch) and not self.plan.programs:
             planner.learn(task, outcome)
         summary.tally.add(outcome.tally)
+        if isinstance(task, Batch) and outcome.postponed:
+            self.postponed[task.index] = name, tuple(outcome.postponed)
+            summary.tally.counts["unreduced"] += len(outcome.postponed)
+        elif isinstance(task, Batch) and task.places:
+            del self.postponed[task.index]
+            summary.tally.counts["unreduced"] -= len(task.places)
         found = outcome.findings
+        for text in found.unrepeated:
+            print(f"A failure did not come back; see {folder.save_unrepeatable(self.out, text)}", file=sys.stderr)
         summary.tally.counts.update(unreduced=found.unreduced, unrepeatable=found.unrepeatable, untraced=found.untraced)
         self._spare_seconds += found.spare_seconds
         self._busy_seconds += outcome.seconds

@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
+import shlex
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from mxfuzz.fuzz.campaign.evidence import Evidence, pipeline_doubts
 from mxfuzz.fuzz.common.wording import counted
 from mxfuzz.fuzz.judging.verdicts import Exit, Verdict
 from mxfuzz.fuzz.triage.case import Case, Resemblance
 
 FORMAT = 1
-# Fewer compared programs than this, and than this share of all, is next to nothing.
-_ENOUGH_PROGRAMS, _ENOUGH_SHARE = 100, 0.02
-# Of the programs and pipelines that base handled, head may lose this share.
-_TOLERABLE_LOSS = 0.1
+# The folder, inside a campaign's, for failing programs that did not fail again.
+UNREPEATABLE = "unrepeatable"
 _TOLERABLE_LOST_BATCHES = 2
 
 
@@ -32,7 +32,7 @@ class Finding:
     resembles: Resemblance | None = None
 
     def show_worse(self, other: Finding) -> None:
-        """Of two cases of one cause, a new one stands for it before a known one, and then a miscompilation."""
+        """Show the worse of two cases of this cause: a new one before a known one, then a miscompilation."""
         if bool(self.case.known) != bool(other.case.known):
             worse = not other.case.known
         else:
@@ -75,10 +75,18 @@ class Tally:
     coverage: Counter[tuple[str, str, str, str]] = field(default_factory=Counter)
     # By what was not modelled.
     unsupported: Counter[str] = field(default_factory=Counter)
+    # By pipeline.
+    evidence: dict[str, Evidence] = field(default_factory=dict)
 
     def add(self, other: Tally) -> None:
         for name, counter in vars(self).items():
-            counter.update(getattr(other, name))
+            if isinstance(counter, Counter):
+                counter.update(getattr(other, name))
+        for pipeline, evidence in other.evidence.items():
+            self.evidence[pipeline] = self.evidence_for(pipeline) + evidence
+
+    def evidence_for(self, pipeline: str) -> Evidence:
+        return self.evidence.get(pipeline, Evidence())
 
 
 @dataclass
@@ -98,6 +106,12 @@ class Summary:
     tally: Tally = field(default_factory=Tally)
     findings: dict[str, Finding] = field(default_factory=dict)
     fixed: dict[str, Finding] = field(default_factory=dict)
+    # False from the start of a campaign until its last batch, so that it stays false if the process is killed.
+    finished: bool = True
+    # In a gate, the pipelines of base whose passes head lacks.
+    lacking: list[str] = field(default_factory=list)
+    # In a shard, the pipelines whose programs all fall to other shards.
+    in_other_shards: list[str] = field(default_factory=list)
 
     @property
     def programs(self) -> int:
@@ -116,36 +130,37 @@ class Summary:
         return [finding for finding in self.findings.values() if finding.case.known]
 
     @property
-    def unreached(self) -> list[str]:
-        """The pipelines that no program went through."""
-        reached = {pipeline for pipeline, *_ in self.tally.coverage}
-        return [name for name in self.pipelines if name not in reached]
-
-    @property
     def doubt(self) -> str | None:
-        """Why no finding would not mean that all is well."""
+        """Every reason why having no finding would not mean that all is well."""
+        return "; ".join(self._doubts()) or None
+
+    def _doubts(self) -> Iterator[str]:
         counts = self.tally.counts
-        if counts["head_lost"] > _TOLERABLE_LOSS * counts["base_handled"]:
-            return (
-                f"head rejects, or makes unsupported, {counts['head_lost']} of the "
-                f"{counts['base_handled']} programs that base handled"
-            )
-        if counts["pipelines_lost"] > _TOLERABLE_LOSS * (len(self.pipelines) + counts["pipelines_lost"]):
-            return f"head lacks the passes of {counted(counts['pipelines_lost'], 'pipeline')} that base has"
+        if not self.finished:
+            yield "the campaign was stopped before its end"
+        if counts["pipelines_lost"]:
+            names = f": {', '.join(self.lacking)}" if self.lacking else ""
+            yield f"head lacks the passes of {counted(counts['pipelines_lost'], 'pipeline')} that base has{names}"
         if counts["missing_shards"]:
-            return f"the folders lack {counted(counts['missing_shards'], 'shard')} of the campaign"
+            yield f"the folders lack {counted(counts['missing_shards'], 'shard')} of the campaign"
         if counts["internal_errors"]:
-            return f"{counted(counts['internal_errors'], 'task')} ended in a bug of mxfuzz; please report the traceback"
+            yield f"{counted(counts['internal_errors'], 'task')} ended in a bug of mxfuzz; please report the traceback"
         if counts["lost_batches"] > _TOLERABLE_LOST_BATCHES:
-            return f"{counts['lost_batches']} batches killed two workers each"
+            yield f"{counts['lost_batches']} batches killed two workers each"
         if counts["unrepeatable"]:
-            return f"{counted(counts['unrepeatable'], 'failure')} did not come back: the compiler is not repeatable"
+            failures = counted(counts["unrepeatable"], "failure")
+            yield f"{failures} did not come back: the compiler is not repeatable (see the folder {UNREPEATABLE})"
         # Next to a new finding these decide nothing, and a campaign then leaves failures on purpose.
         if not self.new and (left := counts["unreduced"] + counts["untraced"]):
-            return f"{counted(left, 'failing program')} led to no case, and may show a new fault"
-        if not self.compared or self.compared < min(_ENOUGH_PROGRAMS, _ENOUGH_SHARE * self.programs):
-            return f"next to nothing was checked: {self.compared} of {self.programs} programs were changed and compared"
-        return None
+            yield f"{counted(left, 'failing program')} led to no case, and may show a new fault"
+        own = [name for name in self.pipelines if name not in self.in_other_shards]
+        yield from pipeline_doubts({self._label(name): self.tally.evidence_for(name) for name in own})
+        if not own:
+            yield "this shard had no program to run"
+
+    def _label(self, pipeline: str) -> str:
+        """The flags after `--` have no name but `flags`, which would tell a reader nothing."""
+        return shlex.join(self.pipelines[pipeline]) if pipeline == "flags" else pipeline
 
     @property
     def exit(self) -> Exit:
@@ -166,6 +181,10 @@ class Summary:
             "cpu_seconds": {part: tally.counts[f"cpu_{part}"] / 1e6 for part in ("total", "compiler")},
             "counts": dict(tally.counts),
             "unsupported": dict(tally.unsupported.most_common()),
+            "evidence": {name: asdict(evidence) for name, evidence in tally.evidence.items()},
+            "finished": self.finished,
+            "lacking": self.lacking,
+            "in_other_shards": self.in_other_shards,
             "doubt": self.doubt,
             "findings": [finding.to_json() for finding in self.findings.values()],
             "fixed": [finding.to_json() for finding in self.fixed.values()],
@@ -185,13 +204,19 @@ def absorb(findings: dict[str, Finding], others: Iterable[Finding]) -> None:
 
 
 def merged(summaries: list[Summary]) -> Summary:
-    """Shards or nights as one."""
+    """Merge shards or nights. Pipelines that share a name but not their flags are judged apart."""
     total = Summary(summaries[0].command, {}, summaries[0].seed, {}, max(part.seconds for part in summaries))
     for part in summaries:
         for role, name in part.compilers.items():
             total.compilers[role] = "; ".join(dict.fromkeys([*total.compilers.get(role, name).split("; "), name]))
-        total.pipelines |= part.pipelines
-        total.tally.add(part.tally)
+        evidence = {}
+        for name, flags in part.pipelines.items():
+            unique = name if total.pipelines.get(name, flags) == flags else shlex.join(flags)
+            total.pipelines[unique] = flags
+            evidence[unique] = part.tally.evidence_for(name)
+        total.tally.add(replace(part.tally, evidence=evidence))
+        total.finished &= part.finished
+        total.lacking += [name for name in part.lacking if name not in total.lacking]
         absorb(total.findings, part.findings.values())
         absorb(total.fixed, part.fixed.values())
     return total

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import random
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -19,8 +19,10 @@ from mxfuzz.fuzz.campaign.runner import Campaign, Plan, describe
 from mxfuzz.fuzz.campaign.summary import Summary, merged
 from mxfuzz.fuzz.cases.known import load_known
 from mxfuzz.fuzz.cli.options import Options, progress_bar, tell
+from mxfuzz.fuzz.common.cluster import ClusterLost
 from mxfuzz.fuzz.common.config import parse_duration
 from mxfuzz.fuzz.common.files import write_text
+from mxfuzz.fuzz.generators import PROFILES
 from mxfuzz.fuzz.judging.selection import can_run, chosen_pipelines
 from mxfuzz.fuzz.judging.verdicts import Exit
 from mxfuzz.fuzz.report.html import html_report
@@ -33,7 +35,7 @@ _RUN_SECONDS, _GATE_SECONDS = 600, 300
 
 
 def _shard(text: str) -> tuple[int, int]:
-    """CI systems count jobs from 0 or from 1. Either way each shard is named once."""
+    """Parse I/N. CI systems count jobs from 0 or from 1, so 0/N and N/N are the same shard."""
     found = re.fullmatch(r"(\d{1,6})/(\d{1,6})", text)
     if not found or not 0 <= int(found[1]) <= int(found[2]) or not int(found[2]):
         raise InputError(f"--shard {text}: write I/N, such as 2/4")
@@ -85,6 +87,16 @@ def _pipelines(options: Options, plan: Plan, compiler: Compiler) -> list[Pipelin
     return pipelines
 
 
+def _pipelines_with_work(options: Options, plan: Plan, compiler: Compiler) -> list[Pipeline]:
+    """Where the user named no pipeline, leave out the stock ones that take none of the profiles in use."""
+    pipelines = _pipelines(options, plan, compiler)
+    if plan.pipelines or plan.flags:
+        return pipelines
+    usable = {name for name, profile in PROFILES.items() if profile.available(compiler.features)}
+    wanted = usable.intersection(plan.profiles or usable)
+    return [p for p in pipelines if wanted.intersection(p.profiles or wanted) - set(p.skip_profiles)] or pipelines
+
+
 def _publish(options: Options, summary: Summary) -> None:
     for path, render in (options.junit, junit_report), (options.markdown, markdown_report):
         if path:
@@ -97,8 +109,8 @@ def _conduct(options: Options, campaign: Campaign, resumed: bool) -> Exit:
     plan, planner = campaign.plan, campaign.planner(remote=options.scheduler is not None)
     names = ", ".join(f"{role} {name}" for role, name in campaign.summary.compilers.items())
     options.say(f"Testing {names} on {len(campaign.pipelines)} pipeline(s), seed {plan.seed}, into {campaign.out}")
-    with options.workers() as workers, progress_bar() as show:
-        workers.require([compiler for compiler in (campaign.compiler, campaign.base) if compiler], campaign.timeout)
+    compilers = [compiler for compiler in (campaign.compiler, campaign.base) if compiler]
+    with options.workers(*compilers) as workers, progress_bar() as show:
         if not resumed and (previous := folder.set_aside(campaign.out)):
             tell(f"The campaign that was there is now in {previous}")
 
@@ -107,12 +119,15 @@ def _conduct(options: Options, campaign: Campaign, resumed: bool) -> Exit:
             remark = f"{summary.programs:,} programs, {len(summary.findings)} findings, {len(summary.new)} new"
             show(done, plan.programs or plan.seconds or 0, remark)
 
+        kept = f"{campaign.out} holds what was found{'' if campaign.base else '; --resume carries on'}."
         try:
             campaign.run(planner, workers, progress)
         except KeyboardInterrupt:
             _publish(options, campaign.summary)
-            tell(f"Interrupted. {campaign.out} holds what was found{'' if campaign.base else '; --resume carries on'}.")
+            tell(f"Interrupted. {kept}")
             raise
+        except ClusterLost as error:
+            tell(f"mxfuzz: {error}. {kept}")
     _publish(options, campaign.summary)
     return campaign.summary.exit
 
@@ -133,7 +148,8 @@ def run(options: Options) -> Exit:
     if not (options.resume and (out / folder.SUMMARY).exists()):
         if options.resume:
             tell(f"{out} holds no campaign to resume, so a new one starts.")
-        campaign = _campaign(options, plan, compiler, _pipelines(options, plan, compiler), None)
+        pipelines = _pipelines_with_work(options, plan, compiler)
+        campaign = _campaign(options, plan, compiler, pipelines, None)
         with folder.locked(out):
             return _conduct(options, campaign, resumed=False)
     with folder.locked(out):
@@ -141,14 +157,15 @@ def run(options: Options) -> Exit:
         if summary.command != "run" or "plan" not in document:
             raise InputError(f"{out}: holds no campaign of `mxfuzz run` to resume")
         plan = _resumed_plan(options, summary, document["plan"], compiler)
-        campaign = _campaign(options, plan, compiler, _pipelines(options, plan, compiler), None)
-        campaign.resume(summary, document.get("done", ()))
+        pipelines = [p for p in _pipelines(options, plan, compiler) if p.name in summary.pipelines]
+        campaign = _campaign(options, plan, compiler, pipelines, None)
+        campaign.resume(summary, document)
         return _conduct(options, campaign, resumed=True)
 
 
 def gate(options: Options) -> Exit:
     base, head, plan = options.find(options.base), options.find(options.head), _new_plan(options, _GATE_SECONDS)
-    pipelines, lacking = _pipelines(options, plan, base), []
+    pipelines, lacking = _pipelines_with_work(options, plan, base), []
     if plan.pipelines or plan.flags:
         for pipeline in pipelines:
             head.check_flags(pipeline.flags)
@@ -158,13 +175,19 @@ def gate(options: Options) -> Exit:
             return Exit.COULD_NOT_TELL
     campaign = _campaign(options, plan, head, pipelines, base)
     campaign.summary.tally.counts["pipelines_lost"] = len(lacking)
+    campaign.summary.lacking = [pipeline.name for pipeline in lacking]
     with folder.locked(campaign.out):
         return _conduct(options, campaign, resumed=False)
 
 
 def _missing_shards(documents: Iterable[dict[str, Any]]) -> int:
-    shards = {tuple(document["plan"]["shard"]) for document in documents if "plan" in document}
-    return sum(max(0, total - found) for total, found in Counter(total for _, total in shards).items())
+    """Shards complete each other only if they ran the same pipelines on the same kinds of program."""
+    found: dict[tuple[int, str], set[int]] = defaultdict(set)
+    for document in documents:
+        if plan := document.get("plan"):
+            shard, shards = plan["shard"]
+            found[shards, repr((document["pipelines"], plan["profiles"], plan["programs"]))].add(shard)
+    return sum(max(0, shards - len(present)) for (shards, _), present in found.items())
 
 
 def report(options: Options) -> Exit:

@@ -77,8 +77,9 @@ class Options:
     def find(self, name: str | None = None) -> Compiler:
         return find_compiler(name or self.compiler or self.project.compiler, self.compiler_seconds)
 
-    def workers(self) -> Workers:
-        return Workers(self.jobs or (None if self.scheduler else self.project.jobs), self.scheduler)
+    def workers(self, *compilers: Compiler) -> Workers:
+        jobs = self.jobs or (None if self.scheduler else self.project.jobs)
+        return Workers(jobs, self.scheduler, compilers, self.compiler_seconds)
 
     def say(self, text: str) -> None:
         """Print text for a person: on stdout, or on stderr under `--json`."""

@@ -8,29 +8,27 @@ import multiprocessing
 import os
 import signal
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, ProcessPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, ProcessPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import cache
 from typing import Any, Self, TypeVar
 
-from mxfuzz.compiler.discover import find_compiler
 from mxfuzz.compiler.interface import Compiler
-from mxfuzz.compiler.ir.errors import InputError
 from mxfuzz.compiler.ir.formats import declare_format
 from mxfuzz.compiler.ir.types import FloatType
+from mxfuzz.fuzz.common.cluster import POLL_SECONDS, Cluster
 from mxfuzz.fuzz.common.config import declared_formats
 
 _T = TypeVar("_T")
 _R = TypeVar("_R")
-_CONNECT_SECONDS = 20
 # From glibc's malloc.h.
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def tune_process() -> None:
-    """Programs are many small objects and arrays that die young: spare them the collector and fresh pages."""
+    """Collect garbage less often and keep freed memory, since programs are many small, short-lived objects."""
     gc.set_threshold(50_000, 10, 10)
     with suppress(AttributeError):
         for option in (_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD):
@@ -38,7 +36,7 @@ def tune_process() -> None:
 
 
 def _start_worker() -> None:
-    """A worker leaves Ctrl-C to its parent, and does not outlive it."""
+    """Ignore Ctrl-C, which the parent handles, and exit when the parent does."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     parent = multiprocessing.parent_process()
     assert parent
@@ -49,15 +47,6 @@ def _start_worker() -> None:
 
     threading.Thread(target=watch, daemon=True).start()
     tune_process()
-
-
-@cache
-def local_compiler(name: str, version: str, timeout: float | None) -> Compiler:
-    """A worker's own copy of the compiler, which must be the same build."""
-    compiler = find_compiler(name, timeout)
-    if compiler.version != version:
-        raise InputError(f"a worker has another version of {name}: {compiler.version}, not {version}")
-    return compiler
 
 
 # Dask gives a worker several threads, and a task keeps its state in the process.
@@ -75,107 +64,101 @@ def default_jobs() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-@dataclass
-class Workers:
-    """Each local worker is a pool of its own, so that its death takes no other task with it."""
+class _Processes:
+    """Workers on this machine. Each is a pool of its own, so that its death takes no other task with it."""
 
-    jobs: int | None = None
-    scheduler: str | None = None
-    _idle: list[Executor] = field(default_factory=list)
-    _client: Any = None
+    def __init__(self) -> None:
+        self.size = default_jobs()
+        self._idle: list[Executor] = []
+        self._running: dict[Future[Any], Executor] = {}
+        self._others = set(multiprocessing.active_children())
 
-    def __enter__(self) -> Self:
-        if self.scheduler:
-            try:
-                from distributed import Client
-            except ImportError as error:
-                raise InputError("--scheduler needs Dask: install mxfuzz with its [dask] extra") from error
-            with _as_input_error(f"no Dask scheduler with a worker at {self.scheduler}"):
-                self._client = Client(self.scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
-                self._client.wait_for_workers(1, timeout=_CONNECT_SECONDS)
-        self._before = set(multiprocessing.active_children())
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        if self._client:
-            self._client.close()
-            return
-        for child in set(multiprocessing.active_children()) - self._before:
+    def close(self) -> None:
+        for child in set(multiprocessing.active_children()) - self._others:
             child.kill()
         for executor in self._idle:
             executor.shutdown()
 
-    def require(self, compilers: Sequence[Compiler], timeout: float | None) -> None:
-        """Refuse a cluster in which a worker has another build."""
-        if not self._client:
-            return
-        for compiler in compilers:
-            replies = self._client.run(local_compiler, compiler.name, compiler.version, timeout, on_error="return")
-            for address, reply in replies.items():
-                if isinstance(reply, Exception):
-                    raise InputError(f"refusing the worker {address}: {reply}")
+    def poll(self) -> None:
+        """A pool notices the death of its process by itself."""
 
-    def _capacity(self) -> int:
-        return self.jobs or (max(1, len(self._client.nthreads())) if self._client else default_jobs())
+    def has_idle_worker(self) -> bool:
+        """Processes are started on demand."""
+        return True
 
-    def _executor(self) -> Executor:
-        if self._idle:
-            return self._idle.pop()
-        if self._client:
-            remote: Executor = self._client.get_executor(pure=False)
-            return remote
-        return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _start_worker)
+    def submit(self, function: Callable[..., _R], *arguments: object) -> Future[_R]:
+        spawn = multiprocessing.get_context("spawn")
+        executor = self._idle.pop() if self._idle else ProcessPoolExecutor(1, spawn, _start_worker)
+        try:
+            with _ctrl_c_held():
+                future = executor.submit(function, *arguments)
+        except RuntimeError:  # It died while idle.
+            return self.submit(function, *arguments)
+        self._running[future] = executor
+        return future
+
+    def release(self, future: Future[Any]) -> bool:
+        """Free the worker of a task that has ended. Returns whether the worker survived it."""
+        executor = self._running.pop(future)
+        if survived := not isinstance(future.exception(), BrokenExecutor):
+            self._idle.append(executor)
+        return survived
+
+
+@dataclass
+class Workers:
+    """With a `scheduler`, entering raises `InputError` unless every worker has our code and these `compilers`."""
+
+    jobs: int | None = None
+    scheduler: str | None = None
+    compilers: Sequence[Compiler] = ()
+    timeout: float | None = None
+    _pool: _Processes | Cluster = field(init=False)
+
+    def __enter__(self) -> Self:
+        self._pool = Cluster(self.scheduler, self.compilers, self.timeout) if self.scheduler else _Processes()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._pool.close()
 
     def map(self, function: Callable[[_T], _R], tasks: Iterator[_T]) -> Iterator[tuple[_T, _R | None]]:
-        """Results as they come. A task is drawn only when a worker is free for it.
+        """Yield results as they come. A task is drawn only when a worker is free for it.
 
         A task whose worker dies is tried once more; its result is `None` if that worker dies too.
+        Raises `ClusterLost` when no worker is left.
         """
-        running: dict[Future[_R], tuple[_T, Executor, bool]] = {}
-
-        def submit(task: _T, again: bool) -> None:
-            executor = self._executor()
-            try:
-                with _ctrl_c_held():
-                    running[executor.submit(_call, function, task, declared_formats())] = task, executor, again
-            except RuntimeError:  # It died while idle.
-                submit(task, again)
+        pool = self._pool
+        running: dict[Future[_R], tuple[_T, bool]] = {}
+        retries: deque[_T] = deque()
 
         def refill() -> None:
-            while len(running) < self._capacity() and (task := next(tasks, None)) is not None:
-                submit(task, False)
+            while len(running) < (self.jobs or max(1, pool.size)) and pool.has_idle_worker():
+                is_retry = bool(retries)
+                if (task := retries.popleft() if retries else next(tasks, None)) is None:
+                    return
+                running[pool.submit(_call, function, task, declared_formats())] = task, is_retry
 
         refill()
         while running:
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
-                task, executor, again = running.pop(future)
-                if future.cancelled():
-                    raise InputError(f"lost the Dask scheduler at {self.scheduler}")
-                if type(future.exception()).__name__ not in ("BrokenProcessPool", "KilledWorker"):
-                    self._idle.append(executor)
-                    result = future.result()
-                    refill()
-                    yield task, result
-                elif again:
-                    refill()
+            wait(running, POLL_SECONDS, FIRST_COMPLETED)
+            for future in [future for future in running if future.done()]:
+                task, was_retry = running.pop(future)
+                if pool.release(future):
+                    yield task, future.result()
+                elif was_retry:
                     yield task, None
                 else:
-                    submit(task, True)
+                    retries.append(task)
+            pool.poll()
+            refill()
 
 
 @contextmanager
 def _ctrl_c_held() -> Iterator[None]:
-    """A worker inherits the mask, which covers the time before it can ignore the signal."""
+    """Block SIGINT. A new worker inherits the mask, which protects it until it can ignore the signal."""
     before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
     try:
         yield
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
-
-
-@contextmanager
-def _as_input_error(message: str) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, ValueError) as error:
-        raise InputError(f"{message} ({error})") from error

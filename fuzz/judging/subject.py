@@ -1,4 +1,4 @@
-"""The lowering under test, and one program's trip through it."""
+"""The compiler and pipeline under test, and what they make of one program."""
 
 from __future__ import annotations
 
@@ -20,13 +20,13 @@ from mxfuzz.oracles.machine.values import Array, Unsupported
 from mxfuzz.oracles.readings import Semantics
 
 INPUTS = 1024
-# Reductions ask for the same small programs again and again.
-_REMEMBERED = 400
+# Reductions compile the same small programs again and again.
+_CACHED_PROGRAMS = 400
 
 
 @dataclass(frozen=True)
 class Lowered:
-    """`baseline` is what the base build of a gate made of the source."""
+    """A program and its compiled form. In a gate, `baseline` is what the base build made of the source."""
 
     source: Program
     target: Program | Failure
@@ -39,7 +39,7 @@ class Lowered:
 
     @cached_property
     def as_before(self) -> bool:
-        """Whether base did the very same, or failed no better."""
+        """Whether base printed the same IR, or failed too. A crash where base only rejected the program is new."""
         if isinstance(self.target, Program):
             return isinstance(self.baseline, Program) and same_ir(self.target.module, self.baseline.module)
         return isinstance(self.baseline, Failure) and (
@@ -48,14 +48,14 @@ class Lowered:
 
     @property
     def failure(self) -> Failure | None:
-        """A crash, a timeout or invalid IR that is not base's too."""
+        """A crash, a timeout or invalid IR, unless base has one too."""
         if isinstance(self.target, Failure) and self.target.kind != "rejected" and not self.as_before:
             return self.target
         return None
 
     @property
     def comparable(self) -> bool:
-        """Whether running it could show a fault. In a gate, base must have given something to be right with."""
+        """Whether running it could show a fault. Where base failed to compile, judge it without its baseline."""
         compiled = isinstance(self.target, Program) and not isinstance(self.baseline, Failure)
         return compiled and not self.unchanged and not self.as_before
 
@@ -108,13 +108,13 @@ class Subject:
         return [Lowered(s, t, self.semantics, b) for s, t, b in zip(programs, targets, baselines, strict=True)]
 
     def compile_cached(self, programs: Sequence[Program]) -> list[Lowered]:
-        """`lower`, without compiling again what was asked for lately."""
+        """Like `lower`, but reuses the outputs of recent calls."""
         keys = [(self.flags, print_generic(program.module)) for program in programs]
         missing = {key: program for key, program in zip(keys, programs, strict=True) if key not in self._memo}
         self._memo.update(zip(missing, self.lower(list(missing.values())), strict=True))
         found = [replace(self._memo[key], source=program) for key, program in zip(keys, programs, strict=True)]
         for key in keys:
             self._memo.move_to_end(key)
-        while len(self._memo) > _REMEMBERED:
+        while len(self._memo) > _CACHED_PROGRAMS:
             self._memo.popitem(last=False)
         return found

@@ -62,8 +62,6 @@ def remarks(summary: Summary) -> Iterator[str]:
     yield from (f"{text}: {tally.counts[name]:,}." for name, text in _REMARKS.items() if tally.counts[name])
     if tally.unsupported:
         yield f"Most often unsupported: {'; '.join(name for name, _ in tally.unsupported.most_common(3))}."
-    if unreached := summary.unreached:
-        yield f"No program reached {counted(len(unreached), 'pipeline')}: {', '.join(unreached)}."
     if summary.doubt:
         yield f"{'Also' if summary.new else 'Could not tell'}: {summary.doubt}."
 

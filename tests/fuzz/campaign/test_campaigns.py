@@ -1,11 +1,14 @@
 import json
+import operator
 import os
 import random
 import resource
+import shutil
 import signal
 import subprocess
 import sys
 import time
+from importlib import resources
 from pathlib import Path
 
 import pytest
@@ -16,9 +19,12 @@ from mxfuzz.compiler.ir.errors import InputError
 from mxfuzz.compiler.pipelines.stock import stock_pipelines
 from mxfuzz.fuzz.campaign import folder, runner
 from mxfuzz.fuzz.campaign.causes import Search
+from mxfuzz.fuzz.campaign.evidence import Evidence
 from mxfuzz.fuzz.campaign.summary import Summary
 from mxfuzz.fuzz.cases.store import load_case
 from mxfuzz.fuzz.cli import main
+from mxfuzz.fuzz.common.fingerprints import build_fingerprint
+from mxfuzz.fuzz.common.workers import Workers
 from mxfuzz.fuzz.triage.case import Known
 
 FAULTY = ("--compiler", "builtin", "--pipeline", "gfx950-unguarded", "--profile", "scaling", "--no-corpus")
@@ -172,8 +178,8 @@ def test_a_timed_campaign_starts_one_batch_when_its_time_is_up_and_resumes_after
 
 
 def test_a_bug_of_ours_in_a_batch_is_shown_and_forbids_a_pass(capsys):
-    summary = Summary("run", {}, 0, {})
-    summary.tally.verdicts["agrees"] = 1000
+    summary = Summary("run", {}, 0, {"p": []})
+    summary.tally.evidence["p"] = Evidence(1000, 1000)
     assert summary.exit == 0
     summary.tally.add(runner._run(None).tally)
     assert summary.exit == 3 and "Traceback" in capsys.readouterr().err
@@ -227,6 +233,56 @@ def test_dask_gives_the_same_findings_though_a_worker_dies(mxfuzz, plain, cluste
     victim.kill()
     out, err = process.communicate(timeout=300)
     assert process.returncode == 1 and outcome(json.loads(out)) == plain, err
+
+
+def test_losing_the_last_dask_worker_ends_the_campaign_in_doubt(mxfuzz, cluster, monkeypatch):
+    worker, address = cluster()
+    monkeypatch.setattr("mxfuzz.fuzz.common.cluster._PATIENCE_SECONDS", 3)
+    monkeypatch.setattr(runner.Campaign, "_absorb", lambda *arguments: worker.kill())
+    sound = ("--compiler", "builtin", "--pipeline", "gfx950", "--profile", "scaling", "--no-corpus")
+    result = mxfuzz("run", *sound, "--programs", 80, "--scheduler", address, code=3)
+    assert "has had no worker" in result.stderr and "stopped before its end" in result.stdout
+
+
+def test_a_task_that_kills_dask_workers_runs_twice_and_no_more(mxfuzz, cluster):
+    workers = [cluster() for _ in range(3)]
+    with Workers(scheduler=workers[0][1]) as pool:
+        assert list(pool.map(os._exit, iter([1]))) == [(1, None)]
+        assert list(pool.map(abs, iter([-2]))) == [(-2, 2)]
+    assert [worker.poll() for worker, _ in workers].count(None) == 1
+
+
+def test_a_dask_worker_with_other_code_is_refused_at_the_start_and_left_out_later(mxfuzz, cluster, capsys):
+    shutil.copytree(resources.files("mxfuzz"), "other/mxfuzz", ignore=shutil.ignore_patterns("corpus"))
+    with Path("other/mxfuzz/oracles/compare.py").open("a") as file:
+        file.write("CHANGED = True\n")
+    _, address = cluster()
+    with Workers(scheduler=address) as pool:
+        cluster(env=os.environ | {"PYTHONPATH": str(Path("other").absolute())})
+        assert len({pid for _, pid in pool.map(operator.call, iter([os.getpid] * 6))}) == 1
+    assert "other mxfuzz code" in capsys.readouterr().err
+    assert "other mxfuzz code" in mxfuzz(*CAMPAIGN, "--scheduler", address, code=2).stderr
+
+
+def test_a_dask_worker_with_another_build_of_the_same_version_is_refused(mxfuzz, tool, wrapper, cluster):
+    tool("mlir-opt-22")
+    wrapper("mlir-opt-22", "--cse", "exit 1")
+    _, address = cluster(env=os.environ | {"PATH": f"{Path.cwd()}:{os.environ['PATH']}"})
+    args = ("run", "--compiler", "mlir-opt-22", "--scheduler", address, "--programs", 8, "--no-corpus", "--", "--cse")
+    assert "another build of mlir-opt-22" in mxfuzz(*args, code=2).stderr
+
+
+def test_a_fingerprint_covers_the_tool_behind_a_wrapper(tool, tmp_path):
+    script, inner = tmp_path / "wrapper", tmp_path / "my-opt"
+    script.write_text(f'#!/bin/sh\nexec {inner} "$@"\n')
+    script.chmod(0o755)
+    inner.symlink_to(tool("mlir-opt-22"))
+    compiler = find_compiler(str(script))
+    before = build_fingerprint(compiler)
+    assert compiler.features and build_fingerprint(compiler) == before
+    inner.unlink()
+    inner.symlink_to(tool("mlir-opt-19"))
+    assert build_fingerprint(compiler) != before
 
 
 def test_a_dask_worker_with_another_compiler_is_refused(mxfuzz, tool, cluster):

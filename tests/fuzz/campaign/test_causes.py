@@ -1,5 +1,6 @@
 """A failure that a campaign has seen ends as a case or as a doubt, never as a pass."""
 
+import re
 import time
 from dataclasses import replace
 
@@ -9,9 +10,10 @@ from mxfuzz.compiler.builtin.driver import BuiltinCompiler
 from mxfuzz.compiler.interface import Failure
 from mxfuzz.compiler.ir.builder import clone
 from mxfuzz.compiler.ir.custom.parser import parse
-from mxfuzz.compiler.ir.ops import Form, Program
+from mxfuzz.compiler.ir.ops import Form, Program, same_ir
 from mxfuzz.fuzz.campaign.batch import Batch, BatchResult, Job, worker_state
 from mxfuzz.fuzz.campaign.causes import Budget, Causes, Search
+from mxfuzz.fuzz.campaign.evidence import Evidence
 from mxfuzz.fuzz.campaign.runner import Campaign, Plan
 from mxfuzz.fuzz.campaign.summary import Finding, merged
 from mxfuzz.fuzz.cases.replay import replay
@@ -77,7 +79,7 @@ def unsupported(*arguments):
 @pytest.fixture
 def campaign(tmp_path):
     campaign = Campaign(Plan(seed=0, programs=1), BuiltinCompiler(), [PIPELINE], tmp_path)
-    campaign.summary.tally.verdicts["agrees"] = 1000
+    campaign.summary.tally.evidence[PIPELINE.name] = Evidence(1000, 1000)
     assert campaign.summary.exit == 0
     return campaign
 
@@ -136,8 +138,7 @@ def test_a_cause_that_is_new_in_one_folder_is_new_in_the_merged_report(campaign)
 
 def test_a_pipeline_that_no_program_reached_is_named(campaign):
     campaign.summary.pipelines["late"] = ["--canonicalize"]
-    campaign.summary.tally.coverage[PIPELINE.name, "arith.addi", "i32", "agrees"] = 1000
-    assert "No program reached 1 pipeline: late." in summary_text(campaign.summary)
+    assert "Could not tell: no program reached 1 pipeline: late." in summary_text(campaign.summary)
 
 
 def test_check_keeps_a_divergence_that_it_cannot_reduce(monkeypatch):
@@ -207,16 +208,19 @@ def test_such_a_failure_is_no_regression_if_base_has_it_too():
     assert search_after_one_failure(Crowded(), base=Adds(needs="nothing"))[1].cases
 
 
-def test_a_failure_that_never_comes_back_is_shown_and_forbids_a_pass(campaign, capsys):
+def test_a_failure_that_never_comes_back_is_saved_and_forbids_a_pass(campaign):
     _, found = search_after_one_failure(Adds(needs="nothing"))
     assert not found.cases and absorb(campaign, BatchResult(findings=found)).exit == 3
-    said = capsys.readouterr().err
-    assert "divergent only once, with --canonicalize --cse" in said and "func.func @f" in said
+    [saved] = campaign.out.glob("unrepeatable/*.mlir")
+    assert re.search("divergent once.*\n// RUN: builtin --canonicalize --cse --symbol-dce %s\n", saved.read_text())
+    assert same_ir(parse(saved.read_text()), PROGRAM.module)
 
 
 def test_a_gate_whose_time_is_up_judges_all_that_it_has_compiled():
     plain = Program(parse("func.func @f(%a: i32) -> i32 {\n return %a : i32\n}"))
     bench = worker_state(Job("late", Adds(), Adds(needs="nothing"), 0, None, (), None, None, remote=False))
     lowered = bench.triage(PIPELINE).subject.lower([plain, plain, PROGRAM])
-    verdicts = bench.examine(PIPELINE, lowered, [0, 0, 0], Budget(deadline=time.time() - 1), harvest := BatchResult())
-    assert verdicts == ["unchanged", "unchanged", "divergent"] and harvest.findings.cases
+    verdicts = bench.examine(
+        Batch(None, 0, PIPELINE, (), Budget(deadline=time.time() - 1)), lowered, [0, 0, 0], harvest := BatchResult()
+    )
+    assert list(verdicts.values()) == ["unchanged", "unchanged", "divergent"] and harvest.findings.cases

@@ -2,6 +2,12 @@ from pathlib import Path
 
 import pytest
 
+from mxfuzz.compiler.discover import find_compiler
+from mxfuzz.compiler.ir.custom.parser import parse
+from mxfuzz.compiler.ir.ops import Program
+from mxfuzz.compiler.pipelines.stock import Pipeline
+from mxfuzz.fuzz.campaign.batch import Batch, BatchResult, Job, worker_state
+
 F4 = "--arith-expand=include-f4e2m1=true"
 SMALL = ("--seed", 1, "--jobs", 1, "--no-corpus")
 # The flag, the profile, the change to the pass's output, and an op of the reduced regression.
@@ -89,3 +95,58 @@ def test_a_gate_whose_time_is_up_still_looks_at_each_pipeline(mxfuzz, wrapper):
     pipelines = ("--pipeline", "cse", "--pipeline", "sccp", "--pipeline", "canonicalize", "--pipeline", "expand")
     document = mxfuzz.json("gate", *sides, *SMALL, *pipelines, "--time", "0.01s", code=1)
     assert {pipeline for finding in document["findings"] for pipeline in finding["pipelines"]} == {"expand"}
+
+
+# How base fails on a program that holds `arith.ceildivui`.
+BASE_FAILURES = {
+    "crash": 'in=$(cat); grep -q ceildivui <<<"$in" && kill -ABRT $$; $real "$@" <<<"$in"',
+    "rejected": "sed 's/arith.ceildivui/arith.gone/' | $real \"$@\"",
+    "invalid": "sed 's/arith.ceildivui/arith.remui/' | $real \"$@\" | sed 's/^\\(.*\"arith.remui\"\\)(/\\1(%gone, /'",
+}
+INTEGERS = (*SMALL, "--profile", "integers", "--", "--arith-expand")
+
+
+@pytest.mark.parametrize("failure", BASE_FAILURES)
+def test_to_miscompile_what_base_could_not_compile_is_a_regression(mxfuzz, wrapper, failure):
+    base = wrapper("base", "arith-expand", BASE_FAILURES[failure])
+    head = wrapper("head", "arith-expand", "sed 's/arith.ceildivui/arith.remui/' | $real \"$@\"")
+    document = mxfuzz.json("gate", "--base", base, "--head", head, "--programs", 120, *INTEGERS, code=1)
+    assert {tuple(finding["ops"]) for finding in document["findings"]} == {("arith.ceildivui",)}
+    assert ["arith.ceildivui"] not in [finding["ops"] for finding in document["fixed"]]
+
+
+def test_a_fault_of_both_builds_is_no_regression_in_a_program_that_crashed_base(mxfuzz, wrapper):
+    shared = "sed 's/arith.addi/arith.subi/' | { %s; }"
+    base = wrapper("base", "arith-expand", shared % BASE_FAILURES["crash"])
+    head = wrapper("head", "arith-expand", shared % '$real "$@"')
+    job = Job("shared", find_compiler(str(head)), find_compiler(str(base)), 0, None, (), None, None, remote=False)
+    worker, batch = worker_state(job), Batch(job, 0, Pipeline("flags", ("--arith-expand",)), ())
+    text = "%0 = arith.addi %a, %b : i8\n%1 = arith.ceildivui %0, %b : i8\nreturn %1 : i8"
+    program = Program(parse(f"func.func @f(%a: i8, %b: i8) -> i8 {{\n{text}\n}}"))
+    worker.examine(batch, worker.triage(batch.pipeline).subject.lower([program]), [0], outcome := BatchResult())
+    assert outcome.findings.cases
+    worker.review(outcome, batch.budget)
+    assert not outcome.findings.cases and [case.ops for case in outcome.fixed.cases] == [["arith.ceildivui"]]
+
+
+def test_a_base_that_is_right_by_luck_makes_no_regression(mxfuzz, wrapper):
+    # The pass divides by 2^32, which f4 cannot hold. MLIR 22 prints 0 for it, and MLIR 21 prints 0.5.
+    flag = "--arith-emulate-wide-int=widest-int-supported=32"
+    base = altered(wrapper, flag, "s/value = 0x0 : f4E2M1FN/value = 0x1 : f4E2M1FN/")
+    Path("f.mlir").write_text(
+        "func.func @f(%x: f4E2M1FN) -> i64 {\n%0 = arith.fptoui %x : f4E2M1FN to i64\nreturn %0 : i64\n}"
+    )
+    mxfuzz("check", "f.mlir", "--compiler", "mlir-opt-22", "--out", "found", "--", flag, code=1)
+    mxfuzz("accept", "found", "--known", "known", "--reason", "reported")
+    zero = ("check", "f.mlir", "--input", "0.0", "--compiler")
+    mxfuzz(*zero, base, "--", flag)
+    mxfuzz(*zero, "mlir-opt-22", "--", flag, code=1)
+    sides = ("--base", base, "--head", "mlir-opt-22", "--known", "known")
+    mxfuzz("gate", *sides, *SMALL, "--profile", "wide-integers", "--programs", 8, "--", flag)
+
+
+def test_a_second_fault_in_an_op_that_base_gets_wrong_on_half_its_inputs_is_a_regression(mxfuzz, wrapper):
+    worse = altered(wrapper, F4, "s/value = 2097152 : i32/value = 1048576 : i32/")
+    _, *options = accept_the_faults(mxfuzz, "mlir-opt-22", "f4E2M1FN", F4)
+    findings = mxfuzz.json("gate", "--base", "mlir-opt-22", "--head", worse, *options, "--", F4, code=1)["findings"]
+    assert ["arith.truncf"] in [finding["ops"] for finding in findings]

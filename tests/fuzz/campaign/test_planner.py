@@ -6,6 +6,7 @@ import pytest
 from mxfuzz.compiler.builtin.driver import BuiltinCompiler
 from mxfuzz.compiler.pipelines.stock import Pipeline
 from mxfuzz.fuzz.campaign.batch import BatchResult, Job, Stream
+from mxfuzz.fuzz.campaign.evidence import Evidence
 from mxfuzz.fuzz.campaign.planner import Planner
 from mxfuzz.fuzz.campaign.runner import Campaign, Plan
 
@@ -43,7 +44,17 @@ def test_a_gate_moves_to_the_pipeline_and_the_profile_where_the_builds_differ():
 )
 def test_a_gate_goes_past_its_time_for_a_difference_that_it_has_hardly_seen(tmp_path, differing, seconds_late, goes_on):
     gate = Campaign(Plan(seed=0, seconds=1), COMPILER, PIPELINES[:1], tmp_path, base=COMPILER)
+    gate.summary.tally.evidence[PIPELINES[0].name] = Evidence(40, 40)
     plan = gate.planner(remote=False)
     tasks = gate._tasks(plan, origin=time.monotonic() - 1 - seconds_late)
     plan.learn(next(tasks), BatchResult(differed=Counter([Stream("index")] * differing)))
     assert (next(tasks, None) is not None) == goes_on
+
+
+@pytest.mark.parametrize("programs", [40, 41, 100, 500, 4001])
+def test_a_counted_campaign_gives_every_pipeline_a_batch_before_any_gets_a_second(programs):
+    pipelines = [Pipeline(f"p{number}", ("--cse",)) for number in range(40)]
+    job = Job("plan", COMPILER, None, 0, None, (), None, None, remote=False)
+    batches = list(Planner(job, pipelines, ["integers"]).counted(programs))
+    assert [batch.pipeline for batch in batches[:40]] == pipelines
+    assert sum(draw.programs for batch in batches for draw in batch.draws) == programs

@@ -15,6 +15,7 @@ from markdown_it import MarkdownIt
 from mxfuzz.compiler.ir.custom.parser import parse
 from mxfuzz.compiler.ir.formats import F4E2M1FN, F8E8M0FNU, F32, STOCK_FORMATS
 from mxfuzz.compiler.ir.ops import Program
+from mxfuzz.fuzz.campaign.evidence import Evidence
 from mxfuzz.fuzz.campaign.summary import Finding, Summary, Tally
 from mxfuzz.fuzz.judging.data import parse_inputs
 from mxfuzz.fuzz.judging.subject import Lowered
@@ -49,6 +50,7 @@ def finding(error, known=None, seconds=1.0, **fields):
 def summary_of(*findings, fixed=(), command="run", verdict="agrees"):
     tally = Tally(Counter({verdict: 500}), coverage=Counter({("p", "math.absf", "f4E2M1FN", verdict): 500}))
     found, fixed = ({f.case.signature.id: f for f in group} for group in (findings, fixed))
+    tally.evidence = dict.fromkeys("pq", Evidence(250, 250 * (verdict == "agrees")))
     return Summary(command, {"compiler": "opt (LLVM 22)"}, 7, {"p": ["--lower"], "q": []}, 10.0, tally, found, fixed)
 
 
