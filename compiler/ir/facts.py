@@ -33,8 +33,12 @@ class Role(Enum):
     INDEX = auto()
     # The size of a memref, of a view, or of the true part of a mask.
     SIZE = auto()
-    # A loop's lower bound, upper bound or step.
+    # A counted loop's lower bound, upper bound and step.
+    START = auto()
     BOUND = auto()
+    STEP = auto()
+    # What a branch or the end of a loop depends on.
+    CONDITION = auto()
 
 
 class Effect(Flag):
@@ -85,6 +89,8 @@ class OpRecord:
     whole_numbers: bool = False
     # Its result is the size of one dimension of its first operand. Its second operand says which.
     measures: bool = False
+    # Its memref operands and results all have the same sizes.
+    same_sizes: bool = False
     # It defines a global variable.
     is_global: bool = False
     # Its last group of operands, such as a mask, may be left out.
@@ -119,6 +125,7 @@ class _Facts(TypedDict, total=False):
     clamps: bool
     whole_numbers: bool
     measures: bool
+    same_sizes: bool
     is_global: bool
     optional_last_operand: bool
 

@@ -1,25 +1,115 @@
-"""Judge a function on several batches of sampled inputs."""
+"""Judge a function on several batches of sampled inputs. The inputs of one batch share their dynamic sizes."""
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 
+from mxfuzz.compiler.ir.ops import Program
+from mxfuzz.compiler.ir.types import MemRefType
+from mxfuzz.fuzz.inputs import Sizes, dimensions_of
 from mxfuzz.fuzz.judging.results import Result
 from mxfuzz.fuzz.judging.subject import Lowered
 from mxfuzz.fuzz.judging.verdicts import Verdict
 from mxfuzz.oracles.compare import Comparison
 
-# Dynamic sizes change with the seed.
-_SEEDS, _INPUTS_A_SEED = 4, 4096
+_USUAL_BATCHES, _USUAL_INPUTS = 4, 4096
+# For a batch that is there for its sizes. Where arguments are trip counts, each count needs a few inputs.
+_INPUTS_AT_A_SIZE, _INPUTS_WITH_COUNTS = 128, 1024
+# Of one argument, over all the inputs of a batch.
+_LANES_A_BATCH = 1 << 19
+# Few inputs of a large memref fit in a batch, so it gets more batches, up to this many inputs or lanes in all.
+_ENOUGH_INPUTS, _LANES_IN_ALL = 2048, 1 << 27
+# No further batch starts after this much work, counted as loop trips times the ops of the program.
+_WORK = 1_000_000
+# What a batch costs apart from its loops, in trips.
+_BATCH_OVERHEAD = 20
+# A correct lowering of a buffer this large can pass the evaluator's limits on steps or memory.
+_LARGE_ELEMENTS = 2048
 _SEVERITY = (Verdict.UNDEFINED, Verdict.AGREES, Verdict.UNSUPPORTED, Verdict.DIVERGENT)
 
 
+class _Batches:
+    """Runs batches, and keeps the worst result."""
+
+    def __init__(self, lowered: Lowered, target: Program) -> None:
+        self.lowered = lowered
+        self.results: list[Result] = []
+        self.worst: tuple[Result, Comparison | None] | None = None
+        self.work = 0
+        self._ops = [sum(1 for _ in program.module.walk()) for program in (lowered.source, target)]
+
+    def run(self, sizes: Sizes, count: int, extra: bool = False) -> Verdict:
+        """An `extra` batch is at sizes that the function may not be meant for."""
+        count = max(1, min(count, _LANES_A_BATCH // sizes.elements))
+        result, comparison = self.lowered.judge(self.lowered.sample(len(self.results), count, sizes))
+        self.results.append(result)
+        self.work += self._work(comparison)
+        past_limits = result.verdict is Verdict.UNSUPPORTED and sizes.elements > _LARGE_ELEMENTS
+        # Agreement on empty buffers alone would pass a function that is undefined on all others.
+        trivial = result.verdict is Verdict.AGREES and sizes.is_empty
+        if not (extra and (past_limits or trivial)) and (not self.worst or _rank(result) > _rank(self.worst[0])):
+            self.worst = result, comparison
+        return result.verdict
+
+    def _work(self, comparison: Comparison | None) -> int:
+        if comparison is None:
+            return _WORK // 8
+        outcomes = [comparison.expected] + ([] if comparison.expected.undefined.all() else [comparison.actual])
+        return sum((o.machine.steps + _BATCH_OVERHEAD) * ops for o, ops in zip(outcomes, self._ops, strict=False))
+
+    @property
+    def settled(self) -> bool:
+        """Whether a plain divergence was found, which no other batch can outrank."""
+        return self.worst is not None and self.worst[0].verdict is Verdict.DIVERGENT and not self.worst[0].readings
+
+    @property
+    def goes_on(self) -> bool:
+        return not self.settled and self.work < _WORK
+
+    @property
+    def inputs_tried(self) -> int:
+        return sum(result.inputs_tried for result in self.results)
+
+    def outcome(self) -> tuple[Result, Comparison | None]:
+        assert self.worst
+        result, comparison = self.worst
+        left_out = sum(each.lanes_left_out for each in self.results)
+        return replace(result, inputs_tried=self.inputs_tried, lanes_left_out=left_out), comparison
+
+
+def _rank(result: Result) -> tuple[int, int]:
+    return _SEVERITY.index(result.verdict), -len(result.readings)
+
+
 def judge_samples(lowered: Lowered) -> tuple[Result, Comparison | None]:
-    if not lowered.comparable:
+    """The worst result of all batches, with the inputs of all counted. Raises `Unsupported`."""
+    if not lowered.comparable or not lowered.source.body.args:
         return lowered.judge(0)
-    runs = [
-        lowered.judge(lowered.sample(seed, _INPUTS_A_SEED)) for seed in range(_SEEDS if lowered.source.body.args else 1)
-    ]
-    result, comparison = max(runs, key=lambda run: (_SEVERITY.index(run[0].verdict), -len(run[0].readings)))
-    left_out = sum(run.lanes_left_out for run, _ in runs)
-    return replace(result, inputs_tried=sum(run.inputs_tried for run, _ in runs), lanes_left_out=left_out), comparison
+    assert isinstance(lowered.target, Program)
+    batches, dimensions = _Batches(lowered, lowered.target), dimensions_of(lowered.source, lowered.target)
+    for seed in range(_USUAL_BATCHES):
+        batches.run(dimensions.usual(seed), _USUAL_INPUTS)
+    if dimensions.dimensions:
+        batches.work = 0
+        count = _INPUTS_WITH_COUNTS if dimensions.counts else _INPUTS_AT_A_SIZE
+        # The thresholds are tried with the first choice of larger memrefs on which the source is defined.
+        defined = [
+            roomy
+            for roomy in dimensions.roomy_choices()
+            if batches.goes_on and batches.run(dimensions.equal(roomy), count, extra=True) is not Verdict.UNDEFINED
+        ]
+        for sizes in dimensions.at_thresholds(defined[0] if defined else ()):
+            if not batches.goes_on:
+                break
+            batches.run(sizes, count, extra=True)
+        if not batches.settled and (free := dimensions.with_free_conditions()):
+            batches.run(free, _USUAL_INPUTS, extra=True)
+    usual = dimensions.usual(0)
+    pairs = zip(lowered.source.body.args, usual.shapes, strict=True)
+    largest = max((math.prod(shape) for arg, shape in pairs if isinstance(arg.type, MemRefType)), default=0)
+    for _ in range(_LANES_IN_ALL // max(largest, _LANES_A_BATCH) if largest > _LARGE_ELEMENTS else 0):
+        if not batches.goes_on or batches.inputs_tried >= _ENOUGH_INPUTS:
+            break
+        batches.run(usual, _USUAL_INPUTS)
+    return batches.outcome()

@@ -1,28 +1,45 @@
-"""What a program's text says about the inputs that would tell most."""
+"""Read from a program's ops which inputs are most likely to show a fault."""
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass, field
-from functools import cache
+from enum import IntEnum, auto
+from typing import NamedTuple
 
-from mxfuzz.compiler.ir.attributes import Dense, Number
-from mxfuzz.compiler.ir.ops import Form, Op, Program, Value
-from mxfuzz.compiler.ir.types import INDEX, Elementwise, MemRefType, Scalar, element_of, shape_of
+from mxfuzz.compiler.ir.attributes import Dense, Number, Symbol
+from mxfuzz.compiler.ir.facts import Effect, Role, carried, operands_with, record_of, roles_of
+from mxfuzz.compiler.ir.ops import Block, Form, Op, Program, Value, functions
+from mxfuzz.compiler.ir.types import I1, INDEX, Elementwise, FloatType, MemRefType, Scalar, element_of, shape_of
 
-_TAKES_NO_POSITION = re.compile(r"^(arith|math|index|llvm|func|cf)\.|(yield|broadcast|splat|from_elements|apply)$")
-# What the second operand of an op is, by the op's name.
-_SECOND = {
-    "shift": re.compile(r"\.(sh[lr]|[la]shr)"),
-    "divisor": re.compile(r"\.(ceil|floor|[su])?(div|rem)([su]i?)?$"),
-    "scale": re.compile(r"scal(ing|ed)_"),
-}
-_TO_WHOLE = re.compile(r"round|floor$|ceil$|\.trunc$|fpto|rint|pow")
-_CLAMPS = re.compile(r"\.(remui?|minui?|andi?)$")
-# How freely a position may be chosen, most freely first: it is clamped first, it is used as it is, it bounds a loop.
-_POSITIONS = ("clamped", "index", "trips")
 # Of one dense constant.
 _CONSTANTS_READ = 16
+
+
+class Use(IntEnum):
+    """How an integer is used as a position or a size. A later one leaves less freedom in choosing its values."""
+
+    # It is clamped first, so any value will do.
+    CLAMPED = auto()
+    INDEX = auto()
+    # A loop's first counter value or its step.
+    START = auto()
+    # A loop's condition compares it, and the evaluator finds a long run only by running it.
+    CONDITION = auto()
+    # A counted loop's upper bound.
+    TRIPS = auto()
+    ALLOCATION = auto()
+
+    @property
+    def is_count(self) -> bool:
+        """Whether the time or memory that a run takes grows with it."""
+        return self >= Use.CONDITION
+
+
+class Axis(NamedTuple):
+    """One dynamic dimension of a memref."""
+
+    memref: Value
+    number: int
 
 
 @dataclass
@@ -31,31 +48,38 @@ class Hints:
 
     elements: dict[Scalar, None] = field(default_factory=dict)
     constants: dict[Scalar, list[int]] = field(default_factory=dict)
-    # Sizes of vectors.
-    sizes: dict[int, None] = field(default_factory=dict)
+    vector_lengths: dict[int, None] = field(default_factory=dict)
     rounds_to_whole: bool = False
-    roles: dict[Value, str] = field(default_factory=dict)
-    # For a value with a role in `_POSITIONS`: the sizes that it may be held against. `None` is dynamic.
-    bounds: dict[Value, list[int | None]] = field(default_factory=dict)
-    # Each op that takes a scale, with the argument that it scales.
+    computes_with_floats: bool = False
+    # Of the values that end up as a divisor, a shift amount or a scale.
+    roles: dict[Value, Role] = field(default_factory=dict)
+    uses: dict[Value, Use] = field(default_factory=dict)
+    # For each value in `uses`: the sizes that it may be held against.
+    bounds: dict[Value, list[int | Axis]] = field(default_factory=dict)
+    # Each scaling truncation, with the argument that it scales.
     scaled: list[tuple[Op, Value]] = field(default_factory=list)
     definitions: dict[Value, Op] = field(default_factory=dict)
 
     def origin(self, value: Value) -> Value:
-        """Back through casts, broadcasts and other ops with one operand."""
+        """Follow a value back through casts, broadcasts and other ops with one operand."""
         while (op := self.definitions.get(value)) and len(op.operands) == 1:
             value = op.operands[0]
         return value
 
+    def literal(self, value: Value) -> int | None:
+        """The value as a signed number, if it is a scalar constant."""
+        op = self.definitions.get(value)
+        number = op.attrs.get("value") if op and record_of(op).literal else None
+        return number.signed if isinstance(number, Number) else None
 
-@cache
-def _traits(name: str) -> frozenset[str]:
-    patterns = {**_SECOND, "to whole": _TO_WHOLE, "clamps": _CLAMPS, "no position": _TAKES_NO_POSITION}
-    return frozenset(trait for trait, pattern in patterns.items() if pattern.search(name))
+    def note_use(self, value: Value, use: Use, bounds: list[int | Axis]) -> None:
+        self.uses[value] = max(use, self.uses.get(value, use))
+        self.bounds[value] = list(dict.fromkeys([*self.bounds.get(value, ()), *bounds]))
 
 
-def _constants(form: Form) -> list[tuple[Scalar, int]]:
-    value = form.attrs.get("value")
+def literal_lanes(form: Form) -> list[tuple[Scalar, int]]:
+    """The type and bits of a constant's first lanes."""
+    value = form.attrs.get("value") if record_of(form).literal else None
     if isinstance(value, Number):
         return [(value.type, value.bits)]
     if isinstance(value, Dense) and isinstance(value.type.element, Scalar):
@@ -63,62 +87,117 @@ def _constants(form: Form) -> list[tuple[Scalar, int]]:
     return []
 
 
-def _index_operands(op: Op) -> list[tuple[Value, list[int | None]]]:
-    """The operands that are positions or sizes, each with its likely bounds."""
-    containers = [t for t in (*op.form.operands, *op.form.results) if isinstance(t, Elementwise | MemRefType)]
-    container = max(containers, key=lambda t: (isinstance(t, MemRefType), len(t.shape)), default=None)
-    shape: list[int | None] = list(container.shape) if container else []
-    found = [value for value in op.operands if value.type is INDEX]
-    if op.name == "scf.for":
-        found = list(op.operands[:3])
-    elif op.name.endswith("element"):
-        found = [value for value in op.operands[-1:] if shape]
-    elif "raw_buffer_" in op.name and container:
-        found = list(op.operands[op.form.operands.index(container) + 1 :])
-    exact = len(found) == len(shape)
-    positions = [(value, shape[dim : dim + 1] if exact else shape) for dim, value in enumerate(found)]
-    if op.name in ("vector.gather", "vector.scatter"):
-        positions.append((op.operands[1 + len(found)], shape[-1:]))
-    return positions
+def _computes_with_floats(form: Form) -> bool:
+    """Whether it is float arithmetic, as opposed to a conversion or a move."""
+    record = record_of(form)
+    takes, gives = (any(isinstance(element_of(t), FloatType) for t in types) for types in (form.operands, form.results))
+    converts = record.cast or not {element_of(t) for t in form.results} <= {element_of(t) for t in form.operands}
+    moves = record.moves or record.effects or any(isinstance(t, MemRefType) for t in form.operands)
+    return takes and gives and not converts and not moves
 
 
-def _note_position(hints: Hints, value: Value, bounds: list[int | None], role: str) -> None:
-    if value in hints.bounds:
-        role = max(role, hints.roles[value], key=_POSITIONS.index)
-    hints.bounds[value], hints.roles[value] = list(dict.fromkeys([*hints.bounds.get(value, ()), *bounds])), role
+def _note_positions(hints: Hints, op: Op, positions: list[Value]) -> None:
+    """Hold each position against its own dimension of the op's memref or vector, or else against all of them."""
+    containers = [v for v in (*op.operands, *op.results) if isinstance(v.type, Elementwise | MemRefType)]
+    sizes: list[int | Axis] = []
+    if containers:
+        held = max(containers, key=lambda v: (isinstance(v.type, MemRefType), len(getattr(v.type, "shape", ()))))
+        sizes = [Axis(held, at) if size is None else size for at, size in enumerate(getattr(held.type, "shape", ()))]
+    scalars = [value for value in positions if isinstance(value.type, Scalar)]
+    use = Use.ALLOCATION if record_of(op).effects & Effect.ALLOCATE else Use.INDEX
+    for at, value in enumerate(scalars):
+        hints.note_use(value, use, sizes[at : at + 1] if len(scalars) == len(sizes) else sizes)
+    for value in positions:
+        if not isinstance(value.type, Scalar):
+            hints.note_use(value, use, sizes[-1:])
 
 
-def _note_roles(hints: Hints, op: Op) -> None:
-    """Of the op's operands. Those of its results are known by now."""
-    traits = _traits(op.name)
-    if len(op.operands) > 1:
-        for role in traits.intersection(_SECOND):
-            hints.roles.setdefault(hints.origin(op.operands[1]), role)
-            if role == "scale" and "trunc" in op.name:
-                hints.scaled.append((op, hints.origin(op.operands[0])))
-    if "no position" not in traits:
-        for value, bounds in _index_operands(op):
-            _note_position(hints, value, bounds, "trips" if op.regions else "index")
-    for result in op.results:
-        if result not in hints.bounds:
+def _note_condition(hints: Hints, condition: Value, alone: bool = True) -> None:
+    """Mark the integers that a loop's condition compares. Where it has several parts, only indices count."""
+    op = hints.definitions.get(condition)
+    for value in op.operands if op and record_of(op).elementwise else ():
+        if value.type is I1:
+            _note_condition(hints, value, alone=False)
+        elif value.type is INDEX or (alone and not isinstance(value.type, FloatType)):
+            hints.note_use(value, Use.CONDITION, [])
+
+
+def _note_operands(hints: Hints, op: Op, in_cycle: bool) -> None:
+    positions = []
+    for value, role in zip(op.operands, roles_of(op.form), strict=True):
+        if role is Role.DATA:
             continue
-        for value in op.operands:
-            _note_position(hints, value, hints.bounds[result], "clamped" if "clamps" in traits else hints.roles[result])
+        if role in (Role.DIVISOR, Role.SHIFT, Role.SCALE):
+            hints.roles.setdefault(hints.origin(value), role)
+        elif role is Role.SCALED:
+            hints.scaled.append((op, hints.origin(value)))
+        elif role in (Role.INDEX, Role.SIZE):
+            positions.append(value)
+        elif role in (Role.START, Role.STEP, Role.BOUND):
+            hints.note_use(value, Use.TRIPS if role is Role.BOUND else Use.START, [])
+        elif role is Role.CONDITION and (in_cycle or not op.successors):
+            _note_condition(hints, value)
+    if positions:
+        _note_positions(hints, op, positions)
+
+
+def _pass_uses_back(hints: Hints, op: Op) -> None:
+    """What is computed into a position or a size is one too."""
+    for result in op.results:
+        if result not in hints.uses or (record := record_of(op)).measures:
+            continue
+        # The lesser of two arguments may be as large as they are.
+        clamped = record.clamps and any(value in hints.definitions for value in op.operands)
+        for value in operands_with(Role.MEMORY, op) or op.operands:
+            hints.note_use(value, Use.CLAMPED if clamped else hints.uses[result], hints.bounds[result])
+    if op.regions and op.regions[0] and (initial := carried(op)):
+        for value, argument in zip(initial, op.regions[0][0].args[-len(initial) :], strict=False):
+            if argument in hints.uses and argument.type is INDEX:
+                hints.note_use(value, hints.uses[argument], hints.bounds[argument])
+
+
+def _blocks_in_cycles(function: Op) -> set[Block]:
+    """Each block that lies between a backward branch and its target."""
+    blocks = function.regions[0]
+    places = {block: place for place, block in enumerate(blocks)}
+    edges = ((places[to], place) for block, place in places.items() for to in block.ops[-1].successors)
+    return {block for start, end in edges for block in blocks[start : end + 1]}
+
+
+def _read_function(hints: Hints, function: Op, unread: dict[str, Op], callees: dict[str, Op]) -> None:
+    """Visit each op after those that use its results, and each callee before its call."""
+    hints.definitions.update((result, op) for op in function.walk() for result in op.results)
+    cyclic = _blocks_in_cycles(function)
+
+    def visit(block: Block) -> None:
+        for op in reversed(block.ops):
+            for inner in (inner for region in op.regions for inner in reversed(region)):
+                visit(inner)
+            if isinstance(symbol := op.attrs.get("callee"), Symbol) and (callee := callees.get(symbol.path[-1])):
+                if unread.pop(symbol.path[-1], None):
+                    _read_function(hints, callee, unread, callees)
+                for value, parameter in zip(op.operands, callee.regions[0][0].args, strict=False):
+                    if parameter in hints.uses:
+                        hints.note_use(value, hints.uses[parameter], hints.bounds[parameter])
+            _note_operands(hints, op, block in cyclic)
+            _pass_uses_back(hints, op)
+
+    for block in reversed(function.regions[0]):
+        visit(block)
 
 
 def read_hints(program: Program, target: Program | None) -> Hints:
+    """Of `target`, the compiled program, only the constants count."""
     hints = Hints()
     forms = [*program.forms, *(target.forms if target else ())]
-    constants = dict.fromkeys(pair for form in forms if not form.operands for pair in _constants(form))
-    for kind, bits in constants:
+    for kind, bits in dict.fromkeys(pair for form in forms if not form.operands for pair in literal_lanes(form)):
         hints.constants.setdefault(kind, []).append(bits)
     for type_ in dict.fromkeys(type_ for form in program.forms for type_ in (*form.operands, *form.results)):
         if isinstance(element := element_of(type_), Scalar):
             hints.elements[element] = None
-        hints.sizes.update(dict.fromkeys(shape_of(type_)))
-    hints.rounds_to_whole = any("to whole" in _traits(form.name) for form in program.forms)
-    ops = list(program.function.walk())
-    hints.definitions = {result: op for op in ops for result in op.results}
-    for op in reversed(ops):
-        _note_roles(hints, op)
+        hints.vector_lengths.update(dict.fromkeys(shape_of(type_)))
+    hints.rounds_to_whole = any(record_of(form).whole_numbers for form in program.forms)
+    hints.computes_with_floats = any(map(_computes_with_floats, program.forms))
+    callees = {path[-1]: function for path, function in functions(program.module) if path != program.entry}
+    _read_function(hints, program.function, dict(callees), callees)
     return hints

@@ -1,4 +1,4 @@
-"""Families of telling values for one type, as bit patterns."""
+"""Families of values for one type, as bit patterns."""
 
 from __future__ import annotations
 
@@ -16,6 +16,10 @@ from mxfuzz.oracles.machine.values import Array, dtype, wrap
 # How many values stand for a family that is too large to list.
 _SAMPLE = 4096
 _PAIRED_CONSTANTS = 5
+# How many families `dyadic` and `activations` have.
+DYADIC_FAMILIES, ACTIVATION_FAMILIES = 8, 3
+# Where an index stops fitting 32 bits, signed or unsigned.
+FAR = (1 << 31, 1 << 32, -1 << 31, -1 << 32, 3 << 32)
 
 
 def random_bits(rng: np.random.Generator, width: int, count: int) -> Array:
@@ -57,6 +61,32 @@ def small(type_: Scalar) -> Array:
         return _patterns(range(1, min(1 << type_.width, 12) + 1), type_)
     limit = 1 << min(max(type_.mantissa_bits - 4, 1), 5)
     return _nearest(np.arange(-limit, limit + 1), type_)
+
+
+def dyadic(type_: Scalar, precision: int, family: int) -> Array:
+    """Values on which short computations do not round in a format of `precision` bits. Few are zero."""
+    if not isinstance(type_, FloatType):
+        return tiny(type_)
+    # A product of two of the first leaves four bits for a sum. A product of four of the second leaves as many.
+    wide, narrow = (np.arange(1, 1 + (1 << min(max((precision - 4) // n, 1), 6))) for n in (2, 4))
+    signed = ([1], [1, 2], [0.5, 1, 2], narrow, narrow / 2, [0, *wide, *wide], wide / 4 if precision > 4 else wide)
+    values = [*(np.concatenate([part, np.negative(part)]) + 0.0 for part in signed), np.array([1, 1, 4, 0.25])]
+    return _nearest(values[family], type_)
+
+
+def activations(type_: Scalar, family: int) -> Array:
+    """Magnitudes from 0.01 to 10: spread over that range, the same without negatives, or normal."""
+    if not isinstance(type_, FloatType):
+        return small(type_) if family else moderate(type_)
+    rng = _rng()
+    spread, normal = 10 ** rng.uniform(-2, 1, _SAMPLE), np.abs(rng.standard_normal(_SAMPLE)).clip(0.01)
+    signs = rng.choice([1, -1], _SAMPLE)
+    return _nearest([spread * signs, spread, normal * signs][family], type_)
+
+
+def past_32_bits(type_: Scalar) -> Array:
+    """Values that a truncation to 32 bits turns into small ones, or into ones of the other sign."""
+    return _patterns([base + offset for base in FAR for offset in (-2, -1, 0, 1, 2, 3, 5, 8, 17, 100)], type_)
 
 
 @lru_cache(maxsize=256)

@@ -1,7 +1,7 @@
 """A sample of inputs aimed at one program.
 
-Inputs come in blocks. In the first blocks every argument draws from the same family of values, so that one wild lane
-does not make every input undefined. The later blocks recombine those. Arrays are (input, lane) until the end.
+Inputs come in blocks. In the first blocks every argument draws from the same family of values, so that one extreme
+lane does not make every input undefined. The later blocks recombine those. Arrays are (input, lane) until the end.
 """
 
 from __future__ import annotations
@@ -15,41 +15,52 @@ from typing import Any
 
 import numpy as np
 
+from mxfuzz.compiler.ir.facts import UNKNOWN, Role, operands_with, record_of
 from mxfuzz.compiler.ir.ops import Op, Program, Value
 from mxfuzz.compiler.ir.types import INDEX, FloatType, MemRefType, Scalar, element_of, shape_of
 from mxfuzz.fuzz.inputs import pools
 from mxfuzz.fuzz.inputs.enumeration import enumerate_inputs, input_bits, parameter
-from mxfuzz.fuzz.inputs.hints import Hints, read_hints
+from mxfuzz.fuzz.inputs.hints import Axis, Hints, Use, read_hints
+from mxfuzz.fuzz.inputs.sizes import Dimensions, Sizes
 from mxfuzz.oracles.floats.codec import decode, encode
 from mxfuzz.oracles.machine.control import Machine, Setup
 from mxfuzz.oracles.machine.registry import kernel_of
 from mxfuzz.oracles.machine.values import Array, Lanes, Unsupported, choose, wrap
 
-# Each block's share of 1,024 inputs.
+# Each block's share of 1,024 inputs: by default, with float arithmetic, and with that on arguments of up to 8 bits.
 _SHARES = {
-    "small": 48,
-    "tiny": 16,
-    "moderate": 56,
-    "corners": 121,
-    "aimed": 183,
-    "constants": 72,
-    "codes": 256,
+    "small": (48, 48, 48),
+    "tiny": (16, 16, 16),
+    # Nothing rounds on these, so fast-math flags and reductions allow only one result.
+    "dyadic": (0, 192, 176),
+    "activations": (0, 120, 72),
+    "moderate": (56, 24, 16),
+    "corners": (121, 121, 121),
+    "aimed": (183, 128, 103),
+    "constants": (72, 48, 40),
+    "codes": (256, 135, 256),
     # Every lane, or every argument, from a block of its own.
-    "mixed lanes": 64,
-    "mixed arguments": 112,
-    # One odd lane among tame ones.
-    "outlier": 32,
+    "mixed lanes": (64, 40, 40),
+    "mixed arguments": (112, 72, 64),
+    # One extreme lane among small ones.
+    "outlier": (32, 24, 24),
     # Equal, nearly equal and opposite lanes and arguments.
-    "related": 64,
+    "related": (64, 56, 48),
 }
-_DYNAMIC_SIZES = range(4, 13)
 _LARGE_POOL = 256
+# What a position is held against where the program gives no size.
+_ANY_SIZE = 8
+# An argument of more lanes repeats its values with this period. It is prime, so rows and tiles still differ.
+_MOST_LANES, _PERIOD = 4096, 257
+# The few inputs that fit beside such an argument are picked from a sample of this size.
+_FULL_SAMPLE = 1024
+_GOLDEN_RATIO = 0.6180339887498949
 
 
 @lru_cache(maxsize=64)
-def _blocks(count: int) -> dict[str, slice]:
-    total = sum(_SHARES.values())
-    stops = [-(-share * count // total) for share in itertools.accumulate(_SHARES.values())]
+def _blocks(count: int, column: int) -> dict[str, slice]:
+    totals = list(itertools.accumulate(shares[column] for shares in _SHARES.values()))
+    stops = [-(-total * count // totals[-1]) for total in totals]
     return dict(zip(_SHARES, map(slice, [0, *stops], stops), strict=True))
 
 
@@ -59,7 +70,7 @@ def _shuffles(rng: np.random.Generator, values: Array, count: int) -> Array:
 
 @lru_cache(maxsize=1024)
 def _deck(pool: Callable[..., Array], *arguments: Any) -> Array:
-    """The pool in a random order. A small one is there many times over, lest its order repeat."""
+    """The pool in a random order. A small pool is there many times over, so that its order does not repeat."""
     values = pool(*arguments)
     copies = 1 if len(values) >= _LARGE_POOL else _LARGE_POOL * 16 // len(values)
     return _shuffles(np.random.default_rng(0), values, copies).ravel()
@@ -77,20 +88,28 @@ def _corner_pairs(element: Scalar, position: int, lanes: int, count: int) -> Arr
 
 
 class _Sampler:
-    def __init__(self, hints: Hints, seed: int, count: int) -> None:
-        self.hints, self.count, self.blocks = hints, count, _blocks(count)
+    def __init__(self, arguments: list[Value], hints: Hints, sizes: Sizes, seed: int, count: int) -> None:
+        narrow = any(parameter(argument.type)[1].width in range(2, 9) for argument in arguments)
+        self.hints, self.sizes, self.count = hints, sizes, count
+        self.blocks = _blocks(count, hints.computes_with_floats * (1 + narrow))
+        self.shapes = dict(zip(arguments, sizes.shapes, strict=True))
+        # Beside a large argument few inputs run, so fewer are spent on indices that are out of bounds.
+        self.strays = count // (32 if sizes.elements > _MOST_LANES else 8)
         self.random = random.Random(seed)
         self.rng = np.random.Generator(np.random.SFC64(self.random.getrandbits(64)))
-        # By dimension, from the last. Arguments share them, as a copy between two of them needs.
-        self.dynamic = self.random.sample(_DYNAMIC_SIZES, len(_DYNAMIC_SIZES))
         self.constants: dict[Scalar, Array] = {}
-        # For the argument in hand, where each deck was left, by the deck's `id`.
+        # For the current argument, where each deck was left, by the deck's `id`.
         self.dealt: dict[int, int] = {}
         self.earlier: dict[Scalar, list[Array]] = {}
 
-    def shape(self, shape: tuple[int | None, ...]) -> tuple[int, ...]:
-        sizes = zip(reversed(shape), itertools.cycle(self.dynamic))
-        return tuple(dynamic if size is None else size for size, dynamic in sizes)[::-1]
+    def extents(self, bound: int | Axis) -> list[int]:
+        """The size that a bound stands for. The axis of a view may be that of any argument."""
+        if isinstance(bound, int):
+            return [bound]
+        if bound.memref in self.shapes:
+            return [self.shapes[bound.memref][bound.number]]
+        pairs = (zip(parameter(arg.type)[0], shape, strict=True) for arg, shape in self.shapes.items())
+        return [size for pair in pairs for declared, size in pair if declared is None] or [_ANY_SIZE]
 
     def size(self, block: str) -> int:
         return int(self.blocks[block].stop - self.blocks[block].start)
@@ -102,16 +121,16 @@ class _Sampler:
         return values.take(self.below(values.size, *shape))
 
     def deal(self, deck: Array, count: int, lanes: int) -> Array:
-        """The next cards, so that an argument gets each once before it gets any again."""
+        """Take the next values of a deck, so that an argument gets each once before it gets any again."""
         start = self.dealt[id(deck)] if id(deck) in self.dealt else int(self.random.random() * len(deck))
         stop = start + count * lanes
         self.dealt[id(deck)] = stop % len(deck)
         cards = deck if stop <= len(deck) else np.concatenate([deck] * (stop // len(deck) + 1))
         return cards[start:stop].reshape(count, lanes)
 
-    def aimed(self, element: Scalar, role: str | None) -> list[Array]:
+    def aimed(self, element: Scalar, role: Role | None) -> list[Array]:
         """Decks for the conversions that a value of this type may meet."""
-        if role == "scale" and isinstance(element, FloatType):
+        if role is Role.SCALE and isinstance(element, FloatType):
             return [_deck(pools.scales, element)]
         decks = []
         is_float, whole = isinstance(element, FloatType), self.hints.rounds_to_whole
@@ -121,6 +140,8 @@ class _Sampler:
                     decks += [_deck(pools.rounding, element, other)] * 2
             elif other.width > 1 and (whole if is_float else other.width < element.width):
                 decks.append(_deck(pools.limits, element, other.width))
+        if element is INDEX:
+            decks.append(_deck(pools.past_32_bits, element))
         if is_float and whole:
             decks += [_deck(pools.halves, element)] * 2
         return decks if is_float and decks else [*decks, _deck(pools.edges, element)]
@@ -129,6 +150,18 @@ class _Sampler:
         stops = [count * i // len(decks) for i in range(len(decks) + 1)]
         parts = zip(decks, stops, stops[1:], strict=False)
         return np.concatenate([self.deal(deck, stop - start, lanes) for deck, start, stop in parts])
+
+    def ordinary(self, element: Scalar, role: Role | None, lanes: int) -> list[Array]:
+        """The dyadic and activation blocks. All arguments take the same family on the same inputs."""
+        if not self.hints.computes_with_floats:
+            return []
+        formats = (t for t in self.hints.elements if isinstance(t, FloatType) and t.mantissa_bits)
+        precision = min((fmt.mantissa_bits + 1 for fmt in formats), default=1)
+        dyadic = [_deck(pools.dyadic, element, precision, family) for family in range(pools.DYADIC_FAMILIES)]
+        usual = [_deck(pools.activations, element, family) for family in range(pools.ACTIVATION_FAMILIES)]
+        if role is Role.SCALE:
+            dyadic = usual = dyadic[-1:]
+        return [self.several(dyadic, self.size("dyadic"), lanes), self.several(usual, self.size("activations"), lanes)]
 
     def codes(self, element: Scalar, aimed: list[Array], lanes: int) -> Array:
         """Every code of a narrow type in every lane. For a wide one: random bits, edges and more aimed values."""
@@ -157,6 +190,7 @@ class _Sampler:
             [
                 small[: self.size("small")],
                 self.deal(_deck(pools.tiny, element), self.size("tiny"), lanes),
+                *self.ordinary(element, self.hints.roles.get(argument), lanes),
                 self.deal(_deck(pools.moderate, element), self.size("moderate"), lanes),
                 _corner_pairs(element, position, lanes, self.size("corners")),
                 self.several(aimed, self.size("aimed"), lanes),
@@ -167,13 +201,14 @@ class _Sampler:
         outliers = small[self.size("small") :]
         odd = self.pick(plain[self.blocks["corners"].start - 1 : self.blocks["aimed"].start + 32], len(outliers))
         outliers[np.arange(len(outliers)), self.below(lanes, len(outliers))] = odd
+        varied = np.delete(plain, self.blocks["dyadic"], axis=0) if self.size("dyadic") else plain
         return np.concatenate(
             [
                 plain,
-                self.pick(plain, self.size("mixed lanes"), lanes),
-                plain[self.below(len(plain), self.size("mixed arguments"))],
+                self.pick(varied, self.size("mixed lanes"), lanes),
+                varied[self.below(len(varied), self.size("mixed arguments"))],
                 outliers,
-                self.related(plain, element),
+                self.related(varied, element),
             ]
         )
 
@@ -196,9 +231,8 @@ class _Sampler:
         changed[3::4] ^= 1 << self.below(element.width, *rows[3::4].shape).astype(rows.dtype)
         return wrap(changed, element.width)
 
-    def masks(self, shape: tuple[int, ...]) -> Array:
+    def masks(self, lanes: int) -> Array:
         """Random, all true, all false, prefixes, and one lane apart."""
-        lanes = math.prod(shape)
         bits = pools.random_bits(self.rng, 1, self.count * lanes).reshape(self.count, lanes)
         if lanes > 1:
             rows = self.rng.permutation(self.count)[: self.count // 2]
@@ -211,8 +245,8 @@ class _Sampler:
 
     def indices(self, argument: Value, lanes: int, width: int) -> Array:
         """Mostly in bounds, and often low enough to leave room for a vector."""
-        given = self.hints.bounds[argument] or [max(self.hints.sizes, default=8)]
-        bounds = [size for bound in given for size in (self.dynamic[:2] if bound is None else [bound])]
+        given = self.hints.bounds[argument] or [max(self.hints.vector_lengths, default=_ANY_SIZE)]
+        bounds = [size for bound in given for size in self.extents(bound)]
         least = max(min(bounds), 1)
         numbers = self.below(least, self.count, lanes)
         if lanes > 1:
@@ -224,42 +258,78 @@ class _Sampler:
             numbers[1::8] &= -self.random.choice([2, 4, 8])
             for block, limit in (("small", 2), ("tiny", 1), ("outlier", 3)):
                 numbers[self.blocks[block]] %= limit
-        steps = [0, *self.hints.sizes]
+        steps = [0, *self.hints.vector_lengths]
         near = [max(bound - step + off, 0) for bound in bounds for step in steps for off in (-1, 0, 1)]
         edges = np.array([*near, *steps, -1, 2 * max(bounds)])
         # Arguments stray on the same inputs, and then one at a time.
-        for rows in (slice(self.blocks["small"].stop, None, 11), self.below(self.count, self.count // 8)):
+        for rows in (slice(self.blocks["small"].stop, None, 11), self.below(self.count, self.strays)):
             strays = numbers[rows]
             strays[:, self.random.randrange(lanes)] = self.pick(edges, len(strays))
             numbers[rows] = strays
         return wrap(numbers, width)
 
-    def argument(self, argument: Value, position: int) -> Array:
-        declared, element = parameter(argument.type)
-        shape, role, width = self.shape(declared), self.hints.roles.get(argument), element.width
-        lanes = math.prod(shape)
+    def counts(self, argument: Value, lanes: int, width: int) -> Array:
+        """Trip counts and sizes up to the batch's size. A quarter of the inputs have all of them at that size."""
+        largest = self.sizes.counts[argument]
+        near = np.array([size for size in (*self.sizes.thresholds, largest - 1, -1) if size <= largest])
+        shape = self.count, lanes
+        choices = [np.full(shape, largest), self.below(largest + 1, *shape), self.below(min(largest, 4) + 1, *shape)]
+        numbers = np.choose(self.below(len(choices), *shape), choices)
+        numbers[0::4] = largest
+        numbers[1::4] = np.resize(self.rng.permutation(near), numbers[1::4].shape)
+        return wrap(np.minimum(numbers, (1 << width - 1) - 1), width)
+
+    def move_far(self, bits: Array, in_loop: bool) -> None:
+        """Add 2^31, 2^32 or the like on a few inputs: on some to every argument, and on others to this one alone."""
+        # A target that cuts a loop's bounds to 32 bits must still end soon, or it cannot be judged.
+        far = wrap(np.array([base for base in pools.FAR if not (in_loop and base % (1 << 32))]), 64)
+        together = bits[self.blocks["small"].stop + 2 :: 37]
+        together += np.resize(far, (len(together), 1))
+        alone = self.below(self.count, self.strays // 4)
+        bits[alone] += self.pick(far, len(alone), 1)
+
+    def positions(self, argument: Value, position: int, element: Scalar, lanes: int) -> Array:
+        """For an argument that is used as a position, a size or a trip count."""
+        use = self.hints.uses[argument]
+        if use is Use.CONDITION and self.sizes.free_conditions:
+            return self.numbers(argument, position, element, lanes)
+        bits = (self.counts if use.is_count else self.indices)(argument, lanes, element.width)
+        # The evaluator drops a counted loop that is too long without running it, but not any other loop.
+        if element.width == 64 and use not in (Use.CONDITION, Use.ALLOCATION):
+            self.move_far(bits, in_loop=use >= Use.START)
+        # Only a plain integer, or one that is clamped before it is used, may be any number.
+        if step := {Use.CLAMPED: 2, Use.INDEX: 0 if element is INDEX else 5}.get(use):
+            bits[1::step] = self.numbers(argument, position, element, lanes)[1::step]
+        return bits
+
+    def argument(self, argument: Value, position: int, rows: Array | slice) -> Array:
+        """The argument's values on the inputs `rows`."""
+        shape, role, element = self.shapes[argument], self.hints.roles.get(argument), parameter(argument.type)[1]
+        size, width = math.prod(shape), element.width
+        lanes = size if size <= _MOST_LANES else _PERIOD
         if width == 1 or not lanes:
-            bits = wrap(self.masks(shape), width)
-        elif argument in self.hints.bounds and not isinstance(element, FloatType):
-            bits = self.indices(argument, lanes, width)
-            # Only a plain integer, or one that is clamped before it is used, may be any number.
-            if step := {"clamped": 2, "index": 0 if element is INDEX else 5}.get(role or ""):
-                bits[1::step] = self.numbers(argument, position, element, lanes)[1::step]
+            bits = wrap(self.masks(lanes), width)
+        elif argument in self.hints.uses and not isinstance(element, FloatType):
+            bits = self.positions(argument, position, element, lanes)
         else:
             bits = self.numbers(argument, position, element, lanes)
-            if role == "shift":
+            if role is Role.SHIFT:
                 bits[np.arange(self.count) % 4 != 3] %= width
-            elif role == "divisor" and lanes > 1 and not isinstance(element, FloatType):
+            elif role is Role.DIVISOR and lanes > 1 and not isinstance(element, FloatType):
                 # One zero among the lanes would make the whole input undefined.
                 bits[(bits == 0) & (np.arange(self.count)[:, None] % 16 != 15)] = 1
-        return np.ascontiguousarray(bits.T).reshape(*shape, self.count)
+        bits = np.ascontiguousarray(bits[rows].T)
+        if lanes < size:
+            bits = np.tile(bits, (size // lanes + 1, 1))[:size]
+        return bits.reshape(*shape, bits.shape[-1])
 
 
 def _value_of(value: Value, hints: Hints, m: Machine, known: dict[Value, Lanes], depth: int = 8) -> Lanes:
     """Evaluate a short chain of pure ops. Raises `Unsupported`."""
     if value not in known:
         op = hints.definitions.get(value)
-        if op is None or op.regions or len(op.results) > 1 or not depth or not op.name.startswith(("arith", "vector")):
+        record = record_of(op) if op else UNKNOWN
+        if not op or len(op.results) > 1 or not depth or not (record.constant or record.elementwise or record.moves):
             raise Unsupported("a scale that is hard to predict")
         operands = [_value_of(operand, hints, m, known, depth - 1) for operand in op.operands]
         m.op = op
@@ -268,40 +338,62 @@ def _value_of(value: Value, hints: Hints, m: Machine, known: dict[Value, Lanes],
 
 
 def _apply_scale(
-    program: Program, hints: Hints, op: Op, argument: Value, inputs: dict[Value, Array], rows: slice
+    program: Program, hints: Hints, op: Op, argument: Value, inputs: dict[Value, Array], rows: Array
 ) -> None:
     """Multiply the aimed values by the scale that they will be divided by."""
-    fmt, scale_format = element_of(argument.type), element_of(op.operands[1].type)
+    (operand,) = operands_with(Role.SCALE, op)
+    fmt, scale_format = element_of(argument.type), element_of(operand.type)
     known = {v: Lanes(bits[..., rows]) for v, bits in inputs.items() if not isinstance(v.type, MemRefType)}
     if argument not in known or not isinstance(fmt, FloatType) or not isinstance(scale_format, FloatType):
         return
     bits = known[argument].bits
     try:
-        scale = _value_of(op.operands[1], hints, Machine(program, Setup(latitude=False), bits.shape[-1]), known).bits
+        scale = _value_of(operand, hints, Machine(program, Setup(latitude=False), bits.shape[-1]), known).bits
     except Unsupported:
         return
-    if math.prod(shape_of(op.operands[1].type)) != math.prod(bits.shape[:-1]):
+    if math.prod(shape_of(operand.type)) != math.prod(bits.shape[:-1]):
         scale = scale[(0,) * (scale.ndim - 1)]
     else:
         scale = scale.reshape(*bits.shape[:-1], -1)
     product = decode(bits, fmt) * decode(scale, scale_format)
     scaled, overflow = encode(product, fmt)
-    bits[...] = choose(overflow | (product != product), bits, scaled)
+    inputs[argument][..., rows] = choose(overflow | (product != product), bits, scaled)
 
 
-def make_inputs(program: Program, seed: int, count: int = 1024, target: Program | None = None) -> list[Array]:
-    """`count` inputs, the tamest first. The constants of `target`, the compiled program, are hints too.
+def _spread_rows(seed: int, count: int, aimed: slice) -> Array:
+    """Pick a few inputs of a full sample, evenly, with extra weight on the aimed ones. The next seed picks others."""
+    rows = np.concatenate([np.arange(_FULL_SAMPLE), np.tile(np.arange(_FULL_SAMPLE)[aimed], 3)])
+    turns = seed % (1 << 20) * count + np.arange(count)
+    return np.sort(rows[(turns * _GOLDEN_RATIO % 1 * len(rows)).astype(np.intp)])
 
-    Where the arguments have at most `count` combinations, each is there. Raises `Unsupported`.
+
+def dimensions_of(program: Program, target: Program | None = None) -> Dimensions:
+    """The dynamic sizes and trip counts of a program, from which to choose `sizes` for `make_inputs`."""
+    return Dimensions(program, target, read_hints(program, target))
+
+
+def make_inputs(
+    program: Program, seed: int, count: int = 1024, target: Program | None = None, sizes: Sizes | None = None
+) -> list[Array]:
+    """`count` inputs, the simplest first. The constants of `target`, the compiled program, are hints too.
+
+    Where the arguments have at most `count` combinations, each is there. Without `sizes`, the seed chooses them.
+    Raises `Unsupported`.
     """
     bits = input_bits(program)
     if bits is not None and bits < count.bit_length():
         return [array.take(np.arange(count) % (1 << bits), -1) for array in enumerate_inputs(program, 0, 1 << bits)]
     hints = read_hints(program, target)
-    sampler = _Sampler(hints, seed, count)
+    sizes = sizes or Dimensions(program, target, hints).drawn(seed)
+    few = count < _FULL_SAMPLE and any(math.prod(shape) > _MOST_LANES for shape in sizes.shapes)
+    sampler = _Sampler(program.body.args, hints, sizes, seed, _FULL_SAMPLE if few else count)
+    aimed = sampler.blocks["aimed"]
+    rows = _spread_rows(seed, count, aimed) if few else slice(None)
     with np.errstate(all="ignore"):
-        inputs = {argument: sampler.argument(argument, i) for i, argument in enumerate(program.body.args)}
-        aimed = sampler.blocks["aimed"]
+        inputs = {argument: sampler.argument(argument, i, rows) for i, argument in enumerate(program.body.args)}
         for turn, (op, argument) in enumerate(hints.scaled):
-            _apply_scale(program, hints, op, argument, inputs, slice(aimed.start + turn, aimed.stop, len(hints.scaled)))
+            numbers = np.arange(sampler.count)[rows]
+            chosen = np.flatnonzero((aimed.start <= numbers) & (numbers < aimed.stop))[turn :: len(hints.scaled)]
+            if chosen.size:
+                _apply_scale(program, hints, op, argument, inputs, chosen)
     return list(inputs.values())

@@ -11,7 +11,7 @@ from mxfuzz.compiler.interface import Compiler, Failure, Flags
 from mxfuzz.compiler.ir.generic.printer import print_generic
 from mxfuzz.compiler.ir.ops import Program, same_ir
 from mxfuzz.compiler.pipelines.stock import Pipeline
-from mxfuzz.fuzz.inputs import make_inputs
+from mxfuzz.fuzz.inputs import Sizes, make_inputs
 from mxfuzz.fuzz.judging.results import Result
 from mxfuzz.fuzz.judging.verdicts import Verdict
 from mxfuzz.oracles.compare import Comparison
@@ -59,10 +59,10 @@ class Lowered:
         compiled = isinstance(self.target, Program) and not isinstance(self.baseline, Failure)
         return compiled and not self.unchanged and not self.as_before
 
-    def sample(self, seed: int, count: int = INPUTS) -> list[Array]:
+    def sample(self, seed: int, count: int = INPUTS, sizes: Sizes | None = None) -> list[Array]:
         """Inputs aimed at both programs; fewer where the values are large. Raises `Unsupported`."""
         target = self.target if isinstance(self.target, Program) else self.source
-        return make_inputs(self.source, seed, min(count, affordable_inputs(self.source, target)), target)
+        return make_inputs(self.source, seed, min(count, affordable_inputs(self.source, target)), target, sizes)
 
     def compare(self, inputs: Inputs) -> Comparison:
         assert isinstance(self.target, Program) and not isinstance(self.baseline, Failure)

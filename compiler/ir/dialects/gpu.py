@@ -14,4 +14,4 @@ op("gpu.barrier", effects=Effect.CONTROL)
 
 op("gpu.alloc", effects=Effect.ALLOCATE, index_operands=Role.SIZE)
 op("gpu.dealloc", may_trap=True, effects=Effect.FREE)
-op("gpu.memcpy", may_trap=True, effects=Effect.READ | Effect.WRITE)
+op("gpu.memcpy", may_trap=True, same_sizes=True, effects=Effect.READ | Effect.WRITE)

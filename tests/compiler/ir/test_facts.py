@@ -58,7 +58,7 @@ def test_an_op_has_the_effects_of_the_ops_inside_it():
 
 def test_an_index_that_is_stored_or_carried_is_data():
     assert roles_of(named("memref.store").form) == (Role.DATA, Role.MEMORY, Role.INDEX)
-    assert roles_of(named("scf.for").form) == (Role.BOUND, Role.BOUND, Role.BOUND, Role.DATA)
+    assert roles_of(named("scf.for").form) == (Role.START, Role.BOUND, Role.STEP, Role.DATA)
     assert len(carried(named("scf.for"))) == 1
 
 

@@ -75,11 +75,48 @@ def test_an_argument_that_is_not_modelled_is_unsupported():
         make_inputs(taking(OpaqueType("tensor<4xf32>")), 0)
 
 
-def test_dynamic_sizes_go_from_4_to_12_and_agree_between_arguments():
+def test_a_single_batch_mostly_has_sizes_from_4_to_12_that_agree_between_arguments():
     program = taking(*[MemRefType((None, 3, None), I8)] * 2)
-    shapes = [[bits.shape for bits in make_inputs(program, seed, 8)] for seed in range(60)]
-    assert {first[2] for first, _ in shapes} == set(range(4, 13))
-    assert all(first == second and first[0] != first[2] for first, second in shapes)
+    shapes = [[bits.shape for bits in make_inputs(program, seed, 8)] for seed in range(200)]
+    assert {first[2] for first, _ in shapes} >= {0, 1, *range(4, 13)}
+    assert all(first == second for first, second in shapes)
+    assert sum(min(first[0], first[2]) >= 4 and first[0] != first[2] for first, _ in shapes) > 140
+
+
+def test_axes_that_one_loop_walks_are_equal_wherever_they_stand():
+    program = parse(
+        "%a: memref<?x?xi8>, %b: memref<?x?xi8>",
+        """%c0 = arith.constant 0 : index
+        %c1 = arith.constant 1 : index
+        %m = memref.dim %a, %c0 : memref<?x?xi8>
+        %n = memref.dim %a, %c1 : memref<?x?xi8>
+        scf.for %i = %c0 to %m step %c1 {
+          scf.for %j = %c0 to %n step %c1 {
+            %x = memref.load %a[%i, %j] : memref<?x?xi8>
+            memref.store %x, %b[%j, %i] : memref<?x?xi8>
+          }
+        }""",
+    )
+    for seed in range(20):
+        a, b = make_inputs(program, seed, 4)
+        assert a.shape[:2] == b.shape[1::-1]
+
+
+def test_a_dynamic_size_equals_the_static_one_that_it_is_copied_to():
+    program = parse("%a: memref<?xi8>, %b: memref<50xi8>", "memref.copy %a, %b : memref<?xi8> to memref<50xi8>")
+    assert defined(program) == 1
+
+
+@pytest.mark.parametrize("fmt", [F32, F16, BF16], ids=str)
+def test_a_quarter_of_the_inputs_of_float_arithmetic_do_not_round_and_a_tenth_are_activations(fmt):
+    type_ = VectorType((8,), fmt)
+    with np.errstate(all="ignore"):
+        a, b = (decode(bits, fmt) for bits in make_inputs(applying("arith.mulf", [type_] * 2, type_), 0))
+        sums = np.cumsum(a * b, axis=0)
+        exact = (decode(encode(sums, fmt).bits, fmt) == sums).all(axis=0) & np.isfinite(sums).all(axis=0)
+    assert (exact & (np.count_nonzero((a != 0) & (b != 0), axis=0) >= 6)).mean() > 0.22
+    ordinary = ((np.abs([a, b]) > 0.009) & (np.abs([a, b]) <= 10)).all(axis=(0, 1))
+    assert (ordinary & ~exact).mean() > 0.1
 
 
 def test_few_enough_bits_give_every_combination():
@@ -151,6 +188,7 @@ def test_a_memref_often_has_distinct_elements():
 def test_indices_are_mostly_in_bounds_and_reach_just_past_them():
     program = parse("%m: memref<3x9xf32>, %i: index, %j: index", "%r = memref.load %m[%i, %j] : memref<3x9xf32>")
     _, i, j = make_inputs(program, 0)
+    assert {31, 32} <= {number.bit_length() - 1 for number in i.tolist()}
     assert set(i.view(np.int64)) >= set(range(-1, 5)) and set(j.view(np.int64)) >= set(range(-1, 11))
     assert defined(program) > 0.7
 
