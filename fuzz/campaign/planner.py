@@ -17,7 +17,8 @@ from mxfuzz.fuzz.generators import PROFILES, parts_of
 # A compiler process costs as much as some tens of programs; a batch is also what a dead worker loses.
 _SMALLEST, _LARGEST, _COUNTED = 40, 256, 100
 _BATCH_SECONDS = 1.5
-# The programs for each pipeline in the first round of a timed campaign with several.
+# The programs for each pipeline in the first round of a timed campaign with several. A gate simulates few of its
+# programs, and can afford a whole batch.
 _FIRST_ROUND = 16
 # A pipeline that is not yet checked goes before the others until it has had this many programs.
 _CATCH_UP = 300
@@ -136,7 +137,7 @@ class Planner:
         """A small batch that does not depend on what has been learned, so that a resumed campaign can run it again."""
         track = self.tracks[pipeline]
         blank = _Track(track.pipeline, track.streams, track.folded_elsewhere)
-        batch = self._batch(blank, index, _FIRST_ROUND)
+        batch = self._batch(blank, index, _SMALLEST if self.job.base else _FIRST_ROUND)
         track.drawn |= blank.drawn
         track.seconds += _BATCH_SECONDS
         return batch
