@@ -143,3 +143,12 @@ def test_triage_waits_for_the_first_round_and_survives_a_stop(mxfuzz):
     assert "led to no case" in mxfuzz.json("report", "mxfuzz-out", code=3)["doubt"]
     resumed = mxfuzz.json("run", "--compiler", "builtin", "--jobs", 1, "--resume", "--time", "0.001s", code=1)
     assert not saved()["postponed"] and not resumed["counts"].get("unrepeatable")
+
+
+def test_a_folder_with_no_evidence_for_each_pipeline_resumes(mxfuzz):
+    path = Path(shutil.copytree(FROZEN / "campaign", "mxfuzz-out"), "summary.json")
+    document = json.loads(path.read_text())
+    compilers = {"compiler": runner.describe(find_compiler("builtin"))}
+    path.write_text(json.dumps(document | {"compilers": compilers, "done": document["done"][:-2]}))
+    resumed = mxfuzz.json("run", "--compiler", "builtin", "--jobs", 1, "--no-corpus", "--resume", code=1)
+    assert (resumed["programs"], resumed["finished"], resumed["doubt"]) == (document["programs"] + 2, True, None)
