@@ -1,4 +1,4 @@
-"""What a build accepts. Its packaging decides that, not its version."""
+"""Ask a build which ops, types, attributes and passes it has. Its version does not tell, as packagings differ."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from mxfuzz.compiler.external.batching import Batcher
 from mxfuzz.compiler.external.tool import Tool
 from mxfuzz.compiler.interface import Failure
-from mxfuzz.compiler.ir.custom.dialects import declared_ops
+from mxfuzz.compiler.ir.facts import generable_ops
 from mxfuzz.compiler.ir.formats import FORMATS
 
 # Ops, an attribute that only some builds keep on them, its value, and a type for the op.
@@ -47,7 +47,7 @@ def probe_features(tool: Tool, seconds: float) -> frozenset[str]:
         for op in (f"arith.{name}" for name in names.split()):
             kept[f"{op}:{attribute}"] = (_attribute_probe(op, attribute, value, type_), attribute)
     kept["gpu.launch_func"] = (_KERNELS, "gpu.block_id")
-    ops = sorted(set(declared_ops()) - kept.keys())
+    ops = sorted(generable_ops() - kept.keys())
     # No op parses from its name and a question mark, but the complaint differs for one that does not exist.
     results = Batcher(tool, (), seconds).run([text for text, _ in kept.values()] + [f"{op} ?\n" for op in ops])
     found = {

@@ -58,8 +58,9 @@ class OpRecord:
 
     # Lane i of each result depends only on lane i of the vector operands, and on the scalar operands.
     elementwise: bool = False
-    # An elementwise op that has no form on scalars.
+    # An elementwise op that takes only vectors, or only scalars.
     vectors_only: bool = False
+    scalars_only: bool = False
     # It has no operands, and the same result on every run and in every thread.
     constant: bool = False
     # A constant that spells out its result in the attribute `value`.
@@ -110,6 +111,7 @@ class OpRecord:
 class _Facts(TypedDict, total=False):
     elementwise: bool
     vectors_only: bool
+    scalars_only: bool
     constant: bool
     literal: bool
     may_trap: bool
@@ -134,6 +136,8 @@ class _Facts(TypedDict, total=False):
 UNKNOWN = OpRecord(may_trap=True, effects=Effect.ANY)
 # For `moves`.
 ALL_OPERANDS = slice(None)
+# Only compilers write these. Probing costs a millisecond for each op, on every start.
+_OUTPUT_DIALECTS = ("llvm", "rocdl")
 _RECORDS: dict[str, OpRecord] = {}
 
 
@@ -165,6 +169,12 @@ def records() -> Mapping[str, OpRecord]:
     for module in pkgutil.iter_modules(package.__path__):
         importlib.import_module(f"{package.__name__}.{module.name}")
     return _RECORDS
+
+
+@cache
+def generable_ops() -> frozenset[str]:
+    """The ops that a generator may write, for each of which a compiler is probed."""
+    return frozenset(name for name in records() if name.partition(".")[0] not in _OUTPUT_DIALECTS)
 
 
 def record_of(subject: Op | Form | str) -> OpRecord:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from mxfuzz.compiler.ir.affine import Operator, combine
-from mxfuzz.compiler.ir.attributes import AffineExpr, AffineMap, AffineVar, Symbol, integer
+from mxfuzz.compiler.ir.attributes import AffineExpr, AffineMap, AffineVar, Attribute, Symbol, integer
 from mxfuzz.compiler.ir.builder import make_function, make_op
 from mxfuzz.compiler.ir.formats import F16, F32
 from mxfuzz.compiler.ir.ops import Block, Value
@@ -81,6 +81,20 @@ def _for(d: Draft, value: Value, depth: int) -> Value:
         counter, first, *others = body.args
         d.op("scf.yield", [*others, _iteration(d, counter, first, depth)])
     return _structured(d, "scf.for", [*bounds, *carried], carried, body)
+
+
+def _affine_for(d: Draft, value: Value, depth: int) -> Value:
+    """A loop up to a symbol, or to the lesser of it and a constant. Its body must stay one block, so has no loops."""
+    lower, limit = AffineMap(0, 0, (d.pick((0, 0, 1, -2)),)), d.bounded(_TRIPS, raw=0)
+    upper = AffineMap(0, 1, (AffineVar("s", 0), d.between(2, _TRIPS))[: d.between(1, 2)])
+    with d.inside(INDEX, value.type) as body:
+        d.op("affine.yield", [_iteration(d, body.args[0], body.args[1], _DEEPEST)])
+    attrs: dict[str, Attribute] = {
+        "lowerBoundMap": lower,
+        "upperBoundMap": upper,
+        "step": integer(d.pick((1, 1, 2, 3)), INDEX),
+    }
+    return d.keep(d.grouped("affine.for", [[], [limit], [value]], [value.type], body, **attrs).results[0])
 
 
 def _goes_on(d: Draft, counter: Value, limit: Value) -> Value:
@@ -191,7 +205,7 @@ def _affine(d: Draft, value: Value, depth: int) -> Value:
     return d.emit("arith.addf" if _is_float(d) else "arith.addi", [value, _from_index(d, index)])
 
 
-_FLOWS = (_if, _if, _for, _for, _while, _branch, _branch_back, _call, _through_memory, _affine, _affine)
+_FLOWS = (_if, _if, _for, _for, _affine_for, _while, _branch, _branch_back, _call, _through_memory, _affine, _affine)
 
 
 def _flow(d: Draft) -> None:
@@ -201,7 +215,7 @@ def _flow(d: Draft) -> None:
 PROFILES = (
     Profile(
         "control",
-        "Branches and short loops that depend on the input, calls and affine maps",
+        "Branches and short loops that depend on the input, calls, affine loops and affine maps",
         ("scf.if", "cf.br"),
         (among(I32, I32, I32, I8, I16, I64, INDEX, F32, F16),),
         (_flow,),

@@ -31,7 +31,7 @@ from mxfuzz.fuzz.generators import floats, integers, maths
 from mxfuzz.fuzz.generators.draft import Draft, Shape, segments, shaped
 from mxfuzz.fuzz.generators.masks import mask
 from mxfuzz.fuzz.generators.profile import Profile, among
-from mxfuzz.fuzz.generators.specs import SELECT, Spec, signatures
+from mxfuzz.fuzz.generators.specs import SELECT, OpRule, signatures
 from mxfuzz.fuzz.generators.views import argument_buffer, pick_buffer, subview
 
 _TILE_SHAPES: tuple[Shape, ...] = (
@@ -46,8 +46,8 @@ _TILE_SHAPES: tuple[Shape, ...] = (
     (2, 8, 8),
 )
 _RULES = [rule for family in (floats, integers, maths) for profile in family.PROFILES for rule in profile.rules]
-_SPECS = dict.fromkeys([SELECT, *(rule for rule in _RULES if isinstance(rule, Spec))])
-_ELEMENTWISE = [spec for spec in _SPECS if spec.elementwise and spec.exact and not spec.domain]
+_SPECS = dict.fromkeys([SELECT, *(rule for rule in _RULES if isinstance(rule, OpRule))])
+_ELEMENTWISE = [spec for spec in _SPECS if spec.on_vectors and spec.exact and not spec.domain]
 
 
 def _layout(d: Draft, shape: Shape) -> BlockedLayout | MfmaLayout:

@@ -9,7 +9,8 @@ from functools import cache
 from typing import Any, TypeVar
 
 from mxfuzz.compiler.ir.attributes import Attribute, IntArray, integer
-from mxfuzz.compiler.ir.builder import Builder, make_function, make_module
+from mxfuzz.compiler.ir.builder import Builder, make_function, make_module, make_op
+from mxfuzz.compiler.ir.facts import generable_ops
 from mxfuzz.compiler.ir.ops import Block, Op, Program, Value
 from mxfuzz.compiler.ir.types import INDEX, IntType, MemRefType, Scalar, Type, VectorType, element_of
 from mxfuzz.fuzz.generators.constants import specials
@@ -23,11 +24,23 @@ _ARGUMENTS_PER_TYPE = 3
 
 
 class Skip(Exception):
-    """The rule does not apply here, or the compiler lacks what it needs."""
+    """Raised when a rule does not apply here, or the compiler lacks what it needs."""
+
+
+def offers(features: frozenset[str], name: str) -> bool:
+    """Whether the compiler has an op. An op that is not probed would silently never appear, so it is an error."""
+    if name not in generable_ops():
+        raise LookupError(
+            f"a generator rule uses {name}, which has no record in compiler/ir/dialects/ or is not probed"
+        )
+    return name in features
 
 
 class Draft(Builder):
-    """Swarm choices (`fixed`, `swarm`, `sometimes`) are drawn when first asked for, and hold for the program."""
+    """A program under construction.
+
+    Swarm choices (`fixed`, `swarm`, `sometimes`) are drawn when first asked for, and hold for the program.
+    """
 
     def __init__(self, rng: random.Random, features: frozenset[str], types: Sequence[Scalar] = ()) -> None:
         super().__init__()
@@ -80,7 +93,7 @@ class Draft(Builder):
         return bool(enabled) and self.rng.random() < 0.75
 
     def add(self, op: Op) -> Op:
-        if op.form.name not in self.features:
+        if not offers(self.features, op.name):
             raise Skip
         self.size += 1
         self.block.ops.append(op)
@@ -102,13 +115,21 @@ class Draft(Builder):
     def emit(self, name: str, operands: Sequence[Value], result: Type | None = None, **attrs: Attribute) -> Value:
         return self.keep(self.value(name, operands, result, **attrs))
 
+    def grouped(
+        self, name: str, groups: Sequence[Sequence[Value]], results: Sequence[Type], *bodies: Block, **attrs: Attribute
+    ) -> Op:
+        """Add an op whose operands come in groups, with a region for each of `bodies`."""
+        attrs["operandSegmentSizes"] = segments(*map(len, groups))
+        operands = [value for group in groups for value in group]
+        return self.add(make_op(name, operands, results, attrs, [[body] for body in bodies]))
+
     def constant(self, bits: int | Sequence[int], type_: Type) -> Value:
         if type_ is INDEX and isinstance(bits, int):
             return self.value(self.index_constant, [], INDEX, value=integer(bits, INDEX))
         return super().constant(bits, type_)
 
     def index(self, value: int) -> Value:
-        """Mostly one value per number: analyses of memory compare indices by identity."""
+        """An index constant. The entry block has one for each number, as alias analyses compare indices by identity."""
         if self.block is self.entry:
             return self.once(("constant", value), lambda: self.constant(value, INDEX))
         return self.constant(value, INDEX)
@@ -180,7 +201,7 @@ class Draft(Builder):
             del self.pool[known:]
 
     def attempt(self, rule: Callable[[Draft], object]) -> None:
-        """Apply a rule, or leave no trace of it."""
+        """Apply a rule, and undo it if it raises `Skip`."""
         lists: list[list[Any]] = [self.block.ops, self.entry.args, self.pool, self.notes, self.blocks, self.helpers]
         lengths, block, size, choices = [*map(len, lists)], self.block, self.size, len(self._choices)
         try:
@@ -200,7 +221,7 @@ class Draft(Builder):
         return [value for op in ops for value in op.results if value not in used]
 
     def program(self, module_attrs: Mapping[str, Attribute] | None = None) -> Program:
-        """Return all that is unused: a fault that reaches no result is not seen."""
+        """Finish the program. It returns every unused value, because a fault that reaches no result is not seen."""
         results = [value for value in self.unused() if not isinstance(value.type, MemRefType)]
         Builder(self.block).op("func.return", results)
         function = make_function("f", self.blocks, [value.type for value in results])

@@ -8,9 +8,9 @@ from mxfuzz.compiler.ir.types import I1, I8, I16, I32, I64, FloatType, IntType, 
 from mxfuzz.fuzz.generators.profile import Profile, Rule, among
 from mxfuzz.fuzz.generators.specs import (
     SELECT,
+    OpRule,
     Option,
-    Signature,
-    Spec,
+    OpTypes,
     casting,
     compared,
     comparing,
@@ -31,35 +31,35 @@ MODES = tuple(integer(mode, I32) for mode in (3, 0, 1, 2, 4))
 _ARITH_MODE = Option("roundingmode", MODES, 0.1, "arith.addf:roundingmode")
 
 
-def _resizing(name: str, fits: Callable[[int, int], bool], *options: Option) -> Spec:
+def _resizing(name: str, fits: Callable[[int, int], bool], *options: Option) -> OpRule:
     typing = casting(lambda a, b: isinstance(a, FloatType) and isinstance(b, FloatType) and fits(a.width, b.width))
-    return Spec(name, typing, (*options, Option("fastmath", FASTMATH.values, 0.05, f"{name}:fastmath")))
+    return OpRule(name, typing, (*options, Option("fastmath", FASTMATH.values, 0.05, f"{name}:fastmath")))
 
 
-def _bitcasts(types: Sequence[Scalar]) -> Iterator[Signature]:
+def _bitcasts(types: Sequence[Scalar]) -> Iterator[OpTypes]:
     # MLIR versions disagree on the width of tf32.
     floats = [t for t in types if isinstance(t, FloatType) and t is not f.TF32]
     for fmt in floats:
         bits = IntType(fmt.width)
-        yield from (Signature((fmt,), (bits,)), Signature((bits,), (fmt,)))
-        yield from (Signature((fmt,), (other,)) for other in floats if other is not fmt and other.width == fmt.width)
+        yield from (OpTypes((fmt,), (bits,)), OpTypes((bits,), (fmt,)))
+        yield from (OpTypes((fmt,), (other,)) for other in floats if other is not fmt and other.width == fmt.width)
 
 
 EXTF = _resizing("arith.extf", lambda a, b: a < b)
 TRUNCF = _resizing("arith.truncf", lambda a, b: a > b, Option("roundingmode", MODES, 0.2, "arith.truncf:roundingmode"))
-_CONVERTF = Spec(
+_CONVERTF = OpRule(
     "arith.convertf",
     casting(lambda a, b: isinstance(a, FloatType) and isinstance(b, FloatType) and a is not b and a.width == b.width),
 )
-_BITCAST = Spec("arith.bitcast", _bitcasts)
+_BITCAST = OpRule("arith.bitcast", _bitcasts)
 INT_CASTS = (
     *rows("arith: sitofp uitofp", casting(lambda a, b: isinstance(a, IntType) and isinstance(b, FloatType))),
     *rows("arith: fptosi fptoui", casting(lambda a, b: isinstance(a, FloatType) and isinstance(b, IntType))),
 )
 BASIC = rows("arith: addf subf mulf divf", uniform(FloatType, 2), FASTMATH, _ARITH_MODE)
 BINARY = (*BASIC, *rows("arith: maximumf minimumf maxnumf minnumf remf", uniform(FloatType, 2), FASTMATH))
-NEGF = Spec("arith.negf", uniform(FloatType, 1), (FASTMATH,))
-CMPF = Spec("arith.cmpf", comparing(FloatType), (Option("predicate", tuple(map(integer, range(16)))), FASTMATH))
+NEGF = OpRule("arith.negf", uniform(FloatType, 1), (FASTMATH,))
+CMPF = OpRule("arith.cmpf", comparing(FloatType), (Option("predicate", tuple(map(integer, range(16)))), FASTMATH))
 
 _ARITHMETIC: tuple[Rule, ...] = (
     *(*BASIC, *BINARY, NEGF, NEGF, CMPF, SELECT, EXTF, TRUNCF),

@@ -15,9 +15,9 @@ from mxfuzz.fuzz.generators.specs import (
     SELECT,
     SHAPES,
     Domain,
+    OpRule,
     Option,
-    Signature,
-    Spec,
+    OpTypes,
     casting,
     compared,
     comparing,
@@ -50,15 +50,15 @@ _SHIFT = Domain(_shifts, _below_width)
 _WRAP = Option("overflowFlags", tuple(DialectAttr("arith.overflow", f) for f in ("nsw", "nuw", "nsw,nuw")), 0.35)
 
 
-def _exact(name: str, domain: Domain) -> Spec:
-    return Spec(name, _PAIR, (Option("isExact", (UNIT,), 0.15, f"{name}:isExact"),), domain)
+def _exact(name: str, domain: Domain) -> OpRule:
+    return OpRule(name, _PAIR, (Option("isExact", (UNIT,), 0.15, f"{name}:isExact"),), domain)
 
 
-def _resizing(name: str, longer: bool, *options: Option) -> Spec:
+def _resizing(name: str, longer: bool, *options: Option) -> OpRule:
     def fits(a: Scalar, b: Scalar) -> bool:
         return isinstance(a, IntType) and isinstance(b, IntType) and a is not b and (a.width < b.width) == longer
 
-    return Spec(name, casting(fits), options)
+    return OpRule(name, casting(fits), options)
 
 
 def _crosses_index(a: Scalar, b: Scalar) -> bool:
@@ -72,11 +72,11 @@ _DIVISIONS = (
     *(_exact(name, _DIVISOR) for name in ("arith.divsi", "arith.divui")),
     *rows("arith: ceildivsi ceildivui floordivsi remsi remui", _PAIR, domain=_DIVISOR),
 )
-_SHIFTS = (Spec("arith.shli", _PAIR, (_WRAP,), _SHIFT), _exact("arith.shrsi", _SHIFT), _exact("arith.shrui", _SHIFT))
+_SHIFTS = (OpRule("arith.shli", _PAIR, (_WRAP,), _SHIFT), _exact("arith.shrsi", _SHIFT), _exact("arith.shrui", _SHIFT))
 _BINARY = (*RING, *BITWISE, *_EXTREMES, *_DIVISIONS, *_SHIFTS)
 _EXTENDED = (
     *rows("arith: mulsi_extended mului_extended", uniform(IntType, 2, 2)),
-    Spec("arith.addui_extended", lambda types: (Signature((t, t), (t, I1)) for t in types if isinstance(t, IntType))),
+    OpRule("arith.addui_extended", lambda types: (OpTypes((t, t), (t, I1)) for t in types if isinstance(t, IntType))),
 )
 RESIZES = (
     _resizing("arith.extsi", True),
@@ -84,11 +84,11 @@ RESIZES = (
     _resizing("arith.trunci", False, replace(_WRAP, share=0.2, feature="arith.trunci:overflowFlags")),
 )
 _CASTS = (*RESIZES, *rows("arith: index_cast index_castui", casting(_crosses_index)))
-CMPI = Spec("arith.cmpi", comparing(_INTEGER), (Option("predicate", tuple(map(integer, range(10)))),))
+CMPI = OpRule("arith.cmpi", comparing(_INTEGER), (Option("predicate", tuple(map(integer, range(10)))),))
 
 
-def _index_rows(names: str, domain: Domain | None = None) -> tuple[Spec, ...]:
-    return tuple(Spec(f"index.{name}", uniform(IndexType, 2), (), domain, False) for name in names.split())
+def _index_rows(names: str, domain: Domain | None = None) -> tuple[OpRule, ...]:
+    return tuple(OpRule(f"index.{name}", uniform(IndexType, 2), (), domain) for name in names.split())
 
 
 _INDEX_RING = _index_rows("add sub mul")
@@ -98,13 +98,12 @@ _INDEX_BINARY = (
     *_index_rows("divs divu ceildivs ceildivu floordivs rems remu", _DIVISOR),
     *_index_rows("shl shrs shru", _SHIFT),
 )
-_INDEX_CASTS = tuple(Spec(f"index.{name}", casting(_crosses_index), elementwise=False) for name in ("casts", "castu"))
+_INDEX_CASTS = tuple(OpRule(f"index.{name}", casting(_crosses_index)) for name in ("casts", "castu"))
 _PREDICATES = ("eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge")
-_INDEX_CMP = Spec(
+_INDEX_CMP = OpRule(
     "index.cmp",
     comparing(IndexType),
     (Option("pred", tuple(DialectAttr("index", f"cmp_predicate {name}") for name in _PREDICATES)),),
-    elementwise=False,
 )
 
 
@@ -113,7 +112,7 @@ def _use_index_dialect(d: Draft) -> None:
     d.index_constant = d.pick(("index.constant", "index.constant", "arith.constant"))
 
 
-def _with_constant(d: Draft, spec: Spec, value: Value) -> Value:
+def _with_constant(d: Draft, spec: OpRule, value: Value) -> Value:
     signature = spec.signature(d, value.type)
     constant = d.special(value.type, spec.constants(signature, 1) if spec.domain else ())
     return spec.build(d, [value, constant], signature.results, spec.attributes(d)).results[0]

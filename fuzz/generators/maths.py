@@ -8,7 +8,7 @@ from mxfuzz.fuzz.generators.constants import code_of, specials
 from mxfuzz.fuzz.generators.draft import int_types
 from mxfuzz.fuzz.generators.floats import BASIC, FASTMATH, NEGF
 from mxfuzz.fuzz.generators.profile import Profile, among
-from mxfuzz.fuzz.generators.specs import Domain, Signature, Spec, comparing, rows, uniform
+from mxfuzz.fuzz.generators.specs import Domain, OpRule, OpTypes, comparing, rows, uniform
 
 # The exponents for which a power has a shortcut.
 _WHOLE = (2, 0, 1, -1, 3, -2, 4, 5, 8, -3)
@@ -20,8 +20,8 @@ def _exponents(type_: Scalar) -> Sequence[int]:
     return [value % (1 << type_.width) for value in _WHOLE]
 
 
-def _float_and_int(types: Sequence[Scalar]) -> list[Signature]:
-    return [Signature((x, n), (x,)) for x in types if isinstance(x, FloatType) for n in types if isinstance(n, IntType)]
+def _float_and_int(types: Sequence[Scalar]) -> list[OpTypes]:
+    return [OpTypes((x, n), (x,)) for x in types if isinstance(x, FloatType) for n in types if isinstance(n, IntType)]
 
 
 _EXPONENT = Domain(_exponents)
@@ -29,20 +29,20 @@ _UNARY = uniform(FloatType, 1)
 _ROUNDING = rows("math: ceil floor round roundeven trunc", _UNARY, FASTMATH)
 _EXACT = (
     *rows("math: absf sqrt", _UNARY, FASTMATH),
-    Spec("math.copysign", uniform(FloatType, 2), (FASTMATH,)),
-    Spec("math.fma", uniform(FloatType, 3), (FASTMATH,)),
+    OpRule("math.copysign", uniform(FloatType, 2), (FASTMATH,)),
+    OpRule("math.fma", uniform(FloatType, 3), (FASTMATH,)),
     *rows("math: isnan isinf isfinite isnormal", comparing(FloatType, 1)),
     *rows("math: absi ctlz cttz ctpop", uniform(IntType, 1)),
-    Spec("math.ipowi", uniform(IntType, 2), domain=_EXPONENT),
+    OpRule("math.ipowi", uniform(IntType, 2), domain=_EXPONENT),
 )
 _POWERS = (
-    Spec("math.powf", uniform(FloatType, 2), domain=_EXPONENT, exact=False),
-    Spec("math.fpowi", _float_and_int, domain=_EXPONENT, exact=False),
+    OpRule("math.powf", uniform(FloatType, 2), domain=_EXPONENT, exact=False),
+    OpRule("math.fpowi", _float_and_int, domain=_EXPONENT, exact=False),
 )
 _TRANSCENDENTAL = (
     *rows("math: exp exp2 expm1 log log2 log10 log1p rsqrt cbrt erf erfc", _UNARY, exact=False),
     *rows("math: sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh", _UNARY, exact=False),
-    Spec("math.atan2", uniform(FloatType, 2), exact=False),
+    OpRule("math.atan2", uniform(FloatType, 2), exact=False),
 )
 
 PROFILES = (

@@ -10,9 +10,17 @@ from mxfuzz.fuzz.generators.draft import Draft, Shape
 from mxfuzz.fuzz.generators.profile import Profile, Rule, Types, among
 from mxfuzz.fuzz.generators.sites import Site
 from mxfuzz.fuzz.generators.vectors import ELEMENTS
-from mxfuzz.fuzz.generators.views import VIEWS, Buffer, argument_buffer, local_buffer, pick_buffer, read_back, subview
+from mxfuzz.fuzz.generators.views import (
+    VIEWS,
+    FilledMemref,
+    argument_buffer,
+    local_buffer,
+    pick_buffer,
+    read_back,
+    subview,
+)
 
-Kind = Callable[[Draft, Buffer], Site]
+Kind = Callable[[Draft, FilledMemref], Site]
 
 _SHAPES: tuple[Shape, ...] = (
     *((4,), (6,), (8,), (12,), (16,), (7,)),
@@ -31,12 +39,12 @@ def _use(d: Draft, site: Site, writes: float = 0.45) -> None:
 
 
 def _rules(
-    kinds: Sequence[Kind], views: Sequence[Callable[[Draft], Buffer]], aliasing: float, singly: int = 2
+    kinds: Sequence[Kind], views: Sequence[Callable[[Draft], FilledMemref]], aliasing: float, singly: int = 2
 ) -> tuple[Rule, ...]:
     """Single accesses, and sequences that invite forwarding a write to a read or dropping it."""
 
     def new_site(d: Draft) -> Site:
-        viewed = d.sometimes("views", aliasing) and d.chance(0.7) and len(d.noted(Buffer)) < 4
+        viewed = d.sometimes("views", aliasing) and d.chance(0.7) and len(d.noted(FilledMemref)) < 4
         buffer = d.swarm("view", views, 3)(d) if viewed else pick_buffer(d)
         site = d.swarm("access", kinds)(d, buffer)
         d.notes.append(site)

@@ -8,7 +8,7 @@ from mxfuzz.compiler.ir.types import I32, Scalar, Type, VectorType
 from mxfuzz.fuzz.generators.draft import Draft, segments
 from mxfuzz.fuzz.generators.floats import MX_ELEMENTS
 from mxfuzz.fuzz.generators.profile import Profile, among
-from mxfuzz.fuzz.generators.specs import Option, Signature, Spec, signatures
+from mxfuzz.fuzz.generators.specs import OpRule, Option, OpTypes, signatures
 from mxfuzz.fuzz.generators.versions import FROM_21
 
 _FP8 = (f.F8E4M3FN, f.F8E5M2, f.F8E4M3FNUZ, f.F8E5M2FNUZ)
@@ -19,40 +19,39 @@ def _vector(length: int, element: Type) -> VectorType:
     return VectorType((length,), element)
 
 
-def _row(name: str, needs: Sequence[Scalar], signature: Signature, key: str, choices: int, *others: Option) -> Spec:
+def _row(name: str, needs: Sequence[Scalar], signature: OpTypes, key: str, choices: int, *others: Option) -> OpRule:
     """One signature, with the selectors that stay inside its operands."""
     selector = Option(key, tuple(integer(choice, I32) for choice in range(choices)))
     recent = needs[0] in MX_ELEMENTS or signature.results == (_vector(2, f.F32),)
-    return Spec(
+    return OpRule(
         f"amdgpu.{name}",
         lambda types: [signature] if all(t in types for t in needs) else [],
         (selector, *others),
-        elementwise=False,
         feature=FROM_21 if recent else None,
     )
 
 
-def _fp8_rows(fmt: Scalar) -> Iterator[Spec]:
-    yield _row("ext_packed_fp8", [fmt], Signature((fmt,), (f.F32,)), "index", 1)
+def _fp8_rows(fmt: Scalar) -> Iterator[OpRule]:
+    yield _row("ext_packed_fp8", [fmt], OpTypes((fmt,), (f.F32,)), "index", 1)
     for length in (4, 3, 2, 1):
         source = (_vector(length, fmt),)
-        yield _row("ext_packed_fp8", [fmt], Signature(source, (f.F32,)), "index", length)
+        yield _row("ext_packed_fp8", [fmt], OpTypes(source, (f.F32,)), "index", length)
         if length > 1:
-            yield _row("ext_packed_fp8", [fmt], Signature(source, (_vector(2, f.F32),)), "index", (length + 1) // 2)
+            yield _row("ext_packed_fp8", [fmt], OpTypes(source, (_vector(2, f.F32),)), "index", (length + 1) // 2)
     word = _vector(4, fmt)
     for second, existing in ((1, 1), (1, 0), (0, 1), (0, 0)):
-        signature = Signature((f.F32,) * (1 + second) + (word,) * existing, (word,))
+        signature = OpTypes((f.F32,) * (1 + second) + (word,) * existing, (word,))
         sizes = Option("operandSegmentSizes", (segments(1, second, existing),))
         yield _row("packed_trunc_2xfp8", [fmt], signature, "wordIndex", 2, sizes)
 
 
-def _scaled_rows(fmt: Scalar, wide: Scalar) -> Iterator[Spec]:
+def _scaled_rows(fmt: Scalar, wide: Scalar) -> Iterator[OpRule]:
     word = _vector(32 // fmt.width, fmt)
     for length in dict.fromkeys((word.size, word.size - 1, 2, 1)):
-        signature = Signature((_vector(length, fmt), f.F32), (_vector(2, wide),))
+        signature = OpTypes((_vector(length, fmt), f.F32), (_vector(2, wide),))
         yield _row("scaled_ext_packed", [fmt, wide], signature, "index", (length + 1) // 2)
     for length, existing in ((2, 1), (2, 0), (1, 1), (1, 0)):
-        signature = Signature((_vector(length, wide), f.F32) + (word,) * existing, (word,))
+        signature = OpTypes((_vector(length, wide), f.F32) + (word,) * existing, (word,))
         yield _row("packed_scaled_trunc", [fmt, wide], signature, "index", word.size // 2)
 
 

@@ -14,7 +14,7 @@ from mxfuzz.compiler.ir.formats import FORMATS, TF32
 from mxfuzz.compiler.ir.ops import Program
 from mxfuzz.compiler.ir.types import FloatType, MemRefType, Scalar
 from mxfuzz.fuzz.generators.draft import Draft, Skip
-from mxfuzz.fuzz.generators.specs import Spec
+from mxfuzz.fuzz.generators.specs import OpRule
 from mxfuzz.fuzz.generators.versions import is_19
 
 Rule = Callable[[Draft], object]
@@ -31,7 +31,7 @@ class Profile:
     """A family of programs.
 
     A program draws one type from each entry of `types` and a few of `rules`; a rule listed twice is twice as likely.
-    The rules that are a `Spec`, and `singles`, are enumerated as single ops. The compiler must have one of `needs`.
+    The rules that are a `OpRule`, and `singles`, are enumerated as single ops. The compiler must have one of `needs`.
     `start` runs first, and `finish` last, as to turn what is left in memory into results.
     """
 
@@ -40,7 +40,7 @@ class Profile:
     needs: tuple[str, ...]
     types: tuple[Types, ...]
     rules: tuple[Rule, ...]
-    singles: tuple[Spec, ...] = ()
+    singles: tuple[OpRule, ...] = ()
     longest: int = 25
     # Its share of a campaign, against other profiles that the passes change as often.
     priority: int = 1

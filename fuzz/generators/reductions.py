@@ -22,7 +22,7 @@ from mxfuzz.fuzz.generators import vectors
 from mxfuzz.fuzz.generators.draft import Draft, Shape, int_list, shaped
 from mxfuzz.fuzz.generators.masks import mask, masked
 from mxfuzz.fuzz.generators.profile import Profile, Rule, among
-from mxfuzz.fuzz.generators.specs import Option, Signature, Spec
+from mxfuzz.fuzz.generators.specs import OpRule, Option, OpTypes
 
 _INT_KINDS = ("add", "mul", "minui", "minsi", "maxui", "maxsi", "and", "or", "xor")
 _FLOAT_KINDS = ("add", "mul", "minnumf", "maxnumf", "minimumf", "maximumf")
@@ -125,13 +125,13 @@ def _moved_mask(d: Draft) -> None:
         d.emit("arith.select", [lanes, d.operand(type_), d.operand(type_)])
 
 
-def _single_reduction(kind: type, kinds: Sequence[str]) -> Spec:
-    def typing(types: Sequence[Scalar]) -> Iterator[Signature]:
+def _single_reduction(kind: type, kinds: Sequence[str]) -> OpRule:
+    def typing(types: Sequence[Scalar]) -> Iterator[OpTypes]:
         for length in (2, 1, 3, 8):
             for t in (t for t in types if isinstance(t, kind)):
-                yield from (Signature((VectorType((length,), t), *rest), (t,)) for rest in ((), (t,)))
+                yield from (OpTypes((VectorType((length,), t), *rest), (t,)) for rest in ((), (t,)))
 
-    return Spec("vector.reduction", typing, (Option("kind", tuple(map(_attribute, kinds))),), elementwise=False)
+    return OpRule("vector.reduction", typing, (Option("kind", tuple(map(_attribute, kinds))),))
 
 
 _REDUCTIONS: tuple[Rule, ...] = (_reduction, _multi_reduction, _contract, _outer_product)

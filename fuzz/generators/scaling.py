@@ -11,7 +11,7 @@ from mxfuzz.fuzz.generators.constants import code_of, specials
 from mxfuzz.fuzz.generators.draft import Draft, Shape, shaped
 from mxfuzz.fuzz.generators.floats import BASIC, FASTMATH, MODES, MX_ELEMENTS, WORKING
 from mxfuzz.fuzz.generators.profile import Profile, among
-from mxfuzz.fuzz.generators.specs import Domain, Option, Signature, Spec
+from mxfuzz.fuzz.generators.specs import Domain, OpRule, Option, OpTypes
 
 _SHAPES: tuple[Shape | None, ...] = (
     *(None, None, None, (1,), (2,), (2,), (3,), (4,), (4,), (5,), (6,), (7,), (8,), (8,), (9,), (11,), (12,), (16,)),
@@ -21,14 +21,14 @@ _SCALES = (f.F8E8M0FNU, f.F32, f.F16, f.BF16)
 _TOWARD_ZERO = integer(3, I32)
 
 
-def _extending(types: Sequence[Scalar]) -> Iterator[Signature]:
+def _extending(types: Sequence[Scalar]) -> Iterator[OpTypes]:
     for narrow in (t for t in types if t.width <= 8 and t is not f.F8E8M0FNU):
         for wide in (t for t in types if t.width > 8):
-            yield from (Signature((narrow, scale), (wide,)) for scale in _SCALES if scale in types)
+            yield from (OpTypes((narrow, scale), (wide,)) for scale in _SCALES if scale in types)
 
 
-def _truncating(types: Sequence[Scalar]) -> Iterator[Signature]:
-    return (Signature((wide, scale), (narrow,)) for (narrow, scale), (wide,) in _extending(types))
+def _truncating(types: Sequence[Scalar]) -> Iterator[OpTypes]:
+    return (OpTypes((wide, scale), (narrow,)) for (narrow, scale), (wide,) in _extending(types))
 
 
 def _scale_constants(type_: Scalar) -> Sequence[int]:
@@ -38,8 +38,8 @@ def _scale_constants(type_: Scalar) -> Sequence[int]:
 
 _SCALE = Domain(_scale_constants)
 _FASTMATH = Option("fastmath", FASTMATH.values, 0.03)
-_EXTF = Spec("arith.scaling_extf", _extending, (_FASTMATH,), _SCALE)
-_TRUNCF = Spec("arith.scaling_truncf", _truncating, (Option("roundingmode", MODES, 0.1), _FASTMATH), _SCALE)
+_EXTF = OpRule("arith.scaling_extf", _extending, (_FASTMATH,), _SCALE)
+_TRUNCF = OpRule("arith.scaling_truncf", _truncating, (Option("roundingmode", MODES, 0.1), _FASTMATH), _SCALE)
 
 
 def _scales(d: Draft, shape: Shape | None) -> Value:
@@ -75,7 +75,7 @@ def _spread(d: Draft, shape: Shape | None) -> Value:
     return scale if spread == shape else d.value("vector.shape_cast", [scale], VectorType(shape, element))
 
 
-def _scaled(d: Draft, specs: Sequence[Spec]) -> None:
+def _scaled(d: Draft, specs: Sequence[OpRule]) -> None:
     """Each op in turn, on the last one's result and mostly with the same scales."""
     shape = d.fixed("shape", _SHAPES)
     narrow, wide = (shaped(shape, t) for t in d.types[:2])

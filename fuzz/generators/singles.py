@@ -16,7 +16,7 @@ from mxfuzz.compiler.ir.ops import Program, Value
 from mxfuzz.compiler.ir.types import Scalar, Type, VectorType, element_of
 from mxfuzz.fuzz.generators.draft import Draft, Shape, scalar_of
 from mxfuzz.fuzz.generators.profile import Profile
-from mxfuzz.fuzz.generators.specs import Signature, Spec, over, signatures
+from mxfuzz.fuzz.generators.specs import OpRule, OpTypes, over, signatures
 
 # Which operands are constants.
 Constants = Literal["none", "all", "last", "first"]
@@ -32,8 +32,8 @@ _PAGES = 8
 
 
 class _Case(NamedTuple):
-    spec: Spec
-    signature: Signature
+    spec: OpRule
+    signature: OpTypes
     attrs: Mapping[str, Attribute]
     shape: Shape | None
     constants: Constants
@@ -58,8 +58,8 @@ class _Singles(Sequence[Program]):
         return _build(self.cases[index], self.features)
 
 
-def _specs(profile: Profile) -> list[Spec]:
-    return list(dict.fromkeys(rule for rule in (*profile.rules, *profile.singles) if isinstance(rule, Spec)))
+def _specs(profile: Profile) -> list[OpRule]:
+    return list(dict.fromkeys(rule for rule in (*profile.rules, *profile.singles) if isinstance(rule, OpRule)))
 
 
 def parts_of(profile: Profile) -> list[str]:
@@ -96,7 +96,7 @@ def _enumerate(
     return _Singles([case for _, case in sorted(ranked, key=lambda item: item[0])], features)
 
 
-def _each_type_early(typed: list[Signature]) -> list[Signature]:
+def _each_type_early(typed: list[OpTypes]) -> list[OpTypes]:
     """Those first that bring an operand a type that it has not had yet."""
     seen: Counter[tuple[int, Type]] = Counter()
     repeats = {}
@@ -107,7 +107,7 @@ def _each_type_early(typed: list[Signature]) -> list[Signature]:
     return sorted(typed, key=lambda signature: repeats[signature] > 0)
 
 
-def _attributes(spec: Spec, features: frozenset[str]) -> Iterator[tuple[dict[str, Attribute], int]]:
+def _attributes(spec: OpRule, features: frozenset[str]) -> Iterator[tuple[dict[str, Attribute], int]]:
     """Each choice of the required attributes, alone and with each optional one, and how long it can wait."""
     required = [[(option.key, value) for value in option.values] for option in spec.options if option.share == 1]
     optional = [option for option in spec.options if option.share < 1 and option.available(features)]
@@ -118,15 +118,15 @@ def _attributes(spec: Spec, features: frozenset[str]) -> Iterator[tuple[dict[str
                 yield dict([*chosen, (option.key, value)]), (1 + rank // 4) * (place + round(1 / option.share))
 
 
-def _layouts(spec: Spec, signature: Signature) -> Iterator[tuple[int, Shape | None, Constants, int]]:
+def _layouts(spec: OpRule, signature: OpTypes) -> Iterator[tuple[int, Shape | None, Constants, int]]:
     for place, (shape, constants) in enumerate(_LAYOUTS):
-        if (shape is None or spec.elementwise) and (constants in ("none", "all") or len(signature.operands) > 1):
+        if (shape is None or spec.on_vectors) and (constants in ("none", "all") or len(signature.operands) > 1):
             count = math.prod(map(len, _columns(spec, signature, constants)))
             pages = min(math.ceil(count / _COPIES), _PAGES if shape is None else 1)
             yield from ((place, shape, constants, page) for page in range(pages))
 
 
-def _columns(spec: Spec, signature: Signature, constants: Constants) -> list[Sequence[int | None]]:
+def _columns(spec: OpRule, signature: OpTypes, constants: Constants) -> list[Sequence[int | None]]:
     """For each operand its constants, or only `None` for an argument."""
     every = range(len(signature.operands))
     chosen = {"none": (), "all": every, "last": every[-1:], "first": every[:1]}[constants]

@@ -10,7 +10,7 @@ from mxfuzz.compiler.ir.types import I1, I8, I32, I64, INDEX, Type, VectorType
 from mxfuzz.fuzz.generators.draft import Draft, Shape, Skip, scalar_of, segments, shaped
 from mxfuzz.fuzz.generators.masks import mask, masked
 from mxfuzz.fuzz.generators.versions import is_19
-from mxfuzz.fuzz.generators.views import Buffer, fat_view
+from mxfuzz.fuzz.generators.views import FilledMemref, fat_view
 
 _LONGEST = 8
 _RAW_ELEMENTS_19 = (I8, I32, f.F16, f.BF16, f.F32, f.F8E4M3FNUZ, f.F8E5M2FNUZ)
@@ -25,7 +25,7 @@ class Site:
     write: Callable[[Value], object] | None
 
 
-def _place(d: Draft, buffer: Buffer, shape: Shape = ()) -> list[Value]:
+def _place(d: Draft, buffer: FilledMemref, shape: Shape = ()) -> list[Value]:
     """The buffer and indices at which `shape` fits its last dimensions."""
     sizes = (1,) * (len(buffer.extents) - len(shape)) + shape
     return [buffer.value, *(_start(d, extent - size) for extent, size in zip(buffer.extents, sizes, strict=True))]
@@ -35,11 +35,11 @@ def _start(d: Draft, room: int) -> Value:
     return d.bounded(room) if room else d.index(0)
 
 
-def _per_byte(buffer: Buffer) -> int:
+def _per_byte(buffer: FilledMemref) -> int:
     return max(8 // scalar_of(buffer.type).width, 1)
 
 
-def _length(d: Draft, buffer: Buffer) -> int:
+def _length(d: Draft, buffer: FilledMemref) -> int:
     """Of a vector in the last dimension. Most programs keep to whole bytes, as some lowerings demand."""
     unit, most = _per_byte(buffer), min(buffer.extents[-1], _LONGEST)
     return (
@@ -49,7 +49,7 @@ def _length(d: Draft, buffer: Buffer) -> int:
     )
 
 
-def _row_place(d: Draft, buffer: Buffer, length: int) -> list[Value]:
+def _row_place(d: Draft, buffer: FilledMemref, length: int) -> list[Value]:
     """Some programs start sub-byte vectors only on a byte."""
     unit = _per_byte(buffer)
     if unit == 1 or not d.fixed("aligned", (True, False, False)):
@@ -65,11 +65,11 @@ def _plain(d: Draft, dialect: str, place: Sequence[Value], type_: Type) -> Site:
     return Site(type_, lambda: d.emit(f"{dialect}.load", place, type_), lambda v: d.op(f"{dialect}.store", [v, *place]))
 
 
-def scalar(d: Draft, buffer: Buffer) -> Site:
+def scalar(d: Draft, buffer: FilledMemref) -> Site:
     return _plain(d, "memref", _place(d, buffer), buffer.type.element)
 
 
-def vector(d: Draft, buffer: Buffer) -> Site:
+def vector(d: Draft, buffer: FilledMemref) -> Site:
     if not buffer.contiguous_rows:
         raise Skip
     length = _length(d, buffer)
@@ -79,7 +79,7 @@ def vector(d: Draft, buffer: Buffer) -> Site:
     return _plain(d, "vector", _row_place(d, buffer, length), VectorType((length,), buffer.type.element))
 
 
-def masked_vector(d: Draft, buffer: Buffer) -> Site:
+def masked_vector(d: Draft, buffer: FilledMemref) -> Site:
     """In bounds as a whole, or the tail of a row with the lanes past its end masked off."""
     if not buffer.contiguous_rows:
         raise Skip
@@ -108,7 +108,7 @@ def _transferred_dims(d: Draft, rank: int) -> list[int | None]:
     return dims
 
 
-def transfer(d: Draft, buffer: Buffer) -> Site:
+def transfer(d: Draft, buffer: FilledMemref) -> Site:
     rank, element = len(buffer.extents), buffer.type.element
     dims = _transferred_dims(d, rank)
     sizes: dict[int | None, int] = {None: d.between(1, 3)}
@@ -147,7 +147,7 @@ def transfer(d: Draft, buffer: Buffer) -> Site:
     return Site(type_, read, write if writable else None)
 
 
-def gather(d: Draft, buffer: Buffer) -> Site:
+def gather(d: Draft, buffer: FilledMemref) -> Site:
     """Offsets along the last dimension. Only distinct ones are scattered to."""
     span = d.between((buffer.extents[-1] + 1) // 2, buffer.extents[-1])
     length = d.between(1, min(span, _LONGEST))
@@ -181,7 +181,7 @@ def _raw_index(d: Draft, room: int, checked: bool) -> Value:
     return argument if beyond and d.chance(0.3) else d.value("arith.remui", [argument, d.constant(high + 1, I32)])
 
 
-def raw_buffer(d: Draft, buffer: Buffer) -> Site:
+def raw_buffer(d: Draft, buffer: FilledMemref) -> Site:
     old = is_19(d.features)
     if buffer.type.space is not None or (old and buffer.type.element not in _RAW_ELEMENTS_19):
         raise Skip
@@ -210,7 +210,7 @@ def raw_buffer(d: Draft, buffer: Buffer) -> Site:
     )
 
 
-def fat_buffer(d: Draft, buffer: Buffer) -> Site:
+def fat_buffer(d: Draft, buffer: FilledMemref) -> Site:
     if scalar_of(buffer.type).width < 8:
         raise Skip
     return d.pick((masked_vector, masked_vector, vector, scalar))(

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
 
 from mxfuzz.compiler.ir.attributes import Attribute
 from mxfuzz.compiler.ir.builder import make_op
+from mxfuzz.compiler.ir.facts import record_of
 from mxfuzz.compiler.ir.ops import Op, Value
 from mxfuzz.compiler.ir.types import I1, FloatType, Scalar, Type, element_of
 from mxfuzz.fuzz.generators.constants import extremes, specials, ties
-from mxfuzz.fuzz.generators.draft import Draft, Shape, Skip, scalar_of, shaped
+from mxfuzz.fuzz.generators.draft import Draft, Shape, Skip, offers, scalar_of, shaped
 
 SHAPES: tuple[Shape | None, ...] = (
     *[None] * 12,
@@ -21,18 +22,18 @@ SHAPES: tuple[Shape | None, ...] = (
 )
 
 
-class Signature(NamedTuple):
+class OpTypes(NamedTuple):
     operands: tuple[Type, ...]
     results: tuple[Type, ...]
 
 
 @cache
-def over(signature: Signature, shape: Shape | None) -> Signature:
+def over(signature: OpTypes, shape: Shape | None) -> OpTypes:
     """The signature of an elementwise op on vectors."""
-    return Signature(*(tuple(shaped(shape, t) for t in types) for types in signature))
+    return OpTypes(*(tuple(shaped(shape, t) for t in types) for types in signature))
 
 
-Typing = Callable[[Sequence[Scalar]], Iterable[Signature]]
+Typing = Callable[[Sequence[Scalar]], Iterable[OpTypes]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,8 +62,8 @@ class Domain:
 
 
 @dataclass(frozen=True, eq=False)
-class Spec:
-    """An op. `typing` lists its signatures over some scalar types; those of an `elementwise` op extend to vectors.
+class OpRule:
+    """The rule that generates one op. `typing` lists its types over some scalars; an elementwise op also gets vectors.
 
     The results of an op that is not `exact` are only returned, as their error would grow in later ops.
     """
@@ -71,13 +72,17 @@ class Spec:
     typing: Typing
     options: tuple[Option, ...] = ()
     domain: Domain | None = None
-    elementwise: bool = True
     exact: bool = True
     # Needed besides the op itself.
     feature: str | None = None
 
+    @cached_property
+    def on_vectors(self) -> bool:
+        record = record_of(self.name)
+        return record.elementwise and not record.scalars_only
+
     def available(self, features: frozenset[str]) -> bool:
-        return self.name in features and (self.feature is None or self.feature in features)
+        return offers(features, self.name) and (self.feature is None or self.feature in features)
 
     def __call__(self, d: Draft) -> Op:
         """The rule that adds this op, mostly on the newest value."""
@@ -86,14 +91,14 @@ class Spec:
         operands = [self.operand(d, signature, at, at == chained) for at in range(len(signature.operands))]
         return self.build(d, operands, signature.results, self.attributes(d))
 
-    def signature(self, d: Draft, first: Type | None = None) -> Signature:
+    def signature(self, d: Draft, first: Type | None = None) -> OpTypes:
         """One whose first operand is `first`; by default, mostly one that takes the newest value."""
         options = signatures(self, d.types)
         if first or (len(options) > 1 and d.pool and d.chance(0.8)):
             wanted = first or d.pool[-1].type
-            wanted = element_of(wanted) if self.elementwise else wanted
+            wanted = element_of(wanted) if self.on_vectors else wanted
             options = [option for option in options if option.operands[0] is wanted] or ([] if first else options)
-        if not self.elementwise:
+        if not self.on_vectors:
             return d.pick(options)
         return over(d.pick(options), getattr(first, "shape", None) if first else d.fixed("shape", SHAPES))
 
@@ -107,7 +112,7 @@ class Spec:
             if option.share == 1 or (option.available(d.features) and d.sometimes(option.key, option.share))
         }
 
-    def constants(self, signature: Signature, at: int) -> Sequence[int]:
+    def constants(self, signature: OpTypes, at: int) -> Sequence[int]:
         """The special values of one operand."""
         type_, result = scalar_of(signature.operands[at]), element_of(signature.results[0])
         if self.domain and at == len(signature.operands) - 1:
@@ -116,7 +121,7 @@ class Spec:
             return specials(type_) + ties(type_, result)
         return specials(type_)
 
-    def operand(self, d: Draft, signature: Signature, at: int, chained: bool = False) -> Value:
+    def operand(self, d: Draft, signature: OpTypes, at: int, chained: bool = False) -> Value:
         type_ = signature.operands[at]
         if self.domain and at == len(signature.operands) - 1:
             if d.wants_constant() or d.chance(0.3):
@@ -145,35 +150,35 @@ class Spec:
 
 
 @lru_cache(maxsize=1 << 14)
-def signatures(spec: Spec, types: tuple[Scalar, ...]) -> Sequence[Signature]:
+def signatures(spec: OpRule, types: tuple[Scalar, ...]) -> Sequence[OpTypes]:
     return list(spec.typing(types))
 
 
 def uniform(kind: type | tuple[type, ...], operands: int, results: int = 1) -> Typing:
     """Operands and results of one type."""
-    return lambda types: (Signature((t,) * operands, (t,) * results) for t in types if isinstance(t, kind))
+    return lambda types: (OpTypes((t,) * operands, (t,) * results) for t in types if isinstance(t, kind))
 
 
 def comparing(kind: type | tuple[type, ...], operands: int = 2) -> Typing:
-    return lambda types: (Signature((t,) * operands, (I1,)) for t in types if isinstance(t, kind))
+    return lambda types: (OpTypes((t,) * operands, (I1,)) for t in types if isinstance(t, kind))
 
 
 def casting(fits: Callable[[Scalar, Scalar], bool]) -> Typing:
-    return lambda types: (Signature((a,), (b,)) for a in types for b in types if fits(a, b))
+    return lambda types: (OpTypes((a,), (b,)) for a in types for b in types if fits(a, b))
 
 
 def rows(
     names: str, typing: Typing, *options: Option, domain: Domain | None = None, exact: bool = True
-) -> tuple[Spec, ...]:
+) -> tuple[OpRule, ...]:
     """Elementwise ops that differ only in name, as in `arith: addf subf`."""
     dialect, ops = names.split(":")
-    return tuple(Spec(f"{dialect}.{op}", typing, options, domain, exact=exact) for op in ops.split())
+    return tuple(OpRule(f"{dialect}.{op}", typing, options, domain, exact=exact) for op in ops.split())
 
 
-SELECT = Spec("arith.select", lambda types: (Signature((I1, t, t), (t,)) for t in types))
+SELECT = OpRule("arith.select", lambda types: (OpTypes((I1, t, t), (t,)) for t in types))
 
 
-def twice(specs: Sequence[Spec]) -> Callable[[Draft], None]:
+def twice(specs: Sequence[OpRule]) -> Callable[[Draft], None]:
     """A binary op on its own result, both times with a constant and the same flags."""
 
     def rule(d: Draft) -> None:
@@ -193,7 +198,7 @@ def twice(specs: Sequence[Spec]) -> Callable[[Draft], None]:
     return rule
 
 
-def undone(specs: Sequence[Spec]) -> Callable[[Draft], None]:
+def undone(specs: Sequence[OpRule]) -> Callable[[Draft], None]:
     """A binary op on another's result and one of that op's operands, as in `(a + b) - b`."""
 
     def rule(d: Draft) -> None:
@@ -207,7 +212,7 @@ def undone(specs: Sequence[Spec]) -> Callable[[Draft], None]:
     return rule
 
 
-def compared(specs: Sequence[Spec], compare: Spec) -> Callable[[Draft], None]:
+def compared(specs: Sequence[OpRule], compare: OpRule) -> Callable[[Draft], None]:
     """A comparison of a result with zero, an operand or a constant, and at times a choice between the two."""
 
     def rule(d: Draft) -> None:
@@ -224,13 +229,13 @@ def compared(specs: Sequence[Spec], compare: Spec) -> Callable[[Draft], None]:
     return rule
 
 
-def round_trip(casts: Sequence[Spec]) -> Callable[[Draft], None]:
+def round_trip(casts: Sequence[OpRule]) -> Callable[[Draft], None]:
     """A cast, and another back to the first type."""
 
     def rule(d: Draft) -> None:
         there = d.pick(casts)(d)
         start = there.operands[0].type
-        wanted = Signature((element_of(there.results[0].type),), (element_of(start),))
+        wanted = OpTypes((element_of(there.results[0].type),), (element_of(start),))
         back = d.pick([spec for spec in casts if spec.name in d.features and wanted in signatures(spec, d.types)])
         back.build(d, there.results, [start], back.attributes(d))
 

@@ -21,7 +21,7 @@ Size = int | None
 
 
 @dataclass(frozen=True)
-class Buffer:
+class FilledMemref:
     """A memref whose elements are initialised up to `extents`, which its sizes reach on every input."""
 
     value: Value
@@ -38,36 +38,36 @@ class Buffer:
         return self.type.strided.strides[-1:] == (1,)
 
 
-def _note(d: Draft, buffer: Buffer) -> Buffer:
+def _note(d: Draft, buffer: FilledMemref) -> FilledMemref:
     d.notes.append(buffer)
     return buffer
 
 
-def pick_buffer(d: Draft, fits: Callable[[Buffer], bool] = lambda buffer: True) -> Buffer:
+def pick_buffer(d: Draft, fits: Callable[[FilledMemref], bool] = lambda buffer: True) -> FilledMemref:
     """Often the newest, so that views are used and are viewed in turn."""
-    known = [buffer for buffer in d.noted(Buffer) if fits(buffer)]
+    known = [buffer for buffer in d.noted(FilledMemref) if fits(buffer)]
     return d.pick(known[-1:] if d.chance(0.5) else known)
 
 
-def argument_buffer(d: Draft, shape: Shape, space: str | None = None) -> Buffer:
+def argument_buffer(d: Draft, shape: Shape, space: str | None = None) -> FilledMemref:
     dynamic = d.chance(0.25)
     sizes = tuple(None if dynamic and d.chance(0.6) else size for size in shape)
     extents = tuple(size or _LEAST_DYNAMIC for size in sizes)
-    return _note(d, Buffer(d.argument(MemRefType(sizes, d.types[0], None, space)), extents))
+    return _note(d, FilledMemref(d.argument(MemRefType(sizes, d.types[0], None, space)), extents))
 
 
-def _rows(d: Draft, buffer: Buffer) -> Iterator[tuple[list[Value], VectorType]]:
+def _rows(d: Draft, buffer: FilledMemref) -> Iterator[tuple[list[Value], VectorType]]:
     row = VectorType(buffer.extents[-1:], buffer.type.element)
     for position in itertools.product(*map(range, buffer.extents[:-1])):
         yield [buffer.value, *map(d.index, (*position, 0))], row
 
 
-def _by_copy(d: Draft, buffer: Buffer) -> bool:
+def _by_copy(d: Draft, buffer: FilledMemref) -> bool:
     declined = is_19(d.features) and scalar_of(buffer.type).width < 8
     return None not in buffer.type.shape and not declined and d.fixed("by copy", (True, False, False, False))
 
 
-def local_buffer(d: Draft, shape: Shape) -> Buffer:
+def local_buffer(d: Draft, shape: Shape) -> FilledMemref:
     """Filled from arguments. Its first dimension may be dynamic, and then longer than is filled."""
     sizes = []
     if d.chance(0.3):
@@ -75,7 +75,7 @@ def local_buffer(d: Draft, shape: Shape) -> Buffer:
         sizes = [d.value("arith.addi", [spare, d.index(shape[0])])]
     type_ = MemRefType((None, *shape[1:]) if sizes else shape, d.types[0])
     name = d.pick(("memref.alloc", "memref.alloc", "memref.alloc", "memref.alloca"))
-    buffer = Buffer(d.value(name, sizes, type_, operandSegmentSizes=segments(len(sizes), 0)), shape, local=True)
+    buffer = FilledMemref(d.value(name, sizes, type_, operandSegmentSizes=segments(len(sizes), 0)), shape, local=True)
     if _by_copy(d, buffer):
         d.op("memref.copy", [d.argument(type_), buffer.value])
     else:
@@ -86,7 +86,7 @@ def local_buffer(d: Draft, shape: Shape) -> Buffer:
 
 def read_back(d: Draft) -> None:
     """Make the contents of the local buffers visible."""
-    for buffer in (buffer for buffer in d.noted(Buffer) if buffer.local):
+    for buffer in (buffer for buffer in d.noted(FilledMemref) if buffer.local):
         if _by_copy(d, buffer):
             d.op("memref.copy", [buffer.value, d.argument(buffer.type)])
         else:
@@ -104,20 +104,20 @@ def _static(values: Sequence[Size]) -> IntArray:
 
 def _view(
     d: Draft, name: str, operands: Sequence[Value], type_: MemRefType, extents: Shape, **attrs: Attribute
-) -> Buffer:
-    return _note(d, Buffer(d.value(name, operands, type_, **attrs), extents))
+) -> FilledMemref:
+    return _note(d, FilledMemref(d.value(name, operands, type_, **attrs), extents))
 
 
 def _slice(
     d: Draft, name: str, operands: Sequence[Sequence[Value]], type_: MemRefType, extents: Shape, *static: Sequence[Size]
-) -> Buffer:
+) -> FilledMemref:
     """A view by offsets, sizes and strides. `operands` are the source and the dynamic entries of the three."""
     attrs = dict(zip(("static_offsets", "static_sizes", "static_strides"), map(_static, static), strict=True))
     flat = [value for group in operands for value in group]
     return _view(d, name, flat, type_, extents, operandSegmentSizes=segments(*map(len, operands)), **attrs)
 
 
-def subview(d: Draft) -> Buffer:
+def subview(d: Draft) -> FilledMemref:
     """Offset, strided and rank-reducing. One dimension in four is taken whole, and one in four at one index."""
     source = pick_buffer(d, lambda buffer: bool(buffer.extents))
     steps = [2 if d.sometimes("strides", 0.25) and d.chance(0.6) else 1 for _ in source.extents]
@@ -155,7 +155,7 @@ def _reassociation(rank: int, at: int) -> Attribute:
     return tuple(i64s((dim, dim + 1) if dim == at else (dim,)) for dim in range(rank) if dim != at + 1)
 
 
-def collapse(d: Draft) -> Buffer:
+def collapse(d: Draft) -> FilledMemref:
     source = pick_buffer(d, lambda buffer: len(buffer.extents) > 1)
     type_, at = source.type, d.between(0, len(source.extents) - 2)
     (outer, inner), (far, near) = type_.shape[at : at + 2], type_.strided.strides[at : at + 2]
@@ -167,7 +167,7 @@ def collapse(d: Draft) -> Buffer:
     return _view(d, "memref.collapse_shape", [source.value], result, extents, reassociation=groups)
 
 
-def expand(d: Draft) -> Buffer:
+def expand(d: Draft) -> FilledMemref:
     source = pick_buffer(d, lambda buffer: 0 < len(buffer.extents) < 4 and None not in buffer.type.shape)
     at = d.between(0, len(source.extents) - 1)
     size, stride = source.extents[at], source.type.strided.strides[at]
@@ -178,7 +178,7 @@ def expand(d: Draft) -> Buffer:
     return _view(d, "memref.expand_shape", [source.value], result, extents, **attrs)
 
 
-def _cast(d: Draft) -> Buffer:
+def _cast(d: Draft) -> FilledMemref:
     """Forget sizes, or the offset and outer strides."""
     source = pick_buffer(d)
     type_ = source.type
@@ -189,7 +189,7 @@ def _cast(d: Draft) -> Buffer:
     return _view(d, "memref.cast", [source.value], type_, source.extents)
 
 
-def _transpose(d: Draft) -> Buffer:
+def _transpose(d: Draft) -> FilledMemref:
     source = pick_buffer(d, lambda buffer: len(buffer.extents) > 1)
     order, layout = d.shuffled(range(len(source.extents))), source.type.strided
     strided = Strided(tuple(layout.strides[dim] for dim in order), layout.offset)
@@ -199,7 +199,7 @@ def _transpose(d: Draft) -> Buffer:
     return _view(d, "memref.transpose", [source.value], type_, extents, permutation=permutation)
 
 
-def _reinterpret(d: Draft) -> Buffer:
+def _reinterpret(d: Draft) -> FilledMemref:
     source = pick_buffer(d, lambda buffer: buffer.type.layout is None and buffer.type.space != FAT_SPACE)
     total, step = math.prod(source.extents), d.pick((1, 1, 2))
     offset = d.between(0, total // 2)
@@ -208,7 +208,7 @@ def _reinterpret(d: Draft) -> Buffer:
     return _slice(d, "memref.reinterpret_cast", ([source.value], [], [], []), type_, (size,), [offset], [size], [step])
 
 
-def fat_view(d: Draft, source: Buffer) -> Buffer:
+def fat_view(d: Draft, source: FilledMemref) -> FilledMemref:
     type_ = replace(source.type, space=FAT_SPACE)
     attrs: dict[str, Attribute] = {"boundsCheck": TRUE, "operandSegmentSizes": segments(1, 0, 0)}
     layout = type_.layout

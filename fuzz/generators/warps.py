@@ -19,7 +19,8 @@ from mxfuzz.compiler.ir.types import (
 from mxfuzz.fuzz.generators.draft import Draft, Shape, segments
 from mxfuzz.fuzz.generators.profile import Profile, among
 
-_OPS = ("gpu.warp_execute_on_lane_0", "vector.warp_execute_on_lane_0")
+# Each spelling of the op, with its terminator.
+_OPS = {"gpu.warp_execute_on_lane_0": "gpu.yield", "vector.warp_execute_on_lane_0": "vector.yield"}
 
 
 def _place(d: Draft, shape: Shape, element: Type) -> tuple[list[Value], dict[str, Attribute]]:
@@ -97,7 +98,7 @@ def _warp(d: Draft) -> None:
         if "write" in ends:
             _write(d, value)
         yielded = [value if end == "spread" else _scalar(d, value) for end in ends if end != "write"]
-        d.op(f"{name.partition('.')[0]}.yield", yielded)
+        d.op(_OPS[name], yielded)
     results = [part if item.type is whole else item.type for item in yielded]
     d.add(make_op(name, [lane], results, {"warp_size": integer(size)}, [[body]]))
 
@@ -106,7 +107,7 @@ PROFILES = (
     Profile(
         "warps",
         "Transfers, arithmetic and reductions in a region that runs on one lane of a warp",
-        _OPS,
+        tuple(_OPS),
         (among(I32, I32, F32),),
         (_warp,),
         longest=8,

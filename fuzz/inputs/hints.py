@@ -15,7 +15,7 @@ from mxfuzz.compiler.ir.types import I1, INDEX, Elementwise, FloatType, MemRefTy
 _CONSTANTS_READ = 16
 
 
-class Use(IntEnum):
+class IntegerUse(IntEnum):
     """How an integer is used as a position or a size. A later one leaves less freedom in choosing its values."""
 
     # It is clamped first, so any value will do.
@@ -32,7 +32,7 @@ class Use(IntEnum):
     @property
     def is_count(self) -> bool:
         """Whether the time or memory that a run takes grows with it."""
-        return self >= Use.CONDITION
+        return self >= IntegerUse.CONDITION
 
 
 class Axis(NamedTuple):
@@ -53,7 +53,7 @@ class Hints:
     computes_with_floats: bool = False
     # Of the values that end up as a divisor, a shift amount or a scale.
     roles: dict[Value, Role] = field(default_factory=dict)
-    uses: dict[Value, Use] = field(default_factory=dict)
+    uses: dict[Value, IntegerUse] = field(default_factory=dict)
     # For each value in `uses`: the sizes that it may be held against.
     bounds: dict[Value, list[int | Axis]] = field(default_factory=dict)
     # Each scaling truncation, with the argument that it scales.
@@ -72,7 +72,7 @@ class Hints:
         number = op.attrs.get("value") if op and record_of(op).literal else None
         return number.signed if isinstance(number, Number) else None
 
-    def note_use(self, value: Value, use: Use, bounds: list[int | Axis]) -> None:
+    def note_use(self, value: Value, use: IntegerUse, bounds: list[int | Axis]) -> None:
         self.uses[value] = max(use, self.uses.get(value, use))
         self.bounds[value] = list(dict.fromkeys([*self.bounds.get(value, ()), *bounds]))
 
@@ -104,7 +104,7 @@ def _note_positions(hints: Hints, op: Op, positions: list[Value]) -> None:
         held = max(containers, key=lambda v: (isinstance(v.type, MemRefType), len(getattr(v.type, "shape", ()))))
         sizes = [Axis(held, at) if size is None else size for at, size in enumerate(getattr(held.type, "shape", ()))]
     scalars = [value for value in positions if isinstance(value.type, Scalar)]
-    use = Use.ALLOCATION if record_of(op).effects & Effect.ALLOCATE else Use.INDEX
+    use = IntegerUse.ALLOCATION if record_of(op).effects & Effect.ALLOCATE else IntegerUse.INDEX
     for at, value in enumerate(scalars):
         hints.note_use(value, use, sizes[at : at + 1] if len(scalars) == len(sizes) else sizes)
     for value in positions:
@@ -119,7 +119,7 @@ def _note_condition(hints: Hints, condition: Value, alone: bool = True) -> None:
         if value.type is I1:
             _note_condition(hints, value, alone=False)
         elif value.type is INDEX or (alone and not isinstance(value.type, FloatType)):
-            hints.note_use(value, Use.CONDITION, [])
+            hints.note_use(value, IntegerUse.CONDITION, [])
 
 
 def _note_operands(hints: Hints, op: Op, in_cycle: bool) -> None:
@@ -134,7 +134,7 @@ def _note_operands(hints: Hints, op: Op, in_cycle: bool) -> None:
         elif role in (Role.INDEX, Role.SIZE):
             positions.append(value)
         elif role in (Role.START, Role.STEP, Role.BOUND):
-            hints.note_use(value, Use.TRIPS if role is Role.BOUND else Use.START, [])
+            hints.note_use(value, IntegerUse.TRIPS if role is Role.BOUND else IntegerUse.START, [])
         elif role is Role.CONDITION and (in_cycle or not op.successors):
             _note_condition(hints, value)
     if positions:
@@ -149,7 +149,7 @@ def _pass_uses_back(hints: Hints, op: Op) -> None:
         # The lesser of two arguments may be as large as they are.
         clamped = record.clamps and any(value in hints.definitions for value in op.operands)
         for value in operands_with(Role.MEMORY, op) or op.operands:
-            hints.note_use(value, Use.CLAMPED if clamped else hints.uses[result], hints.bounds[result])
+            hints.note_use(value, IntegerUse.CLAMPED if clamped else hints.uses[result], hints.bounds[result])
     if op.regions and op.regions[0] and (initial := carried(op)):
         for value, argument in zip(initial, op.regions[0][0].args[-len(initial) :], strict=False):
             if argument in hints.uses and argument.type is INDEX:

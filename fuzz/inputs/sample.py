@@ -20,7 +20,7 @@ from mxfuzz.compiler.ir.ops import Op, Program, Value
 from mxfuzz.compiler.ir.types import INDEX, FloatType, MemRefType, Scalar, element_of, shape_of
 from mxfuzz.fuzz.inputs import pools
 from mxfuzz.fuzz.inputs.enumeration import enumerate_inputs, input_bits, parameter
-from mxfuzz.fuzz.inputs.hints import Axis, Hints, Use, read_hints
+from mxfuzz.fuzz.inputs.hints import Axis, Hints, IntegerUse, read_hints
 from mxfuzz.fuzz.inputs.sizes import Dimensions, Sizes
 from mxfuzz.oracles.floats.codec import decode, encode
 from mxfuzz.oracles.machine.control import Machine, Setup
@@ -291,14 +291,14 @@ class _Sampler:
     def positions(self, argument: Value, position: int, element: Scalar, lanes: int) -> Array:
         """For an argument that is used as a position, a size or a trip count."""
         use = self.hints.uses[argument]
-        if use is Use.CONDITION and self.sizes.free_conditions:
+        if use is IntegerUse.CONDITION and self.sizes.free_conditions:
             return self.numbers(argument, position, element, lanes)
         bits = (self.counts if use.is_count else self.indices)(argument, lanes, element.width)
         # The evaluator drops a counted loop that is too long without running it, but not any other loop.
-        if element.width == 64 and use not in (Use.CONDITION, Use.ALLOCATION):
-            self.move_far(bits, in_loop=use >= Use.START)
+        if element.width == 64 and use not in (IntegerUse.CONDITION, IntegerUse.ALLOCATION):
+            self.move_far(bits, in_loop=use >= IntegerUse.START)
         # Only a plain integer, or one that is clamped before it is used, may be any number.
-        if step := {Use.CLAMPED: 2, Use.INDEX: 0 if element is INDEX else 5}.get(use):
+        if step := {IntegerUse.CLAMPED: 2, IntegerUse.INDEX: 0 if element is INDEX else 5}.get(use):
             bits[1::step] = self.numbers(argument, position, element, lanes)[1::step]
         return bits
 

@@ -18,7 +18,7 @@ from mxfuzz.compiler.ir.limits import LIMITS
 from mxfuzz.compiler.ir.ops import Op, Program, Value
 from mxfuzz.compiler.ir.types import FloatType, MemRefType, element_of
 from mxfuzz.fuzz.inputs.enumeration import parameter
-from mxfuzz.fuzz.inputs.hints import Axis, Hints, Use
+from mxfuzz.fuzz.inputs.hints import Axis, Hints, IntegerUse
 from mxfuzz.fuzz.inputs.thresholds import attribute_numbers, sizes_to_try
 
 # Generated programs are defined from a size of 4.
@@ -63,7 +63,7 @@ class Dimensions:
         self.counts = [
             arg
             for arg in self.declared
-            if hints.uses.get(arg, Use.INDEX).is_count and not isinstance(element_of(arg.type), FloatType)
+            if hints.uses.get(arg, IntegerUse.INDEX).is_count and not isinstance(element_of(arg.type), FloatType)
         ]
         terms: list[_Term] = [*self.axes, *self.counts]
         self._leaders = {term: term for term in terms}
@@ -258,6 +258,6 @@ class Dimensions:
 
     def with_free_conditions(self) -> Sizes | None:
         """A loop's condition may compare data, which takes any value. `None` if no condition has an argument."""
-        if any(self.hints.uses[argument] is Use.CONDITION for argument in self.counts):
+        if any(self.hints.uses[argument] is IntegerUse.CONDITION for argument in self.counts):
             return self._sizes(self._usual(random.Random(0)), free=True)
         return None

@@ -1,4 +1,4 @@
-"""Loads and stores as an input made them, and the edits that make their addressing plainer."""
+"""Find the address that a load or store used on the failing input, and simplify how it is computed."""
 
 from __future__ import annotations
 
@@ -10,9 +10,10 @@ import numpy as np
 
 from mxfuzz.compiler.ir.attributes import AffineMap, IntArray
 from mxfuzz.compiler.ir.builder import make_constant, make_op
+from mxfuzz.compiler.ir.facts import Role, roles_of
 from mxfuzz.compiler.ir.ops import Op, Value
 from mxfuzz.compiler.ir.types import INDEX, MemRefType, Scalar, element_of
-from mxfuzz.fuzz.reduce.draft import Draft, Specimen, bodies
+from mxfuzz.fuzz.reduce.draft import Edit, Specimen, bodies
 from mxfuzz.oracles.machine.memory import View, element_offsets, grid
 from mxfuzz.oracles.machine.values import Array, signed
 
@@ -29,9 +30,10 @@ class Access(NamedTuple):
 
 
 def access_of(op: Op, specimen: Specimen) -> Access | None:
-    place = next((i for i, operand in enumerate(op.operands) if isinstance(operand.type, MemRefType)), None)
-    if place is None or not op.name.startswith(("vector.", "memref.load", "memref.store")):
+    roles = roles_of(op.form)
+    if Role.MEMORY not in roles:
         return None
+    place = roles.index(Role.MEMORY)
     view, element = specimen.seen.get(op.operands[place]), element_of(op.operands[place].type)
     if not isinstance(view, View) or not isinstance(element, Scalar):
         return None
@@ -49,17 +51,17 @@ def _plain_order(order: AffineMap, rank: int) -> AffineMap:
     return AffineMap.minor_identity(rank, min(rank, len(order.results)))
 
 
-def drop_permutations(specimen: Specimen) -> Iterator[Draft]:
+def drop_permutations(specimen: Specimen) -> Iterator[Edit]:
     for op in specimen.program.module.walk():
         if is_permuted(op) and isinstance(order := op.attrs["permutation_map"], AffineMap):
-            draft, attrs = Draft(specimen), {**op.attrs, "permutation_map": _plain_order(order, order.dims)}
-            plain = make_op(op.name, draft.ops[op].operands, op.form.results, attrs)
-            draft.splice(op, [plain], plain.results)
-            yield draft
+            edit, attrs = Edit(specimen), {**op.attrs, "permutation_map": _plain_order(order, order.dims)}
+            plain = make_op(op.name, edit.ops[op].operands, op.form.results, attrs)
+            edit.splice(op, [plain], plain.results)
+            yield edit
 
 
 def _indices_in(base: View, access: Access) -> list[int] | None:
-    """Of the first element that the access reaches."""
+    """The indices in `base` of the first element that the access reaches."""
     sizes = [int(size.bits.flat[0]) for size in base.sizes]
     if not 0 < math.prod(sizes) <= _LARGEST_SEARCH:
         return None
@@ -68,9 +70,9 @@ def _indices_in(base: View, access: Access) -> list[int] | None:
     return list(map(int, found[0])) if len(found) else None
 
 
-def _through(source: Value, op: Op, draft: Draft) -> Op | None:
-    """The op with the same address, given as one in `source`."""
-    access, base = access_of(op, draft.specimen), draft.specimen.seen.get(source)
+def _through(source: Value, op: Op, edit: Edit) -> Op | None:
+    """Rewrite an access to reach the same address through `source`."""
+    access, base = access_of(op, edit.specimen), edit.specimen.seen.get(source)
     if not access or not isinstance(base, View) or (indices := _indices_in(base, access)) is None:
         return None
     attrs, rank = dict(op.attrs), len(indices)
@@ -79,19 +81,19 @@ def _through(source: Value, op: Op, draft: Draft) -> Op | None:
     if isinstance(segments := attrs.get("operandSegmentSizes"), IntArray):
         counts = segments.values
         attrs["operandSegmentSizes"] = IntArray((*counts[: access.place + 1], rank, *counts[access.place + 2 :]), 32)
-    operands = list(draft.ops[op].operands)
-    address = [draft.value(source), *(draft.prepend(make_constant(index, INDEX)) for index in indices)]
+    operands = list(edit.ops[op].operands)
+    address = [edit.value(source), *(edit.prepend(make_constant(index, INDEX)) for index in indices)]
     operands[access.place : access.place + 1 + len(access.indices)] = address
     return make_op(op.name, operands, op.form.results, attrs)
 
 
-def skip_views(specimen: Specimen) -> Iterator[Draft]:
+def skip_views(specimen: Specimen) -> Iterator[Edit]:
     """Accesses through the memref that a view was made of. Unlike a new argument, that keeps the aliasing."""
     ops = [op for block in bodies(specimen.program) for op in block.ops]
     for view in ops:
         if view.operands and view.results and isinstance(view.results[0].type, MemRefType):
-            draft = Draft(specimen)
+            edit = Edit(specimen)
             for user in (op for op in ops if view.results[0] in op.operands):
-                if direct := _through(view.operands[0], user, draft):
-                    draft.splice(user, [direct], direct.results)
-            yield draft
+                if direct := _through(view.operands[0], user, edit):
+                    edit.splice(user, [direct], direct.results)
+            yield edit

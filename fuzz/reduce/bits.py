@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 
 import numpy as np
 
@@ -16,6 +17,8 @@ from mxfuzz.oracles.machine.values import Array, any_lane, signed
 _ROUNDS = 40
 # Lanes of one argument that a round tries to change.
 _LANES = 24
+# Over all the variants that run together, so that a large memref does not exhaust memory.
+_LANES_A_BATCH = 1 << 22
 
 
 def _lane_cost(bits: Array, element: Scalar) -> Array:
@@ -98,7 +101,8 @@ def _descend(inputs: Inputs, types: Sequence[Type], fails: Callable[[Inputs], Ar
         for position, element in enumerate(map(element_of, types)):
             assert isinstance(element, Scalar)
             shape = inputs[position].shape[:-1]
-            variants = np.stack([inputs[position].ravel(), *_variants(inputs[position].ravel(), element)], axis=-1)
+            lanes, most = inputs[position].ravel(), _LANES_A_BATCH // max(sum(bits.size for bits in inputs), 1)
+            variants = np.stack([lanes, *islice(_variants(lanes, element), max(most, 3))], axis=-1)
             batch = [np.repeat(bits, variants.shape[-1], axis=-1) for bits in inputs]
             batch[position] = variants.reshape(*shape, variants.shape[-1])
             inputs = subset(batch, np.argmin(np.where(fails(batch), cost(batch, types), np.inf), keepdims=True))

@@ -12,6 +12,7 @@ import numpy as np
 from mxfuzz.compiler.ir.builder import clone, make_op
 from mxfuzz.compiler.ir.custom.verifier import verify
 from mxfuzz.compiler.ir.errors import InputError
+from mxfuzz.compiler.ir.facts import has_effects, record_of
 from mxfuzz.compiler.ir.ops import Block, Form, Op, Program, Value, functions
 from mxfuzz.compiler.ir.slicing import Slicer
 from mxfuzz.compiler.ir.types import FunctionType, Type
@@ -19,9 +20,6 @@ from mxfuzz.oracles.execute import Inputs, execute
 from mxfuzz.oracles.machine.control import Machine, Setup
 from mxfuzz.oracles.machine.values import Array, Unsupported
 from mxfuzz.oracles.readings import Semantics
-
-# These have results, and yet removing one that is unused may change memory.
-_EFFECTFUL = ("call", "atomic")
 
 
 @dataclass(frozen=True)
@@ -61,13 +59,8 @@ def bodies(program: Program) -> list[Block]:
     return [block for _, function in functions(program.module) for block in blocks(function)]
 
 
-def _has_effects(op: Op) -> bool:
-    inner = (inner for block in blocks(op) for inner in block.ops[:-1])
-    return not op.results or any(word in op.name for word in _EFFECTFUL) or any(map(_has_effects, inner))
-
-
-class Draft:
-    """Its methods take the ops and values of the original, or new ones."""
+class Edit:
+    """An editable copy of a failing program. Its methods take the ops and values of the original, or new ones."""
 
     def __init__(self, specimen: Specimen) -> None:
         self.specimen = specimen
@@ -105,11 +98,11 @@ class Draft:
             self.replace_uses(old, new)
 
     def returning(self, values: Sequence[Value]) -> None:
-        """For a function of one block."""
+        """Make a function of one block return these values."""
         self.body.ops[-1] = make_op(self.body.ops[-1].name, list(map(self.value, values)))
 
     def finish(self) -> Specimen | None:
-        """Without what is now unused. `None` if the edits left invalid IR."""
+        """Remove what is now unused, and return the result. `None` if the edits left IR that we know to be invalid."""
         self._share_constants()
         used = self._sweep()
         self.body.args = [arg for arg in self.body.args if arg in used]
@@ -132,7 +125,7 @@ class Draft:
     def _share_constants(self) -> None:
         first: dict[Form, Op] = {}
         for op in self.body.ops:
-            if op.name == "arith.constant" and first.setdefault(op.form, op) is not op:
+            if record_of(op).literal and first.setdefault(op.form, op) is not op:
                 self.replace_uses(op.results[0], first[op.form].results[0])
 
     def _sweep(self) -> set[Value]:
@@ -142,7 +135,7 @@ class Draft:
         def sweep(block: Block) -> None:
             kept: list[Op] = []
             for op in reversed(block.ops):
-                if not kept or not used.isdisjoint(op.results) or _has_effects(op):
+                if not kept or not used.isdisjoint(op.results) or not op.results or has_effects(op):
                     kept.append(op)
                     used.update(op.operands)
                     for region in op.regions:

@@ -1,4 +1,4 @@
-"""Edits that make memref types plainer, so that only what a fault needs of a layout is left to tell it apart."""
+"""Edits that simplify memref types, so that only the parts of a layout that the fault needs are left."""
 
 from __future__ import annotations
 
@@ -6,9 +6,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from mxfuzz.compiler.ir.attributes import DYNAMIC, TRUE, Attribute, IntArray
+from mxfuzz.compiler.ir.facts import Effect, record_of
 from mxfuzz.compiler.ir.ops import Form, Op, Value
 from mxfuzz.compiler.ir.types import MemRefType, Strided, Type, shape_of
-from mxfuzz.fuzz.reduce.draft import Draft, Specimen, bodies
+from mxfuzz.fuzz.reduce.draft import Edit, Specimen, bodies
 from mxfuzz.oracles.machine.memory import View
 from mxfuzz.oracles.machine.values import Lanes, signed
 
@@ -37,13 +38,13 @@ def _ops(specimen: Specimen) -> list[Op]:
     return [op for block in bodies(specimen.program) for op in block.ops]
 
 
-def _retyped(specimen: Specimen, types: Mapping[Value, Type]) -> Draft:
-    draft = Draft(specimen)
+def _retyped(specimen: Specimen, types: Mapping[Value, Type]) -> Edit:
+    edit = Edit(specimen)
     for value, type_ in types.items():
-        draft.value(value).type = type_
+        edit.value(value).type = type_
     for op in _ops(specimen):
-        draft.ops[op].form = _fitted(draft.ops[op])
-    return draft
+        edit.ops[op].form = _fitted(edit.ops[op])
+    return edit
 
 
 def _fitted(op: Op, **attrs: Attribute) -> Form:
@@ -76,23 +77,24 @@ def _as_seen(type_: MemRefType, view: View, fixed: tuple[str, ...]) -> MemRefTyp
     return replace(type_, shape=tuple(map(_number, view.sizes)) if sizes else type_.shape, layout=layout)
 
 
-def make_static(specimen: Specimen) -> Iterator[Draft]:
+def make_static(specimen: Specimen) -> Iterator[Edit]:
     """Offsets, sizes and strides as the input had them: all three, or one."""
     seen = specimen.seen
     views = {value: (value.type, view) for value, view in seen.items() if isinstance(value.type, MemRefType)}
     for fixed in (_WINDOW, *zip(_WINDOW, strict=True)) if views else ():
-        draft = _retyped(specimen, {value: _as_seen(*pair, fixed) for value, pair in views.items()})
+        edit = _retyped(specimen, {value: _as_seen(*pair, fixed) for value, pair in views.items()})
         for op in (op for op in _ops(specimen) if op.results and op.results[0] in views):
-            copy = draft.ops[op]
+            copy = edit.ops[op]
             if _WINDOW[0] in op.attrs:
                 _fix_window(copy, [_number(seen[value]) for value in op.operands[1:]], fixed)
-            elif op.name.startswith("memref.alloc") and "static_sizes" in fixed:
+            elif record_of(op).effects is Effect.ALLOCATE and "static_sizes" in fixed:
                 copy.operands = []
-                copy.form = _fitted(copy, operandSegmentSizes=IntArray((0, 0), 32))
-        yield draft
+                groups = len(getattr(op.attrs.get("operandSegmentSizes"), "values", ()))
+                copy.form = _fitted(copy, operandSegmentSizes=IntArray((0,) * groups, 32))
+        yield edit
 
 
-def use_plain_layouts(specimen: Specimen) -> Iterator[Draft]:
+def use_plain_layouts(specimen: Specimen) -> Iterator[Edit]:
     """An argument without its layout or its offset, and every memref without its memory space."""
     args = specimen.program.body.args
     for arg in args:
@@ -104,15 +106,15 @@ def use_plain_layouts(specimen: Specimen) -> Iterator[Draft]:
         yield _retyped(specimen, spaced)
 
 
-def keep_in_bounds(specimen: Specimen) -> Iterator[Draft]:
+def keep_in_bounds(specimen: Specimen) -> Iterator[Edit]:
     """A transfer that promises to stay in bounds, on its own memref or on an argument with room for it."""
     for op in filter(may_leave, _ops(specimen)):
         shape = shape_of((op.results or op.operands)[0].type)
-        drafts = [Draft(specimen)]
+        edits = [Edit(specimen)]
         for arg in specimen.program.body.args:
             if arg in op.operands and isinstance(type_ := arg.type, MemRefType) and not type_.layout:
                 roomy = tuple(size and size + max(shape) for size in type_.shape)
-                drafts.append(_retyped(replace(specimen, inputs=None), {arg: replace(type_, shape=roomy)}))
-        for draft in drafts:
-            draft.ops[op].form = _fitted(draft.ops[op], in_bounds=(TRUE,) * len(shape))
-            yield draft
+                edits.append(_retyped(replace(specimen, inputs=None), {arg: replace(type_, shape=roomy)}))
+        for edit in edits:
+            edit.ops[op].form = _fitted(edit.ops[op], in_bounds=(TRUE,) * len(shape))
+            yield edit

@@ -9,10 +9,11 @@ import numpy as np
 
 from mxfuzz.compiler.ir.attributes import Dense, IntArray, Number, Symbol
 from mxfuzz.compiler.ir.builder import make_constant, make_op
+from mxfuzz.compiler.ir.facts import Role, carried, operands_with, record_of
 from mxfuzz.compiler.ir.literals import float_bits
 from mxfuzz.compiler.ir.ops import Form, Op, Program, Value, functions
 from mxfuzz.compiler.ir.types import INDEX, FloatType, MemRefType, Scalar, VectorType, element_of
-from mxfuzz.fuzz.reduce.draft import Draft, Specimen, bodies
+from mxfuzz.fuzz.reduce.draft import Edit, Specimen, bodies
 from mxfuzz.oracles.floats.codec import decode
 from mxfuzz.oracles.machine.memory import View
 from mxfuzz.oracles.machine.registry import width_of
@@ -53,87 +54,87 @@ def _is_data(value: Value) -> bool:
     return isinstance(value.type, Scalar | VectorType)
 
 
-def isolate_each_op(specimen: Specimen) -> Iterator[Draft]:
+def isolate_each_op(specimen: Specimen) -> Iterator[Edit]:
     """One op on the operands that it really saw. Most faults are one op."""
     if len(specimen.program.function.regions[0]) > 1:
         return
-    constants = {op.results[0] for op in _statements(specimen) if op.name in CONSTANTS}
+    constants = {op.results[0] for op in _statements(specimen) if record_of(op).literal}
     for op in _statements(specimen):
         if op.operands and not op.regions:
-            draft = Draft(specimen)
-            kept = [draft.ops[other] for other in _statements(specimen) if other.name in CONSTANTS]
-            draft.body.ops[:-1] = [*kept, draft.ops[op]]
+            edit = Edit(specimen)
+            kept = [edit.ops[other] for other in _statements(specimen) if record_of(other).literal]
+            edit.body.ops[:-1] = [*kept, edit.ops[op]]
             for operand in dict.fromkeys(op.operands):
                 if operand not in constants and operand not in specimen.program.body.args:
-                    draft.replace_uses(operand, draft.argument(operand.type, _bits(specimen, operand)))
-            draft.returning(op.results)
-            yield draft
+                    edit.replace_uses(operand, edit.argument(operand.type, _bits(specimen, operand)))
+            edit.returning(op.results)
+            yield edit
 
 
-def return_one_value(specimen: Specimen) -> Iterator[Draft]:
+def return_one_value(specimen: Specimen) -> Iterator[Edit]:
     """End the function at an op, or return one of its results, or none, or all but one."""
     body = specimen.program.body
     if len(specimen.program.function.regions[0]) > 1:
         return
-    ends = [(end, [value]) for end, op in enumerate(body.ops, 1) for value in op.results if op.name not in CONSTANTS]
+    ends = [(end, [value]) for end, op in enumerate(body.ops, 1) for value in op.results if not record_of(op).literal]
     ends += [(end, []) for end, op in enumerate(body.ops[:-1], 1) if not op.results]
     returned = list(body.ops[-1].operands)
     ends += [(-1, [value]) for value in returned]
     ends += [(-1, returned[:place] + returned[place + 1 :]) for place in range(len(returned)) if len(returned) > 2]
     for end, values in ends:
         if not any(isinstance(value.type, MemRefType) for value in values):
-            draft = Draft(specimen)
-            del draft.body.ops[end:-1]
-            draft.returning(values)
-            yield draft
+            edit = Edit(specimen)
+            del edit.body.ops[end:-1]
+            edit.returning(values)
+            yield edit
 
 
-def remove_effects(specimen: Specimen) -> Iterator[Draft]:
+def remove_effects(specimen: Specimen) -> Iterator[Edit]:
     """Runs of ops whose results nothing uses, such as stores: all of them, halves, and so on down to one."""
     used = {value for op in specimen.program.module.walk() for value in op.operands}
     unused = [op for op in _statements(specimen) if used.isdisjoint(op.results)]
     length = len(unused)
     while length:
         for start in range(0, len(unused), length):
-            draft = Draft(specimen)
+            edit = Edit(specimen)
             for op in reversed(unused[start : start + length]):
-                draft.splice(op)
-            yield draft
+                edit.splice(op)
+            yield edit
         length //= 2
 
 
-def results_to_arguments(specimen: Specimen) -> Iterator[Draft]:
+def results_to_arguments(specimen: Specimen) -> Iterator[Edit]:
     for op in _statements(specimen):
         if op.results:
-            draft = Draft(specimen)
-            draft.splice(op, (), [draft.argument(value.type, _bits(specimen, value)) for value in op.results])
-            yield draft
+            edit = Edit(specimen)
+            edit.splice(op, (), [edit.argument(value.type, _bits(specimen, value)) for value in op.results])
+            yield edit
 
 
-def values_to_constants(specimen: Specimen) -> Iterator[Draft]:
-    results = [value for op in _statements(specimen) if op.name not in CONSTANTS for value in op.results]
+def values_to_constants(specimen: Specimen) -> Iterator[Edit]:
+    results = [value for op in _statements(specimen) if not record_of(op).literal for value in op.results]
     for value in [*results, *(arg for arg in specimen.program.body.args if arg.type is INDEX)]:
         if _is_data(value) and (bits := _bits(specimen, value)) is not None and bits.size:
-            draft = Draft(specimen)
-            draft.replace_uses(value, draft.prepend(make_constant(bits[..., 0].ravel().tolist(), value.type)))
-            yield draft
+            edit = Edit(specimen)
+            edit.replace_uses(value, edit.prepend(make_constant(bits[..., 0].ravel().tolist(), value.type)))
+            yield edit
 
 
-def lower_indices(specimen: Specimen) -> Iterator[Draft]:
+def lower_indices(specimen: Specimen) -> Iterator[Edit]:
     """0 or 1 in one place where an index is used."""
     for op in _statements(specimen):
-        if op.name.startswith(("arith.", "index.")):
+        if record_of(op).elementwise:
             continue
         for place in (place for place, operand in enumerate(op.operands) if operand.type is INDEX):
             for index in (0, 1):
-                draft = Draft(specimen)
-                operands = list(draft.ops[op].operands)
-                operands[place] = draft.prepend(make_constant(index, INDEX))
-                draft.ops[op].operands = operands
-                yield draft
+                edit = Edit(specimen)
+                operands = list(edit.ops[op].operands)
+                operands[place] = edit.prepend(make_constant(index, INDEX))
+                edit.ops[op].operands = operands
+                yield edit
 
 
-def _neutral_for(specimen: Specimen, op: Op) -> Iterator[Draft]:
+def _neutral_for(specimen: Specimen, op: Op) -> Iterator[Edit]:
     """The op replaced by each neutral one, on a new argument."""
     bits = _bits(specimen, op.results[0]) if len(op.results) == 1 and _is_data(op.results[0]) else None
     if bits is None:
@@ -144,25 +145,25 @@ def _neutral_for(specimen: Specimen, op: Op) -> Iterator[Draft]:
         limits = [("arith.minui", limit) for limit in (int(bits.max()) | 1, 127, 255)]
         options = [("arith.xori", -1), *limits, ("arith.maxui", int(bits.min())), ("arith.maxui", -128)]
     for name, constant in options:
-        draft = Draft(specimen)
+        edit = Edit(specimen)
         flipped = element.sign_mask if isinstance(element, FloatType) else -(name == "arith.xori")
-        operands = [draft.argument(type_, bits ^ full(flipped, width_of(type_)).bits)]
-        operands += [] if constant is None else [draft.prepend(make_constant(constant, type_))]
+        operands = [edit.argument(type_, bits ^ full(flipped, width_of(type_)).bits)]
+        operands += [] if constant is None else [edit.prepend(make_constant(constant, type_))]
         neutral = make_op(name, operands, [type_])
-        draft.splice(op, [neutral], neutral.results)
-        yield draft
+        edit.splice(op, [neutral], neutral.results)
+        yield edit
 
 
-def use_neutral_ops(specimen: Specimen) -> Iterator[Draft]:
+def use_neutral_ops(specimen: Specimen) -> Iterator[Edit]:
     """Where a fault needs some op or some range, but not this op, the same op stands in for all."""
     for op in _statements(specimen):
-        if op.name not in CONSTANTS and op.name not in NEUTRAL:
+        if not record_of(op).literal and op.name not in NEUTRAL:
             yield from _neutral_for(specimen, op)
 
 
-def move_the_unknown(specimen: Specimen) -> Iterator[Draft]:
+def move_the_unknown(specimen: Specimen) -> Iterator[Edit]:
     """An op on constants may only be there to delay a fold. Its value, and a neutral op for a constant, do the same."""
-    constants = {op.results[0]: op for op in _statements(specimen) if op.name in CONSTANTS}
+    constants = {op.results[0]: op for op in _statements(specimen) if record_of(op).literal}
     for op in _statements(specimen):
         if not op.operands or not constants.keys() >= set(op.operands) or len(op.results) != 1:
             continue
@@ -171,9 +172,9 @@ def move_the_unknown(specimen: Specimen) -> Iterator[Draft]:
             continue
         beside = (other for user in _statements(specimen) if value in user.operands for other in user.operands)
         for constant in dict.fromkeys(constants[other] for other in beside if other in constants):
-            for draft in _neutral_for(specimen, constant):
-                draft.splice(op, (), [draft.prepend(make_constant(bits[..., 0].ravel().tolist(), value.type))])
-                yield draft
+            for edit in _neutral_for(specimen, constant):
+                edit.splice(op, (), [edit.prepend(make_constant(bits[..., 0].ravel().tolist(), value.type))])
+                yield edit
 
 
 def _special_lanes(constant: Op) -> Array:
@@ -188,18 +189,18 @@ def is_special(constant: Op) -> bool:
     return bool(_special_lanes(constant).any())
 
 
-def use_finite_constants(specimen: Specimen) -> Iterator[Draft]:
+def use_finite_constants(specimen: Specimen) -> Iterator[Edit]:
     for op in _statements(specimen):
-        if op.name in CONSTANTS and is_special(op):
+        if record_of(op).literal and is_special(op):
             value, fmt = op.attrs["value"], element_of(op.form.results[0])
             assert isinstance(value, Number | Dense) and isinstance(fmt, FloatType)
             lanes = np.where(_special_lanes(op), float_bits(1.0, fmt), np.array(value.bits, dtype(fmt.width)))
-            draft, finite = Draft(specimen), make_constant(lanes.tolist(), value.type)
-            draft.splice(op, [finite], finite.results)
-            yield draft
+            edit, finite = Edit(specimen), make_constant(lanes.tolist(), value.type)
+            edit.splice(op, [finite], finite.results)
+            yield edit
 
 
-def enter_callees(specimen: Specimen) -> Iterator[Draft]:
+def enter_callees(specimen: Specimen) -> Iterator[Edit]:
     """A called function on its own."""
     for op in _statements(specimen):
         callee, program = op.attrs.get("callee"), specimen.program
@@ -207,10 +208,10 @@ def enter_callees(specimen: Specimen) -> Iterator[Draft]:
         for entry, _ in functions(program.module):
             if isinstance(callee, Symbol) and entry[-1] == callee.path[-1]:
                 complete = len(inputs) == len(op.operands)
-                yield Draft(Specimen(Program(program.module, entry), inputs if complete else None, specimen.semantics))
+                yield Edit(Specimen(Program(program.module, entry), inputs if complete else None, specimen.semantics))
 
 
-def bypass_ops(specimen: Specimen) -> Iterator[Draft]:
+def bypass_ops(specimen: Specimen) -> Iterator[Edit]:
     """Use an op's operand in place of its result. A view or a cast may change the type that its users see."""
     for op in _statements(specimen):
         if len(op.results) != 1:
@@ -218,50 +219,54 @@ def bypass_ops(specimen: Specimen) -> Iterator[Draft]:
         result = op.results[0].type
         for operand in dict.fromkeys(op.operands):
             if operand.type is result or (operand is op.operands[0] and type(operand.type) is type(result)):
-                draft = Draft(specimen)
-                draft.splice(op, (), [operand])
-                for user in draft.function.walk():
+                edit = Edit(specimen)
+                edit.splice(op, (), [operand])
+                for user in edit.function.walk():
                     types = [value.type for value in user.operands]
                     user.form = Form.of(user.name, types, user.form.results, user.attrs, user.form.discardable)
-                yield draft
+                yield edit
 
 
-def reuse_equal_values(specimen: Specimen) -> Iterator[Draft]:
+def reuse_equal_values(specimen: Specimen) -> Iterator[Edit]:
     """An earlier value that held the same, which skips a round trip of several ops or joins two copies of one."""
     first: dict[tuple[object, bytes], Value] = {}
     for value in [*specimen.program.body.args, *(value for op in _statements(specimen) for value in op.results)]:
         bits = _bits(specimen, value) if _is_data(value) else None
         if bits is not None and (earlier := first.setdefault((value.type, bits.tobytes()), value)) is not value:
-            draft = Draft(specimen)
-            draft.replace_uses(value, earlier)
-            yield draft
+            edit = Edit(specimen)
+            edit.replace_uses(value, earlier)
+            yield edit
 
 
-def inline_regions(specimen: Specimen) -> Iterator[Draft]:
+def inline_regions(specimen: Specimen) -> Iterator[Edit]:
     """One branch, the first trip of a loop, or the op under a mask. If it yields other types, they are returned."""
     for op in _statements(specimen):
         for position, region in enumerate(op.regions):
-            operands = [op.operands[0], *op.operands[3:]] if op.name == "scf.for" else op.operands
-            if len(region) == 1 and len(region[0].args) <= len(operands):
-                draft = Draft(specimen)
-                block = draft.ops[op].regions[position][0]
+            counters = record_of(op).counters or 0
+            passed = carried(op) if counters else op.operands
+            if len(region) == 1 and len(region[0].args) <= counters + len(passed):
+                edit = Edit(specimen)
+                # Where no operand gives a counter's first value, 0 is the likeliest.
+                zeros = [edit.prepend(make_constant(0, counter.type)) for counter in region[0].args[:counters]]
+                operands = [*(operands_with(Role.START, op) or zeros), *passed]
+                block = edit.ops[op].regions[position][0]
                 for argument, operand in zip(block.args, operands, strict=False):
-                    draft.replace_uses(argument, operand)
+                    edit.replace_uses(argument, operand)
                 yielded = block.ops[-1].operands[len(block.ops[-1].operands) - len(op.results) :]
                 retypes = tuple(value.type for value in yielded) != op.form.results
-                if retypes and draft.ops[op] in draft.body.ops and len(draft.function.regions[0]) == 1:
-                    del draft.body.ops[draft.body.ops.index(draft.ops[op]) + 1 : -1]
-                    draft.returning(yielded)
-                draft.splice(op, block.ops[:-1], yielded)
-                yield draft
+                if retypes and edit.ops[op] in edit.body.ops and len(edit.function.regions[0]) == 1:
+                    del edit.body.ops[edit.body.ops.index(edit.ops[op]) + 1 : -1]
+                    edit.returning(yielded)
+                edit.splice(op, block.ops[:-1], yielded)
+                yield edit
 
 
-def use_plainer_ops(specimen: Specimen) -> Iterator[Draft]:
+def use_plainer_ops(specimen: Specimen) -> Iterator[Edit]:
     """A plain access for a masked one or a transfer, and a transfer without its mask."""
     for op in _statements(specimen):
         if op.name in PLAINER:
-            draft = Draft(specimen)
-            operands = list(map(draft.value, op.operands))
+            edit = Edit(specimen)
+            operands = list(map(edit.value, op.operands))
             memory = next((i for i, value in enumerate(operands) if isinstance(value.type, MemRefType)), None)
             if memory is None:
                 plain = make_op(PLAINER[op.name], operands, op.form.results, op.attrs)
@@ -270,37 +275,33 @@ def use_plainer_ops(specimen: Specimen) -> Iterator[Draft]:
                 indices = [value for value in operands[memory + 1 :] if value.type is INDEX]
                 rank = len(getattr(operands[memory].type, "shape", ()))
                 plain = make_op(PLAINER[op.name], [*stored, operands[memory], *indices[:rank]], op.form.results)
-            draft.splice(op, [plain], plain.results)
-            yield draft
+            edit.splice(op, [plain], plain.results)
+            yield edit
         sizes = op.attrs.get("operandSegmentSizes")
-        if (
-            op.name.startswith(("vector.transfer_", "amdgpu."))
-            and isinstance(sizes, IntArray)
-            and sizes.values[-1] == 1
-        ):
-            draft = Draft(specimen)
+        if record_of(op).optional_last_operand and isinstance(sizes, IntArray) and sizes.values[-1] == 1:
+            edit = Edit(specimen)
             attrs = {**op.attrs, "operandSegmentSizes": IntArray((*sizes.values[:-1], 0), 32)}
-            plain = make_op(op.name, draft.ops[op].operands[:-1], op.form.results, attrs)
-            draft.splice(op, [plain], plain.results)
-            yield draft
+            plain = make_op(op.name, edit.ops[op].operands[:-1], op.form.results, attrs)
+            edit.splice(op, [plain], plain.results)
+            yield edit
 
 
-def mirror_roundings(specimen: Specimen) -> Iterator[Draft]:
+def mirror_roundings(specimen: Specimen) -> Iterator[Edit]:
     """To round a constant down is to round its negation up."""
     for op in _statements(specimen):
         bits = _bits(specimen, op.operands[0]) if PLAINER.get(op.name) == "math.ceil" else None
         if bits is not None and isinstance(fmt := element_of(type_ := op.operands[0].type), FloatType):
-            draft = Draft(specimen)
-            negated = draft.prepend(make_constant((bits[..., 0] ^ fmt.sign_mask).ravel().tolist(), type_))
+            edit = Edit(specimen)
+            negated = edit.prepend(make_constant((bits[..., 0] ^ fmt.sign_mask).ravel().tolist(), type_))
             ceil = make_op("math.ceil", [negated], [type_], op.attrs)
-            draft.splice(op, [ceil], ceil.results)
-            yield draft
+            edit.splice(op, [ceil], ceil.results)
+            yield edit
 
 
-def drop_attributes(specimen: Specimen) -> Iterator[Draft]:
+def drop_attributes(specimen: Specimen) -> Iterator[Edit]:
     for op in _statements(specimen):
         for name in sorted(op.attrs.keys() & (OPTIONAL_ATTRIBUTES | op.form.discardable)):
-            draft = Draft(specimen)
+            edit = Edit(specimen)
             kept = {key: value for key, value in op.attrs.items() if key != name}
-            draft.ops[op].form = Form.of(op.name, op.form.operands, op.form.results, kept, op.form.discardable - {name})
-            yield draft
+            edit.ops[op].form = Form.of(op.name, op.form.operands, op.form.results, kept, op.form.discardable - {name})
+            yield edit

@@ -1,4 +1,4 @@
-"""Owns the best case so far, and asks the proposals for better ones."""
+"""Reduce a failing program: keep the smallest so far, and ask the proposals for smaller ones."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 
 from mxfuzz.compiler.ir.attributes import Number
+from mxfuzz.compiler.ir.facts import record_of
 from mxfuzz.compiler.ir.generic.printer import print_generic
 from mxfuzz.compiler.ir.ops import Program
 from mxfuzz.compiler.ir.types import INDEX, element_of
@@ -14,13 +15,13 @@ from mxfuzz.fuzz.reduce import memrefs as m
 from mxfuzz.fuzz.reduce import proposals as p
 from mxfuzz.fuzz.reduce import retyping as r
 from mxfuzz.fuzz.reduce.accesses import drop_permutations, is_permuted, skip_views
-from mxfuzz.fuzz.reduce.draft import Draft, Specimen
+from mxfuzz.fuzz.reduce.draft import Edit, Specimen
 
 # From the best case so far and some candidates, the first that fails in the same way.
 Predicate = Callable[[Specimen, Sequence[Specimen]], Specimen | None]
 
 # A stage is one compiler process. Those that remove the most come first.
-_STAGES: list[list[Callable[[Specimen], Iterator[Draft]]]] = [
+_STAGES: list[list[Callable[[Specimen], Iterator[Edit]]]] = [
     [p.isolate_each_op, p.return_one_value, p.enter_callees],
     [p.remove_effects, p.results_to_arguments, p.values_to_constants, p.bypass_ops, p.inline_regions],
     [
@@ -49,18 +50,18 @@ _ROUNDS = 150
 
 
 def size(program: Program) -> tuple[int, ...]:
-    """Smaller is simpler. An address reads best as a constant; any other operand is more general as an argument."""
+    """Rank a program by simplicity. An index is simpler as a constant, and any other operand as an argument."""
     ops = list(program.module.walk())
-    leaves = [op for op in ops if op.name in p.CONSTANTS]
-    known = {op.results[0]: op.attrs.get("value") for op in ops if op.name in p.CONSTANTS}
-    addressing = (op for op in ops if not op.name.startswith(("arith.", "index.")))
+    leaves = [op for op in ops if record_of(op).literal]
+    known = {op.results[0]: op.attrs.get("value") for op in leaves}
+    addressing = (op for op in ops if not record_of(op).elementwise)
     indices = [known.get(value) for op in addressing for value in op.operands if value.type is INDEX]
     types = r.types_in(program)
     shapes = [shape for type_ in types if (shape := getattr(type_, "shape", None)) is not None]
     return (
         len(ops) - len(leaves),
         sum((op.name in p.PLAINER) + is_permuted(op) + m.may_leave(op) - (op.name in p.NEUTRAL) for op in ops),
-        sum(len(op.attrs) + len(op.operands) for op in ops if op.name not in p.CONSTANTS),
+        sum(len(op.attrs) + len(op.operands) for op in ops if not record_of(op).literal),
         sum(r.type_rank(element) for element in set(map(element_of, types))),
         sum(map(m.oddities, types)),
         sum(map(p.is_special, leaves)),
@@ -74,9 +75,9 @@ def reduce(best: Specimen, predicate: Predicate) -> Specimen:
     tried: set[str] = set()
     stage, idle = 0, 0
     for _ in range(_ROUNDS):
-        drafts = (draft for propose in _STAGES[stage] for draft in islice(propose(best), _CANDIDATES))
+        edits = (edit for propose in _STAGES[stage] for edit in islice(propose(best), _CANDIDATES))
         limit = size(best.program)
-        sized = [(size(found.program), found) for draft in drafts if (found := draft.finish())]
+        sized = [(size(found.program), found) for edit in edits if (found := edit.finish())]
         fresh = {print_generic(s.program.module): s for n, s in sorted(sized, key=lambda pair: pair[0]) if n < limit}
         candidates = [specimen for text, specimen in fresh.items() if text not in tried]
         better = predicate(best, candidates) if candidates else None

@@ -31,7 +31,7 @@ from mxfuzz.compiler.ir.types import (
     shape_of,
     with_element,
 )
-from mxfuzz.fuzz.reduce.draft import Draft, Specimen, bodies
+from mxfuzz.fuzz.reduce.draft import Edit, Specimen, bodies
 from mxfuzz.oracles.execute import Inputs
 
 # A fault that shows on several types is reported on the first of these, so that it has one signature.
@@ -86,7 +86,7 @@ def _last_dimensions(attrs: Mapping[str, Attribute], rank: int) -> dict[str, Att
     return {"permutation_map": replace(order, results=order.results[-rank:]), "in_bounds": inside[-rank:]}
 
 
-def _retyped(specimen: Specimen, change: Callable[[Type], Type], lane: int = 0) -> Draft:
+def _retyped(specimen: Specimen, change: Callable[[Type], Type], lane: int = 0) -> Edit:
     """Constants follow their types. One that shrinks keeps the lanes from `lane` on. The inputs are dropped."""
 
     def attribute(value: Attribute) -> Attribute:
@@ -103,8 +103,8 @@ def _retyped(specimen: Specimen, change: Callable[[Type], Type], lane: int = 0) 
         bits = bits if old is new else [_convert(item, old, new) for item in bits]
         return dense(tuple(bits), type_) if isinstance(type_, Elementwise) else Number(bits[0], new)
 
-    draft = Draft(replace(specimen, inputs=None))
-    for block in bodies(draft.program):
+    edit = Edit(replace(specimen, inputs=None))
+    for block in bodies(edit.program):
         for value in [*block.args, *(result for op in block.ops for result in op.results)]:
             value.type = change(value.type)
         for op in block.ops:
@@ -113,25 +113,25 @@ def _retyped(specimen: Specimen, change: Callable[[Type], Type], lane: int = 0) 
             if "permutation_map" in attrs:
                 attrs |= _last_dimensions(attrs, len(shape_of(change((form.results or form.operands)[0]))))
             op.form = Form.of(form.name, map(change, form.operands), map(change, form.results), attrs, form.discardable)
-    return draft
+    return edit
 
 
-def to_scalars(specimen: Specimen) -> Iterator[Draft]:
+def to_scalars(specimen: Specimen) -> Iterator[Edit]:
     """Only the lane that is wrong."""
     if any(isinstance(type_, Elementwise) for type_ in types_in(specimen.program)):
-        draft = _retyped(specimen, lambda t: t.element if isinstance(t, Elementwise) else t, specimen.lane)
-        if specimen.inputs is not None and not any(isinstance(arg.type, MemRefType) for arg in draft.body.args):
+        edit = _retyped(specimen, lambda t: t.element if isinstance(t, Elementwise) else t, specimen.lane)
+        if specimen.inputs is not None and not any(isinstance(arg.type, MemRefType) for arg in edit.body.args):
             lanes = (bits.reshape(-1, 1) for bits in specimen.inputs)
-            draft.specimen = specimen
-            draft.inputs = {
+            edit.specimen = specimen
+            edit.inputs = {
                 a: np.take(b, specimen.lane, 0, mode="wrap")
-                for a, b in zip(draft.body.args, lanes, strict=True)
+                for a, b in zip(edit.body.args, lanes, strict=True)
                 if b.size
             }
-        yield draft
+        yield edit
 
 
-def shrink_shapes(specimen: Specimen) -> Iterator[Draft]:
+def shrink_shapes(specimen: Specimen) -> Iterator[Edit]:
     """Every vector flat and short, or every dimension of one size smaller."""
     shapes = [t.shape for t in types_in(specimen.program) if isinstance(t, VectorType)]
     for length in (1, 2, 4, 8):
@@ -161,14 +161,14 @@ def _replacing(new: Mapping[Type, Type]) -> Callable[[Type], Type]:
     return lambda type_: with_element(type_, new[element_of(type_)]) if element_of(type_) in new else type_
 
 
-def use_usual_types(specimen: Specimen) -> Iterator[Draft]:
+def use_usual_types(specimen: Specimen) -> Iterator[Edit]:
     for old in dict.fromkeys(map(element_of, types_in(specimen.program))):
         # Where it is a mask, the verifier turns this down.
         for new in [I32] if old is I1 else more_usual(old):
             yield _retyped(specimen, _replacing({old: new}))
 
 
-def use_usual_widths(specimen: Specimen) -> Iterator[Draft]:
+def use_usual_widths(specimen: Specimen) -> Iterator[Edit]:
     """All integer types at once and in the same order, since a chain of casts cannot change one at a time."""
     elements = {element for type_ in types_in(specimen.program) if isinstance(element := element_of(type_), IntType)}
     old = sorted(elements - {I1}, key=lambda element: element.width)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from mxfuzz.compiler.ir.builder import make_op
 from mxfuzz.fuzz.judging.results import Counterexample
 from mxfuzz.fuzz.judging.verdicts import Verdict
-from mxfuzz.fuzz.reduce.draft import Draft, Specimen
+from mxfuzz.fuzz.reduce.draft import Edit, Specimen
 from mxfuzz.fuzz.reduce.proposals import CONSTANTS, return_one_value
 from mxfuzz.fuzz.reduce.reducer import size
 from mxfuzz.fuzz.triage.diagnosis import Diagnosis, Suspect, diagnose
@@ -50,7 +50,7 @@ def _in_steps(specimen: Specimen) -> Specimen | None:
     ops = [op for op in specimen.program.body.ops[:-1] if op.name not in CONSTANTS]
     if len(ops) != 1 or scalar_form(ops[0].form) is not ops[0].form or not (steps := likely_steps(ops[0].form)):
         return None
-    draft, made = Draft(specimen), []
+    draft, made = Edit(specimen), []
     values = list(map(draft.value, ops[0].operands))
     flags = {name: value for name, value in ops[0].attrs.items() if name == "fastmath"}
     for form, positions in steps:

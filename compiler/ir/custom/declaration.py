@@ -132,7 +132,7 @@ def _slots(text: str) -> tuple[Slot, ...]:
 
 
 @dataclass(frozen=True)
-class View:
+class OpSlots:
     """An op's types by slot, and its attributes. `view[slot]` is the type of a slot that holds one value."""
 
     types: Types
@@ -176,12 +176,12 @@ class Decl:
     results: str
     syntax: str
     attrs: Mapping[str, Attr] = field(default_factory=dict)
-    check: Callable[[View], object] = lambda _: None
-    implied: Callable[[View], Mapping[str, Attribute]] = lambda _: {}
+    check: Callable[[OpSlots], object] = lambda _: None
+    implied: Callable[[OpSlots], Mapping[str, Attribute]] = lambda _: {}
     pieces: Mapping[str, Piece] = field(default_factory=dict)
-    bodies: Callable[[View, Op], Sequence[Body]] = lambda *_: ()
-    branches: Callable[[View], Sequence[Sequence[t.Type]]] = lambda _: ()
-    links: Callable[[View, Lookup], object] = lambda *_: None
+    bodies: Callable[[OpSlots, Op], Sequence[Body]] = lambda *_: ()
+    branches: Callable[[OpSlots], Sequence[Sequence[t.Type]]] = lambda _: ()
+    links: Callable[[OpSlots, Lookup], object] = lambda *_: None
     terminator: bool = False
 
     @cached_property
@@ -196,7 +196,7 @@ class Decl:
     def segmented(self) -> bool:
         return sum(bool(slot.count) for slot in self.inputs) > 1
 
-    def defaults(self, view: View) -> dict[str, Attribute]:
+    def defaults(self, view: OpSlots) -> dict[str, Attribute]:
         fixed = {name: kind.default for name, kind in self.attrs.items() if kind.default is not None}
         return fixed | dict(self.implied(view))
 
@@ -210,11 +210,11 @@ class Decl:
             sizes = segments.values
         return _split(self.inputs, operands, sizes, "operands") | _split(self.outputs, results, None, "results")
 
-    def view(self, form: Form) -> View:
+    def view(self, form: Form) -> OpSlots:
         """Checks all that does not depend on regions, successors or other ops."""
         if (known := form.memo.get(self)) is not None:
             return known  # type: ignore[no-any-return]
-        view = View(self.split(form, form.operands, form.results), form.attrs)
+        view = OpSlots(self.split(form, form.operands, form.results), form.attrs)
         self._check_attributes(form)
         modelled = is_modelled(form)
         slots = (*self.inputs, *self.outputs)

@@ -12,9 +12,9 @@ from itertools import chain, repeat
 from mxfuzz.compiler.ir.attribute_parser import AttributeParser, Entries
 from mxfuzz.compiler.ir.attributes import Attribute, IntArray
 from mxfuzz.compiler.ir.builder import make_module, make_op
-from mxfuzz.compiler.ir.custom.declaration import SEGMENTS, Decl, Invalid, View
+from mxfuzz.compiler.ir.custom.declaration import SEGMENTS, Decl, Invalid, OpSlots
 from mxfuzz.compiler.ir.custom.dialects import declarations
-from mxfuzz.compiler.ir.custom.syntax import Parts, Use, compiled
+from mxfuzz.compiler.ir.custom.syntax import ParsedParts, Use, compiled
 from mxfuzz.compiler.ir.custom.verifier import ISOLATED, VerifyError, verify
 from mxfuzz.compiler.ir.errors import ParseError
 from mxfuzz.compiler.ir.limits import LIMITS
@@ -238,7 +238,7 @@ class Parser(AttributeParser):
         return Op(form, self._operands(uses, type_.inputs), (), regions, successors)
 
     def _custom(self, name: str, decl: Decl) -> Op:
-        parts = Parts()
+        parts = ParsedParts()
         with self._inside(name):
             compiled(decl).read(self, parts)
         types, written = parts.types, set(parts.types)
@@ -256,7 +256,7 @@ class Parser(AttributeParser):
             values = [self._resolve(use, type_, False) for use, type_ in zip(uses, derived, strict=False)]
             types[slot.name] = [value.type for value in values]
             operands += values
-        attrs = {**decl.implied(View(types, parts.attrs)), **parts.attrs}
+        attrs = {**decl.implied(OpSlots(types, parts.attrs)), **parts.attrs}
         if decl.segmented:
             attrs[SEGMENTS] = IntArray(tuple(len(types[slot.name]) for slot in decl.inputs), 32)
         results = tuple(type_ for slot in decl.outputs for type_ in types[slot.name])

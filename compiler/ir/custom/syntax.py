@@ -20,7 +20,7 @@ from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from mxfuzz.compiler.ir.attributes import DYNAMIC, Attribute, IntArray
-from mxfuzz.compiler.ir.custom.declaration import SEGMENTS, Decl, View, listed
+from mxfuzz.compiler.ir.custom.declaration import SEGMENTS, Decl, OpSlots, listed
 from mxfuzz.compiler.ir.ops import Block, Op, Region, Value
 from mxfuzz.compiler.ir.types import FunctionType, Type
 
@@ -38,7 +38,7 @@ class Use(NamedTuple):
 
 
 @dataclass
-class Parts:
+class ParsedParts:
     """What has been read of an op, by slot."""
 
     uses: dict[str, list[Use]] = field(default_factory=dict)
@@ -55,7 +55,7 @@ class Shown:
     """An op that is being printed. `attrs` lacks those that have their default."""
 
     op: Op
-    view: View
+    view: OpSlots
     values: Mapping[str, Sequence[Value]]
     attrs: Mapping[str, Attribute]
 
@@ -67,7 +67,7 @@ class Piece:
     In an optional group, the first piece `starts` it and the first with `present` decides whether it is printed.
     """
 
-    read: Callable[[Parser, Parts], object]
+    read: Callable[[Parser, ParsedParts], object]
     write: Callable[[CustomPrinter, Shown], str]
     covers: tuple[str, ...] = ()
     starts: Callable[[Parser], bool] = lambda _: True
@@ -124,7 +124,7 @@ def _attribute(name: str, decl: Decl) -> Piece:
 
 
 def _mixed(slot: str, name: str) -> Piece:
-    def read(p: Parser, parts: Parts) -> None:
+    def read(p: Parser, parts: ParsedParts) -> None:
         items: list[Use | int] = p.enclosed("[", lambda: p.use() if p.peek("%") else p.integer())
         parts.uses[slot] = [item for item in items if isinstance(item, Use)]
         parts.attrs[name] = IntArray(tuple(DYNAMIC if isinstance(item, Use) else item for item in items))
@@ -137,7 +137,7 @@ def _mixed(slot: str, name: str) -> Piece:
 
 
 def _dictionary(decl: Decl, keyword: bool) -> Piece:
-    def read(p: Parser, parts: Parts) -> None:
+    def read(p: Parser, parts: ParsedParts) -> None:
         if p.accept("attributes") if keyword else p.peek("{"):
             start, entries = p.pos, p.dictionary()
             if repeated := entries.keys() & parts.attrs.keys():
@@ -205,7 +205,7 @@ def compiled(decl: Decl) -> Piece:
 def signature(operands: str, results: str) -> Piece:
     """`(types) -> types`, of two slots."""
 
-    def read(p: Parser, parts: Parts) -> None:
+    def read(p: Parser, parts: ParsedParts) -> None:
         type_ = p.function_type()
         parts.types |= {operands: list(type_.inputs), results: list(type_.results)}
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from mxfuzz.compiler.ir.custom.declaration import Body, Decl, Invalid, View, need, need_types
+from mxfuzz.compiler.ir.custom.declaration import Body, Decl, Invalid, OpSlots, need, need_types
 from mxfuzz.compiler.ir.custom.dialects import declarations
 from mxfuzz.compiler.ir.errors import InputError
+from mxfuzz.compiler.ir.facts import UNKNOWN, record_of
 from mxfuzz.compiler.ir.ops import FUNCTIONS, MODULES, Block, Op, Region, Value
 
 ISOLATED = FUNCTIONS | MODULES
@@ -74,19 +75,23 @@ def _check_body(region: Region, body: Body) -> None:
         need_types([arg.type for arg in region[0].args], body.args, "the arguments of its region")
     for block in region:
         last = block.ops[-1] if block.ops else None
-        decl = declarations().get(last.name) if last else None
+        record = record_of(last) if last else UNKNOWN
         if not body.exits:
-            need(not (decl and decl.terminator), "cannot end with a terminator")
+            need(not record.terminator, "cannot end with a terminator")
         elif last and last.name in body.exits:
             if body.yields is not None:
                 need_types(last.form.operands, body.yields, f"the operands of its {last.name}")
         else:
-            # An undeclared op may be a terminator.
-            branches = body.many_blocks and last and (last.successors or not decl)
+            # An op without a record may be a terminator.
+            branches = (
+                body.many_blocks
+                and last
+                and (last.successors or record is UNKNOWN or (record.terminator and last.name not in declarations()))
+            )
             need(branches, f"has a block that does not end with {body.exits[0]}")
 
 
-def check_op(op: Op, decl: Decl) -> View:
+def check_op(op: Op, decl: Decl) -> OpSlots:
     """Check what concerns one op, its successors and the outline of its regions. Raises `Invalid`."""
     view = decl.view(op.form)
     bodies, branches = decl.bodies(view, op), decl.branches(view)
@@ -128,7 +133,7 @@ class _Verifier:
             need_types([value.type for value in op.operands], op.form.operands, "the operands")
             need_types([value.type for value in op.results], op.form.results, "the results")
             decl = declarations().get(op.name)
-            need(last or not (op.successors or (decl and decl.terminator)), "must be the last op of its block")
+            need(last or not (op.successors or record_of(op).terminator), "must be the last op of its block")
             if op.regions:
                 self.regions(op)
             if decl:

@@ -11,7 +11,11 @@ op("arith.{shli,shrsi,shrui}", elementwise=True, roles={1: Role.SHIFT})
 op("arith.{divsi,divui,ceildivsi,ceildivui,floordivsi}", elementwise=True, may_trap=True, roles={1: Role.DIVISOR})
 op("arith.{remsi,remui}", elementwise=True, may_trap=True, clamps=True, roles={1: Role.DIVISOR})
 
-op("arith.{addf,subf,mulf,divf,remf,negf,cmpf,maximumf,minimumf,maxnumf,minnumf}", elementwise=True)
+op(
+    "arith.{addf,subf,mulf,divf,remf,negf,cmpf,maximumf,minimumf,maxnumf,minnumf}",
+    "arith.flush_denormals",
+    elementwise=True,
+)
 
 op("arith.bitcast", elementwise=True)
 op("arith.{extsi,extui,trunci,index_cast,index_castui,sitofp,uitofp}", elementwise=True, cast=True)

@@ -1,6 +1,7 @@
 import pytest
 
 import mxfuzz.oracles.dialects  # noqa: F401
+from mxfuzz.compiler.ir.custom.dialects import declarations
 from mxfuzz.compiler.ir.custom.parser import parse
 from mxfuzz.compiler.ir.facts import UNKNOWN, Role, carried, has_effects, op, record_of, records, roles_of
 from mxfuzz.oracles.machine.registry import MEANINGS
@@ -30,6 +31,11 @@ def named(name):
 
 def test_every_op_with_a_meaning_has_a_record():
     assert sorted(MEANINGS.keys() - records().keys()) == [], "add them to compiler/ir/dialects/"
+
+
+def test_every_op_with_custom_syntax_has_a_record_that_agrees_on_terminators():
+    assert sorted(declarations().keys() - records().keys()) == []
+    assert [name for name, decl in declarations().items() if decl.terminator != record_of(name).terminator] == []
 
 
 def test_an_op_cannot_have_two_records():

@@ -8,18 +8,19 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from mxfuzz.compiler.discover import find_compiler
-from mxfuzz.compiler.ir.custom.dialects import declared_ops
 from mxfuzz.compiler.ir.errors import InputError
+from mxfuzz.compiler.ir.facts import records
 from mxfuzz.compiler.ir.formats import FORMATS
 from mxfuzz.compiler.ir.generic.printer import print_generic
 from mxfuzz.compiler.ir.ops import Program, same_ir
 from mxfuzz.compiler.ir.types import FloatType, MemRefType
 from mxfuzz.fuzz.generators import PROFILES, designs, generate, single_ops
+from mxfuzz.fuzz.generators.draft import Draft
 from mxfuzz.fuzz.inputs import make_inputs
 from mxfuzz.oracles.compare import Comparison
 from mxfuzz.oracles.readings import Semantics
 
-EVERYTHING = frozenset({*declared_ops(), *FORMATS, "arith.truncf:roundingmode"}) - {"vector.warp_execute_on_lane_0"}
+EVERYTHING = frozenset({*records(), *FORMATS, "arith.truncf:roundingmode"}) - {"vector.warp_execute_on_lane_0"}
 STOCK = [profile for profile in PROFILES.values() if profile not in designs.PROFILES]
 each_profile = pytest.mark.parametrize("profile", STOCK, ids=lambda profile: profile.name)
 compiler_at = cache(find_compiler)
@@ -139,3 +140,9 @@ def test_single_ops_reach_every_op_early_with_arguments_and_with_constants():
     singles = single_ops(PROFILES["index"], EVERYTHING)
     assert kinds(singles[:60]) == kinds(singles)
     assert {("index.ceildivs", True), ("index.ceildivs", False)} <= kinds(singles)
+
+
+def test_a_rule_for_an_op_without_a_record_is_an_error():
+    draft = Draft(random.Random(0), EVERYTHING)
+    with pytest.raises(LookupError, match=r"mine\.square, which has no record"):
+        draft.attempt(lambda d: d.op("mine.square"))

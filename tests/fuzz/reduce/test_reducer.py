@@ -5,14 +5,16 @@ import pytest
 
 from mxfuzz.compiler.builtin.driver import BuiltinCompiler
 from mxfuzz.compiler.ir.builder import Builder
+from mxfuzz.compiler.ir.custom.parser import parse
 from mxfuzz.compiler.ir.custom.verifier import verify
 from mxfuzz.compiler.ir.formats import F8E8M0FNU, F32, STOCK_FORMATS
 from mxfuzz.compiler.ir.literals import float_bits
+from mxfuzz.compiler.ir.ops import Program
 from mxfuzz.compiler.ir.types import I32, VectorType
 from mxfuzz.fuzz.generators import PROFILES, generate
 from mxfuzz.fuzz.inputs import make_inputs
 from mxfuzz.fuzz.reduce.bits import simplify
-from mxfuzz.fuzz.reduce.draft import Specimen
+from mxfuzz.fuzz.reduce.draft import Edit, Specimen
 from mxfuzz.fuzz.reduce.reducer import reduce, size
 from mxfuzz.fuzz.reduce.retyping import use_usual_types, with_carried_input
 from mxfuzz.fuzz.triage.signatures import op_names
@@ -85,3 +87,13 @@ def test_a_format_with_no_sign_takes_the_magnitude():
     specimen = Specimen(negating(F32, 0), [np.array([float_bits(-4.0, F32)], np.uint32)], Semantics())
     [carried] = with_carried_input(specimen, negating(F8E8M0FNU, 0), [np.zeros(0, np.uint8)])
     assert carried.tolist() == [129]
+
+
+def test_an_unused_realloc_is_not_dead_but_an_unused_alloc_is():
+    text = """func.func @f(%m: memref<8xi8>) {
+      %grown = "memref.realloc"(%m) : (memref<8xi8>) -> memref<16xi8>
+      %fresh = memref.alloc() : memref<4xi8>
+      return
+    }"""
+    swept = Edit(Specimen(Program(parse(text)), None, Semantics())).finish()
+    assert [op.name for op in swept.program.body.ops] == ["memref.realloc", "func.return"]

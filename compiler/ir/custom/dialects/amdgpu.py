@@ -5,7 +5,7 @@ from collections.abc import Collection
 from mxfuzz.compiler.ir import formats as f
 from mxfuzz.compiler.ir.attributes import TRUE
 from mxfuzz.compiler.ir.custom import attribute_kinds as kinds
-from mxfuzz.compiler.ir.custom.declaration import Decl, View, need, table
+from mxfuzz.compiler.ir.custom.declaration import Decl, OpSlots, need, table
 from mxfuzz.compiler.ir.types import I32, I64, FloatType, Type, VectorType, element_of
 
 _OCP = (f.F8E5M2, f.F8E4M3FN)
@@ -20,7 +20,7 @@ def _vectors(elements: Collection[FloatType], *lengths: int) -> list[Type]:
 def _packed(operands: str, syntax: str, index: str, count: int, **allowed: Collection[Type]) -> Decl:
     """A conversion whose attribute `index` chooses one of `count` places in a register."""
 
-    def check(view: View) -> None:
+    def check(view: OpSlots) -> None:
         for slot, types in allowed.items():
             need(view[slot] in types, f"'{slot}' cannot be of type {view[slot]}")
 
@@ -30,14 +30,14 @@ def _packed(operands: str, syntax: str, index: str, count: int, **allowed: Colle
     return Decl(operands, "result", syntax, {index: kinds.number(I32, range(count))}, check)
 
 
-def _check_buffer(view: View) -> None:
+def _check_buffer(view: OpSlots) -> None:
     memref = view["memref"]
     need(len(view.types["indices"]) == len(memref.shape), f"needs {len(memref.shape)} indices")
     need(element_of(view["value"]) is memref.element, f"{memref} does not hold the elements of {view['value']}")
     need(memref.space in (None, "1", "#gpu.address_space<global>"), "the buffer must be in global memory")
 
 
-def _check_fat_cast(view: View) -> None:
+def _check_fat_cast(view: OpSlots) -> None:
     source, result = view["source"], view["result"]
     # It is an i32 up to MLIR 21.
     need(set(view.types["validBytes"]) <= {I32, I64}, "validBytes must be an i64")

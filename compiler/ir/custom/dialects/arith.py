@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 from mxfuzz.compiler.ir.attribute_parser import AttributeParser
 from mxfuzz.compiler.ir.attributes import Attribute, Dense, Number, OpaqueAttr, is_unread_resource
 from mxfuzz.compiler.ir.custom.attribute_kinds import ANY, FASTMATH, OVERFLOW, ROUNDING, UNIT, Attr, numbered
-from mxfuzz.compiler.ir.custom.declaration import Decl, View, bools, need, table
-from mxfuzz.compiler.ir.custom.syntax import Parts, Piece, Shown
+from mxfuzz.compiler.ir.custom.declaration import Decl, OpSlots, bools, need, table
+from mxfuzz.compiler.ir.custom.syntax import ParsedParts, Piece, Shown
 from mxfuzz.compiler.ir.errors import ParseError
 from mxfuzz.compiler.ir.types import I1, INDEX, MemRefType, OpaqueType, Type, element_of, with_element
 
@@ -43,7 +43,7 @@ def elementwise(arity: int, kind: str, modifiers: str = "", results: str = "resu
     return modified(operands, results, ", ".join(f"${name}" for name in f"a{others}"), modifiers, "type(a)")
 
 
-def same_container(view: View, first: str, second: str) -> None:
+def same_container(view: OpSlots, first: str, second: str) -> None:
     a, b = view[first], view[second]
     need(with_element(a, element_of(b)) is b, f"{a} and {b} differ in shape or layout")
 
@@ -51,7 +51,7 @@ def same_container(view: View, first: str, second: str) -> None:
 def _cast(source: str, target: str, modifiers: str = "", widths: str | None = None, scaled: bool = False) -> Decl:
     compare: Callable[[int, int], bool] = _WIDTHS[widths] if widths else lambda *_: True
 
-    def check(view: View) -> None:
+    def check(view: OpSlots) -> None:
         same_container(view, "in", "out")
         a, b = element_of(view["in"]), element_of(view["out"])
         need(compare(b.width, a.width), f"the result must be {widths} the operand, but {a} becomes {b}")  # type: ignore[attr-defined]
@@ -71,17 +71,17 @@ def _cast(source: str, target: str, modifiers: str = "", widths: str | None = No
 _WIDTHS = {"wider than": operator.gt, "narrower than": operator.lt, "as wide as": operator.eq}
 
 
-def _check_index_cast(view: View) -> None:
+def _check_index_cast(view: OpSlots) -> None:
     same_container(view, "in", "out")
     need((element_of(view["in"]) is INDEX) != (element_of(view["out"]) is INDEX), "exactly one side must be index")
 
 
-def _check_convertf(view: View) -> None:
+def _check_convertf(view: OpSlots) -> None:
     _CONVERTF.check(view)
     need(view["in"] is not view["out"], "the result must be of another format")
 
 
-def _check_select(view: View) -> None:
+def _check_select(view: OpSlots) -> None:
     condition, result = view["condition"], view["result"]
     lanewise = not isinstance(result, MemRefType) and condition is bools(result)
     need(condition is I1 or lanewise, f"a condition of type {condition} cannot select {result}")
@@ -92,7 +92,7 @@ def _compare(kind: str, predicates: str, modifiers: str = "") -> Decl:
     return replace(decl, attrs={**decl.attrs, "predicate": numbered(predicates)})
 
 
-def _read_select_types(p: Parser, parts: Parts) -> None:
+def _read_select_types(p: Parser, parts: ParsedParts) -> None:
     first = p.type()
     condition, result = (first, p.type()) if p.accept(",") else (I1, first)
     parts.types |= {"condition": [condition], "result": [result]}
@@ -113,7 +113,7 @@ def _type_of(value: Attribute) -> Type | None:
     return value.type if isinstance(value, Number | Dense) else None
 
 
-def _read_constant(p: Parser, parts: Parts) -> None:
+def _read_constant(p: Parser, parts: ParsedParts) -> None:
     start = p.pos
     value = parts.attrs["value"] = p.attribute()
     try:
@@ -125,7 +125,7 @@ def _read_constant(p: Parser, parts: Parts) -> None:
     parts.types["result"] = [type_]
 
 
-def _check_constant(view: View) -> None:
+def _check_constant(view: OpSlots) -> None:
     value, result = view.attrs["value"], view["result"]
     if is_unread_resource(value):
         return

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, TypeVar
 
 from mxfuzz.compiler.ir.attributes import Dense, IntArray, dense, to_signed
 from mxfuzz.compiler.ir.custom.attribute_kinds import INTS32, STRING, instance, optional
-from mxfuzz.compiler.ir.custom.declaration import Decl, View, listed, need
-from mxfuzz.compiler.ir.custom.syntax import Parts, Piece, Shown
+from mxfuzz.compiler.ir.custom.declaration import Decl, OpSlots, listed, need
+from mxfuzz.compiler.ir.custom.syntax import ParsedParts, Piece, Shown
 from mxfuzz.compiler.ir.ops import Block, Value
 from mxfuzz.compiler.ir.types import IntType, Type, VectorType
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-def _read_target(p: Parser, parts: Parts, slot: str) -> int:
+def _read_target(p: Parser, parts: ParsedParts, slot: str) -> int:
     """`^label(%a, %b : types)`. Adds to the slot, and returns the number of values."""
     parts.successors.append(p.successor())
     if not p.accept("("):
@@ -47,12 +47,12 @@ def _target(position: int, slot: str) -> Piece:
     )
 
 
-def _by_case(view: View, items: Sequence[T]) -> list[list[T]]:
+def _by_case(view: OpSlots, items: Sequence[T]) -> list[list[T]]:
     rest = iter(items)
     return [list(islice(rest, size)) for size in view.ints("case_operand_segments")]
 
 
-def _read_cases(p: Parser, parts: Parts) -> None:
+def _read_cases(p: Parser, parts: ParsedParts) -> None:
     flag, values, sizes = parts.types["flag"][0], [], []
     if not isinstance(flag, IntType):
         raise p.error(f"cannot switch on {flag}")
@@ -73,7 +73,7 @@ def _write_cases(w: CustomPrinter, shown: Shown) -> str:
     return text
 
 
-def _switch_branches(view: View) -> list[Sequence[Type]]:
+def _switch_branches(view: OpSlots) -> list[Sequence[Type]]:
     sizes, values = view.ints("case_operand_segments"), view.attrs.get("case_values")
     need(min(sizes, default=0) >= 0 and sum(sizes) == len(view.types["cases"]), "the case segments do not add up")
     wanted = VectorType((len(sizes),), view["flag"]) if sizes else None

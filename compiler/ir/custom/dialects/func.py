@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 from mxfuzz.compiler.ir.attributes import Attribute, Dictionary
 from mxfuzz.compiler.ir.custom import attribute_kinds as kinds
-from mxfuzz.compiler.ir.custom.declaration import Body, Decl, Invalid, Lookup, View, need, need_types
-from mxfuzz.compiler.ir.custom.syntax import YIELD, Parts, Piece, Shown, signature
+from mxfuzz.compiler.ir.custom.declaration import Body, Decl, Invalid, Lookup, OpSlots, need, need_types
+from mxfuzz.compiler.ir.custom.syntax import YIELD, ParsedParts, Piece, Shown, signature
 from mxfuzz.compiler.ir.ops import Op
 from mxfuzz.compiler.ir.types import FunctionType, Type
 
@@ -26,7 +26,7 @@ FUNCTION_ATTRS = {
 }
 
 
-def _read_entries(p: Parser, parts: Parts, attribute: str, named: bool) -> tuple[Type, ...]:
+def _read_entries(p: Parser, parts: ParsedParts, attribute: str, named: bool) -> tuple[Type, ...]:
     """`(%a: type {attributes}, ...)`, with or without the names."""
     dictionaries: list[Attribute] = []
 
@@ -46,7 +46,7 @@ def _read_entries(p: Parser, parts: Parts, attribute: str, named: bool) -> tuple
     return tuple(types)
 
 
-def _read_signature(p: Parser, parts: Parts) -> None:
+def _read_signature(p: Parser, parts: ParsedParts) -> None:
     start = p.pos
     p.expect("(")
     named, p.pos = p.peek("%"), start
@@ -71,7 +71,7 @@ def _write_signature(w: CustomPrinter, shown: Shown) -> str:
     return f"({entries(list(inputs), 'arg_attrs')}){' -> ' if results else ''}{results}"
 
 
-def check_function(view: View) -> None:
+def check_function(view: OpSlots) -> None:
     type_ = view.attrs["function_type"]
     for name, types in (("arg_attrs", type_.inputs), ("res_attrs", type_.results)):
         need(len(view.attrs.get(name, types)) == len(types), f"'{name}' must have {len(types)} entries")
@@ -86,13 +86,13 @@ FUNCTION_PIECES = {
 }
 
 
-def _bodies(view: View, op: Op) -> list[Body]:
+def _bodies(view: OpSlots, op: Op) -> list[Body]:
     type_ = view.attrs["function_type"]
     need(any(op.regions) or view.attrs.get("sym_visibility", "public") != "public", "needs a body, or to be private")
     return [Body(type_.inputs, ("func.return",), type_.results, may_be_empty=True, many_blocks=True)]
 
 
-def _check_callee(view: View, lookup: Lookup) -> None:
+def _check_callee(view: OpSlots, lookup: Lookup) -> None:
     callee = lookup(view.attrs["callee"].path)
     type_ = callee.attrs.get("function_type")
     if callee.name != "func.func" or not isinstance(type_, FunctionType):

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 
 from mxfuzz.compiler.ir.attributes import UNIT, integer
 from mxfuzz.compiler.ir.custom import attribute_kinds as kinds
-from mxfuzz.compiler.ir.custom.declaration import Body, Decl, Lookup, View, need, need_types, table
+from mxfuzz.compiler.ir.custom.declaration import Body, Decl, Lookup, OpSlots, need, need_types, table
 from mxfuzz.compiler.ir.custom.dialects.func import FUNCTION_ATTRS, FUNCTION_PIECES, check_function
 from mxfuzz.compiler.ir.custom.dialects.memref import check_allocation, check_copy
-from mxfuzz.compiler.ir.custom.syntax import YIELD, Parts, Piece, Shown, region
+from mxfuzz.compiler.ir.custom.syntax import YIELD, ParsedParts, Piece, Shown, region
 from mxfuzz.compiler.ir.ops import Block, Op
 from mxfuzz.compiler.ir.types import I64, INDEX, FunctionType, Type, element_of, shape_of
 
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 _WORKGROUP = "workgroup_attributions"
 
 
-def _read_attributions(p: Parser, parts: Parts) -> None:
+def _read_attributions(p: Parser, parts: ParsedParts) -> None:
     workgroup = p.enclosed("(", p.argument) if p.accept("workgroup") else []
     parts.arguments += workgroup + (p.enclosed("(", p.argument) if p.accept("private") else [])
     parts.attrs[_WORKGROUP] = integer(len(workgroup))
@@ -40,7 +40,7 @@ def _write_attributions(w: CustomPrinter, shown: Shown) -> str:
     return f"{text} kernel" if "gpu.kernel" in attrs else text
 
 
-def _function_bodies(view: View, op: Op) -> list[Body]:
+def _function_bodies(view: OpSlots, op: Op) -> list[Body]:
     type_ = view.attrs["function_type"]
     buffers = [arg.type for blocks in op.regions[:1] for block in blocks[:1] for arg in block.args[len(type_.inputs) :]]
     need(all(buffer.text.startswith("memref") for buffer in buffers), "workgroup and private arguments must be memrefs")
@@ -49,7 +49,7 @@ def _function_bodies(view: View, op: Op) -> list[Body]:
     return [Body([*type_.inputs, *buffers], ("gpu.return",), type_.results, many_blocks=True)]
 
 
-def _read_launch_arguments(p: Parser, parts: Parts) -> None:
+def _read_launch_arguments(p: Parser, parts: ParsedParts) -> None:
     def argument() -> Type:
         parts.uses.setdefault("arguments", []).append(p.use())
         p.expect(":")
@@ -58,7 +58,7 @@ def _read_launch_arguments(p: Parser, parts: Parts) -> None:
     parts.types["arguments"] = p.enclosed("(", argument)
 
 
-def _check_kernel(view: View, lookup: Lookup) -> None:
+def _check_kernel(view: OpSlots, lookup: Lookup) -> None:
     kernel = lookup(view.attrs["kernel"].path)
     type_ = kernel.attrs.get("function_type")
     need("gpu.kernel" in kernel.attrs, "the function that it names is not a kernel")
@@ -69,7 +69,7 @@ def _check_kernel(view: View, lookup: Lookup) -> None:
 def warp(terminator: str) -> Decl:
     """`warp_execute_on_lane_0`, which moved from `vector` to `gpu` in MLIR 20."""
 
-    def bodies(view: View, op: Op) -> list[Body]:
+    def bodies(view: OpSlots, op: Op) -> list[Body]:
         block = op.regions[0][0] if op.regions and op.regions[0] else Block()
         inside = [value.type for value in (*block.args, *(block.ops[-1].operands if block.ops else ()))]
         outside = [*view.types["arguments"], *view.types["results"]]

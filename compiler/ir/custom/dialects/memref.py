@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 from mxfuzz.compiler.ir.affine import read_map
 from mxfuzz.compiler.ir.attributes import DYNAMIC, UNIT, AffineVar, Attribute, Dense, is_unread_resource
 from mxfuzz.compiler.ir.custom import attribute_kinds as kinds
-from mxfuzz.compiler.ir.custom.declaration import Decl, Invalid, Lookup, View, need, rule, shaped, table
-from mxfuzz.compiler.ir.custom.syntax import Parts, Piece, Shown
+from mxfuzz.compiler.ir.custom.declaration import Decl, Invalid, Lookup, OpSlots, need, rule, shaped, table
+from mxfuzz.compiler.ir.custom.syntax import ParsedParts, Piece, Shown
 from mxfuzz.compiler.ir.types import I8, I32, INDEX, FloatType, IntType, MemRefType, Type, VectorType
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ def compatible(a: Sizes, b: Sizes) -> bool:
     return len(a) == len(b) and all(x is None or y is None or x == y for x, y in zip(a, b, strict=True))
 
 
-def mixed_list(view: View, slot: str, attribute: str) -> Sizes:
+def mixed_list(view: OpSlots, slot: str, attribute: str) -> Sizes:
     """The entries of `[%a, 4]`, with None for a value."""
     entries = [None if entry == DYNAMIC else entry for entry in view.ints(attribute)]
     need(entries.count(None) == len(view.types[slot]), f"'{attribute}' does not match the number of '{slot}' operands")
@@ -42,41 +42,41 @@ def _layout(type_: MemRefType) -> Sizes:
     return (type_.strided.offset, *type_.strided.strides)
 
 
-def _alike(view: View) -> tuple[MemRefType, MemRefType]:
+def _alike(view: OpSlots) -> tuple[MemRefType, MemRefType]:
     source, result = view["source"], view["result"]
     need((source.element, source.space) == (result.element, result.space), "cannot change the element or memory space")
     return source, result
 
 
-def check_allocation(view: View) -> None:
+def check_allocation(view: OpSlots) -> None:
     result = view["result"]
     need(len(view.types["sizes"]) == result.shape.count(None), f"needs one size for each '?' of {result}")
     symbols = _layout(result).count(None) if result.layout else 0
     need(len(view.types["symbols"]) == symbols, f"needs {symbols} symbols for the layout of {result}")
 
 
-def check_copy(view: View) -> None:
+def check_copy(view: OpSlots) -> None:
     source, target = view["source"], view["target"]
     need(source.element is target.element and compatible(source.shape, target.shape), f"{source} does not fit {target}")
 
 
-def _check_cast(view: View) -> None:
+def _check_cast(view: OpSlots) -> None:
     source, result = _alike(view)
     fits = compatible(source.shape, result.shape) and compatible(_layout(source), _layout(result))
     need(fits, f"cannot cast {source} to {result}")
 
 
-def _check_space_cast(view: View) -> None:
+def _check_space_cast(view: OpSlots) -> None:
     need(replace(view["source"], space=view["result"].space) is view["result"], "may change only the memory space")
 
 
-def _window(view: View) -> list[Sizes]:
+def _window(view: OpSlots) -> list[Sizes]:
     window = [mixed_list(view, slot, f"static_{slot}") for slot in ("offsets", "sizes", "strides")]
     need(all((entry or 0) >= 0 for entry in (*window[0], *window[1])), "offsets and sizes cannot be negative")
     return window
 
 
-def _check_subview(view: View) -> None:
+def _check_subview(view: OpSlots) -> None:
     (source, result), (offsets, sizes, steps) = _alike(view), _window(view)
     need(
         len(offsets) == len(sizes) == len(steps) == len(source.shape), f"needs {len(source.shape)} entries in each list"
@@ -99,13 +99,13 @@ def _check_subview(view: View) -> None:
     need(not kept and result.strided.offset in (start, None), f"{result} is not the type of this slice")
 
 
-def _check_reinterpret(view: View) -> None:
+def _check_reinterpret(view: OpSlots) -> None:
     (_, result), (offsets, sizes, strides) = _alike(view), _window(view)
     fits = len(offsets) == 1 and compatible(sizes, result.shape) and compatible([*offsets, *strides], _layout(result))
     need(fits, f"the offset, sizes and strides are not those of {result}")
 
 
-def _check_groups(view: View, wide: MemRefType, narrow: MemRefType) -> None:
+def _check_groups(view: OpSlots, wide: MemRefType, narrow: MemRefType) -> None:
     groups = [[dim.signed for dim in group] for group in view.attrs["reassociation"]]
     dims = [dim for group in groups for dim in group]
     whole = all(groups) and dims == list(range(len(wide.shape))) if groups else set(wide.shape) <= {1}
@@ -119,21 +119,21 @@ def _check_groups(view: View, wide: MemRefType, narrow: MemRefType) -> None:
             stride = _product([stride, wide.shape[dim]])
 
 
-def _check_expand(view: View) -> None:
+def _check_expand(view: OpSlots) -> None:
     source, result = _alike(view)
     _check_groups(view, result, source)
     sizes = mixed_list(view, "sizes", "static_output_shape")
     need(compatible(sizes, result.shape), f"output_shape is not the shape of {result}")
 
 
-def _check_view(view: View) -> None:
+def _check_view(view: OpSlots) -> None:
     source, result = view["source"], view["result"]
     need(source.element is I8 and len(source.shape) == 1, "the source must be a one-dimensional memref of i8")
     need(not source.layout and not result.layout and source.space == result.space, "needs plain layouts in one space")
     need(len(view.types["sizes"]) == result.shape.count(None), f"needs one size for each '?' of {result}")
 
 
-def _check_transpose(view: View) -> None:
+def _check_transpose(view: OpSlots) -> None:
     (source, result), map_ = _alike(view), view.attrs["permutation"]
     order = [dim.position for dim in map_.results if isinstance(dim, AffineVar) and dim.kind == "d"]
     rank = len(source.shape)
@@ -143,7 +143,7 @@ def _check_transpose(view: View) -> None:
     need(fits, f"{result} is not {source} transposed")
 
 
-def _check_atomic(view: View) -> None:
+def _check_atomic(view: OpSlots) -> None:
     kind = ATOMIC_KINDS[view.attrs["kind"].bits]
     allowed = (FloatType, IntType) if kind == "assign" else FloatType if kind.endswith("f") else IntType
     need(isinstance(view["value"], allowed), f"'{kind}' does not apply to {view['value']}")
@@ -161,7 +161,7 @@ def _contents_type(type_: Attribute) -> VectorType:
     return VectorType(tuple(size or 0 for size in type_.shape), type_.element)
 
 
-def _read_contents(p: Parser, parts: Parts) -> None:
+def _read_contents(p: Parser, parts: ParsedParts) -> None:
     type_ = parts.attrs["type"] = p.type()
     if not p.accept("="):
         return
@@ -189,23 +189,23 @@ def _write_contents(w: CustomPrinter, shown: Shown) -> str:
     return f"{type_} = {'uninitialized' if value == UNIT else w.attribute(value).rpartition(' : ')[0]}"
 
 
-def _check_global(view: View) -> None:
+def _check_global(view: OpSlots) -> None:
     wanted, value = _contents_type(view.attrs["type"]), view.attrs.get("initial_value", UNIT)
     if is_unread_resource(value):
         return
     need(value == UNIT or (isinstance(value, Dense) and value.type is wanted), "the contents are not of its type")
 
 
-def _check_global_use(view: View, lookup: Lookup) -> None:
+def _check_global_use(view: OpSlots, lookup: Lookup) -> None:
     found = lookup(view.attrs["name"].path)
     need(found.name == "memref.global" and found.attrs.get("type") is view["result"], "names no global of that type")
 
 
-def _conversion(check: Callable[[View], object]) -> Decl:
+def _conversion(check: Callable[[OpSlots], object]) -> Decl:
     return Decl("source:memref", "result:memref", " $source$attrs : type(source) to type(result)", check=check)
 
 
-def _strided(syntax: str, check: Callable[[View], object]) -> Decl:
+def _strided(syntax: str, check: Callable[[OpSlots], object]) -> Decl:
     return Decl(
         "source:memref offsets*=index sizes*=index strides*=index",
         "result:memref",

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from mxfuzz.compiler.ir.custom.attribute_kinds import UNIT
-from mxfuzz.compiler.ir.custom.declaration import Body, Decl, View, need_types
-from mxfuzz.compiler.ir.custom.syntax import YIELD, Parts, Piece, Shown, Use, region, signature
+from mxfuzz.compiler.ir.custom.declaration import Body, Decl, OpSlots, need_types
+from mxfuzz.compiler.ir.custom.syntax import YIELD, ParsedParts, Piece, Shown, Use, region, signature
 from mxfuzz.compiler.ir.ops import Op
 from mxfuzz.compiler.ir.types import I1, INDEX, Type
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _YIELD = ("scf.yield",)
 
 
-def _read_carried(p: Parser, parts: Parts) -> None:
+def _read_carried(p: Parser, parts: ParsedParts) -> None:
     """`(%argument = %initial, ...)`. The types follow later, and `_read_loop_body` puts them in."""
 
     def pair() -> Use:
@@ -35,14 +35,14 @@ def _write_carried(w: CustomPrinter, shown: Shown) -> str:
     return f"({', '.join(f'{w.argument(argument)} = {w.name(init)}' for argument, init in pairs)})"
 
 
-def _read_loop_body(p: Parser, parts: Parts, types: Sequence[Type], implicit: str | None) -> None:
+def _read_loop_body(p: Parser, parts: ParsedParts, types: Sequence[Type], implicit: str | None) -> None:
     if len(types) != len(parts.arguments):
         raise p.error("the loop needs one type for each value that it carries")
     arguments = [(name, type_) for (name, _), type_ in zip(parts.arguments, types, strict=True)]
     parts.regions.append(p.closed_region(arguments, implicit))
 
 
-def _read_for_body(p: Parser, parts: Parts) -> None:
+def _read_for_body(p: Parser, parts: ParsedParts) -> None:
     parts.types["lower"] = [p.type() if p.accept(":") else INDEX]
     parts.types["inits"] = parts.types["results"]
     _read_loop_body(p, parts, [*parts.types["lower"], *parts.types["inits"]], "scf.yield")
@@ -53,17 +53,17 @@ def _write_for_body(w: CustomPrinter, shown: Shown) -> str:
     return ("" if counter is INDEX else f" : {counter}") + f" {w.body(shown.op.regions[0], 'scf.yield')}"
 
 
-def _for_bodies(view: View, _: Op) -> list[Body]:
+def _for_bodies(view: OpSlots, _: Op) -> list[Body]:
     need_types(view.types["results"], view.types["inits"], "the results")
     return [Body([view["lower"], *view.types["inits"]], _YIELD, view.types["results"])]
 
 
-def _if_bodies(view: View, _: Op) -> list[Body]:
+def _if_bodies(view: OpSlots, _: Op) -> list[Body]:
     results = view.types["results"]
     return [Body((), _YIELD, results), Body((), _YIELD, results, may_be_empty=not results)]
 
 
-def _while_bodies(view: View, _: Op) -> list[Body]:
+def _while_bodies(view: OpSlots, _: Op) -> list[Body]:
     inits, results = view.types["inits"], view.types["results"]
     return [Body(inits, ("scf.condition",), [I1, *results]), Body(results, _YIELD, inits)]
 

@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING
 
 from mxfuzz.compiler.ir.attributes import AffineVar, DialectAttr, Dictionary
 from mxfuzz.compiler.ir.custom import attribute_kinds as kinds
-from mxfuzz.compiler.ir.custom.declaration import Decl, Invalid, View, need, need_types, rule, shaped, table
+from mxfuzz.compiler.ir.custom.declaration import Decl, Invalid, OpSlots, need, need_types, rule, shaped, table
 from mxfuzz.compiler.ir.custom.dialects.gpu import warp
 from mxfuzz.compiler.ir.custom.dialects.memref import mixed_list
-from mxfuzz.compiler.ir.custom.syntax import YIELD, Parts, Piece, Shown
+from mxfuzz.compiler.ir.custom.syntax import YIELD, ParsedParts, Piece, Shown
 from mxfuzz.compiler.ir.types import I64, INDEX, FloatType, Scalar, Type, VectorType, element_of, shape_of
 
 if TYPE_CHECKING:
@@ -27,32 +27,32 @@ _KIND = kinds.worded("vector.kind", f"add mul {_INTEGER_KINDS} {_FLOAT_KINDS}")
 _ADD = kinds.optional(_KIND, DialectAttr("vector.kind", "add"))
 
 
-def _expect(view: View, slot: str, shape: Sequence[int], like: str = "source", scalar: bool = False) -> None:
+def _expect(view: OpSlots, slot: str, shape: Sequence[int], like: str = "source", scalar: bool = False) -> None:
     """The slot is a vector of that shape and of `like`'s element. With `scalar`, no shape also allows the element."""
     element = element_of(view[like])
     if not (scalar and not shape and view[slot] is element):
         need_types([view[slot]], [VectorType(tuple(shape), element)], f"'{slot}'")
 
 
-def _check_kind(view: View, slot: str) -> None:
+def _check_kind(view: OpSlots, slot: str) -> None:
     kind, element = view.attrs.get("kind", _ADD.default).body, element_of(view[slot])
     refused = _INTEGER_KINDS if isinstance(element, FloatType) else _FLOAT_KINDS
     need(isinstance(element, Scalar) and kind not in refused.split(), f"'{kind}' does not apply to {element}")
 
 
-def _check_broadcast(view: View) -> None:
+def _check_broadcast(view: OpSlots) -> None:
     source, result = shape_of(view["source"]), view["result"].shape
     _expect(view, "source", source, "result", scalar=True)
     fits = all(a in (1, b) for a, b in zip(reversed(source), reversed(result), strict=False))
     need(fits and len(source) <= len(result), f"cannot broadcast {view['source']} to {view['result']}")
 
 
-def _check_shape_cast(view: View) -> None:
+def _check_shape_cast(view: OpSlots) -> None:
     _expect(view, "result", view["result"].shape)
     need(view["source"].size == view["result"].size, "cannot change the number of elements")
 
 
-def _check_bitcast(view: View) -> None:
+def _check_bitcast(view: OpSlots) -> None:
     def rows(type_: VectorType) -> tuple[int, ...]:
         if not isinstance(type_.element, Scalar):
             raise Invalid(f"the elements of {type_} have no width")
@@ -61,13 +61,13 @@ def _check_bitcast(view: View) -> None:
     need(rows(view["source"]) == rows(view["result"]), "must keep the outer sizes and the bits in a row")
 
 
-def _check_transpose(view: View) -> None:
+def _check_transpose(view: OpSlots) -> None:
     order, shape = view.ints("permutation"), view["source"].shape
     need(sorted(order) == list(range(len(shape))), f"{list(order)} is not a permutation of {len(shape)} dimensions")
     _expect(view, "result", [shape[dim] for dim in order])
 
 
-def _check_position(view: View) -> None:
+def _check_position(view: OpSlots) -> None:
     position, shape = mixed_list(view, "position", "static_position"), view["source"].shape
     # -1 gives poison.
     inside = all(at is None or -1 <= at < size for at, size in zip(position, shape, strict=False))
@@ -77,35 +77,35 @@ def _check_position(view: View) -> None:
     _expect(view, "part", rest or (shape_of(view["part"])[:1] and (1,)), scalar=True)
 
 
-def _check_element_position(view: View) -> None:
+def _check_element_position(view: OpSlots) -> None:
     need(
         len(view.types["position"]) == len(view["source"].shape),
         "needs a vector of rank 0, or of rank 1 and a position",
     )
 
 
-def _check_slice(view: View, offsets: Sequence[int], sizes: Sequence[int]) -> None:
+def _check_slice(view: OpSlots, offsets: Sequence[int], sizes: Sequence[int]) -> None:
     shape = view["source"].shape
     need(set(view.ints("strides")) <= {1}, "strides must be 1")
     inside = all(at >= 0 and 0 < size <= extent - at for at, size, extent in zip(offsets, sizes, shape, strict=False))
     need(inside and len(offsets) == len(sizes) <= len(shape), f"the slice is outside {view['source']}")
 
 
-def _check_extract_slice(view: View) -> None:
+def _check_extract_slice(view: OpSlots) -> None:
     sizes = view.ints("sizes")
     need(len(view.ints("strides")) == len(sizes), "needs one stride for each size")
     _check_slice(view, view.ints("offsets"), sizes)
     _expect(view, "result", sizes + view["source"].shape[len(sizes) :])
 
 
-def _check_insert_slice(view: View) -> None:
+def _check_insert_slice(view: OpSlots) -> None:
     part = view["part"].shape
     need(len(view.ints("strides")) == len(part), "needs one stride for each dimension of the part")
     _check_slice(view, view.ints("offsets"), (1,) * (len(view["source"].shape) - len(part)) + part)
     _expect(view, "part", part)
 
 
-def _check_shuffle(view: View) -> None:
+def _check_shuffle(view: OpSlots) -> None:
     a, b, mask = view["a"].shape, view["b"].shape, view.ints("mask")
     _expect(view, "b", b[:1] + a[1:], "a")
     rows = a[0] + b[0] if a and b else 2
@@ -113,8 +113,8 @@ def _check_shuffle(view: View) -> None:
     _expect(view, "result", (len(mask), *a[1:]), "a")
 
 
-def _infer_shuffled(_: Parser, parts: Parts) -> None:
-    a, mask = shaped(parts.types["a"][0]), View({}, parts.attrs).ints("mask")
+def _infer_shuffled(_: Parser, parts: ParsedParts) -> None:
+    a, mask = shaped(parts.types["a"][0]), OpSlots({}, parts.attrs).ints("mask")
     parts.types["result"] = [VectorType((len(mask), *shape_of(a)[1:]), a.element)]
 
 
@@ -134,42 +134,42 @@ def outer(a: Type, b: Type) -> Type:
     return VectorType(shape_of(a) + shape_of(b), shaped(a).element)
 
 
-def _check_constant_mask(view: View) -> None:
+def _check_constant_mask(view: OpSlots) -> None:
     sizes, shape = view.ints("mask_dim_sizes"), view["result"].shape or (1,)
     inside = len(sizes) == len(shape) and all(0 <= size <= most for size, most in zip(sizes, shape, strict=True))
     need(inside and (all(sizes) or not any(sizes)), f"needs sizes within {view['result']}, all zero or none")
 
 
-def _check_create_mask(view: View) -> None:
+def _check_create_mask(view: OpSlots) -> None:
     need(len(view.types["sizes"]) == max(1, len(view["result"].shape)), "needs one size for each dimension")
 
 
-def _check_reduction(view: View) -> None:
+def _check_reduction(view: OpSlots) -> None:
     need(len(view["source"].shape) <= 1, "needs a vector of rank 0 or 1")
     _check_kind(view, "source")
 
 
-def _check_multi_reduction(view: View) -> None:
+def _check_multi_reduction(view: OpSlots) -> None:
     dims, shape = view.ints("reduction_dims"), view["source"].shape
     need(len(set(dims)) == len(dims) and set(dims) <= set(range(len(shape))), "the dimensions must be the vector's")
     _expect(view, "result", [size for dim, size in enumerate(shape) if dim not in dims], scalar=True)
     _check_kind(view, "source")
 
 
-def _check_scan(view: View) -> None:
+def _check_scan(view: OpSlots) -> None:
     dim, shape = view.attrs["reduction_dim"].signed, view["source"].shape
     need(0 <= dim < len(shape), "the dimension must be the vector's")
     _expect(view, "initial", shape[:dim] + shape[dim + 1 :])
     _check_kind(view, "source")
 
 
-def _check_outerproduct(view: View) -> None:
+def _check_outerproduct(view: OpSlots) -> None:
     need(len(view["a"].shape) == 1, "needs a vector of rank 1")
     _expect(view, "b", shape_of(view["b"])[:1], "a", scalar=True)
     _check_kind(view, "a")
 
 
-def _check_contract(view: View) -> None:
+def _check_contract(view: OpSlots) -> None:
     maps, iterators = view.attrs["indexing_maps"], view.attrs["iterator_types"]
     need(len(maps) == 3, "needs three indexing maps")
     sizes: dict[AffineVar, int] = {}
@@ -187,7 +187,7 @@ def _check_contract(view: View) -> None:
     _check_kind(view, "acc")
 
 
-def _read_traits(p: Parser, parts: Parts) -> None:
+def _read_traits(p: Parser, parts: ParsedParts) -> None:
     start, traits = p.pos, p.attribute()
     if not isinstance(traits, Dictionary):
         raise p.error("expected indexing_maps and iterator_types in braces", start)
@@ -199,7 +199,7 @@ def _write_traits(w: CustomPrinter, shown: Shown) -> str:
     return w.dictionary(item for item in attrs.items() if item[0] in _TRAITS)
 
 
-def _unary(check: Callable[[View], object]) -> Decl:
+def _unary(check: Callable[[OpSlots], object]) -> Decl:
     return Decl("source:vector", "result:vector", " $source$attrs : type(source) to type(result)", check=check)
 
 

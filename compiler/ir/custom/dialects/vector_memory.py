@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 from mxfuzz.compiler.ir.attributes import FALSE, AffineMap, AffineVar, Attribute
 from mxfuzz.compiler.ir.builder import make_op
 from mxfuzz.compiler.ir.custom import attribute_kinds as kinds
-from mxfuzz.compiler.ir.custom.declaration import Body, Decl, View, need, need_types, rule, shaped, table
+from mxfuzz.compiler.ir.custom.declaration import Body, Decl, OpSlots, need, need_types, rule, shaped, table
 from mxfuzz.compiler.ir.custom.dialects import vector as registers
 from mxfuzz.compiler.ir.custom.dialects.memref import ACCESS_ATTRS
-from mxfuzz.compiler.ir.custom.syntax import Parts, Piece, Shown
+from mxfuzz.compiler.ir.custom.syntax import ParsedParts, Piece, Shown
 from mxfuzz.compiler.ir.ops import Op
 from mxfuzz.compiler.ir.types import I1, OpaqueType, Type, VectorType, element_of, shape_of
 
@@ -21,12 +21,12 @@ if TYPE_CHECKING:
     from mxfuzz.compiler.ir.custom.pretty import CustomPrinter
 
 
-def _check_elements(view: View) -> None:
+def _check_elements(view: OpSlots) -> None:
     base, vector = view["base"], view["vector"]
     need(base.element in (vector, vector.element), f"{base} does not hold the elements of {vector}")
 
 
-def _check_contiguous(view: View) -> None:
+def _check_contiguous(view: OpSlots) -> None:
     _check_elements(view)
     base, vector = view["base"], view["vector"]
     need(
@@ -36,7 +36,7 @@ def _check_contiguous(view: View) -> None:
     need(vector.size == 1 or base.strided.strides[-1:] in ((), (1,)), f"the last stride of {base} must be 1")
 
 
-def _check_masked(view: View) -> None:
+def _check_masked(view: OpSlots) -> None:
     need(
         view["base"].element is view["vector"].element, f"{view['base']} does not hold the elements of {view['vector']}"
     )
@@ -51,7 +51,7 @@ def _rank(type_: Type) -> int:
     return len(shaped(type_).shape)
 
 
-def _transfer_defaults(view: View) -> Mapping[str, Attribute]:
+def _transfer_defaults(view: OpSlots) -> Mapping[str, Attribute]:
     base, map_ = view["base"], view.attrs.get("permutation_map")
     rank = _rank(view["vector"]) - len(shape_of(element_of(base)))
     defaults: dict[str, Attribute] = {
@@ -72,7 +72,7 @@ def _transfer_lanes(map_: AffineMap, vector: Type) -> tuple[int, ...]:
     return tuple(sizes[dim] for dim in sorted(sizes)) or (1,)
 
 
-def _check_transfer(view: View) -> None:
+def _check_transfer(view: OpSlots) -> None:
     base, vector, map_ = view["base"], view["vector"], view.attrs["permutation_map"]
     need(element_of(base.element) is vector.element, f"{base} does not hold the elements of {vector}")
     rank = len(vector.shape) - len(shape_of(base.element))
@@ -92,7 +92,7 @@ def written(base: Type) -> list[Type]:
     return [base] if base.text.startswith("tensor") else []
 
 
-def _read_masked(p: Parser, parts: Parts) -> None:
+def _read_masked(p: Parser, parts: ParsedParts) -> None:
     parts.regions.append(p.closed_region(()))
     ops = parts.regions[0][0].ops
     if not ops or ops[-1].name != "vector.yield":
@@ -119,7 +119,7 @@ def _masked_lanes(op: Op) -> tuple[int, ...]:
     return shape_of(form.operands[0] if name.endswith("reduction") else form.results[0])
 
 
-def _mask_bodies(view: View, op: Op) -> list[Body]:
+def _mask_bodies(view: OpSlots, op: Op) -> list[Body]:
     ops = list(op.children())
     need(len(ops) <= 2, "masks at most one op")
     if len(ops) == 2:

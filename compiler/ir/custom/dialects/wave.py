@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from mxfuzz.compiler.ir.custom.declaration import Decl, View, need, table
+from mxfuzz.compiler.ir.custom.declaration import Decl, OpSlots, need, table
 from mxfuzz.compiler.ir.layouts import tile_problem
 from mxfuzz.compiler.ir.types import TileType
 
 
-def _tile(view: View, slot: str) -> TileType:
+def _tile(view: OpSlots, slot: str) -> TileType:
     tile: TileType = view[slot]
     need(isinstance(tile, TileType), f"'{slot}' must be a tile, not {tile}")
     problem = tile_problem(tile)
@@ -15,13 +15,13 @@ def _tile(view: View, slot: str) -> TileType:
     return tile
 
 
-def _check_access(view: View) -> None:
+def _check_access(view: OpSlots) -> None:
     tile, memref = _tile(view, "tile"), view["memref"]
     alike = len(tile.shape) == len(memref.shape) and tile.element is memref.element
     need(alike, f"{tile} and {memref} differ in rank or element type")
 
 
-def _check_conversion(view: View) -> None:
+def _check_conversion(view: OpSlots) -> None:
     source, result = _tile(view, "source"), _tile(view, "result")
     need(replace(source, layout=result.layout) is result, f"{source} and {result} differ in more than layout")
 
