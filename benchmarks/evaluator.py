@@ -29,7 +29,7 @@ from mxfuzz.compiler.ir.ops import Program
 from mxfuzz.compiler.ir.types import I1, I32, Scalar
 from mxfuzz.fuzz.common.workers import tune_process
 from mxfuzz.oracles.execute import execute
-from mxfuzz.oracles.machine.control import Setup
+from mxfuzz.oracles.machine.setup import Setup
 from mxfuzz.oracles.machine.values import Array, dtype
 
 PROGRAMS, OPS, ARGUMENTS, TURNS = 5, 20, 3, 3

@@ -15,7 +15,7 @@ from mxfuzz.compiler.pipelines.stock import stock_pipelines
 from mxfuzz.fuzz.generators import PROFILES, generate
 from mxfuzz.fuzz.inputs import make_inputs
 from mxfuzz.oracles.execute import Inputs, Outcome, count_of, execute, subset
-from mxfuzz.oracles.machine.control import Setup
+from mxfuzz.oracles.machine.setup import Setup
 from mxfuzz.oracles.machine.values import POISON, Lanes, Unsupported
 from mxfuzz.oracles.native import NativeResult, NotNative, run_native
 from mxfuzz.oracles.refinement import by_input, constrained, wrong_lanes

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 import numpy as np
@@ -24,12 +24,16 @@ from mxfuzz.compiler.ir.types import (
     element_of,
     shape_of,
 )
+from mxfuzz.oracles.abi.buffers import ArgumentBuffer
 from mxfuzz.oracles.abi.calls import call_kernel, pass_arguments, take_results
 from mxfuzz.oracles.abi.globals import public_globals
+from mxfuzz.oracles.abi.promises import require_promises
 from mxfuzz.oracles.amd.chips import CHIPS
-from mxfuzz.oracles.machine.control import WAVE, Machine, NoInputLeft, Setup
+from mxfuzz.oracles.machine.control import Machine, NoInputLeft
 from mxfuzz.oracles.machine.registry import WAVE_OPS, require_within_limits, width_of
-from mxfuzz.oracles.machine.values import Array, Lanes, Unsupported, any_lane
+from mxfuzz.oracles.machine.setup import WAVE, Setup
+from mxfuzz.oracles.machine.values import UNBOUNDED, Array, Lanes, Unsupported, any_lane, wrap
+from mxfuzz.oracles.readings import Semantics
 
 # One array of bit patterns for each argument: the value's shape, then the batch axis. A memref gives its elements.
 Inputs: TypeAlias = Sequence[Array]
@@ -49,6 +53,8 @@ class Output:
     element: Scalar
     value: Lanes
     in_memory: bool = False
+    # For memory, the elements that the program wrote. Only a source keeps track.
+    written: Array | None = None
 
 
 @dataclass(frozen=True)
@@ -58,11 +64,27 @@ class Outcome:
     outputs: list[Output]
     undefined: Array
     machine: Machine
+    # The memory behind each memref argument, by position.
+    arguments: dict[int, ArgumentBuffer] = field(default_factory=dict)
+
+    @property
+    def aborted(self) -> Array:
+        """Those of the `undefined` inputs that stopped at a failed assertion."""
+        return _in_any_lane(self.machine.aborted, self.machine)
+
+    @property
+    def uncertain(self) -> Array:
+        """The inputs on which the source could have taken another branch."""
+        return _in_any_lane(self.machine.uncertain, self.machine)
 
     def reason(self, index: int) -> str:
         """Why an input is undefined."""
         lanes = slice(index * self.machine.wave, (index + 1) * self.machine.wave)
         return next((reason for reason, hit in self.machine.reasons if hit[lanes].any()), "")
+
+
+def _in_any_lane(entries: Array, m: Machine) -> Array:
+    return entries if m.wave == 1 else any_lane(entries.reshape(-1, m.wave).T)
 
 
 def count_of(inputs: Inputs) -> int:
@@ -99,10 +121,14 @@ def _lane_id(source: Program) -> int | None:
     return arguments.index(warp.operands[0]) if warp and warp.operands[0] in arguments else None
 
 
-def possible_waves(source: Program, target: str) -> tuple[int, ...]:
-    """The subgroup sizes that a lowering of `source` may assume. A warp op or a chip settles it."""
+def possible_waves(source: Program, semantics: Semantics) -> tuple[int, ...]:
+    """The subgroup sizes that a lowering of `source` may assume. A warp op, a chip or a reading settles it."""
     of_subgroup = (form.name in WAVE_OPS and not form.name.startswith(_OF_WORKGROUP) for form in source.forms)
-    return (WAVE, 32) if target not in CHIPS and any(of_subgroup) and not _warp_op(source) else (WAVE,)
+    if not any(of_subgroup) or _warp_op(source):
+        return (WAVE,)
+    if given := semantics.given("subgroup-size"):
+        return tuple(map(int, given.split(",")))
+    return (WAVE,) if semantics.target in CHIPS else (WAVE, 32)
 
 
 def wave_size(program: Program, source: Program, assumed: int = WAVE) -> int:
@@ -144,18 +170,22 @@ def execute(
         if lowered_results or lowered_parameters not in ((), (PointerType(),) * (len(parameters) + len(results))):
             raise Unsupported("a kernel without one buffer for each argument and result")
         lowered_parameters = (PointerType(),) * len(parameters)
-    m = Machine(program, setup, count_of(inputs), wave_size(program, source, setup.wave))
+    m = Machine(program, setup, count_of(inputs), wave_size(program, source, setup.scenario.wave))
     if only is not None and not only.all():
         m.undefined = np.repeat(~only, m.wave)
+    for bits in inputs if setup.scenario.second_choice else ():
+        total = wrap(bits, 64).sum(tuple(range(bits.ndim - 1)), dtype=np.uint64)
+        m.seeds = m.seeds + total.repeat(m.wave) % 251
     with np.errstate(all="ignore"), m.guarded():
         arguments, buffers = pass_arguments(m, inputs, parameters, lowered_parameters, _lane_id(source), kernel)
+        require_promises(m, buffers)
         try:
             if kernel:
                 returned = call_kernel(m, arguments, results)
             else:
                 returned = take_results(m, m.call(program.function, arguments), results, lowered_results)
         except NoInputLeft:
-            return Outcome([], np.ones(count_of(inputs), bool), m)
+            return Outcome([], np.ones(count_of(inputs), bool), m, buffers)
         for result, type_ in zip(returned, results, strict=True):
             if isinstance(type_, Scalar | Elementwise) and result.bits.shape[:-1] != shape_of(type_):
                 raise Unsupported(f"a result of type {type_} that {m.op.name} gives another shape")
@@ -164,12 +194,20 @@ def execute(
             for position, (value, type_) in enumerate(zip(returned, results, strict=True))
         ]
         for position, buffer in buffers.items():
-            for name, value in zip(("argument", "gaps of argument"), buffer.contents(m), strict=True):
-                if value is not None:
-                    outputs.append(Output(f"{name} {position}", _scalar(buffer.type), value, in_memory=True))
+            outputs += _in_memory(m, f"argument {position}", buffer)
         for name, buffer in public_globals(m, source):
-            outputs.append(Output(name, _scalar(buffer.type), buffer.contents(m)[0], in_memory=True))
-    return Outcome(outputs, any_lane(m.undefined.reshape(-1, m.wave).T), m)
+            outputs += _in_memory(m, name, buffer)
+    if m.uncertain.any():
+        uncertain = _in_any_lane(m.uncertain, m)
+        outputs = [replace(output, value=output.value.mark(uncertain, UNBOUNDED)) for output in outputs]
+    return Outcome(outputs, _in_any_lane(m.undefined, m), m, buffers)
+
+
+def _in_memory(m: Machine, name: str, buffer: ArgumentBuffer) -> list[Output]:
+    """The elements, and the gaps between them if there are any. Gaps are never the source's work."""
+    (elements, gaps), element = buffer.contents(m), _scalar(buffer.type)
+    found = [Output(name, element, elements, True, buffer.written(m))]
+    return found if gaps is None else [*found, Output(f"gaps of {name}", element, gaps, True, np.zeros(1, bool))]
 
 
 def _scalar(type_: Type) -> Scalar:

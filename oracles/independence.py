@@ -18,8 +18,9 @@ from mxfuzz.compiler.ir.ops import Op, Program, Value
 from mxfuzz.compiler.ir.types import Scalar, Type, VectorType, element_of, shape_of
 from mxfuzz.oracles.abi.calls import pass_arguments, take_results
 from mxfuzz.oracles.execute import signature
-from mxfuzz.oracles.machine.control import Machine, Setup
+from mxfuzz.oracles.machine.control import Machine
 from mxfuzz.oracles.machine.registry import kernel_of, width_of
+from mxfuzz.oracles.machine.setup import Setup
 from mxfuzz.oracles.machine.values import Array, Lanes, Unsupported, dtype, rebuild
 
 # The analysis is quadratic in the number of lanes.

@@ -16,6 +16,8 @@ class Reading:
 
     question: str
     answers: dict[str, str]
+    # How many of the answers pass by default. With none, a target must be right under all of them.
+    accepted: int = 1
 
 
 READINGS = {
@@ -33,6 +35,7 @@ READINGS = {
             "exact": "the target rounded once",
             "stepwise": "the target took the documented steps, rounding each in the working type",
         },
+        accepted=2,
     ),
     "e8m0-rounding": Reading(
         "What does a truncf to E8M0 with no rounding mode do?",
@@ -48,20 +51,37 @@ READINGS = {
     "load-past-end": Reading(
         "May a target's vector.load reach past its allocation, if it does not use those lanes?",
         {
-            "undefined": "the target's vector loads stayed inside their allocations",
             "allowed": "the target has a vector.load that reaches past its allocation, and does not use those lanes",
+            "undefined": "the target's vector loads stayed inside their allocations",
         },
+    ),
+    "subgroup-size": Reading(
+        "How many lanes does a subgroup have, where neither the flags nor the target say?",
+        {size: f"the target is right only for subgroups of {size} lanes" for size in ("64", "32")},
+        accepted=0,
     ),
 }
 
-# What a pass or an option asks for, with the values that each takes. Unlike a reading, one that is not given is never
-# offered as an explanation.
+# The types that a pass may compute a narrower type in.
+WIDER_FORMATS = ("f16", "bf16", "f32", "f64")
+
+# What a pass, an option or the user asks for, with the values that each takes. Unlike a reading, one that is not given
+# is never offered as an explanation.
 PERMISSIONS: dict[str, Collection[str]] = {
     "fp8-overflow": ("saturate",),
     "f16-rounding": ("toward-zero",),
     "excess-precision": FORMATS,
     "index-bits": ("8", "16", "32"),
+    **{f"through-{wider}": FORMATS for wider in WIDER_FORMATS},
+    "contract-casts": FORMATS,
+    "fast-math": ("nnan", "ninf", "nsz", "reassoc", "contract", "arcp", "afn"),
+    "aliasing": ("none",),
+    "alignment": ("assumed",),
+    # These two define what is otherwise undefined behaviour, so they make the check stricter.
+    "remsi-overflow": ("zero",),
+    "transfer-below-zero": ("padded",),
 }
+MAX_ULP = "max-ulp"
 
 
 def describe(reading: str) -> str:
@@ -81,6 +101,10 @@ class Semantics:
         known = {**{name: reading.answers for name, reading in READINGS.items()}, **PERMISSIONS}
         for reading in self.readings:
             name, _, values = reading.partition("=")
+            if name == MAX_ULP:
+                if not (values.isascii() and values.isdigit() and len(values) < 19):
+                    raise InputError(f"bad reading '{reading}': {name} takes a whole number below 10^18")
+                continue
             if name not in known:
                 raise InputError(f"unknown reading '{name}': choose from {', '.join(known)}")
             if not set(values.split(",")) <= set(known[name]):
@@ -96,7 +120,25 @@ class Semantics:
     def accepted(self) -> dict[str, list[str]]:
         """For each reading the values that pass. The first is the one that the reference follows."""
         given = dict(reading.split("=") for reading in self.readings)
-        return {name: given.get(name, next(iter(r.answers))).split(",") for name, r in READINGS.items()}
+        return {
+            name: given[name].split(",") if name in given else list(reading.answers)[: reading.accepted]
+            for name, reading in READINGS.items()
+        }
+
+    def given(self, name: str) -> str | None:
+        return dict(reading.split("=") for reading in self.readings).get(name)
+
+    @cached_property
+    def max_ulp(self) -> int | None:
+        """The accuracy that the user asks of approximated ops."""
+        bound = self.given(MAX_ULP)
+        return None if bound is None else int(bound)
+
+    @cached_property
+    def wider_formats(self) -> dict[str, list[str]]:
+        """For each format that a pass computes in wider ones, those formats."""
+        through = {wider: self.permitted[f"through-{wider}"] for wider in WIDER_FORMATS}
+        return {name: [w for w in through if name in through[w]] for names in through.values() for name in names}
 
     def under(self, readings: Iterable[str]) -> Semantics:
         """With `readings` in place of those of the same names."""

@@ -1,63 +1,70 @@
-"""Whether a target's outputs are among those that the source allows."""
+"""Whether a target's outputs are among those that the source allows, and how many of them that test reached."""
 
 from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from mxfuzz.compiler.ir.types import FloatType, Scalar
-from mxfuzz.oracles.execute import Outcome
-from mxfuzz.oracles.floats.codec import is_nan
+from mxfuzz.oracles.execute import Outcome, Output
+from mxfuzz.oracles.floats.codec import decode, is_nan
+from mxfuzz.oracles.floats.ranges import ordinal, range_of
 from mxfuzz.oracles.machine.values import (
     ANYTHING,
-    APPROXIMATE,
     EITHER_SIGN,
     OR_BELOW,
     OR_NAN,
     POISON,
+    RANGE,
     Array,
     Lanes,
     any_lane,
+    signed,
 )
 
 
-def ulp_bound(fmt: FloatType) -> int:
-    """MLIR promises no accuracy. This admits a way through `exp` and `log`, which loses the bits of the exponent."""
-    return max(4, 1 << max(0, min(fmt.exponent_bits, fmt.mantissa_bits - 2)))
-
-
-def _ordinal(bits: Array, fmt: FloatType) -> Array:
-    magnitude = (bits & fmt.magnitude_mask).astype(np.int64)
-    return np.where(bits & fmt.sign_mask, -magnitude, magnitude)
+def _is_allowed(expected: Lanes, bits: Array, element: Scalar) -> Array:
+    """Where `bits` are another value that the lane may have."""
+    if not isinstance(element, FloatType):
+        if not expected.marked(RANGE).any():
+            return np.zeros(1, bool)
+        low, high = expected.plane("low"), expected.plane("high")
+        inside = [(low <= number) & (number <= high) for number in (bits, signed(bits, element.width))]
+        return np.asarray(expected.marked(RANGE) & (inside[0] | inside[1]))
+    allowed: Array = is_nan(bits, element) & (is_nan(expected.bits, element) | expected.marked(OR_NAN))
+    if expected.marked(OR_BELOW | RANGE).any():
+        with np.errstate(all="ignore"):
+            allowed = allowed | range_of(expected, element).holds(decode(bits, element))
+    elif expected.marked(EITHER_SIGN).any():
+        same_size = (expected.bits ^ bits) & element.magnitude_mask == 0
+        allowed = allowed | expected.marked(EITHER_SIGN) & same_size & ~is_nan(bits, element)
+    return allowed
 
 
 def wrong_lanes(expected: Lanes, actual: Lanes, element: Scalar) -> Array:
     """Any NaN matches any NaN, and the sign of zero counts."""
     wrong: Array = expected.bits != actual.bits
-    if isinstance(element, FloatType) and wrong.any():
-        nan = is_nan(actual.bits, element)
-        allowed = nan & (is_nan(expected.bits, element) | expected.marked(OR_NAN))
-        if expected.marked(EITHER_SIGN | OR_BELOW | APPROXIMATE).any():
-            want, got = _ordinal(expected.bits, element), _ordinal(actual.bits, element)
-            same_sign = (expected.bits ^ actual.bits) & element.sign_mask == 0
-            near = expected.marked(EITHER_SIGN) & (np.abs(want) == np.abs(got))
-            near |= expected.marked(OR_BELOW) & (same_sign | (actual.bits == 0)) & (np.abs(want) - 1 == np.abs(got))
-            bound = ulp_bound(element)
-            near |= expected.marked(APPROXIMATE) & (want - bound <= got) & (got <= want + bound)
-            allowed = allowed | (near & ~nan)
-        wrong = wrong & ~allowed
+    if wrong.any():
+        wrong = wrong & ~_is_allowed(expected, actual.bits, element)
     if actual.marks is not None:
         wrong = wrong | actual.marked(POISON)
     return wrong if expected.marks is None else wrong & ~expected.marked(ANYTHING)
 
 
 def mismatches(expected: Outcome, actual: Outcome) -> list[Array]:
-    """The wrong lanes of each output, and last the inputs on which only the target has undefined behaviour."""
+    """The wrong lanes of each output, and last the inputs on which the target ends in another way than the source.
+
+    That is undefined behaviour or an abort that only the target has, or an abort that it lacks.
+    """
     defined = ~expected.undefined
     both = defined & ~actual.undefined
+    ending = (defined & actual.undefined | expected.aborted & ~actual.aborted) & ~expected.uncertain
     if not expected.outputs or not actual.outputs:
-        return [*(both for _ in expected.outputs), defined & actual.undefined]
+        return [*(both for _ in expected.outputs), ending]
     pairs = zip(expected.outputs, actual.outputs, strict=True)
-    return [*(wrong_lanes(e.value, a.value, e.element) & both for e, a in pairs), defined & actual.undefined]
+    return [*(wrong_lanes(e.value, a.value, e.element) & both for e, a in pairs), ending]
 
 
 def by_input(lanes: list[Array]) -> Array:
@@ -68,8 +75,67 @@ def by_input(lanes: list[Array]) -> Array:
     return found
 
 
+def _computed(output: Output, defined: Array) -> Array:
+    """The lanes of an output that the source computes. Memory that it only reads is no evidence of anything."""
+    lanes = defined if output.written is None else defined & output.written
+    return np.broadcast_to(lanes, (*output.value.bits.shape[:-1], len(defined)))
+
+
 def constrained(expected: Outcome) -> Array:
-    """The inputs on which the source demands anything of a target."""
-    lanes = [~output.value.marked(ANYTHING) for output in expected.outputs]
-    demanding: Array = ~expected.undefined & (by_input(lanes) if lanes else True)
-    return demanding
+    """The inputs on which the source computes a lane that is bounded, or aborts."""
+    lanes = [_computed(output, ~expected.undefined) & ~output.value.marked(ANYTHING) for output in expected.outputs]
+    return np.asarray(by_input(lanes) | expected.aborted)
+
+
+class Coverage(NamedTuple):
+    """How much of the source's output a comparison really reached. An abort counts as one lane."""
+
+    # The inputs with a compared lane.
+    inputs: Array
+    compared: int
+    # An input that was dropped counts with as many lanes as the others have on average.
+    total: int
+    # The lanes that have wrong values, which we could not tell from the right ones.
+    unsettled: int
+
+
+def _usual_results(expected: Outcome, actual: Outcome) -> Iterator[Array]:
+    """For each output, where the target has the source's usual result, which is always allowed."""
+    for position, output in enumerate(expected.outputs):
+        if not actual.outputs or not output.value.unbounded().any():
+            yield np.zeros(1, bool)
+            continue
+        wrong = wrong_lanes(Lanes(output.value.bits), actual.outputs[position].value, output.element)
+        extra_axes = tuple(range(wrong.ndim - output.value.bits.ndim))
+        yield ~wrong.any(extra_axes) & ~actual.undefined
+
+
+def _count(lanes: Array) -> int:
+    return int(np.count_nonzero(lanes))
+
+
+def coverage(expected: Outcome, actual: Outcome) -> Coverage:
+    defined, aborted = ~expected.undefined, expected.aborted & (actual.aborted | ~expected.uncertain)
+    inputs, unsettled = aborted, 0
+    compared = total = int(aborted.sum())
+    for output, usual in zip(expected.outputs, _usual_results(expected, actual), strict=True):
+        computed, unbounded = _computed(output, defined), output.value.unbounded()
+        reached = computed & (~output.value.marked(ANYTHING) | unbounded & usual)
+        inputs = inputs | any_lane(reached)
+        compared, total = compared + _count(reached), total + _count(computed)
+        unsettled += _count(computed & unbounded & ~usual) if unbounded.any() else 0
+    ran = _count(defined | aborted)
+    return Coverage(inputs, compared, round(total * len(defined) / max(ran, 1)), unsettled)
+
+
+def worst_error(expected: Outcome, actual: Outcome, lanes: list[Array]) -> int:
+    """How many steps of their format the given lanes are from the source's usual result, at most."""
+    worst = 0
+    for want, got, chosen in zip(expected.outputs, actual.outputs, lanes, strict=False):
+        fmt, pair = want.element, (want.value.bits, got.value.bits)
+        if isinstance(fmt, FloatType):
+            chosen = chosen & ~is_nan(pair[0], fmt) & ~is_nan(pair[1], fmt)
+        if chosen.any():
+            a, b = (ordinal(bits, fmt) if isinstance(fmt, FloatType) else signed(bits, fmt.width) for bits in pair)
+            worst = max(worst, int((np.abs(a.astype(np.float64) - b) * chosen).max()))
+    return worst

@@ -2,22 +2,36 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
+from collections.abc import Iterator
+
 from mxfuzz.compiler.interface import Flags
 from mxfuzz.compiler.ir.formats import STOCK_FORMATS
 from mxfuzz.compiler.pipelines.flags import Pass, parse_passes
 
 _BY_OPTION = {
-    "saturate-fp8-truncf": "fp8-overflow=saturate",
-    "allow-packed-f16-round-to-zero": "f16-rounding=toward-zero",
+    "saturate-fp8-truncf": ("fp8-overflow", "saturate"),
+    "allow-packed-f16-round-to-zero": ("f16-rounding", "toward-zero"),
+    "use-vector-alignment": ("alignment", "assumed"),
+    "vectorize-reductions": ("fast-math", "reassoc"),
+    # Upstream's test of the subgroup lowering is written for 32 lanes.
+    "expand-to-shuffles": ("subgroup-size", "32"),
+}
+_BY_PASS = {
+    "iree-codegen-add-fast-math-flags": ("fast-math", "contract"),
+    "iree-codegen-inject-assume-alignment": ("alignment", "assumed"),
 }
 _WIDTHS = {fmt.name: fmt.width for fmt in STOCK_FORMATS}
+_WIDER = ("f16", "bf16", "f32", "f64")
+# This pass folds the casts that it makes.
+_BF16_AS_F32 = "iree-convert-bf16-arith-to-f32"
 
 
 def _listed(step: Pass, option: str) -> set[str]:
     return {name.strip() for name in step.options.get(option, "").split(",")}
 
 
-def _between_contract_casts(step: Pass) -> set[str]:
+def _emulated_types(step: Pass) -> set[str]:
     """The types that a pass computes in a wider one. It keeps each rounding, but lets a later pass fold it away."""
     if step.name == "arith-emulate-unsupported-floats":
         return _listed(step, "source-types") & _WIDTHS.keys()
@@ -25,17 +39,39 @@ def _between_contract_casts(step: Pass) -> set[str]:
         return _WIDTHS.keys() - {"f32", "f64"} - _listed(step, "extra-types")
     if step.name == "iree-convert-unsupported-float-arith":
         return {name for name, width in _WIDTHS.items() if width <= 8}
-    return set()
+    return {"bf16"} if step.name == _BF16_AS_F32 else set()
+
+
+def _assumes_distinct_buffers(step: Pass) -> bool:
+    """Affine dependence analysis takes two memref values for two buffers."""
+    return step.name.startswith(("affine-", "test-affine-", "test-loop-fusion", "test-loop-permutation"))
+
+
+def _declared(step: Pass, is_last: bool) -> Iterator[tuple[str, str]]:
+    enabled = (option for option, value in step.options.items() if value.lower() in ("true", "1"))
+    yield from (_BY_OPTION[option] for option in enabled if option in _BY_OPTION)
+    if step.name in _BY_PASS:
+        yield _BY_PASS[step.name]
+    if _assumes_distinct_buffers(step):
+        yield "aliasing", "none"
+    if (size := step.options.get("subgroup-size")) in ("32", "64"):
+        yield "subgroup-size", size
+    # A target with no wider integer has no wider index.
+    if step.name == "arith-emulate-wide-int" and (bits := step.options.get("widest-int-supported", "32")) in (
+        "8",
+        "16",
+        "32",
+    ):
+        yield "index-bits", bits
+    for name in _emulated_types(step):
+        yield "contract-casts" if is_last and step.name != _BF16_AS_F32 else "excess-precision", name
+        if (wider := step.options.get("target-type", "f32")) in _WIDER:
+            yield f"through-{wider}", name
 
 
 def permissions(flags: Flags) -> tuple[str, ...]:
-    steps = parse_passes(flags)
-    enabled = {option for step in steps for option, value in step.options.items() if value.lower() in ("true", "1")}
-    found = [permission for option, permission in _BY_OPTION.items() if option in enabled]
-    # A target with no wider integer has no wider index.
-    widest = {s.options.get("widest-int-supported", "32") for s in steps if s.name == "arith-emulate-wide-int"}
-    found += [f"index-bits={bits}" for bits in sorted(widest & {"8", "16", "32"}, key=int)[:1]]
-    emulated = {name for step in steps[:-1] for name in _between_contract_casts(step)}
-    # This pass folds its own casts.
-    emulated.update("bf16" for step in steps if step.name == "iree-convert-bf16-arith-to-f32")
-    return (*found, f"excess-precision={','.join(sorted(emulated))}") if emulated else tuple(found)
+    steps, found = parse_passes(flags), defaultdict(set)
+    for position, step in enumerate(steps, 1):
+        for name, value in _declared(step, is_last=position == len(steps)):
+            found[name].add(value)
+    return tuple(f"{name}={','.join(sorted(values))}" for name, values in found.items())

@@ -228,7 +228,7 @@ def _against_base(lowered: Lowered, result: Result, seed: int, tally: Tally) -> 
 def _count(tally: Tally, pipeline: Pipeline, lowered: Lowered, result: Result) -> None:
     tally.verdicts[result.verdict] += 1
     tally.counts.update(inputs=result.inputs_tried, lanes_left_out=result.lanes_left_out)
-    if result.verdict is Verdict.UNSUPPORTED:
+    if result.verdict in (Verdict.UNSUPPORTED, Verdict.ERROR):
         tally.unsupported[result.message[:120]] += 1
     ops = (form for form in lowered.source.forms if not (record_of(form).terminator or record_of(form).literal))
     pairs = {(form.name, element_of(type_)) for form in ops for type_ in (*form.operands, *form.results)}

@@ -145,6 +145,9 @@ class Summary:
             yield f"the folders lack {counted(counts['missing_shards'], 'shard')} of the campaign"
         if counts["internal_errors"]:
             yield f"{counted(counts['internal_errors'], 'task')} ended in a bug of mxfuzz; please report the traceback"
+        if errors := self.tally.verdicts[Verdict.ERROR]:
+            example = next((message for message in self.tally.unsupported if message.startswith("a bug in")), "")
+            yield f"{counted(errors, 'program')} met {example or 'a bug in mxfuzz'}; please report it"
         if counts["lost_batches"] > _TOLERABLE_LOST_BATCHES:
             yield f"{counts['lost_batches']} batches killed two workers each"
         if counts["unrepeatable"]:

@@ -12,7 +12,7 @@ from mxfuzz.compiler.ir.types import MemRefType
 from mxfuzz.fuzz.judging.verdicts import Verdict
 from mxfuzz.fuzz.triage.case import Case
 from mxfuzz.oracles.execute import Output, execute, wave_size
-from mxfuzz.oracles.machine.control import Setup
+from mxfuzz.oracles.machine.setup import Setup
 from mxfuzz.oracles.machine.values import EXCESS, NAN_BITS, Lanes
 from mxfuzz.oracles.native import NativeResult, NotNative, lit_test, run_native
 from mxfuzz.oracles.refinement import wrong_lanes
@@ -34,6 +34,8 @@ def _with_native(case: Case, native: NativeResult | NotNative) -> Case:
     assert case.counterexample
     if wave_size(case.program, case.program) > 1:
         native = NotNative("it runs as a wave")
+    elif case.counterexample.condition:
+        native = NotNative(case.counterexample.condition)
     if isinstance(native, NotNative):
         if native.trapped and case.counterexample.undefined_behavior:
             return replace(case, confirmation=f"confirmed by native execution on a CPU: {native.reason}")

@@ -17,6 +17,7 @@ from mxfuzz.compiler.ir.generic.reader import read_generic
 from mxfuzz.compiler.ir.ops import Op, Program, functions
 from mxfuzz.compiler.ir.types import Scalar, Type, element_of
 from mxfuzz.compiler.pipelines.flags import require_safe
+from mxfuzz.compiler.pipelines.permissions import permissions
 from mxfuzz.fuzz.cases.upstream import upstream_report
 from mxfuzz.fuzz.cases.values import source_text
 from mxfuzz.fuzz.common.config import declare_formats, declared_formats, format_fields
@@ -105,7 +106,12 @@ def _counterexample(data: dict[str, Any], program: Program) -> Counterexample:
     expected, actual = (
         tuple(map(_datum, data["outputs"], data["output_types"], data[key])) for key in ("expected", "actual")
     )
-    return Counterexample(inputs, expected, actual, data["undefined_behavior"])
+    return Counterexample(inputs, expected, actual, data["undefined_behavior"], data.get("condition"))
+
+
+def _permissions(data: dict[str, Any]) -> tuple[str, ...]:
+    """What the case's passes permit today. An older release may not have known all of it."""
+    return () if data["compiler_version"].startswith("mxfuzz ") else permissions(tuple(data["flags"]))
 
 
 def _member(folder: Path, name: str) -> Path:
@@ -167,7 +173,7 @@ def load_case(folder: Path) -> Case:
             signature=_signature(data["signature"]),
             program=program,
             flags=tuple(data["flags"]),
-            semantics=semantics_of(None, data["target"], data["readings"]),
+            semantics=semantics_of(None, data["target"], [*_permissions(data), *data["readings"]]),
             compiler_version=data["compiler_version"],
             counterexample=data["counterexample"] and _counterexample(data["counterexample"], program),
             message=data["message"],

@@ -71,6 +71,8 @@ def rows(example: Counterexample) -> list[Row]:
 
 def notes(example: Counterexample | None, readings: tuple[str, ...]) -> list[str]:
     found = [f"Contested ({reading}): {describe(reading)}." for reading in readings]
+    if example and example.condition:
+        found.append(f"Here {example.condition}.")
     if example and example.undefined_behavior:
         found.append(f"Only the compiled function has undefined behaviour: {example.undefined_behavior}.")
     return found

@@ -123,7 +123,7 @@ class Checker:
         except Unsupported as error:
             # A fault that was seen stands, even if it cannot be counted or reduced.
             if result is None or not result.verdict.is_finding:
-                return Result(name, Verdict.UNSUPPORTED, message=str(error))
+                return Result.of_error(name, error)
         return result
 
     def _enumerate(self, lowered: Lowered, sampled: Result) -> Result:
@@ -151,5 +151,5 @@ def _op_by_op(result: Result, lowered: Lowered, comparison: Comparison, triage: 
         return result
     if not symptoms:
         # Only these inputs were judged op by op, however many were enumerated.
-        return Result(result.function, Verdict.AGREES, inputs_tried=len(comparison.checked))
+        return replace(Result.of(comparison), verdict=Verdict.AGREES, readings=(), counterexample=None)
     return replace(result, readings=tuple(sorted({reading for symptom in symptoms for reading in symptom.readings})))

@@ -17,7 +17,7 @@ from mxfuzz.fuzz.judging.subject import Lowered
 from mxfuzz.fuzz.judging.verdicts import Verdict
 from mxfuzz.fuzz.triage.studies import scalar_form
 from mxfuzz.fuzz.triage.symptoms import NEW_POISON, UNDEFINED, WRONG_VALUE, lane_codes, plain_symptom
-from mxfuzz.oracles.compare import PLAIN, Comparison, readings_of
+from mxfuzz.oracles.compare import AGREES, PLAIN, Comparison, readings_of
 from mxfuzz.oracles.execute import affordable_inputs, subset
 from mxfuzz.oracles.independence import lanes_are_independent
 from mxfuzz.oracles.machine.values import POISON
@@ -75,8 +75,11 @@ class _Sweep:
     worst: Result | None = None
     wrong: Counter[str] = field(default_factory=Counter)
     checked: bool = False
-    # Some input was passed over for its steps or for unknown hardware behaviour.
+    # Some defined lane was not settled: for its steps, for unknown hardware behaviour, or because nothing bounds it.
     gaps: bool = False
+    compared: int = 0
+    total: int = 0
+    worst_ulp: int | None = None
 
     def add(self, other: _Sweep) -> None:
         results = [result for result in (self.worst, other.worst) if result]
@@ -84,18 +87,20 @@ class _Sweep:
         self.wrong.update(other.wrong)
         self.checked |= other.checked
         self.gaps |= other.gaps
+        self.compared, self.total = self.compared + other.compared, self.total + other.total
+        self.worst_ulp = max((ulp for ulp in (self.worst_ulp, other.worst_ulp) if ulp is not None), default=None)
 
 
 def _classes(comparison: Comparison) -> Counter[str]:
     """The wrong inputs by class. A function of one scalar op has finer classes than any other."""
     explanations = comparison.judgement.explanations
-    counts = np.bincount(explanations, minlength=PLAIN + 1)
-    found = Counter(
-        {f"contested, {' and '.join(readings_of(e))}": int(counts[e]) for e in range(1, PLAIN) if counts[e]}
-    )
+    kinds, counts = np.unique(explanations[(explanations != AGREES) & (explanations != PLAIN)], return_counts=True)
+    found = Counter({f"contested, {' and '.join(readings_of(e))}": int(n) for e, n in zip(kinds, counts, strict=True)})
     plain, (op, *others) = explanations == PLAIN, comparison.source.body.ops
     if not plain.any():
         return found
+    if (aborted := plain & comparison.expected.aborted).any():
+        found["no abort"], plain = int(aborted.sum()), plain & ~aborted
     if len(others) == 1 and scalar_form(op.form) is op.form and list(op.operands) == comparison.source.body.args:
         alone = comparison if plain.all() else replace(comparison, inputs=subset(comparison.inputs, plain))
         for code, count in enumerate(np.bincount(lane_codes(op.form, alone)).tolist()):
@@ -119,8 +124,10 @@ def _sweep(task: tuple[Enumeration, int, int]) -> _Sweep:
         judgement = comparison.judgement
         # An input that differs is no evidence of agreement where lanes were left out.
         settled = comparison.checked & ~comparison.differs if judgement.left_out else comparison.checked
-        part = _Sweep(checked=bool(settled.any()))
-        part.gaps = comparison.expected.machine.out_of_steps or bool(judgement.left_out)
+        _, compared, lanes, unsettled = comparison.coverage
+        part = _Sweep(checked=bool(settled.any()), compared=compared, total=lanes, worst_ulp=judgement.inexact)
+        dropped = comparison.expected.uncertain & (comparison.expected.undefined != comparison.actual.undefined)
+        part.gaps = comparison.expected.machine.out_of_steps or bool(judgement.left_out or unsettled or dropped.any())
         if judgement.wrong.any():
             part.wrong = _classes(comparison)
             part.worst = None if total.worst and not total.worst.readings else Result.of(comparison)
@@ -141,9 +148,12 @@ def prove(enumeration: Enumeration, sampled: Result, workers: Workers | None, pr
         if progress:
             progress(done, count)
     note = "each lane enumerated on its own" if enumeration.per_lane else ""
+    result = replace(total.worst or sampled, inputs_tried=count, lanes_compared=total.compared, lanes_total=total.total)
     if total.worst:
-        return replace(total.worst, inputs_tried=count, wrong_inputs=dict(total.wrong.most_common()), message=note)
-    if not total.checked:
-        return replace(sampled, inputs_tried=count)
-    verdict, note = (Verdict.AGREES, "some inputs could not be judged") if total.gaps else (Verdict.PROVED, note)
-    return replace(sampled, verdict=verdict, inputs_tried=count, message=note)
+        return replace(result, wrong_inputs=dict(total.wrong.most_common()), message=note)
+    if not total.checked or sampled.verdict is Verdict.ERROR:
+        return result
+    if total.worst_ulp is not None:
+        return replace(result, verdict=Verdict.INEXACT, worst_ulp=total.worst_ulp, message=note)
+    verdict, note = (Verdict.AGREES, "some lanes could not be judged") if total.gaps else (Verdict.PROVED, note)
+    return replace(result, verdict=verdict, message=note)

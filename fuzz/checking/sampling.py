@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from dataclasses import replace
 
 from mxfuzz.compiler.ir.ops import Program
 from mxfuzz.compiler.ir.types import MemRefType
@@ -26,7 +25,7 @@ _WORK = 1_000_000
 _BATCH_OVERHEAD = 20
 # A correct lowering of a buffer this large can pass the evaluator's limits on steps or memory.
 _LARGE_ELEMENTS = 2048
-_SEVERITY = (Verdict.UNDEFINED, Verdict.AGREES, Verdict.UNSUPPORTED, Verdict.DIVERGENT)
+_SEVERITY = (Verdict.UNDEFINED, Verdict.AGREES, Verdict.INEXACT, Verdict.UNSUPPORTED, Verdict.ERROR, Verdict.DIVERGENT)
 
 
 class _Batches:
@@ -74,8 +73,7 @@ class _Batches:
     def outcome(self) -> tuple[Result, Comparison | None]:
         assert self.worst
         result, comparison = self.worst
-        left_out = sum(each.lanes_left_out for each in self.results)
-        return replace(result, inputs_tried=self.inputs_tried, lanes_left_out=left_out), comparison
+        return result.counting(self.results), comparison
 
 
 def _rank(result: Result) -> tuple[int, int]:

@@ -51,6 +51,9 @@ _PARAMETERS: dict[str, click.Parameter] = {
     "profile": _option("profile", "Draw programs only from this profile. Repeatable.", "profiles", multiple=True),
     "target": _option("target", "cpu, gfx942, gfx950, ... Default: from chipset= in the flags."),
     "reading": _option("reading", "Accept these readings.", "readings", multiple=True, metavar="NAME=VALUE[,VALUE]"),
+    "max-ulp": _option(
+        "max-ulp", "Make it a finding when an op such as exp is further off than this.", type=click.IntRange(min=0)
+    ),
     "input": _option("input", "One for each argument: bits, a number or a [list].", "inputs", multiple=True),
     "function": _option("function", "Only the function of this name."),
     "time": _option("time", "How long, such as 30s or 10m. Default: 10m for run, 5m for gate."),
@@ -79,7 +82,8 @@ _PARAMETERS: dict[str, click.Parameter] = {
     "json": _option("json", "Print one JSON document, and nothing else, on stdout.", "as_json", is_flag=True),
 }
 _CAMPAIGN = (
-    "pipeline profile target reading time programs min-ops seed jobs scheduler known no-corpus out junit markdown"
+    "pipeline profile target reading max-ulp time programs min-ops seed jobs scheduler known no-corpus"
+    " out junit markdown"
 )
 # The module and function, the parameters, and the help.
 _COMMANDS = {
@@ -95,16 +99,21 @@ _COMMANDS = {
     ),
     "check": (
         "functions.check",
-        "FILE compiler pipeline against input function exhaustive target reading jobs scheduler out timeout FLAGS",
+        "FILE compiler pipeline against input function exhaustive target reading max-ulp jobs scheduler out"
+        " timeout FLAGS",
         "Validate each function of FILE through the passes: by default those of its RUN lines.",
     ),
     "eval": (
         "functions.evaluate",
-        "FILE compiler pipeline input function trace target reading timeout FLAGS",
+        "FILE compiler pipeline input function trace target reading max-ulp timeout FLAGS",
         "Print what a function computes: by the reference, or after the passes.",
     ),
     "opt": ("functions.opt", "FILE pipeline generic FLAGS", "Print what the built-in compiler makes of FILE."),
-    "repro": ("cases.repro", "CASES compilers bisect target reading timeout", "Replay saved cases on any compiler."),
+    "repro": (
+        "cases.repro",
+        "CASES compilers bisect target reading max-ulp timeout",
+        "Replay saved cases on any compiler.",
+    ),
     "accept": ("cases.accept", "CASES known reason link", "Save findings in a folder of known cases."),
     "report": ("campaigns.report", "DIRS page junit markdown", "Merge campaign folders into one HTML page."),
     "list": ("listing.show", "WHAT compiler", "List pipelines, profiles, formats, readings or ops."),

@@ -39,7 +39,8 @@ def _formats(options: Options) -> Entries:
 
 def _readings(options: Options) -> Entries:
     for name, reading in READINGS.items():
-        default, *others = reading.answers
+        answers = list(reading.answers)
+        default, others = ",".join(answers[: reading.accepted]), answers[reading.accepted :]
         yield {"name": name, "default": default, "alternatives": others, "question": reading.question}
 
 

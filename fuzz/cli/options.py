@@ -36,6 +36,7 @@ class Options:
     profiles: tuple[str, ...] = ()
     target: str | None = None
     readings: tuple[str, ...] = ()
+    max_ulp: int | None = None
     inputs: tuple[str, ...] = ()
     function: str | None = None
     time: str | None = None
@@ -68,6 +69,7 @@ class Options:
         self.project: Config = load_config(self.config, distrusted=self.paths)
         self.target = self.target or self.project.target
         self.readings = (*self.project.readings, *self.readings)
+        self.readings += () if self.max_ulp is None else (f"max-ulp={self.max_ulp}",)
         self.function = self.function and self.function.removeprefix("@")
 
     @cached_property

@@ -23,8 +23,9 @@ from mxfuzz.fuzz.inputs.enumeration import enumerate_inputs, input_bits, paramet
 from mxfuzz.fuzz.inputs.hints import Axis, Hints, IntegerUse, read_hints
 from mxfuzz.fuzz.inputs.sizes import Dimensions, Sizes
 from mxfuzz.oracles.floats.codec import decode, encode
-from mxfuzz.oracles.machine.control import Machine, Setup
+from mxfuzz.oracles.machine.control import Machine
 from mxfuzz.oracles.machine.registry import kernel_of
+from mxfuzz.oracles.machine.setup import Setup
 from mxfuzz.oracles.machine.values import Array, Lanes, Unsupported, choose, wrap
 
 # Each block's share of 1,024 inputs: by default, with float arithmetic, and with that on arguments of up to 8 bits.

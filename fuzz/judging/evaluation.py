@@ -9,7 +9,8 @@ from mxfuzz.compiler.ir.ops import Op, Program
 from mxfuzz.compiler.ir.types import Scalar, element_of
 from mxfuzz.fuzz.judging.data import Datum, datum, output_datum, require_within_limits
 from mxfuzz.oracles.execute import Inputs, execute, signature
-from mxfuzz.oracles.machine.control import Machine, Setup
+from mxfuzz.oracles.machine.control import Machine
+from mxfuzz.oracles.machine.setup import Setup
 from mxfuzz.oracles.machine.values import Lanes, Unsupported
 from mxfuzz.oracles.readings import Semantics
 

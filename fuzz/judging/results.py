@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -11,7 +11,7 @@ from mxfuzz.fuzz.judging.data import Datum, input_data, output_datum
 from mxfuzz.fuzz.judging.verdicts import Verdict
 from mxfuzz.oracles.compare import Comparison, readings_of
 from mxfuzz.oracles.execute import Outcome, signature
-from mxfuzz.oracles.machine.values import Array, any_lane
+from mxfuzz.oracles.machine.values import Array, KernelBug, Unsupported, any_lane
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,8 @@ class Counterexample:
     actual: tuple[Datum, ...]
     # What the target did that is undefined. Its outputs are then shown as poison.
     undefined_behavior: str | None = None
+    # What it takes besides the inputs, such as two arguments in one buffer. A native run does not show that.
+    condition: str | None = None
 
     @staticmethod
     def of(comparison: Comparison, index: int) -> Counterexample:
@@ -37,13 +39,16 @@ class Counterexample:
             )
 
         inputs, expected = input_data(comparison.inputs, parameters, index), shown(comparison.expected)
+        if comparison.expected.aborted[index]:
+            return Counterexample(inputs, (), (), condition="the source aborts, and the target does not")
+        condition = comparison.scenario.condition
         if wrong[-1]:
             poison = tuple(replace(item, lanes=("poison",) * len(item.lanes)) for item in expected)
-            return Counterexample(inputs, expected, poison, comparison.actual.reason(index))
+            return Counterexample(inputs, expected, poison, comparison.actual.reason(index), condition)
         # Where only the target runs as a wave, the source's one result stands for every lane.
         pairs = zip(expected, actual := shown(comparison.actual), strict=True)
         expected = tuple(replace(a, lanes=e.lanes * (len(a.lanes) // max(1, len(e.lanes)))) for e, a in pairs)
-        return Counterexample(inputs, expected, actual)
+        return Counterexample(inputs, expected, actual, condition=condition)
 
     def arrays(self) -> list[Array]:
         """The inputs, as a batch of one."""
@@ -58,6 +63,7 @@ class Counterexample:
             "outputs": [item.name for item in self.expected],
             "output_types": [str(item.type) for item in self.expected],
             "undefined_behavior": self.undefined_behavior,
+            "condition": self.condition,
         }
 
 
@@ -78,6 +84,11 @@ class Result:
     # After an enumeration: how many inputs are wrong, by class.
     wrong_inputs: Mapping[str, int] = field(default_factory=dict)
     flags: Flags = ()
+    # Of the lanes that the source computes on the inputs tried, those that the target was really held to.
+    lanes_compared: int = 0
+    lanes_total: int = 0
+    # For `inexact`: the worst error of an output, in units in the last place.
+    worst_ulp: int | None = None
 
     @property
     def label(self) -> str:
@@ -86,22 +97,47 @@ class Result:
 
     @staticmethod
     def of(comparison: Comparison) -> Result:
-        """`agrees`, `divergent` or `undefined`. Raises `Unsupported`."""
-        name, tried = comparison.source.entry[-1], len(comparison.checked)
-        if comparison.expected.undefined.all():
-            return Result(name, Verdict.UNDEFINED, inputs_tried=tried, message=comparison.expected.reason(0))
-        judgement = comparison.judgement
-        result = Result(name, Verdict.AGREES, inputs_tried=tried, lanes_left_out=judgement.left_out)
+        """The verdict on the comparison's inputs. Raises `Unsupported`."""
+        expected, judgement, coverage = comparison.expected, comparison.judgement, comparison.coverage
+        result = Result(comparison.source.entry[-1], Verdict.AGREES, inputs_tried=len(coverage.inputs))
+        result = replace(
+            result, lanes_compared=coverage.compared, lanes_total=coverage.total, lanes_left_out=judgement.left_out
+        )
         if not comparison.explains and judgement.wrong.any():
             return replace(result, verdict=Verdict.DIVERGENT)
         if (index := judgement.worst()) is not None:
             readings, example = readings_of(judgement.explanations[index]), Counterexample.of(comparison, index)
             return replace(result, verdict=Verdict.DIVERGENT, readings=readings, counterexample=example)
-        if not comparison.checked.any():
-            return replace(result, verdict=Verdict.UNDEFINED, message="every result is poison or unspecified")
-        if judgement.left_out and (comparison.differs | ~comparison.checked).all():
+        if not coverage.compared:
+            reason = "no output is defined and bounded" if coverage.total else "it returns and writes nothing"
+            return replace(
+                result, verdict=Verdict.UNDEFINED, message=expected.reason(0) if expected.undefined.all() else reason
+            )
+        if judgement.left_out and (comparison.differs | ~coverage.inputs).all():
             return replace(result, verdict=Verdict.UNSUPPORTED, message="hardware behaviour that no source settles")
-        return result
+        return (
+            result
+            if judgement.inexact is None
+            else replace(result, verdict=Verdict.INEXACT, worst_ulp=judgement.inexact)
+        )
+
+    @staticmethod
+    def of_error(function: str, error: Unsupported) -> Result:
+        return Result(
+            function, Verdict.ERROR if isinstance(error, KernelBug) else Verdict.UNSUPPORTED, message=str(error)
+        )
+
+    @property
+    def compared_share(self) -> float | None:
+        """`None` where nothing was run."""
+        return self.lanes_compared / max(1, self.lanes_total) if self.inputs_tried else None
+
+    def counting(self, parts: Sequence[Result]) -> Result:
+        """This verdict, with the counts of all the batches that led to it."""
+        errors = [part.worst_ulp for part in parts if part.worst_ulp is not None and self.verdict is Verdict.INEXACT]
+        counts = ("inputs_tried", "lanes_compared", "lanes_total", "lanes_left_out")
+        totals: dict[str, Any] = {name: sum(getattr(part, name) for part in parts) for name in counts}
+        return replace(self, worst_ulp=max(errors, default=None), **totals)
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -112,6 +148,10 @@ class Result:
             "counterexample": self.counterexample and self.counterexample.to_json(),
             "message": self.message,
             "lanes_left_out": self.lanes_left_out,
+            "lanes_compared": self.lanes_compared,
+            "lanes_total": self.lanes_total,
+            "compared_share": self.compared_share,
+            "worst_ulp": self.worst_ulp,
             "wrong_inputs": dict(self.wrong_inputs),
             "flags": list(self.flags),
         }

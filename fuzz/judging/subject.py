@@ -80,7 +80,7 @@ class Lowered:
             comparison = replace(comparison, explains=explains)
             return Result.of(comparison), comparison
         except Unsupported as error:
-            return Result(name, Verdict.UNSUPPORTED, message=str(error)), None
+            return Result.of_error(name, error), None
 
 
 @dataclass(frozen=True)

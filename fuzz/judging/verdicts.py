@@ -9,6 +9,7 @@ from enum import IntEnum, StrEnum
 class Verdict(StrEnum):
     PROVED = "proved"
     AGREES = "agrees"
+    INEXACT = "inexact"
     UNCHANGED = "unchanged"
     DIVERGENT = "divergent"
     CRASH = "crash"
@@ -17,10 +18,12 @@ class Verdict(StrEnum):
     REJECTED = "rejected"
     UNSUPPORTED = "unsupported"
     UNDEFINED = "undefined"
+    # A bug in mxfuzz.
+    ERROR = "error"
 
     @property
     def passes(self) -> bool:
-        return self in (Verdict.PROVED, Verdict.AGREES, Verdict.UNCHANGED)
+        return self in (Verdict.PROVED, Verdict.AGREES, Verdict.INEXACT, Verdict.UNCHANGED)
 
     @property
     def is_finding(self) -> bool:
@@ -29,7 +32,7 @@ class Verdict(StrEnum):
     @property
     def compared(self) -> bool:
         """Whether a changed program was run against its source."""
-        return self in (Verdict.PROVED, Verdict.AGREES, Verdict.DIVERGENT)
+        return self in (Verdict.PROVED, Verdict.AGREES, Verdict.INEXACT, Verdict.DIVERGENT)
 
 
 class Exit(IntEnum):

@@ -17,7 +17,8 @@ from mxfuzz.compiler.ir.ops import Block, Form, Op, Program, Value, functions
 from mxfuzz.compiler.ir.slicing import Slicer
 from mxfuzz.compiler.ir.types import FunctionType, Type
 from mxfuzz.oracles.execute import Inputs, execute
-from mxfuzz.oracles.machine.control import Machine, Setup
+from mxfuzz.oracles.machine.control import Machine
+from mxfuzz.oracles.machine.setup import Setup
 from mxfuzz.oracles.machine.values import Array, Unsupported
 from mxfuzz.oracles.readings import Semantics
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 import shlex
 from collections.abc import Sequence
@@ -40,6 +41,11 @@ def result_text(result: Result, label: str = "") -> str:
     head = f"{label or result.label}: {verdict}"
     if verdict.passes and result.inputs_tried:
         head += f" {'on all' if verdict is Verdict.PROVED else 'on'} {counted(result.inputs_tried, 'input')}"
+    if result.worst_ulp is not None:
+        head += f", off by up to {result.worst_ulp:,} ULP"
+    if result.compared_share is not None:
+        # Rounded down, so that 100% means all.
+        head += f", {math.floor(1000 * result.compared_share) / 10:g}% of output lanes compared"
     lines = _details(result.counterexample, result.readings, result.message)
     if result.wrong_inputs:
         lines.append(f"{sum(result.wrong_inputs.values()):,} of {result.inputs_tried:,} inputs are wrong:")

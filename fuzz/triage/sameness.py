@@ -18,7 +18,7 @@ from mxfuzz.fuzz.triage.studies import Studies
 from mxfuzz.fuzz.triage.symptoms import Symptom
 from mxfuzz.oracles.compare import PLAIN, Comparison
 from mxfuzz.oracles.execute import Inputs, count_of, execute, subset
-from mxfuzz.oracles.machine.control import Setup
+from mxfuzz.oracles.machine.setup import Setup
 from mxfuzz.oracles.machine.values import Array, Unsupported
 
 # For a candidate whose edit left it without an input.

@@ -25,7 +25,7 @@ from mxfuzz.fuzz.triage.steps import Step, likely_steps
 from mxfuzz.fuzz.triage.symptoms import Symptom, lane_codes, plain_symptom
 from mxfuzz.oracles.compare import PLAIN, Comparison, readings_of
 from mxfuzz.oracles.execute import Inputs, count_of, execute, subset
-from mxfuzz.oracles.machine.control import Setup
+from mxfuzz.oracles.machine.setup import Setup
 from mxfuzz.oracles.machine.values import Array, Lanes, Unsupported
 from mxfuzz.oracles.refinement import wrong_lanes
 

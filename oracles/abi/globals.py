@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from mxfuzz.compiler.ir.attributes import Symbol
 from mxfuzz.compiler.ir.ops import MODULES, Op, Program
 from mxfuzz.compiler.ir.types import MemRefType, Scalar, Type
-from mxfuzz.oracles.abi.calls import ArgumentBuffer, global_buffer
+from mxfuzz.oracles.abi.buffers import ArgumentBuffer, global_buffer
 from mxfuzz.oracles.dialects.llvm_memory import global_address
 from mxfuzz.oracles.dialects.memref import global_view
 from mxfuzz.oracles.machine.control import Machine

@@ -53,7 +53,7 @@ class Resource(NamedTuple):
             # A descriptor may cover padding past the allocation, which lowerings load and then discard.
             start, length = memory.extent(m, self.base)
             value = memory.read(m, self.base, places, width, inside & (start + places + size <= length))
-        return m.allow(Lanes(value.bits * inside, value.marks), partly)
+        return m.allow(Lanes(value.bits * inside, value.marks, value.planes), partly)
 
     def write(self, m: Machine, offsets: Array, value: Lanes, mask: Array | None = None) -> None:
         places, inside, partly = self._locate(m, offsets, value.bits.itemsize, mask)

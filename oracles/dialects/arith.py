@@ -52,7 +52,8 @@ def bitcast(spec: Spec) -> Kernel:
     # MLIR 19 casts tf32 to i32.
     if isinstance(spec.result, MemRefType) or width_of(spec.operands[0]) != width_of(spec.result):
         raise Unsupported(f"a bitcast of {spec.operands[0]} to {spec.result}")
-    return lambda m, x: x if x.marks is None else Lanes(x.bits, spread(x, by_bits=True))
+    # The planes stay, because a cast back to the first type can be folded away.
+    return lambda m, x: x if x.marks is None else Lanes(x.bits, spread(x, by_bits=True), x.planes)
 
 
 @meaning("arith.select")
@@ -159,6 +160,15 @@ _DIVISIONS: dict[str, Callable[[Array, Array, Array, Array], Array]] = {
 }
 
 
+def _has_remainder_on_overflow(m: Machine, spec: Spec) -> bool:
+    """Whether MIN % -1 is 0. MLIR's documentation does not rule it out, but it is lowered to LLVM's `srem`, which does.
+
+    So by default a source may not rely on it, and a target may.
+    """
+    in_mlir = spec.name in ("arith.remsi", "index.rems") and not m.op.name.startswith("llvm.")
+    return in_mlir and (not m.latitude or m.permits("remsi-overflow", "zero"))
+
+
 def division(spec: Spec, kind: str, is_signed: bool) -> Kernel:
     width, exact = width_of(spec.result), spec.flags("exact")
 
@@ -170,7 +180,8 @@ def division(spec: Spec, kind: str, is_signed: bool) -> Kernel:
             x, y = signed(x, width), signed(y, width)
             # A poison dividend could be the smallest integer.
             smallest = (a.bits == 1 << (width - 1)) | Lanes(x, spread(a)).marked(0xFF)
-            m.undefined_if(smallest & (y == -1), "signed division overflow")
+            if not _has_remainder_on_overflow(m, spec):
+                m.undefined_if(smallest & (y == -1), "signed division overflow")
         quotient = x // y
         remainder = x - quotient * y
         bits = _DIVISIONS[kind](quotient, remainder, (remainder != 0) & (quotient < 0), y)

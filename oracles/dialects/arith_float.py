@@ -12,6 +12,8 @@ from mxfuzz.compiler.ir.formats import F8E8M0FNU, F16, F32, F64
 from mxfuzz.compiler.ir.types import FloatType, Type
 from mxfuzz.oracles.floats import exact
 from mxfuzz.oracles.floats.codec import Mode, decode, decode_native, is_nan
+from mxfuzz.oracles.floats.fastmath import Algebra, flags_in_force, with_fast_math
+from mxfuzz.oracles.floats.ranges import Range, largest
 from mxfuzz.oracles.floats.rules import (
     arithmetic,
     convert,
@@ -19,7 +21,6 @@ from mxfuzz.oracles.floats.rules import (
     flushed,
     rounded,
     rounding_mode,
-    with_fast_math,
     with_sign,
 )
 from mxfuzz.oracles.machine.control import Machine
@@ -30,6 +31,7 @@ from mxfuzz.oracles.machine.values import (
     OR_BELOW,
     OR_NAN,
     POISON,
+    UNBOUNDED,
     Array,
     Lanes,
     Unsupported,
@@ -40,24 +42,35 @@ from mxfuzz.oracles.machine.values import (
     wrap,
 )
 
-_ARITHMETIC: dict[str, Callable[..., Array]] = {
-    "addf": exact.add,
-    "subf": exact.subtract,
-    "mulf": exact.multiply,
-    "divf": exact.divide,
-    "remf": lambda a, b, fmt, mode: np.fmod(a, b),
+_ARITHMETIC: dict[str, tuple[Callable[..., Array], Algebra]] = {
+    "addf": (exact.add, Algebra.ADD),
+    "subf": (exact.subtract, Algebra.SUBTRACT),
+    "mulf": (exact.multiply, Algebra.MULTIPLY),
+    "divf": (exact.divide, Algebra.DIVIDE),
 }
-for _name, _compute in _ARITHMETIC.items():
-    meaning(f"arith.{_name}")(partial(float_op, compute=_compute))
+for _name, (_compute, _algebra) in _ARITHMETIC.items():
+    meaning(f"arith.{_name}")(partial(float_op, compute=_compute, algebra=_algebra))
+
+
+@meaning("arith.remf")
+def remf(spec: Spec) -> Kernel:
+    def has_one_quotient(a: Range, b: Range) -> Array:
+        first, *others = (np.rint((x - np.fmod(x, y)) / y) for x in a for y in b)
+        return np.asarray(
+            np.all([q == first for q in others], axis=0) & (np.abs(first) < 2.0**50) & (b.low * b.high > 0)
+        )
+
+    return float_op(spec, lambda a, b, fmt, mode: np.fmod(a, b), Algebra.REMAINDER, has_one_quotient)
 
 
 @meaning("arith.negf")
 def negf(spec: Spec) -> Kernel:
     fmt = format_of(spec.result)
-    return with_fast_math(spec, lambda m, x: m.allow(with_sign(m, x, ~x.bits, fmt), np.full(1, not fmt.signed)))
+    unsigned = np.full(1, not fmt.signed)
+    return with_fast_math(spec, lambda m, x: m.allow(with_sign(m, x, ~x.bits, fmt), unsigned), Algebra.NEGATE)
 
 
-def extremum(spec: Spec, largest: bool, nan_wins: bool) -> Kernel:
+def extremum(spec: Spec, is_max: bool, nan_wins: bool) -> Kernel:
     fmt = format_of(spec.result)
     # Only a format with Inf has signalling NaNs.
     quiet = 1 << (fmt.mantissa_bits - 1) if fmt.inf_code else 0
@@ -65,22 +78,25 @@ def extremum(spec: Spec, largest: bool, nan_wins: bool) -> Kernel:
     def run(m: Machine, a: Lanes, b: Lanes) -> Lanes:
         a, b = flushed(m, a, fmt), flushed(m, b, fmt)
         x, y = decode_native(a.bits, fmt), decode_native(b.bits, fmt)
-        first = (x > y if largest else x < y) | ((x == y) & (np.signbit(y) == largest))
+        first = (x > y if is_max else x < y) | ((x == y) & (np.signbit(y) == is_max))
         first |= np.isnan(x if nan_wins else y)
-        result = Lanes(choose(first, a.bits, b.bits))
+        if nan_wins:
+            result = Lanes(choose(first, a.bits, b.bits))
+        else:
+            zeros, signalling = (x == y) & (a.bits != b.bits), np.zeros(1, bool)
+            for operand in (a, b) if quiet else ():
+                signalling = signalling | is_nan(operand.bits, fmt) & (operand.bits & quiet == 0)
+            result = Lanes(choose(first ^ zeros if m.takes_second_choice(zeros) else first, a.bits, b.bits))
+            result = m.allow(m.allow(result, zeros, EITHER_SIGN), signalling, OR_NAN)
         if m.latitude:
             result = result.mark(is_nan(result.bits, fmt), NAN_BITS)
-            if not nan_wins:
-                result = result.mark((x == y) & (a.bits != b.bits), EITHER_SIGN)
-                for operand in (a, b) if quiet else ():
-                    result = result.mark(is_nan(operand.bits, fmt) & (operand.bits & quiet == 0), OR_NAN)
         return inherit(result, spread(a, b))
 
     return with_fast_math(spec, run)
 
 
 for _name in ("maximumf", "minimumf", "maxnumf", "minnumf"):
-    meaning(f"arith.{_name}")(partial(extremum, largest="max" in _name, nan_wins="imum" in _name))
+    meaning(f"arith.{_name}")(partial(extremum, is_max="max" in _name, nan_wins="imum" in _name))
 
 # The ordered predicates by number. The unordered ones, from 8 on, also hold for NaN.
 _ORDERED: list[Callable[[Array, Array], Array]] = [
@@ -102,7 +118,14 @@ def cmpf(spec: Spec) -> Kernel:
         holds = compare(*(decode_native(flushed(m, operand, fmt).bits, fmt) for operand in (a, b)))
         return Lanes((holds if number < 8 else ~holds).view(np.uint8), spread(a, b))
 
-    return with_fast_math(spec, run)
+    def cannot_meet(a: Range, b: Range) -> Array:
+        """Two ranges that overlap may be equal away from their corners."""
+        return np.asarray(
+            (a.high < b.low) | (b.high < a.low) | (a.low == a.high) & (b.low == b.high) | (a.low != a.low)
+        )
+
+    tests_equality = number in (1, 6, 8, 13)
+    return with_fast_math(spec, run, monotone=cannot_meet if tests_equality else None)
 
 
 def _as_permitted(m: Machine, x: Lanes, source: FloatType, nearest: Lanes, result: FloatType) -> Lanes:
@@ -126,7 +149,7 @@ def float_cast(spec: Spec, mode: Mode | None) -> Kernel:
             converted = _as_permitted(m, x, source, converted, result)
         return flushed(m, converted, result) if result.width < source.width else converted
 
-    return with_fast_math(spec, run)
+    return with_fast_math(spec, run, Algebra.CAST)
 
 
 @meaning("arith.extf", "arith.truncf", "arith.convertf")
@@ -151,6 +174,15 @@ def scaling(spec: Spec) -> Kernel:
     compute, working = (exact.divide, source) if inverse else (exact.multiply, result)
 
     def run(m: Machine, x: Lanes, scale: Lanes) -> Lanes:
+        result = scaled(m, x, scale)
+        if m.latitude and inverse and flags_in_force(m, flags) & {"arcp", "afn"}:
+            # A product with the reciprocal is the same only where the reciprocal is exact in the working type.
+            power = np.abs(decode(scale.bits, given))
+            in_range = (power <= 2.0**-working.min_exponent) & (1 / power <= largest(working))
+            result = result.mark(~((np.frexp(power)[0] == 0.5) & in_range), UNBOUNDED)
+        return result
+
+    def scaled(m: Machine, x: Lanes, scale: Lanes) -> Lanes:
         x, scale_format = flushed(m, x, source), given
         if given is not F8E8M0FNU and (reading := m.reading("scale")) != "value":
             cut = Mode.toward_zero if reading == "exponent" else Mode.to_nearest_even
@@ -170,7 +202,7 @@ def scaling(spec: Spec) -> Kernel:
         values = exact.scale_wide(a, b, inverse) if wide else compute(a, b, result, mode)
         return inherit(flushed(m, rounded(m, values, result, mode), result), spread(x, scale))
 
-    return with_fast_math(spec, run)
+    return with_fast_math(spec, run, Algebra.OTHER if inverse else Algebra.MULTIPLY)
 
 
 def _integer_width(type_: Type) -> int:
@@ -201,9 +233,11 @@ def float_to_int(spec: Spec, is_signed: bool) -> Kernel:
         whole = np.trunc(decode(x.bits, fmt))
         fits = (whole >= low) & (whole < high)
         number = np.where(fits, whole, 0).astype(np.int64 if is_signed else np.uint64)
-        return Lanes(wrap(number, width), spread(x)).mark(~fits, POISON)
+        result = Lanes(wrap(number, width), spread(x))
+        # Polynomials reduce their argument with this op, even a NaN, and are judged by the bits that come out.
+        return result if m.setup.approximated and not m.latitude else result.mark(~fits, POISON)
 
-    return run
+    return with_fast_math(spec, run)
 
 
 meaning("arith.sitofp")(partial(int_to_float, is_signed=True))

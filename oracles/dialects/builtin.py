@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from typing import Any
 
@@ -9,9 +10,9 @@ import numpy as np
 
 from mxfuzz.compiler.ir.attributes import DialectAttr
 from mxfuzz.compiler.ir.types import MemRefType, StructType, Type, shape_of
-from mxfuzz.oracles.abi.calls import recast
+from mxfuzz.oracles.abi.recast import recast
 from mxfuzz.oracles.machine.control import Machine
-from mxfuzz.oracles.machine.memory import View, size_of
+from mxfuzz.oracles.machine.memory import View, in_one_buffer, size_of
 from mxfuzz.oracles.machine.registry import Kernel, Spec, meaning, width_of
 from mxfuzz.oracles.machine.values import POISON, Array, Lanes, Runtime, Unsupported, any_lane, full, wrap
 
@@ -54,7 +55,20 @@ def poison(spec: Spec) -> Kernel:
     return lambda m: value
 
 
-@meaning("util.optimization_barrier", "memref.distinct_objects")
+@meaning("memref.distinct_objects")
+def distinct_objects(spec: Spec) -> Kernel:
+    """Only overlapping arguments are checked. Two views of one allocation may well be distinct."""
+
+    def run(m: Machine, *views: View) -> list[View]:
+        for a, b in itertools.combinations((view.aligned for view in views), 2) if m.setup.scenario.overlap else ():
+            if isinstance(a, Lanes) and isinstance(b, Lanes):
+                m.undefined_if(in_one_buffer(a, b), "memrefs that overlap though they are declared distinct")
+        return list(views)
+
+    return run
+
+
+@meaning("util.optimization_barrier")
 def unchanged(spec: Spec) -> Kernel:
     return lambda m, *operands: list(operands)
 

@@ -148,4 +148,4 @@ def switch(spec: Spec) -> Kernel:
 @meaning("cf.assert")
 def assertion(spec: Spec) -> Kernel:
     spec.ignore("msg")
-    return lambda m, condition: m.undefined_if(~truth(m, condition), "a failed assertion")
+    return lambda m, condition: m.abort_if(~truth(m, condition), "a failed assertion")

@@ -11,7 +11,7 @@ import numpy as np
 from mxfuzz.compiler.ir.attributes import Attribute, Dense, Number, elided_note
 from mxfuzz.compiler.ir.ops import Form
 from mxfuzz.compiler.ir.types import ArrayType, FloatType, LlvmFunctionType, PointerType, StructType, Type, shape_of
-from mxfuzz.oracles.abi.calls import recast
+from mxfuzz.oracles.abi.recast import recast
 from mxfuzz.oracles.amd.buffers import Resource
 from mxfuzz.oracles.dialects import arith, control
 from mxfuzz.oracles.machine.control import Machine
@@ -23,6 +23,7 @@ from mxfuzz.oracles.machine.values import (
     Lanes,
     Runtime,
     Unsupported,
+    choose,
     combine,
     full,
     inherit,
@@ -30,6 +31,7 @@ from mxfuzz.oracles.machine.values import (
     merge,
     repack,
     spread,
+    wrap,
 )
 
 # The address spaces of AMD's fat pointers and buffer resources.
@@ -111,7 +113,13 @@ def zero_or_poison(spec: Spec) -> Kernel:
 @meaning("llvm.mlir.undef")
 def undef(spec: Spec) -> Kernel:
     in_source, in_target = _filled(spec.result, mark=UNSPECIFIED), _filled(spec.result)
-    return lambda m: in_source if m.latitude else in_target
+
+    def run(m: Machine) -> Runtime:
+        if isinstance(in_target, Lanes) and m.takes_second_choice():
+            return in_target.with_planes({"undef": np.full(1, float(width_of(spec.result)))})
+        return in_source if m.latitude else in_target
+
+    return run
 
 
 def constant_value(value: Attribute | None, type_: Type) -> Runtime:
@@ -131,8 +139,16 @@ def constant(spec: Spec) -> Kernel:
 
 @meaning("llvm.freeze")
 def freeze(spec: Spec) -> Kernel:
-    width_of(spec.result)
-    return lambda m, x: m.allow(Lanes(x.bits), x.marked(0xFF))
+    width = width_of(spec.result)
+
+    def run(m: Machine, x: Lanes) -> Lanes:
+        poison = x.marked(POISON)
+        if m.takes_second_choice(poison):
+            return Lanes(choose(poison, wrap(~x.bits, width), x.bits))
+        planes = {name: plane for name, plane in (x.planes or {}).items() if name != "undef"}
+        return m.allow(Lanes(x.bits, x.without(POISON).marks, planes or None), poison)
+
+    return run
 
 
 @meaning("llvm.unreachable")
@@ -202,6 +218,8 @@ def insertelement(spec: Spec) -> Kernel:
         if (fixed := _fixed(index, length)) is None:
             inserted = merge(lanes == index.bits, element, vector)
             return inherit(inserted, spread(index)).mark(index.bits >= length, POISON)
+        if vector.planes or element.planes:
+            return combine(lambda both: _with_row(both[0], both[1], fixed), [vector, element])
         plain = vector.marks is None and element.marks is None
         marks = None if plain else _with_row(vector.all_marks(), element.all_marks(), fixed)
         return Lanes(_with_row(vector.bits, element.bits, fixed), marks if marks is not None and marks.any() else None)

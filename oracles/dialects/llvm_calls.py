@@ -21,7 +21,7 @@ from mxfuzz.oracles.floats.rules import arithmetic
 from mxfuzz.oracles.machine import memory
 from mxfuzz.oracles.machine.control import Machine
 from mxfuzz.oracles.machine.registry import Kernel, Spec, meaning, width_of
-from mxfuzz.oracles.machine.values import Array, Lanes, Unsupported, signed, spread, wrap
+from mxfuzz.oracles.machine.values import Array, Lanes, Unsupported, full, signed, spread, wrap
 
 
 def _constant(value: Lanes, role: str) -> int:
@@ -60,7 +60,9 @@ _RUNTIME: dict[str, Kernel] = {
     "aligned_alloc": _malloc,
     "free": memory.release,
     "memrefCopy": _memref_copy,
-    "abort": lambda m: m.undefined_if(np.ones(1, bool), "a call of abort"),
+    "abort": lambda m: m.abort_if(np.ones(1, bool), "a call of abort"),
+    # A lowered assertion prints its message first.
+    "puts": lambda m, text: full(0, 32),
 }
 
 _MATH = {

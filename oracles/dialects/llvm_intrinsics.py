@@ -13,7 +13,9 @@ from mxfuzz.compiler.ir.types import I32, FloatType, element_of, shape_of
 from mxfuzz.oracles.dialects.control import truth
 from mxfuzz.oracles.dialects.llvm import borrowed, same_as, unread
 from mxfuzz.oracles.floats.codec import Mode, decode, is_subnormal
+from mxfuzz.oracles.floats.ranges import either
 from mxfuzz.oracles.machine.control import Machine
+from mxfuzz.oracles.machine.memory import in_one_buffer, require_alignment
 from mxfuzz.oracles.machine.registry import Kernel, Spec, format_of, meaning, width_of
 from mxfuzz.oracles.machine.values import POISON, Array, Lanes, Unsupported, inherit, merge, signed, spread, wrap
 
@@ -59,13 +61,17 @@ def pair_of_results(spec: Spec) -> Kernel:
 
 @meaning("llvm.intr.fmuladd")
 def multiply_add(spec: Spec) -> Kernel:
-    """It may round once or twice. A target rounds once, as AMD chips do."""
-    fused = same_as(spec, "math.fma")
+    """It may round once or twice. A target usually rounds once, as AMD chips do."""
+    flags, fmt = unread(spec), format_of(spec.result)
+    fused = borrowed("math.fma", spec.operands, spec.result, **flags)
     multiply, add = (borrowed(name, spec.operands[:2], spec.result) for name in ("arith.mulf", "arith.addf"))
 
     def run(m: Machine, a: Lanes, b: Lanes, c: Lanes) -> Lanes:
-        result: Lanes = fused(m, a, b, c)
-        return m.allow(result, result.bits != add(m, multiply(m, a, b), c).bits) if m.latitude else result
+        once: Lanes = fused(m, a, b, c)
+        if not m.latitude and not m.takes_second_choice():
+            return once
+        twice: Lanes = add(m, multiply(m, a, b), c)
+        return either(once, twice, fmt) if m.latitude else inherit(twice, spread(once))
 
     return run
 
@@ -178,8 +184,23 @@ def stepvector(spec: Spec) -> Kernel:
     return lambda m: value
 
 
+@meaning("llvm.intr.trap")
+def trap(spec: Spec) -> Kernel:
+    return lambda m: m.abort_if(np.ones(1, bool), "a trap")
+
+
 @meaning("llvm.intr.assume")
 def assume(spec: Spec) -> Kernel:
-    """Operand bundles, such as an alignment, are promises that a run may ignore."""
-    spec.ignore("op_bundle_sizes", "op_bundle_tags")
-    return lambda m, condition, *bundles: m.undefined_if(~truth(m, condition), "a false assumption")
+    """Of the operand bundles, those on alignment and on overlapping arguments are checked."""
+    spec.ignore("op_bundle_sizes")
+    tags = spec.get("op_bundle_tags")
+
+    def run(m: Machine, condition: Lanes, *bundle: Lanes) -> None:
+        m.undefined_if(~truth(m, condition), "a false assumption")
+        if len(bundle) == 2 and all(isinstance(value, Lanes) for value in bundle):
+            if tags == ("align",) and bundle[1].bits.size == 1:
+                require_alignment(m, signed(bundle[0].bits, 64), max(1, int(bundle[1].bits[0])))
+            elif tags == ("separate_storage",) and m.setup.scenario.overlap:
+                m.undefined_if(in_one_buffer(*bundle), "pointers that overlap though they are declared separate")
+
+    return run

@@ -12,7 +12,7 @@ import numpy as np
 from mxfuzz.compiler.ir.attributes import Symbol
 from mxfuzz.compiler.ir.limits import LIMITS
 from mxfuzz.compiler.ir.ops import Op
-from mxfuzz.compiler.ir.types import ArrayType, StructType, Type, VectorType, shape_of
+from mxfuzz.compiler.ir.types import ArrayType, FloatType, StructType, Type, VectorType, element_of, shape_of
 from mxfuzz.oracles.amd.buffers import Resource
 from mxfuzz.oracles.dialects.control import truth
 from mxfuzz.oracles.dialects.llvm import BUFFER_POINTERS, borrowed, constant_value, members
@@ -26,6 +26,7 @@ from mxfuzz.oracles.machine.values import (
     Lanes,
     Runtime,
     Unsupported,
+    as_bits,
     full,
     inherit,
     merge,
@@ -107,7 +108,9 @@ def _reader(type_: Type, start: int = 0) -> Callable[[Machine, Any], Runtime]:
     width = width_of(type_)
     if not _is_packed(type_):
         offsets = start + _lane_offsets(type_)
-        return lambda m, pointer: memory.read(m, pointer, offsets, width)
+        if isinstance(element_of(type_), FloatType):
+            return lambda m, pointer: memory.read(m, pointer, offsets, width)
+        return lambda m, pointer: as_bits(memory.read(m, pointer, offsets, width))
 
     def read_packed(m: Machine, pointer: Any) -> Lanes:
         data = memory.read(m, pointer, start + _packed_bytes(m, pointer, type_), 8)
@@ -131,17 +134,15 @@ def _write(m: Machine, pointer: Any, value: Any, type_: Type, start: int = 0) ->
 def _accessing(spec: Spec, position: int, kernel: Kernel) -> Kernel:
     """Adds the check that the pointer at `position` is as aligned as the op says. A gather's mask follows it."""
     spec.ignore(*HINTS)
-    low_bits = spec.integer("alignment", 1) - 1
+    alignment = spec.integer("alignment", 1)
 
     def run(m: Machine, *operands: Any) -> Any:
         if isinstance(pointer := operands[position], Lanes):
-            misaligned = pointer.bits & low_bits != 0
-            if pointer.bits.ndim > 1:
-                misaligned = misaligned & truth(m, operands[position + 1])
-            m.undefined_if(misaligned, "a misaligned access")
+            active = truth(m, operands[position + 1]) if pointer.bits.ndim > 1 else True
+            memory.require_alignment(m, signed(pointer.bits, 64), alignment, active)
         return kernel(m, *operands)
 
-    return run if low_bits > 0 else kernel
+    return run if alignment > 1 else kernel
 
 
 @meaning("llvm.load")
@@ -260,6 +261,8 @@ def _initialize(m: Machine, op: Op) -> Lanes:
     with m.only(np.ones(m.batch, bool)):
         if op.regions and op.regions[0]:
             _write(m, pointer, m.run(op.regions[0])[0], type_)
+        elif isinstance(value, str):
+            _write(m, pointer, tuple(full(byte, 8) for byte in value.encode(errors="surrogateescape")), type_)
         elif value is not None:
             _write(m, pointer, constant_value(value, type_), type_)
     memory.buffer_at(m, pointer).constant = "constant" in op.attrs

@@ -1,25 +1,22 @@
-"""The `math` dialect. Rounding, sign and bit ops are exact; transcendental ops are exact at their special values."""
+"""The exact ops of the `math` dialect: rounding, signs, classes and bits."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 
-from mxfuzz.compiler.ir.formats import F64
 from mxfuzz.compiler.ir.types import FloatType
 from mxfuzz.oracles.floats import exact
-from mxfuzz.oracles.floats.codec import decode, is_nan
+from mxfuzz.oracles.floats.codec import decode
+from mxfuzz.oracles.floats.fastmath import Algebra, with_fast_math
 from mxfuzz.oracles.floats.reductions import scalar_kernel
-from mxfuzz.oracles.floats.rules import float_op, flushed, rounded, with_fast_math, with_sign
+from mxfuzz.oracles.floats.rules import float_op, with_sign
 from mxfuzz.oracles.machine.control import Machine
 from mxfuzz.oracles.machine.registry import Kernel, Spec, format_of, meaning, width_of
 from mxfuzz.oracles.machine.values import (
-    APPROXIMATE,
     EITHER_SIGN,
-    OR_NAN,
     Array,
     Lanes,
     Unsupported,
@@ -42,11 +39,11 @@ _EXACT: dict[str, Callable[[Array], Array]] = {
     "trunc": np.trunc,
     "round": _round_half_away,
     "roundeven": np.rint,
-    "sqrt": np.sqrt,
 }
 for _name, _function in _EXACT.items():
     meaning(f"math.{_name}")(partial(float_op, compute=lambda x, fmt, mode, function=_function: function(x)))
-meaning("math.fma", "vector.fma")(partial(float_op, compute=exact.fused_multiply_add))
+meaning("math.sqrt")(partial(float_op, compute=lambda x, fmt, mode: np.sqrt(x), algebra=Algebra.SQUARE_ROOT))
+meaning("math.fma", "vector.fma")(partial(float_op, compute=exact.fused_multiply_add, algebra=Algebra.MULTIPLY_ADD))
 
 
 @meaning("math.absf")
@@ -99,91 +96,16 @@ def classify(spec: Spec, test: Callable[[Array, FloatType], Array]) -> Kernel:
 for _name, _test in _CLASSES.items():
     meaning(f"math.{_name}")(partial(classify, test=_test))
 
-_TRANSCENDENTAL: dict[str, Callable[..., Array]] = {
-    **{name: getattr(np, name) for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh", "cbrt")},
-    **{name: getattr(np, name) for name in ("exp", "exp2", "expm1", "log", "log2", "log10", "log1p")},
-    **{f"a{name}": getattr(np, f"arc{name}") for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh", "tan2")},
-    # numpy has no error function.
-    **{name: np.vectorize(getattr(math, name), [np.float64]) for name in ("erf", "erfc")},
-    "rsqrt": lambda x: 1 / np.sqrt(x),
-    # For any NaN, as in C99. The host's pow treats a signalling one differently.
-    "powf": lambda x, y: np.where((x == 1) | (y == 0), 1, np.float_power(x, y)),
-}
 
-
-def _precise(m: Machine, x: Lanes, fmt: FloatType) -> Array:
-    """In a host type with precision to spare."""
-    return decode(flushed(m, x, fmt).bits, fmt).astype(np.longdouble if fmt is F64 else np.float64, copy=False)
-
-
-def _is_special(arguments: list[Array], value: Array) -> Array:
-    """Whether C99's Annex F fixes this result: a NaN, a whole or infinite one at 0 or Inf, a pole or root at 1."""
-    extreme = (value == 0) | np.isinf(value)
-    special: Array = np.isnan(value)
-    for x in arguments:
-        special = special | ((x == 0) | ~np.isfinite(x)) & (value == np.rint(value)) | (np.abs(x) == 1) & extreme
-    return special | (arguments[0] == 1) & (value == 1) if len(arguments) > 1 else special
-
-
-def _result(m: Machine, value: Array, fmt: FloatType) -> Lanes:
-    return flushed(m, rounded(m, value.astype(np.float64), fmt), fmt)
-
-
-def transcendental(spec: Spec, function: Callable[..., Array]) -> Kernel:
-    fmt = format_of(spec.result)
-
-    def run(m: Machine, *operands: Lanes) -> Lanes:
-        arguments = [_precise(m, operand, fmt) for operand in operands]
-        result = _result(m, value := function(*arguments), fmt)
-        if m.latitude:
-            result = result.mark(~_is_special(arguments, value), APPROXIMATE)
-            # glibc's pow gives NaN for a signalling NaN where C99 asks for 1.
-            for bits in (operand.bits for operand in operands if fmt.inf_code):
-                result = result.mark(is_nan(bits, fmt) & (bits >> (fmt.mantissa_bits - 1) & 1 == 0), OR_NAN)
-        return inherit(result, spread(*operands))
-
-    return with_fast_math(spec, run)
-
-
-for _name, _compute in _TRANSCENDENTAL.items():
-    meaning(f"math.{_name}")(partial(transcendental, function=_compute))
-
-
-@meaning("math.sincos")
-def sincos(spec: Spec) -> Kernel:
-    kernels = [transcendental(spec, function) for function in (np.sin, np.cos)]
-    return lambda m, x: [kernel(m, x) for kernel in kernels]
-
-
-def _narrow_width(spec: Spec) -> int:
+def narrow_width(spec: Spec) -> int:
     if (width := width_of(spec.operands[-1])) > 64:
         raise Unsupported(f"{spec.name} on {spec.operands[-1]}")
     return width
 
 
-@meaning("math.fpowi")
-def fpowi(spec: Spec) -> Kernel:
-    """Lowerings multiply in any order, and invert first or last, so only small powers stay within the ULP bound."""
-    fmt, width = format_of(spec.result), _narrow_width(spec)
-
-    def run(m: Machine, base: Lanes, power: Lanes) -> Lanes:
-        x, n = _precise(m, base, fmt), signed(power.bits, width).astype(np.float64)
-        size = np.where(n == 0, 1, np.float_power(np.abs(x), n))
-        result = _result(m, np.where(np.signbit(x) & (power.bits & 1 == 1), -size, size), fmt)
-        if m.latitude:
-            special = (x == 0) | ~np.isfinite(x) | (np.abs(x) == 1) | (n == 0)
-            # With room for the reciprocal too.
-            in_range = np.abs(np.log2(size)) < min(-fmt.min_exponent, (fmt.max_code >> fmt.mantissa_bits) - fmt.bias)
-            close = in_range & ((n >= -2) & (n <= 4) | (np.abs(np.frexp(x)[0]) == 0.5))
-            result = m.allow(result.mark(~special, APPROXIMATE), ~special & ~close)
-        return inherit(result, spread(base, power))
-
-    return with_fast_math(spec, run)
-
-
 @meaning("math.ipowi")
 def ipowi(spec: Spec) -> Kernel:
-    width = _narrow_width(spec)
+    width = narrow_width(spec)
 
     def run(m: Machine, base: Lanes, power: Lanes) -> Lanes:
         negative = signed(m.known(power, "an exponent"), width) < 0
@@ -214,7 +136,7 @@ _ON_BITS: dict[str, Callable[[Array, int], Array]] = {
 
 
 def on_bits(spec: Spec, compute: Callable[[Array, int], Array]) -> Kernel:
-    width = _narrow_width(spec)
+    width = narrow_width(spec)
     return lambda m, x: Lanes(wrap(compute(x.bits, width), width), spread(x))
 
 

@@ -89,6 +89,7 @@ def _initialized(m: Machine, definition: Op, type_: MemRefType) -> View:
             contents = constant_lanes(value, VectorType(value.type.shape, type_.element))
             Access(type_.element, lane_offsets(type_.element)).write(m, view, grid(value.type.shape), contents)
     buffer_at(m, view.aligned).constant = "constant" in definition.attrs
+    buffer_at(m, view.aligned).watch_for_writes()
     return view
 
 

@@ -223,8 +223,9 @@ def assume_alignment(spec: Spec) -> Kernel:
     element, alignment = memref_type(spec.operands[0]).element, spec.integer("alignment")
 
     def run(m: Machine, view: View) -> View:
-        if m.latitude:
-            require_aligned(m, view, [_ZERO] * len(view.sizes), element, alignment)
+        # The op may speak of the buffer's start or of its first element, so a target needs only one to be aligned.
+        start_is_aligned = isinstance(view.aligned, Lanes) and not m.latitude and view.aligned.bits % alignment == 0
+        require_aligned(m, view, [_ZERO] * len(view.sizes), element, alignment, np.logical_not(start_is_aligned))
         return view
 
     return run

@@ -169,7 +169,10 @@ class _Transfer:
             if m.latitude:
                 limited = dim not in self.steps and isinstance(view.aligned, Lanes)
                 limit = view.sizes[dim] if limited else _TRANSFER_INDEX_LIMIT
-                m.undefined_if(outside(index, limit), "a transfer that starts out of bounds")
+                padded = dim in self.padded and m.permits("transfer-below-zero", "padded")
+                m.undefined_if(
+                    outside(np.abs(index) if padded else index, limit), "a transfer that starts out of bounds"
+                )
             if dim in self.steps:
                 indices[dim] = index + self.steps[dim]
         conditions = [~outside(indices[dim], view.sizes[dim]) for dim in self.padded]

@@ -11,17 +11,28 @@ from mxfuzz.compiler.ir.ops import Form
 from mxfuzz.compiler.ir.types import FloatType, Type, element_of, shape_of
 from mxfuzz.oracles.dialects.vector import enclosing_mask
 from mxfuzz.oracles.floats.codec import decode
+from mxfuzz.oracles.floats.ranges import seen_by_op
 from mxfuzz.oracles.floats.reductions import (
     combiner,
     masked_terms,
-    product_is_exact,
     reducer,
     scalar_kernel,
     starting_from,
 )
+from mxfuzz.oracles.floats.reordering import Expression
 from mxfuzz.oracles.machine.control import Machine
 from mxfuzz.oracles.machine.registry import FAST_MATH, Kernel, Spec, kernel_of, meaning, width_of
-from mxfuzz.oracles.machine.values import Array, Lanes, Unsupported, any_lane, combine, inherit, merge, spread
+from mxfuzz.oracles.machine.values import (
+    UNBOUNDED,
+    Array,
+    Lanes,
+    Unsupported,
+    any_lane,
+    combine,
+    inherit,
+    merge,
+    spread,
+)
 
 
 def _kind(spec: Spec) -> str:
@@ -105,9 +116,12 @@ def _products(kind: str, element: Type) -> Kernel:
 
     def run(m: Machine, *factors: Lanes) -> Lanes:
         products: Lanes = multiply(m, *factors)
-        if m.latitude and kind in ("add", "mul") and isinstance(element, FloatType):
-            return m.allow(products, ~product_is_exact(decode(combine(np.stack, factors).bits, element), element))
-        return products
+        if not m.latitude or kind not in ("add", "mul") or not isinstance(element, FloatType):
+            return products
+        a, b = (Expression.of(seen_by_op(m, factor, element), element) for factor in factors)
+        # An Inf that only the rounding made decides nothing.
+        overflow = ~np.isfinite(decode(products.bits, element)) & np.isfinite(a.size + b.size)
+        return products.with_planes(a.times(b)._asdict()).mark(overflow, UNBOUNDED)
 
     return run
 
@@ -139,7 +153,7 @@ def contract(spec: Spec) -> Kernel:
 @meaning("vector.outerproduct")
 def outerproduct(spec: Spec) -> Kernel:
     kind, element, shape = _kind(spec), element_of(spec.result), shape_of(spec.result)
-    multiply, products, accumulate = combiner("mul", element), _products(kind, element), combiner(kind, element)
+    multiply, products, reduce = combiner("mul", element), _products(kind, element), reducer(kind, element)
     # The op's documentation guarantees one rounding.
     fused = scalar_kernel("math.fma", element, 3) if kind == "add" and isinstance(element, FloatType) else None
     spans = [_spanning([0], shape), _spanning([1][: len(shape) - 1], shape)]
@@ -148,8 +162,10 @@ def outerproduct(spec: Spec) -> Kernel:
         factors, mask = (lhs.move(spans[0]), rhs.move(spans[1])), enclosing_mask(m)
         if accumulator is None:
             result: Lanes = multiply(m, *factors)
+        elif fused:
+            result = fused(m, *factors, accumulator)
         else:
-            result = fused(m, *factors, accumulator) if fused else accumulate(m, products(m, *factors), accumulator)
+            result = reduce(m, combine(np.stack, [products(m, *factors), accumulator]))
         if mask is None:
             return result
         inactive = accumulator or m.allow(result, np.ones(1, bool))

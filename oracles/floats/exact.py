@@ -28,14 +28,14 @@ def _to_odd(nearest: Array, error: Array) -> Array:
     return odd
 
 
-def _sum_error(a: Array, b: Array, total: Array) -> Array:
+def sum_error(a: Array, b: Array, total: Array) -> Array:
     """Knuth's two-sum."""
     b_part = total - a
     error: Array = (a - (total - b_part)) + (b - b_part)
     return error
 
 
-def _product_error(a: Array, b: Array, product: Array) -> Array:
+def product_error(a: Array, b: Array, product: Array) -> Array:
     """Dekker's, for operands near 1."""
     a_high, b_high = (x * (2.0**27 + 1) - (x * (2.0**27 + 1) - x) for x in (a, b))
     a_low, b_low = a - a_high, b - b_high
@@ -75,7 +75,7 @@ def add(a: Array, b: Array, fmt: FloatType, mode: Mode) -> Array:
     total: Array = -(-a - b) if mode is Mode.downward else a + b
     if fmt is F64:
         return total if mode is Mode.to_nearest_even else _by_fractions(operator.add, (a, b), total, mode)
-    return _to_odd(total, _sum_error(a, b, total))
+    return _to_odd(total, sum_error(a, b, total))
 
 
 def subtract(a: Array, b: Array, fmt: FloatType, mode: Mode) -> Array:
@@ -102,10 +102,10 @@ def scale_wide(a: Array, b: Array, inverse: bool) -> Array:
     if inverse:
         result = a / b
         back = result * b
-        error = ((a - back) - _product_error(result, b, back)) * b
+        error = ((a - back) - product_error(result, b, back)) * b
     else:
         result = a * b
-        error = _product_error(a, b, result)
+        error = product_error(a, b, result)
     # Far outside every narrower format, yet neither zero nor Inf.
     exponent = np.clip(a_exponent - b_exponent if inverse else a_exponent + b_exponent, -900, 900)
     scaled: Array = np.ldexp(_to_odd(result, error), exponent)
@@ -120,9 +120,9 @@ def _fma_to_nearest(a: Array, b: Array, c: Array) -> tuple[Array, Array]:
     exponent = a_exponent + b_exponent + np.maximum(gap - 200, 0)
     c, product = np.ldexp(c, gap.clip(-200, 200)), a * b
     high = c + product
-    tails = _sum_error(c, product, high), _product_error(a, b, product)
+    tails = sum_error(c, product, high), product_error(a, b, product)
     low = tails[0] + tails[1]
-    scaled = high + _to_odd(low, _sum_error(*tails, low))
+    scaled = high + _to_odd(low, sum_error(*tails, low))
     result = np.ldexp(scaled, exponent)
     # A subnormal result is rounded twice, which matters only on a tie.
     return result, np.abs(scaled - np.ldexp(result, -exponent)) == np.ldexp(

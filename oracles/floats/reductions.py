@@ -1,12 +1,13 @@
 """Combining many lanes into one, for `vector`, `gpu` and `llvm` ops alike.
 
-No op fixes the order of a float sum or product. A target goes left to right. In a source the result is specified only
-where every order gives the same value.
+No op fixes the order of a float sum or product. A target usually goes left to right. In a source the result has
+the range of every order.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+import operator
+from collections.abc import Callable, Collection, Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -14,12 +15,15 @@ import numpy as np
 from mxfuzz.compiler.ir.ops import Form
 from mxfuzz.compiler.ir.types import FloatType, Type
 from mxfuzz.oracles.floats.codec import decode, encode, is_nan
+from mxfuzz.oracles.floats.ranges import largest, seen_by_op, without_ranges
+from mxfuzz.oracles.floats.reordering import Expression, is_open, reordered
 from mxfuzz.oracles.machine.control import Machine
 from mxfuzz.oracles.machine.registry import Kernel, kernel_of, width_of
 from mxfuzz.oracles.machine.values import (
     EITHER_SIGN,
     NAN_BITS,
     POISON,
+    SEVERAL_VALUES,
     Array,
     Lanes,
     Unsupported,
@@ -90,58 +94,57 @@ def starting_from(first: Lanes, terms: Lanes) -> Lanes:
     return combine(lambda arrays: np.concatenate([arrays[0][None], arrays[1]]), [first, terms])
 
 
-def _largest(fmt: FloatType) -> float:
-    return float(decode(full(fmt.max_code, fmt.width).bits, fmt)[0])
-
-
-def _sum_has_one_value(terms: Array, fmt: FloatType) -> Array:
-    """Two terms; or multiples of a unit that is fine enough for the largest partial sum, so that nothing rounds."""
-    finite = np.isfinite(terms)
-    sizes = np.where(finite, np.abs(terms), 0)
-    total = sizes.sum(0)
-    unit = np.ldexp(1.0, np.maximum(np.frexp(total)[1] - fmt.mantissa_bits - 1, -1074))
-    exact = (np.floor(sizes / unit) * unit == sizes).all(0) & (total <= _largest(fmt))
-    # Rounding at most doubles a sum, so then the only Inf is the one among the terms.
-    infinite = ~finite.all(0) & (total <= _largest(fmt) / 2)
-    found: Array = (np.count_nonzero(terms, axis=0) <= 2) | exact | infinite | np.isnan(terms).any(0)
-    return found
-
-
-def product_is_exact(terms: Array, fmt: FloatType) -> Array:
-    """Whether no product of any of the terms along axis 0 rounds, overflows or underflows."""
-    sizes = np.where(np.isfinite(terms) & (terms != 0), np.abs(terms), 1)
-    significands = np.ldexp(np.frexp(sizes)[0], 53).astype(np.int64)
-    odd = (significands // (significands & -significands)).astype(np.float64)
-    in_range = (np.maximum(sizes, 1).prod(0) <= _largest(fmt)) & (np.minimum(sizes, 1).prod(0) >= 2.0**fmt.min_exponent)
-    exact: Array = (odd.prod(0) < 2.0 ** (fmt.mantissa_bits + 1)) & in_range
-    return exact | np.isnan(terms).any(0)
-
-
-def _with_latitude(result: Lanes, m: Machine, terms: Lanes, kind: str, fmt: FloatType) -> Lanes:
-    values = decode(terms.bits, fmt)
-    result = result.mark(is_nan(result.bits, fmt), NAN_BITS)
+def _is_decided(terms: Lanes, kind: str, fmt: FloatType) -> Array:
+    """Where a NaN or an Inf among the terms gives the same result in every order."""
+    values, fixed = decode(terms.bits, fmt), ~terms.marked(SEVERAL_VALUES)
+    finite = np.isfinite(values)
     if kind == "add":
-        # A lowering may start the sum at +0.
-        result = result.mark((result.bits == fmt.sign_mask) & fmt.has_negative_zero, EITHER_SIGN)
-        return m.allow(result, ~_sum_has_one_value(values, fmt))
-    if kind == "mul":
-        return m.allow(result, (np.count_nonzero(np.abs(values) != 1, axis=0) > 2) & ~product_is_exact(values, fmt))
-    if "num" in kind and fmt.inf_code:
-        # A signalling NaN may swallow whichever term it meets.
-        return m.allow(result, (np.isnan(values) & (terms.bits >> (fmt.mantissa_bits - 1) & 1 == 0)).any(0))
+        # Rounding at most doubles a sum, so then the only Inf is the one among the terms.
+        no_overflow = np.where(finite, np.abs(values), 0).sum(0) <= largest(fmt) / 2
+    else:
+        sizes = np.where(finite & (values != 0), np.abs(values), 1)
+        no_overflow = (np.maximum(sizes, 1).prod(0) <= largest(fmt) / 2) & (
+            np.minimum(sizes, 1).prod(0) >= 2.0**fmt.min_exponent
+        )
+    return np.asarray((np.isnan(values) & fixed).any(0) | ~finite.all(0) & no_overflow & fixed.all(0))
+
+
+def _in_order(m: Machine, step: Kernel, terms: Sequence[Lanes]) -> Lanes:
+    result, *others = terms
+    for term in others:
+        result = step(m, result, term)
     return result
+
+
+def _in_any_order(m: Machine, step: Kernel, terms: Lanes, kind: str, fmt: FloatType) -> Lanes:
+    """A sum or product in a source."""
+    terms = seen_by_op(m, terms, fmt)
+    each = Expression.of(terms, fmt)
+    made, several = each.total() if kind == "add" else each.product(), terms.marked(SEVERAL_VALUES).any(0)
+    usual = without_ranges(terms)
+    result = reordered(
+        _in_order(m, step, rows(usual)), made, fmt, is_open(made) | several, _is_decided(terms, kind, fmt)
+    )
+    result = result.mark(is_nan(result.bits, fmt), NAN_BITS)
+    # A lowering may start a sum at +0.
+    open_sign = (result.bits == fmt.sign_mask) & (kind == "add") | several & (result.bits & fmt.magnitude_mask == 0)
+    return result.mark(open_sign & fmt.has_negative_zero, EITHER_SIGN)
 
 
 def _float_reducer(kind: str, fmt: FloatType, flags: Collection[str]) -> Reducer:
     step = combiner(kind, fmt)
 
     def run(m: Machine, terms: Lanes) -> Lanes:
-        result, *others = rows(terms)
-        result = Lanes(result.bits, spread(result))
-        for term in others:
-            result = step(m, result, term)
-        if m.latitude:
-            result = _with_latitude(result, m, terms, kind, fmt)
+        if m.latitude and kind in ("add", "mul"):
+            result = _in_any_order(m, step, terms, kind, fmt)
+        else:
+            backwards = kind in ("add", "mul") and len(terms.bits) > 2 and m.takes_second_choice()
+            result = _in_order(m, step, rows(terms)[:: -1 if backwards else 1])
+            result = m.allow(result, is_nan(result.bits, fmt), NAN_BITS)
+        if "num" in kind and fmt.inf_code:
+            # A signalling NaN may swallow whichever term it meets.
+            signalling = is_nan(terms.bits, fmt) & (terms.bits >> (fmt.mantissa_bits - 1) & 1 == 0)
+            result = m.allow(result, signalling.any(0))
         if flags:
             values = decode(starting_from(result, terms).bits, fmt)
             forbidden: Array = np.isnan(values) & ("nnan" in flags) | np.isinf(values) & ("ninf" in flags)
@@ -171,4 +174,4 @@ def reducer(kind: str, element: Type, flags: Collection[str] = ()) -> Reducer:
 
 def rows(value: Lanes) -> list[Lanes]:
     """Split along axis 0."""
-    return [Lanes(bits, None if value.marks is None else value.marks[i]) for i, bits in enumerate(value.bits)]
+    return [value.move(operator.itemgetter(index)) for index in range(len(value.bits))]

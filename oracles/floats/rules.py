@@ -1,4 +1,4 @@
-"""What every float op shares: rounding with its latitude, fast-math flags and flushing."""
+"""What every float op shares: rounding with its latitude, and flushing."""
 
 from __future__ import annotations
 
@@ -7,18 +7,18 @@ from functools import cache
 
 import numpy as np
 
-from mxfuzz.compiler.ir.formats import F64
-from mxfuzz.compiler.ir.types import FloatType, Type, element_of
+from mxfuzz.compiler.ir.formats import F64, FORMATS
+from mxfuzz.compiler.ir.types import FloatType
 from mxfuzz.oracles.floats import exact
 from mxfuzz.oracles.floats.codec import Mode, decode, decode_native, encode, is_nan, is_subnormal
+from mxfuzz.oracles.floats.fastmath import Algebra, with_fast_math
+from mxfuzz.oracles.floats.ranges import Monotone, either
 from mxfuzz.oracles.machine.control import Machine
-from mxfuzz.oracles.machine.registry import FAST_MATH, Kernel, Spec, format_of
+from mxfuzz.oracles.machine.registry import Kernel, Spec, format_of
 from mxfuzz.oracles.machine.values import (
-    EITHER_SIGN,
     NAN_BITS,
     OR_BELOW,
     OR_NAN,
-    POISON,
     UNSPECIFIED,
     Array,
     Lanes,
@@ -27,7 +27,6 @@ from mxfuzz.oracles.machine.values import (
     spread,
 )
 
-_VALUE_CHANGING = frozenset({"reassoc", "contract", "arcp", "afn"})
 # To nearest, these are right in the host's own format and, by Figueroa's theorem, in any of under half its precision.
 _NATIVE: dict[object, Callable[[Array, Array], Array]] = {
     exact.add: np.add,
@@ -66,6 +65,11 @@ def _rounded(values: Array, fmt: FloatType, mode: Mode, latitude: bool) -> Lanes
 def rounded(m: Machine, values: Array, fmt: FloatType, mode: Mode = Mode.to_nearest_even) -> Lanes:
     """Round into `fmt`, with the latitude that the format leaves."""
     result = _rounded(values, fmt, mode, m.latitude)
+    for wider in m.setup.semantics.wider_formats.get(fmt.name, ()) if m.latitude else ():
+        first = decode(encode(values, FORMATS[wider], mode).bits, FORMATS[wider])
+        twice = _rounded(first, fmt, mode, latitude=True)
+        if (twice.bits != result.bits).any():
+            result = either(result, twice, fmt)
     if m.permits("excess-precision", fmt.name):
         kept = decode(result.bits, fmt)
         m.inexact.append(((kept != values) | (np.signbit(kept) != np.signbit(values))) & (values == values))
@@ -91,47 +95,6 @@ def rounding_mode(spec: Spec) -> Mode:
     return Mode(number)
 
 
-def _without_signed_zeros(
-    m: Machine, kernel: Kernel, operands: Sequence[Lanes], formats: Sequence[Type], result: Lanes
-) -> Lanes:
-    """`nsz`: a zero result may have either sign, and a zero operand may be taken for the other zero."""
-    if not m.latitude or not isinstance(fmt := formats[-1], FloatType):
-        return result
-    result = result.mark(decode(result.bits, fmt) == 0, EITHER_SIGN)
-    for position, (value, given) in enumerate(zip(operands, formats, strict=False)):
-        if isinstance(given, FloatType) and given.has_negative_zero:
-            flipped = Lanes(
-                value.bits ^ (value.bits & given.magnitude_mask == 0) * np.array(given.sign_mask, value.bits.dtype)
-            )
-            change = kernel(m, *operands[:position], flipped, *operands[position + 1 :]).bits ^ result.bits
-            result = result.mark(change != 0, EITHER_SIGN).mark(change & fmt.magnitude_mask != 0, UNSPECIFIED)
-    return result
-
-
-def with_fast_math(spec: Spec, kernel: Kernel) -> Kernel:
-    """Add the meaning of the op's fast-math flags to a kernel with one result."""
-    flags = spec.flags(*FAST_MATH)
-    if not flags:
-        return kernel
-    formats = [element_of(type_) for type_ in (*spec.operands, spec.result)]
-
-    def run(m: Machine, *operands: Lanes) -> Lanes:
-        result: Lanes = kernel(m, *operands)
-        for value, fmt in zip((*operands, result), formats, strict=True):
-            if isinstance(fmt, FloatType) and "nnan" in flags:
-                result = result.mark(is_nan(value.bits, fmt) | value.marked(OR_NAN), POISON)
-            if isinstance(fmt, FloatType) and "ninf" in flags and fmt.inf_code:
-                result = result.mark(value.bits & fmt.magnitude_mask == fmt.inf_code, POISON)
-        if "ninf" in flags and isinstance(fmt := formats[-1], FloatType) and not fmt.inf_code:
-            # The largest value may stand for an infinity, which the flag rules out.
-            result = m.allow(result, result.bits & fmt.magnitude_mask == fmt.max_code)
-        if "nsz" in flags:
-            result = _without_signed_zeros(m, kernel, operands, formats, result)
-        return m.allow(result, np.full(1, bool(flags & _VALUE_CHANGING)))
-
-    return run
-
-
 def arithmetic(
     m: Machine, compute: Callable[..., Array], operands: Sequence[Lanes], fmt: FloatType, mode: Mode
 ) -> Lanes:
@@ -144,10 +107,12 @@ def arithmetic(
     return inherit(flushed(m, rounded(m, values, fmt, mode), fmt), spread(*operands))
 
 
-def float_op(spec: Spec, compute: Callable[..., Array]) -> Kernel:
+def float_op(
+    spec: Spec, compute: Callable[..., Array], algebra: Algebra = Algebra.OTHER, monotone: Monotone | None = None
+) -> Kernel:
     """The kernel of an op that states only its arithmetic."""
     fmt, mode = format_of(spec.result), rounding_mode(spec)
-    return with_fast_math(spec, lambda m, *operands: arithmetic(m, compute, operands, fmt, mode))
+    return with_fast_math(spec, lambda m, *operands: arithmetic(m, compute, operands, fmt, mode), algebra, monotone)
 
 
 def with_sign(m: Machine, value: Lanes, sign: Array, fmt: FloatType) -> Lanes:

@@ -9,7 +9,7 @@ import numpy as np
 
 from mxfuzz.compiler.ir.types import MemRefType, Type, shape_of
 from mxfuzz.oracles.machine.control import Machine
-from mxfuzz.oracles.machine.memory import View, element_offsets, lane_offsets, read, write
+from mxfuzz.oracles.machine.memory import View, element_offsets, lane_offsets, read, require_alignment, write
 from mxfuzz.oracles.machine.registry import Spec, width_of
 from mxfuzz.oracles.machine.values import Array, Lanes, Unsupported, signed
 
@@ -33,10 +33,9 @@ def outside(index: Array, size: Lanes) -> Array:
 def require_aligned(
     m: Machine, view: View, indices: Sequence[Array], element: Type, alignment: int, active: Array | bool = True
 ) -> None:
-    """Every buffer starts at an address that has any alignment."""
     if alignment > 1 and isinstance(view.aligned, Lanes):
         address = signed(view.aligned.bits, 64) + element_offsets(view, indices, element)
-        m.undefined_if((address % alignment != 0) & active, "a misaligned address")
+        require_alignment(m, address, alignment, active)
 
 
 @dataclass(frozen=True)

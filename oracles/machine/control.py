@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,11 +12,13 @@ from mxfuzz.compiler.ir.attributes import Symbol
 from mxfuzz.compiler.ir.limits import LIMITS
 from mxfuzz.compiler.ir.ops import MODULES, Block, Op, Program, Region, Value
 from mxfuzz.oracles.machine.registry import Spec, kernel_of
+from mxfuzz.oracles.machine.setup import MathFunction, Setup
 from mxfuzz.oracles.machine.values import (
     EXCESS,
     POISON,
     UNSPECIFIED,
     Array,
+    KernelBug,
     Lanes,
     Runtime,
     Unsupported,
@@ -25,46 +26,11 @@ from mxfuzz.oracles.machine.values import (
     junk,
     merge,
     spread,
+    wrap,
 )
-from mxfuzz.oracles.readings import Semantics
 
 if TYPE_CHECKING:
     from mxfuzz.oracles.machine.memory import Buffer
-
-# The most lanes in a wave, and the number on every simulated chip.
-WAVE = 64
-
-# Sees each op with its operands and results, and returns the results to go on with.
-Observer = Callable[["Machine", Op, list[Any], list[Any]], list[Any]]
-
-_TRIPPED = (
-    ArithmeticError,
-    AssertionError,
-    AttributeError,
-    LookupError,
-    MemoryError,
-    RuntimeError,
-    StopIteration,
-    TypeError,
-    ValueError,
-)
-
-
-@dataclass(frozen=True)
-class Setup:
-    """How to run a program.
-
-    The source side has `latitude`: it marks what the op definitions leave open. The target side makes one legal choice.
-    `choices` overrides readings, and picks candidates for unknown hardware behaviour.
-    """
-
-    semantics: Semantics = field(default_factory=Semantics)
-    latitude: bool = True
-    choices: Mapping[str, str] = field(default_factory=dict)
-    observer: Observer | None = None
-    steps: int = LIMITS.steps
-    # The lanes of a wave, unless a warp op sets them.
-    wave: int = WAVE
 
 
 class Machine:
@@ -79,6 +45,14 @@ class Machine:
         self.active: Array | None = None
         self.undefined = np.zeros(self.batch, bool)
         self.reasons: list[tuple[str, Array]] = []
+        # The undefined entries that stopped at a failed assertion. A target must stop there too.
+        self.aborted = np.zeros(self.batch, bool)
+        # In a source, the entries that branched on a value with latitude. They went on the way of its usual value.
+        self.uncertain = np.zeros(self.batch, bool)
+        # In a target, whether an op allowed several results.
+        self.had_freedom = False
+        # For each function, and each entry: how many lanes it was called on, and a checksum of their operands.
+        self.calls: dict[MathFunction, Array] = {}
         self.steps = 0
         self.out_of_steps = False
         # The readings and unknown behaviours that this run depended on, each with its candidates.
@@ -92,6 +66,9 @@ class Machine:
         # Where the op that is running rounded into a type that may keep excess precision.
         self.inexact: list[Array] = []
         self._callers: list[Op] = []
+        # For each entry, a number made from its arguments. So `undef` varies, and yet an input replays alike.
+        self.seeds = np.zeros(1, np.uint64)
+        self._undef_uses = 0
 
     def reading(self, name: str) -> str:
         return self.unknown(name, self.setup.semantics.accepted[name])
@@ -111,6 +88,13 @@ class Machine:
     def allow(self, value: Lanes, where: Array, mark: int = UNSPECIFIED) -> Lanes:
         """Record latitude, on the source side."""
         return value.mark(where, mark) if self.latitude else value
+
+    def takes_second_choice(self, where: Array | None = None) -> bool:
+        """Whether a target should give another of the results that an op allows in the lanes `where`."""
+        if self.latitude or (where is not None and not np.count_nonzero(where)):
+            return False
+        self.had_freedom = True
+        return self.setup.scenario.second_choice
 
     def arbitrary(self, width: int, shape: tuple[int, ...] = ()) -> Lanes:
         """`undef`: unspecified in a source, some bits in a target."""
@@ -140,11 +124,21 @@ class Machine:
                 self.undefined = self.undefined | hit
                 self.reasons.append((reason, hit))
 
+    def abort_if(self, condition: Array, reason: str) -> None:
+        """End the run of each active input where `condition` holds. One lane ends its whole wave."""
+        hit = self.running(any_lane(condition)).reshape(-1, self.wave).any(axis=1).repeat(self.wave)
+        hit &= ~self.undefined.reshape(-1, self.wave).any(axis=1).repeat(self.wave)
+        if hit.any():
+            self.aborted, self.undefined = self.aborted | hit, self.undefined | hit
+            self.reasons.append((reason, hit))
+
     def known(self, value: Lanes, role: str, where: Array | None = None) -> Array:
         """The bits of a condition, index or divisor. Poison there is undefined behaviour, in the lanes `where`."""
         if (marks := spread(value)) is not None:
-            bad = marks & (POISON | UNSPECIFIED) != 0
-            self.undefined_if(bad if where is None else bad & where, f"poison as {role}")
+            marked = Lanes(value.bits, marks if where is None else marks * where)
+            unbounded = marked.unbounded()
+            self.uncertain = self.uncertain | self.running(any_lane(unbounded))
+            self.undefined_if(marked.marked(POISON | UNSPECIFIED) & ~unbounded, f"poison as {role}")
         return value.bits
 
     @contextmanager
@@ -156,11 +150,15 @@ class Machine:
 
     @contextmanager
     def guarded(self) -> Iterator[None]:
-        """Kernels assume verified IR, and a compiler under test may print any. What one trips over is unsupported."""
+        """Report an exception in a kernel as our bug, with the op that it was running."""
         try:
             yield
-        except _TRIPPED as error:
-            raise Unsupported(f"this form of {self.op.name} ({type(error).__name__}: {error})") from error
+        except Unsupported:
+            raise
+        except (MemoryError, RecursionError) as error:
+            raise Unsupported(f"a run of {self.op.name} that needs too much memory") from error
+        except Exception as error:
+            raise KernelBug(f"a bug in mxfuzz, in its {self.op.name}: {type(error).__name__}: {error}") from error
 
     def give_up(self, mask: Array) -> None:
         """These inputs need more steps than the limit. A source drops them; a target cannot be judged."""
@@ -209,10 +207,13 @@ class Machine:
     def _block(self, block: Block, arguments: Sequence[Runtime], last: Mapping[Value, Op] | None = None) -> list[Any]:
         values, observer = self.values, self.setup.observer
         values.update(zip(block.args, arguments, strict=True))
+        scrambles = self.setup.scenario.second_choice and not self.latitude
         result: Any = []
         for op in block.ops:
             self.op = op
             operands = [values[value] for value in op.operands]
+            if scrambles:
+                operands = list(map(self._at_this_use, operands))
             result = (op.form.memo.get(Spec) or kernel_of(op.form))(self, *operands)
             if self.inexact:
                 result = self._with_excess(result)
@@ -232,6 +233,14 @@ class Machine:
         if type(result) is not list:
             raise Unsupported(f"{block.ops[-1].name} as a terminator")
         return result
+
+    def _at_this_use(self, value: Runtime) -> Runtime:
+        """Each use of `undef` may see other bits. The plane `undef` holds the width of such lanes."""
+        if not isinstance(value, Lanes) or not value.planes or not (width := int(value.plane("undef").max(initial=0))):
+            return value
+        self._undef_uses += 1
+        bits = wrap((self.seeds + np.uint64(self._undef_uses)) * np.uint64(0x9E3779B97F4A7C15), width)
+        return Lanes(np.where(value.plane("undef") > 0, bits, value.bits), value.marks, value.planes)
 
     def _with_excess(self, result: Any) -> Any:
         """Marked only once the op is done, so that the steps inside one op stay exact."""

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from types import EllipsisType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,20 @@ from mxfuzz.compiler.ir.limits import LIMITS
 from mxfuzz.compiler.ir.types import Type, VectorType, element_of, shape_of
 from mxfuzz.oracles.machine.control import Machine
 from mxfuzz.oracles.machine.registry import width_of
-from mxfuzz.oracles.machine.values import POISON, Array, Lanes, Unsupported, dtype, full, junk, signed, spread, wrap
+from mxfuzz.oracles.machine.values import (
+    POISON,
+    Array,
+    Lanes,
+    Planes,
+    Unsupported,
+    as_bits,
+    dtype,
+    full,
+    junk,
+    signed,
+    spread,
+    wrap,
+)
 
 # An address is a buffer's number and then an offset from the middle of its range. It fits a descriptor's 48 bits.
 _NUMBER_SHIFT = 34
@@ -34,6 +48,29 @@ class Buffer:
     constant: bool = False
     # For each byte of workgroup memory, 1 + the lane that wrote it since the last barrier, or 0.
     writers: Array | None = None
+    # In a source, for memory that outlives the call: the bytes at which a written lane starts.
+    written: Array | None = None
+    # The largest alignment that an access claimed.
+    alignment: int = 1
+    # The planes of the stored lanes, with an entry for every `lane_size` bytes of `data`.
+    planes: dict[str, Array] = field(default_factory=dict)
+    lane_size: int = 1
+
+    def load_planes(self, places: Array, lane_size: int) -> Planes:
+        found = self.planes if lane_size == self.lane_size else {}
+        return {name: plane[places // lane_size] for name, plane in found.items()}
+
+    def store_planes(self, places: Array, value: Lanes, lanes: Array | EllipsisType) -> None:
+        """Storing lanes of another size drops the old planes, which leaves their ranges unbounded."""
+        if value.bits.itemsize != self.lane_size:
+            self.planes, self.lane_size = {}, value.bits.itemsize
+        for name in {*self.planes, *(value.planes or ())}:
+            if name not in self.planes:
+                self.planes[name] = np.zeros(self.data.size // self.lane_size + 1)
+            self.planes[name][places[lanes] // self.lane_size] = np.broadcast_to(value.plane(name), places.shape)[lanes]
+
+    def watch_for_writes(self) -> None:
+        self.written = np.zeros(self.data.size, bool)
 
     def watch_for_races(self) -> None:
         self.writers = np.zeros_like(self.data)
@@ -109,6 +146,20 @@ def extent(m: Machine, pointer: Lanes) -> tuple[Array, Array]:
     return address - (numbers << _NUMBER_SHIFT) - _MIDDLE, sizes
 
 
+def require_alignment(m: Machine, address: Array, alignment: int, active: Array | bool = True) -> None:
+    """An access claims that each active `address` (int64) is a multiple of `alignment`."""
+    if not m.latitude and m.setup.semantics.permitted["alignment"]:
+        return
+    for number in np.unique(address >> _NUMBER_SHIFT):
+        if 0 < number <= len(m.buffers):
+            m.buffers[number - 1].alignment = max(m.buffers[number - 1].alignment, alignment)
+    m.undefined_if((address % alignment != 0) & active, "a misaligned access")
+
+
+def in_one_buffer(a: Lanes, b: Lanes) -> Array:
+    return np.asarray(a.bits >> _NUMBER_SHIFT == b.bits >> _NUMBER_SHIFT)
+
+
 def release(m: Machine, pointer: Lanes) -> None:
     for buffer, _, chosen in _locate(m, pointer, np.zeros(1, np.int64), 0, None):
         buffer.size = np.where(chosen, -1, buffer.size)
@@ -144,6 +195,7 @@ def read(m: Machine, pointer: Any, offsets: Array, width: int, mask: Array | Non
         return found
     word = dtype(width)
     bits = marks = None
+    planes: dict[str, Array] = {}
     for buffer, places, chosen in _locate(m, pointer, offsets, word.itemsize, mask):
         loaded = _words(buffer.data, word)[places]
         if buffer.writers is not None and m.wave > 1:
@@ -151,6 +203,8 @@ def read(m: Machine, pointer: Any, offsets: Array, width: int, mask: Array | Non
             foreign = chosen & (writers != 0) & (writers != m.lane() + 1)
             m.undefined_if(foreign, "a read of another lane's write with no barrier between them")
         bits = loaded if bits is None else np.where(chosen, loaded, bits)
+        for name, plane in buffer.load_planes(places, word.itemsize).items() if buffer.planes else ():
+            planes[name] = np.where(chosen, plane, planes.get(name, 0))
         if buffer.marks is not None:
             folded = _words(buffer.marks, word)[places] * chosen
             for shift in (32, 16, 8)[4 - word.itemsize.bit_length() :]:
@@ -158,7 +212,8 @@ def read(m: Machine, pointer: Any, offsets: Array, width: int, mask: Array | Non
             marks = folded.astype(np.uint8) | (0 if marks is None else marks)
     if bits is None:
         return junk(width, np.broadcast_shapes(offsets.shape, pointer.bits.shape)[:-1])
-    return Lanes(wrap(bits, width), marks if marks is not None and marks.any() else None)
+    value = Lanes(wrap(bits, width), marks if marks is not None and marks.any() else None, planes or None)
+    return as_bits(value) if m.punned else value
 
 
 def write(m: Machine, pointer: Any, offsets: Array, value: Lanes, mask: Array | None = None) -> None:
@@ -180,6 +235,10 @@ def write(m: Machine, pointer: Any, offsets: Array, value: Lanes, mask: Array | 
         _words(buffer.data, word)[places[lanes]] = bits[lanes]
         if buffer.marks is not None:
             _words(buffer.marks, word)[places[lanes]] = marks[lanes]
+        if buffer.planes or value.planes:
+            buffer.store_planes(places, value, lanes)
+        if buffer.written is not None:
+            buffer.written[places[lanes]] = True
         if buffer.writers is not None:
             writers = np.broadcast_to((m.lane() + 1).astype(word) * every_byte, places.shape)
             _words(buffer.writers, word)[places[lanes]] = writers[lanes]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -20,17 +20,26 @@ OR_NAN = 8
 EITHER_SIGN = 16
 # These bits, or the next value toward zero.
 OR_BELOW = 32
-# Within `refinement.ulp_bound` of these bits.
-APPROXIMATE = 64
+# Any value between the planes `low` and `high`.
+RANGE = 64
 # Exactly these bits as an output, but an op that consumes them may see the value before it was rounded.
 EXCESS = 128
 
 ANYTHING = POISON | UNSPECIFIED
-_SEVERAL_VALUES = OR_NAN | EITHER_SIGN | OR_BELOW | APPROXIMATE | EXCESS
+# These bits are allowed, and so are others that we cannot bound. Unlike an unspecified lane, this one has wrong values.
+UNBOUNDED = UNSPECIFIED | RANGE
+SEVERAL_VALUES = OR_NAN | EITHER_SIGN | OR_BELOW | RANGE | EXCESS
+
+# Numbers that travel with each lane, by name. They are float64 arrays, and a plane that is absent is all zeros.
+Planes: TypeAlias = Mapping[str, Array]
 
 
 class Unsupported(Exception):
     """The evaluator does not model something. The message names it."""
+
+
+class KernelBug(Unsupported):
+    """One of our kernels raised an exception. No result follows, and the fault is ours."""
 
 
 class Lanes:
@@ -38,24 +47,40 @@ class Lanes:
 
     `bits` has the value's shape and then the batch axis, which has length 1 where all inputs share the value.
     Its dtype is `dtype(width)`, and bits above the width are 0. `marks` is uint8 and shaped by the same rule,
-    or `None` for no mark. Neither array is ever changed in place.
+    or `None` for no mark. So is each of the `planes`. No array is ever changed in place.
     """
 
-    __slots__ = ("bits", "marks")
+    __slots__ = ("bits", "marks", "planes")
 
-    def __init__(self, bits: Array, marks: Array | None = None) -> None:
+    def __init__(self, bits: Array, marks: Array | None = None, planes: Planes | None = None) -> None:
         self.bits = bits
         self.marks = marks
+        self.planes = planes
 
     def move(self, how: Callable[[Array], Array]) -> Lanes:
         """Rearrange the lanes."""
-        return Lanes(how(self.bits), None if self.marks is None else how(self.marks))
+        planes = self.planes and {name: how(plane) for name, plane in self.planes.items()}
+        return Lanes(how(self.bits), None if self.marks is None else how(self.marks), planes)
 
     def mark(self, where: Array, mark: int) -> Lanes:
         if not np.count_nonzero(where):
             return self
         added = np.broadcast_to(where, (*self.bits.shape[:-1], where.shape[-1])) * np.uint8(mark)
-        return Lanes(self.bits, added if self.marks is None else added | self.marks)
+        return Lanes(self.bits, added if self.marks is None else added | self.marks, self.planes)
+
+    def without(self, marks: int) -> Lanes:
+        """The same bits with these marks cleared, and no planes."""
+        return Lanes(self.bits, None if self.marks is None else self.marks & (0xFF ^ marks))
+
+    def plane(self, name: str) -> Array:
+        return self.planes[name] if self.planes and name in self.planes else np.zeros((*self.bits.shape[:-1], 1))
+
+    def with_planes(self, planes: Planes) -> Lanes:
+        added = {name: np.broadcast_to(a, (*self.bits.shape[:-1], a.shape[-1])) for name, a in planes.items()}
+        return Lanes(self.bits, self.marks, {**(self.planes or {}), **added})
+
+    def unbounded(self) -> Array:
+        return np.asarray(self.all_marks() & (POISON | UNBOUNDED) == UNBOUNDED)
 
     def marked(self, marks: int) -> Array:
         return (self.all_marks() & marks).astype(bool)
@@ -120,6 +145,10 @@ def choose(condition: Array, a: Array, b: Array) -> Array:
     return chosen
 
 
+def _plane_names(values: Sequence[Lanes]) -> set[str]:
+    return {name for value in values for name in value.planes or ()}
+
+
 def merge(condition: Array, a: Any, b: Any) -> Any:
     """`a` where the boolean `condition` holds and `b` elsewhere, marks included, for any run-time values."""
     if a is b:
@@ -127,7 +156,10 @@ def merge(condition: Array, a: Any, b: Any) -> Any:
     if isinstance(a, Lanes) and isinstance(b, Lanes):
         plain = a.marks is None and b.marks is None
         marks = None if plain else choose(condition, a.all_marks(), b.all_marks())
-        return Lanes(choose(condition, a.bits, b.bits), marks)
+        planes = None
+        if a.planes or b.planes:
+            planes = {name: np.where(condition, a.plane(name), b.plane(name)) for name in _plane_names((a, b))}
+        return Lanes(choose(condition, a.bits, b.bits), marks, planes)
     if isinstance(a, Lanes) or isinstance(b, Lanes):
         raise Unsupported("a choice between pointers of different kinds")
     return rebuild(a, [merge(condition, x, y) for x, y in zip(a, b, strict=True)])
@@ -141,22 +173,27 @@ def combine(how: Callable[[list[Array]], Array], values: Sequence[Lanes]) -> Lan
         return how([a if a.shape[-1] == batch else np.repeat(a, batch, axis=-1) for a in arrays])
 
     plain = all(value.marks is None for value in values)
-    return Lanes(apply([value.bits for value in values]), None if plain else apply([v.all_marks() for v in values]))
+    marks = None if plain else apply([value.all_marks() for value in values])
+    planes = {name: apply([value.plane(name) for value in values]) for name in _plane_names(values)}
+    return Lanes(apply([value.bits for value in values]), marks, planes or None)
 
 
-def _hardening(free: int) -> Array:
+def _passed_on(by_bits: bool) -> Array:
+    """A table from an operand's marks to those of a result."""
     marks = np.arange(256, dtype=np.uint8)
-    table: Array = marks & ANYTHING | (marks & free != 0) * np.uint8(UNSPECIFIED)
+    table: Array = marks & ANYTHING | (marks & SEVERAL_VALUES != 0) * np.uint8(UNBOUNDED)
+    table |= (marks & NAN_BITS != 0) * np.uint8(UNSPECIFIED * by_bits)
     return table
 
 
-_BY_VALUE, _BY_BITS = _hardening(_SEVERAL_VALUES), _hardening(_SEVERAL_VALUES | NAN_BITS)
+_BY_VALUE, _BY_BITS = _passed_on(by_bits=False), _passed_on(by_bits=True)
 
 
 def spread(*operands: Lanes, by_bits: bool = False) -> Array | None:
-    """The marks of a result computed lane by lane: poison stays, and a lane with several values is unspecified.
+    """The marks of a result computed lane by lane: poison stays, and a lane with several values becomes unbounded.
 
-    With `by_bits` the op sees the bits of a NaN, so a computed one is unspecified too.
+    With `by_bits` the op sees the bits of a NaN, so a computed one is unspecified. Float ops do better than this
+    with a lane of several values: see `floats.ranges`.
     """
     marks = None
     for operand in operands:
@@ -172,13 +209,18 @@ def spread(*operands: Lanes, by_bits: bool = False) -> Array | None:
     return (_BY_BITS if by_bits else _BY_VALUE).take(marks)
 
 
+def as_bits(value: Lanes) -> Lanes:
+    """For use as another type, to which a range of floats does not carry over."""
+    return Lanes(value.bits, spread(value, by_bits=True)) if value.planes and "low" in value.planes else value
+
+
 def inherit(result: Lanes, marks: Array | None) -> Lanes:
     """`result` with `marks` added."""
     if marks is None:
         return result
     if marks.shape[:-1] != result.bits.shape[:-1]:
         marks = np.broadcast_to(marks, (*result.bits.shape[:-1], marks.shape[-1]))
-    return Lanes(result.bits, marks if result.marks is None else marks | result.marks)
+    return Lanes(result.bits, marks if result.marks is None else marks | result.marks, result.planes)
 
 
 def repack(value: Lanes, old: int, new: int, shape: tuple[int, ...]) -> Lanes:

@@ -9,7 +9,8 @@ from mxfuzz.compiler.ir.ops import Op, Program
 from mxfuzz.compiler.ir.types import element_of
 from mxfuzz.oracles.execute import Inputs, execute
 from mxfuzz.oracles.floats.codec import is_nan
-from mxfuzz.oracles.machine.control import Machine, Setup
+from mxfuzz.oracles.machine.control import Machine
+from mxfuzz.oracles.machine.setup import Setup
 from mxfuzz.oracles.machine.values import POISON, Unsupported
 from mxfuzz.oracles.native.lowering import NotNative
 

@@ -42,6 +42,8 @@ class Result:
     flags: tuple[str, ...]
     readings: tuple[str, ...]
     inputs_tried: int
+    compared_share: float | None
+    worst_ulp: int | None
     message: str
     inputs: tuple[_Value, ...]
     expected: tuple[_Value, ...]
@@ -94,6 +96,8 @@ def _plain(result: findings.Result) -> Result:
         flags=result.flags,
         readings=result.readings,
         inputs_tried=result.inputs_tried,
+        compared_share=result.compared_share,
+        worst_ulp=result.worst_ulp,
         message=result.message,
         inputs=_values(example.inputs),
         expected=_values(example.expected),

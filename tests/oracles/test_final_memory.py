@@ -26,7 +26,7 @@ def test_a_dropped_store_to_a_public_global_diverges():
 
 
 def test_a_private_global_may_be_optimized_away_and_a_public_one_may_not():
-    assert judge(GLOBAL.replace("@g", '"private" @g') + STORING, IDLE).verdict == "agrees"
+    assert judge(GLOBAL.replace("@g", '"private" @g') + STORING, IDLE).message == "it returns and writes nothing"
     assert judge(GLOBAL + STORING, IDLE).message == "the public global @g, which the passes removed"
 
 

@@ -6,7 +6,7 @@ from mxfuzz.compiler.ir.ops import Program
 from mxfuzz.compiler.pipelines.permissions import permissions
 from mxfuzz.oracles.compare import AGREES, PLAIN, Comparison, readings_of
 from mxfuzz.oracles.execute import execute
-from mxfuzz.oracles.machine.control import Setup
+from mxfuzz.oracles.machine.setup import Setup
 from mxfuzz.oracles.machine.values import UNSPECIFIED
 from mxfuzz.oracles.readings import Semantics
 
@@ -32,8 +32,10 @@ def narrowing(result, mode=""):
 def test_permissions_follow_the_flags():
     assert permissions(("--convert-arith-to-amdgpu=saturate-fp8-truncf=true",)) == ("fp8-overflow=saturate",)
     assert permissions(("--convert-arith-to-amdgpu=saturate-fp8-truncf=false",)) == ()
-    assert permissions((EMULATE,)) == ()
-    assert permissions((EMULATE, "--canonicalize")) == ("excess-precision=bf16",)
+    assert permissions((EMULATE,)) == ("contract-casts=bf16", "through-f32=bf16")
+    assert permissions((EMULATE, "--canonicalize")) == ("excess-precision=bf16", "through-f32=bf16")
+    assert permissions(("--affine-scalrep", "--cse")) == ("aliasing=none",)
+    assert permissions(("--convert-vector-to-llvm=use-vector-alignment=true",)) == ("alignment=assumed",)
 
 
 def test_rounding_toward_zero_needs_its_permission_and_no_explicit_mode():
@@ -62,12 +64,14 @@ def test_excess_precision_frees_a_chain_but_not_one_op():
 
 
 @pytest.mark.parametrize(("lane", "readings"), [(0, ("load-past-end=allowed",)), (1, ())])
-def test_a_vector_load_past_the_end_is_contested_only_if_its_extra_lanes_are_unused(lane, readings):
+def test_a_vector_load_past_the_end_passes_only_if_its_extra_lanes_are_unused(lane, readings):
     memref, last = "memref<2xi8>", "%i = arith.constant 1 : index"
     source = function(memref, "i8", last, f"%r = memref.load %a[%i] : {memref}")
     load = f"%v = vector.load %a[%i] : {memref}, vector<2xi8>"
     target = function(memref, "i8", last, load, f"%r = vector.extract %v[{lane}] : i8 from vector<2xi8>")
-    (explanation,) = explanations(source, target, [np.array([[1], [2]], np.uint8)])
+    inputs = [np.array([[1], [2]], np.uint8)]
+    assert explanations(source, target, inputs) == {PLAIN if lane else AGREES}
+    (explanation,) = explanations(source, target, inputs, "load-past-end=undefined")
     assert explanation != AGREES
     assert readings_of(explanation) == readings
 
@@ -80,18 +84,21 @@ def test_wide_int_emulation_may_cut_an_index_but_only_one_that_does_not_fit():
     assert output.value.marked(UNSPECIFIED).tolist() == [False, False, True, True]
 
 
-@pytest.mark.parametrize(("off", "wrong"), [(256, False), (257, True)])
-def test_a_transcendental_result_may_lose_the_bits_of_the_exponent_and_no_more(off, wrong):
+@pytest.mark.parametrize(("off", "inexact"), [(256, None), (257, 257)])
+def test_a_transcendental_result_is_inexact_once_it_loses_more_than_the_bits_of_the_exponent(off, inexact):
     source = function("f32", "f32", "%r = math.exp %a : f32")
     target = function("f32", "f32", f"%r = arith.constant 0x{0x402DF854 + off:X} : f32")
-    assert explanations(source, target, [np.ones(1, "f4").view("u4")]) == {PLAIN if wrong else AGREES}
+    one = [np.ones(1, "f4").view("u4")]
+    judgement = Comparison(source, target, one, Semantics()).judgement
+    assert (judgement.wrong.any(), judgement.inexact) == (False, inexact)
+    assert explanations(source, target, one, "max-ulp=256") == {PLAIN if inexact else AGREES}
 
 
 def test_a_flag_on_each_documented_step_is_the_stepwise_reading():
     scaling = "%r = arith.scaling_extf %x, %a fastmath<ninf> : f4E2M1FN, f8E8M0FNU to f16"
     source = function("f8E8M0FNU", "f16", "%x = arith.constant 0.0 : f4E2M1FN", scaling)
     target = function("f8E8M0FNU", "f16", "%r = ub.poison : f16")
-    [found] = explanations(source, target, [np.array([127 + 16], np.uint8)])
+    [found] = explanations(source, target, [np.array([127 + 16], np.uint8)], "scale-math=exact")
     assert readings_of(found) == ("scale-math=stepwise",)
 
 

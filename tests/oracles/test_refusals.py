@@ -6,10 +6,13 @@ from mxfuzz.compiler.ir.builder import Builder, make_function, make_module
 from mxfuzz.compiler.ir.formats import BF16
 from mxfuzz.compiler.ir.ops import Program
 from mxfuzz.compiler.ir.types import I8, I16, VectorType
+from mxfuzz.fuzz.judging.subject import Lowered
+from mxfuzz.fuzz.judging.verdicts import Exit
 from mxfuzz.oracles.execute import affordable_inputs, execute
-from mxfuzz.oracles.machine.control import Setup
+from mxfuzz.oracles.machine.setup import Setup
 from mxfuzz.oracles.machine.values import Unsupported
 from mxfuzz.oracles.native.doubts import doubt
+from mxfuzz.oracles.readings import Semantics
 
 
 def unverified(name, arguments, result, **attrs):
@@ -18,11 +21,12 @@ def unverified(name, arguments, result, **attrs):
     return Program(make_module([make_function("f", [b.block], [result])]))
 
 
-def test_an_invalid_op_is_unsupported_by_name():
+def test_an_exception_in_a_kernel_is_our_bug():
     pair = VectorType((2,), I8)
     program = unverified("llvm.shufflevector", [pair, pair], pair, mask=IntArray((0, 9), 32))
-    with pytest.raises(Unsupported, match=r"llvm\.shufflevector"):
-        execute(program, [np.zeros((2, 1), np.uint8)] * 2, Setup())
+    result, _ = Lowered(program, unverified("llvm.mlir.undef", [pair, pair], pair), Semantics()).judge(0)
+    assert result.verdict == "error" and result.message.startswith("a bug in mxfuzz, in its llvm.shufflevector")
+    assert Exit.of([result.verdict]) == 3
 
 
 def test_a_vector_past_the_limit_is_refused():

@@ -19,13 +19,22 @@ def butterfly(width, steps):
     return program(one_op(";".join([*ops, f"arith.ori %s{steps}, %s{steps} : i32"]), ["i32"], "i32"))
 
 
-def judge(target, chip="cpu"):
-    return Lowered(SOURCE, target, Semantics(chip)).judge([np.array([1, 0], np.uint32)])[0]
+def judge(target, chip="cpu", *readings):
+    return Lowered(SOURCE, target, Semantics(chip, readings)).judge([np.array([1, 0], np.uint32)])[0]
 
 
 @pytest.mark.parametrize(("width", "steps"), [(32, 5), (64, 6)])
-def test_without_a_chip_a_lowering_may_assume_32_or_64_lanes(width, steps):
-    assert judge(butterfly(width, steps)).verdict == "agrees"
+def test_without_a_chip_a_lowering_that_is_right_for_one_size_is_contested(width, steps):
+    target = butterfly(width, steps)
+    result = judge(target)
+    assert (result.verdict, result.readings) == ("divergent", (f"subgroup-size={width}",))
+    assert (
+        judge(target, "cpu", *result.readings).verdict
+        == judge(target, "cpu", "subgroup-size=32,64").verdict
+        == "agrees"
+    )
+    result = judge(target, "cpu", f"subgroup-size={96 - width}")
+    assert (result.verdict, result.readings) == ("divergent", ())
 
 
 def test_a_lowering_for_32_lanes_is_wrong_on_a_chip_with_64():

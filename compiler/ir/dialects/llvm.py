@@ -9,7 +9,7 @@ op("llvm.return", terminator=True, returns=True)
 op("llvm.{br,switch}", terminator=True)
 op("llvm.cond_br", terminator=True, roles={0: Role.CONDITION})
 op("llvm.unreachable", terminator=True, may_trap=True)
-op("llvm.intr.assume", may_trap=True, effects=Effect.CONTROL)
+op("llvm.intr.{assume,trap}", may_trap=True, effects=Effect.CONTROL)
 
 op("llvm.mlir.constant", constant=True, literal=True)
 op("llvm.mlir.{poison,undef,zero}", "llvm.intr.{,experimental.}stepvector", constant=True)

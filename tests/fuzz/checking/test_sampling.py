@@ -9,6 +9,9 @@ from mxfuzz.fuzz.judging.subject import Lowered
 from mxfuzz.fuzz.judging.verdicts import Verdict
 from mxfuzz.oracles.readings import Semantics
 
+# The vector loops here are right only for those.
+DISTINCT_BUFFERS = Semantics(readings=("aliasing=none",))
+
 
 def function(signature, body):
     constants = "%c0 = arith.constant 0 : index\n%c1 = arith.constant 1 : index"
@@ -16,7 +19,7 @@ def function(signature, body):
 
 
 def judged(signature, source, target):
-    return judge_samples(Lowered(function(signature, source), function(signature, target), Semantics()))[0]
+    return judge_samples(Lowered(function(signature, source), function(signature, target), DISTINCT_BUFFERS))[0]
 
 
 def verdict(signature, source, target):

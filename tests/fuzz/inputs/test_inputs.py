@@ -14,7 +14,7 @@ from mxfuzz.compiler.ir.types import I1, I8, I32, I64, INDEX, IntType, MemRefTyp
 from mxfuzz.fuzz.inputs import enumerate_inputs, enumerate_lanes, input_bits, lane_bits, make_inputs
 from mxfuzz.oracles.execute import execute
 from mxfuzz.oracles.floats.codec import decode, encode
-from mxfuzz.oracles.machine.control import Setup
+from mxfuzz.oracles.machine.setup import Setup
 from mxfuzz.oracles.machine.values import POISON, Unsupported, dtype
 
 I4 = IntType(4)

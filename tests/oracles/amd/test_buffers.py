@@ -9,7 +9,7 @@ from mxfuzz.compiler.ir.types import I8, I16, I32, I64, INDEX, MemRefType, Point
 from mxfuzz.fuzz.inputs import make_inputs
 from mxfuzz.oracles.compare import Comparison
 from mxfuzz.oracles.execute import execute
-from mxfuzz.oracles.machine.control import Setup
+from mxfuzz.oracles.machine.setup import Setup
 from mxfuzz.oracles.machine.values import UNSPECIFIED
 from mxfuzz.oracles.readings import Semantics
 

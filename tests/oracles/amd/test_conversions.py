@@ -11,7 +11,7 @@ from mxfuzz.compiler.ir.types import I1, I32, VectorType
 from mxfuzz.oracles.amd import instructions
 from mxfuzz.oracles.compare import Comparison
 from mxfuzz.oracles.execute import execute
-from mxfuzz.oracles.machine.control import Setup
+from mxfuzz.oracles.machine.setup import Setup
 from mxfuzz.oracles.machine.values import UNSPECIFIED, Unsupported
 from mxfuzz.oracles.readings import Semantics
 

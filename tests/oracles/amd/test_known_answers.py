@@ -13,7 +13,7 @@ from mxfuzz.compiler.ir.types import I1, I16, I32, VectorType
 from mxfuzz.oracles.amd import instructions
 from mxfuzz.oracles.execute import execute
 from mxfuzz.oracles.floats.codec import is_nan
-from mxfuzz.oracles.machine.control import Setup
+from mxfuzz.oracles.machine.setup import Setup
 from mxfuzz.oracles.readings import Semantics
 
 ROWS = [json.loads(line) for line in Path(__file__).with_name("known_answers.jsonl").read_text().splitlines()]

@@ -7,8 +7,9 @@ from mxfuzz.compiler.ir.ops import Program
 from mxfuzz.compiler.ir.types import FloatType, element_of
 from mxfuzz.oracles.execute import execute
 from mxfuzz.oracles.floats.codec import decode, encode
-from mxfuzz.oracles.machine.control import Setup
-from mxfuzz.oracles.machine.values import POISON, UNSPECIFIED, signed, wrap
+from mxfuzz.oracles.machine.setup import Setup
+from mxfuzz.oracles.machine.values import POISON, UNSPECIFIED, Lanes, signed, wrap
+from mxfuzz.oracles.refinement import wrong_lanes
 
 UB, P, ANY = "undefined", "poison", "unspecified"
 
@@ -45,6 +46,14 @@ def run(text, rows, as_target=False, source=None):
     outcome = execute(function, to_inputs(original, rows), Setup(latitude=not as_target), original)
     outputs = [output for output in outcome.outputs if not output.name.startswith("gaps")]
     return [UB if outcome.undefined[i] else [_plain(output, i) for output in outputs] for i in range(len(rows))]
+
+
+def allows(text, row, value):
+    """Whether a function of a float result may give `value` in every lane."""
+    function = program(text)
+    output = execute(function, to_inputs(function, [row]), Setup()).outputs[0]
+    bits = encode(np.array([value], np.float64), output.element).bits
+    return not wrong_lanes(output.value, Lanes(bits), output.element).any()
 
 
 def one_op(op, arguments, result=None):

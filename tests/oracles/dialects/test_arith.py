@@ -12,8 +12,9 @@ from mxfuzz.compiler.ir.builder import Builder, make_op
 from mxfuzz.compiler.ir.formats import F32, TF32
 from mxfuzz.compiler.ir.ops import Value
 from mxfuzz.compiler.ir.types import I1, I8, I32, INDEX, IntType, MemRefType
-from mxfuzz.oracles.machine.control import Machine, Setup
+from mxfuzz.oracles.machine.control import Machine
 from mxfuzz.oracles.machine.registry import kernel_of
+from mxfuzz.oracles.machine.setup import Setup
 from mxfuzz.oracles.machine.values import NAN_BITS, POISON, UNSPECIFIED, Lanes, Unsupported, dtype, repack
 
 WIDTHS = [*range(1, 66), 128]

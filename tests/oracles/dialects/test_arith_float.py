@@ -177,7 +177,15 @@ def test_comparisons_agree_with_python(fmt):
         ("nsz", "divf", F16, [1, 0], [inf, -inf]),
         ("nsz", "divf", F4, [1, 0], [6, -6]),
         ("nsz", "divf", F8E4M3FN, [1, 0], [448, -448, nan]),
-        *((flag, "addf", F16, [1, 1], ANY) for flag in ("reassoc", "contract", "arcp", "afn", "fast")),
+        *((flag, "addf", F16, [1, 1], [2]) for flag in ("reassoc", "contract", "arcp", "afn", "fast")),
+        ("arcp", "divf", F16, [3, 4], [0.75]),
+        (
+            "arcp",
+            "divf",
+            F16,
+            [3, 3],
+            [0.998046875, 0.99853515625, 0.9990234375, 0.99951171875, 1, 1.0009765625, 1.001953125],
+        ),
     ],
 )
 def test_fast_math_flags_widen_what_is_allowed(flag, name, fmt, operands, values):

@@ -10,7 +10,7 @@ from mxfuzz.compiler.ir.builder import Builder, make_op
 from mxfuzz.compiler.ir.formats import F16, F32
 from mxfuzz.compiler.ir.types import I8, I32, I64, IntType, PointerType, VectorType
 from mxfuzz.oracles.execute import execute
-from mxfuzz.oracles.machine.control import Setup
+from mxfuzz.oracles.machine.setup import Setup
 from mxfuzz.oracles.machine.values import POISON, UNSPECIFIED, Unsupported
 
 POINTER = PointerType()

@@ -13,7 +13,7 @@ from mxfuzz.compiler.discover import find_compiler
 from mxfuzz.compiler.ir.ops import Program
 from mxfuzz.oracles.execute import execute
 from mxfuzz.oracles.floats.codec import is_nan
-from mxfuzz.oracles.machine.control import Setup
+from mxfuzz.oracles.machine.setup import Setup
 
 BENCHMARK = runpy.run_path(str(Path(__file__).parents[3] / "benchmarks" / "native_differential.py"))
 

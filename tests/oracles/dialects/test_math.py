@@ -8,8 +8,8 @@ from tests.oracles.dialects.evaluating import ANY, UB, P, one_op, program, run, 
 
 from mxfuzz.oracles.compare import Comparison
 from mxfuzz.oracles.execute import execute
-from mxfuzz.oracles.machine.control import Setup
-from mxfuzz.oracles.machine.values import APPROXIMATE
+from mxfuzz.oracles.machine.setup import Setup
+from mxfuzz.oracles.machine.values import RANGE
 from mxfuzz.oracles.readings import Semantics
 
 INF, NAN = math.inf, math.nan
@@ -47,18 +47,21 @@ def test_exact_ops_match_mpfr_to_the_sign_of_zero(name, width):
 
 @pytest.mark.parametrize("width", [32, 64])
 @pytest.mark.parametrize("name", MPFR)
-def test_transcendental_ops_are_near_mpfr_and_equal_where_not_marked_approximate(name, width):
+def test_transcendental_ops_are_near_mpfr_and_equal_where_they_have_no_range(name, width):
     arity = 2 if name in ("powf", "atan2") else 1
     rows = list(itertools.product(samples(width, 200 if arity == 1 else 10), repeat=arity))
     source = program(function(name, f"f{width}", arity))
     value = execute(source, to_inputs(source, rows), Setup()).outputs[0].value
-    host, approximate = np.dtype(f"f{width // 8}"), np.broadcast_to(value.marked(APPROXIMATE), len(rows))
+    host, approximate = np.dtype(f"f{width // 8}"), np.broadcast_to(value.marked(RANGE), len(rows))
     for row, got, near in zip(rows, value.bits.view(host), approximate, strict=True):
         expected = host.type(by_mpfr(MPFR[name], row, width))
         if float(got).hex() != float(expected).hex():
             assert near, row
             assert abs(got - expected) <= (2 if name == "erfc" else 1) * abs(np.spacing(expected)), row
         if set(row) <= {0, INF, -INF} and expected in (0, 1, -1, INF, -INF):
+            # The documented formulas of these two lose the sign of a zero.
+            if name in ("log1p", "expm1") and math.copysign(1, row[0]) < 0 == row[0]:
+                continue
             assert not near, row
 
 
@@ -82,8 +85,8 @@ def test_ipowi_wraps_and_truncates_negative_powers():
     assert run(function("ipowi", "i4", 2), rows) == expected
 
 
-def test_fpowi_keeps_the_parity_of_a_huge_power_and_leaves_long_products_open():
-    rows = [[-1, 2**62 + 1], [-3, 3], [NAN, 0], [2, -20], [1.1, 100]]
+def test_fpowi_keeps_the_parity_of_a_huge_power_and_leaves_an_overflowing_product_open():
+    rows = [[-1, 2**62 + 1], [-3, 3], [NAN, 0], [2, -20], [1.1, 10000]]
     text = one_op("math.fpowi %a, %b : f32, i64", ["f32", "i64"], "f32")
     assert run(text, rows) == [[-1], [-27], [1], [2**-20], [ANY]]
 
@@ -101,7 +104,7 @@ def test_sincos_keeps_its_fast_math_flags():
 @pytest.mark.parametrize(("power", "exact"), [(1, False), (0, True)])
 def test_fpowi_is_exact_only_where_pow_is(power, exact):
     source = program(one_op("math.fpowi %a, %b : f32, i32", ["f32", "i32"], "f32"))
-    last_bit = "%p = math.fpowi %a, %b : f32, i32; %c = arith.constant 1.0000001 : f32; arith.mulf %p, %c : f32"
+    last_bit = f"arith.constant {96.00001 if power else 1.0000001} : f32"
     target = program(one_op(last_bit, ["f32", "i32"], "f32"))
     inputs = [np.float32([96.0]).view(np.uint32), np.uint32([power])]
     assert Comparison(source, target, inputs, Semantics()).differs.any() == exact

@@ -12,7 +12,7 @@ from mxfuzz.compiler.ir.generic.reader import read_generic
 from mxfuzz.compiler.ir.ops import Program
 from mxfuzz.oracles.compare import Comparison
 from mxfuzz.oracles.execute import execute
-from mxfuzz.oracles.machine.control import Setup
+from mxfuzz.oracles.machine.setup import Setup
 from mxfuzz.oracles.machine.values import Unsupported
 from mxfuzz.oracles.readings import Semantics
 
@@ -54,11 +54,12 @@ def test_a_scatter_with_duplicate_active_indices_is_undefined():
     assert run(one_op(op, ["memref<4xi8>", "index", V, MASK]), rows) == [UB, [[0, 1, 2, 0]]]
 
 
-def test_a_load_past_a_row_is_undefined_in_a_source_but_only_past_the_allocation_in_a_target():
+def test_a_load_past_a_row_is_undefined_in_a_source_but_not_in_a_target():
     text = one_op(f"vector.load %a[%b, %c] : {M}, {V}", [M, "index", "index"], V)
     rows = [[MEMORY, 0, 1], [MEMORY, 0, 2], [MEMORY, 2, 2]]
     assert run(text, rows) == [[[2, 3, 4], MEMORY], UB, UB]
-    assert run(text, rows, as_target=True) == [[[2, 3, 4], MEMORY], [[3, 4, 5], MEMORY], UB]
+    within, past_the_row, past_the_end = (lanes for lanes, _ in run(text, rows, as_target=True))
+    assert (within, past_the_row, past_the_end[:2]) == ([2, 3, 4], [3, 4, 5], [11, 12])
 
 
 def test_a_permuted_transfer_pads_and_takes_its_mask_in_the_order_of_memory():

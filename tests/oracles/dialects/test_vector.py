@@ -6,7 +6,7 @@ from functools import reduce
 
 import numpy as np
 import pytest
-from tests.oracles.dialects.evaluating import ANY, P, counting, one_op, run
+from tests.oracles.dialects.evaluating import ANY, P, allows, counting, one_op, run
 
 from mxfuzz.compiler.ir.formats import BF16, F8E5M2, F16, F32, F64
 from mxfuzz.oracles.floats.codec import decode, encode
@@ -130,7 +130,7 @@ def test_an_outer_product_with_an_accumulator_rounds_once():
     assert run(text, [[[1 + 2**-12], [1 + 2**-12], [[-1]]]]) == [[[[2**-11 + 2**-24]]]]
 
 
-@pytest.mark.parametrize(("kind", "inexact", "exact"), [("mul", ANY, -111.0), ("maximumf", 214.0, 192.0)])
+@pytest.mark.parametrize(("kind", "inexact", "exact"), [("mul", [-124, -123.5], -111.0), ("maximumf", [214], 192.0)])
 @pytest.mark.parametrize(
     "op",
     [
@@ -146,7 +146,10 @@ def test_an_inner_product_need_not_round_where_that_would_show(op, kind, inexact
     flat = op.startswith("outerproduct")
     types = ["vector<1xbf16>" if flat else "vector<1x1xbf16>"] * 2 + ["vector<1x1xbf16>"]
     rows = [[*([x] if flat else [[x]] for x in (24.0, factor)), [[-0.578125]]] for factor in (8.9375, 8.0)]
-    assert run(one_op("vector." + op.format(kind=kind), types, types[2]), rows) == [[[[inexact]]], [[[exact]]]]
+    text = one_op("vector." + op.format(kind=kind), types, types[2])
+    assert all(allows(text, rows[0], value) for value in inexact)
+    assert not allows(text, rows[0], inexact[0] * 1.1)
+    assert allows(text, rows[1], exact) and not allows(text, rows[1], exact * 1.008)
 
 
 def every_order(terms, compute, fmt):
@@ -162,13 +165,14 @@ def every_order(terms, compute, fmt):
 
 @pytest.mark.parametrize("fmt", [F8E5M2, BF16, F16, F32, F64], ids=str)
 @pytest.mark.parametrize("kind", ["add", "mul"])
-def test_a_float_reduction_is_specified_only_where_every_order_agrees(kind, fmt):
+def test_a_float_reduction_allows_every_order_and_is_exact_where_nothing_rounds(kind, fmt):
     rng, largest = random.Random(1), float(decode(np.array([fmt.max_code], f"u{fmt.width // 8}"), fmt)[0])
     pool = [0.0, 1.0, -1.0, 2.0, 3.0, -0.5, 5.0] * 2 + [largest, -largest, math.inf, 2.0**fmt.min_exponent]
     pool += [2.0 ** (fmt.mantissa_bits + 1), 1 + 2.0**-fmt.mantissa_bits]
     rows = [[[rng.choice(pool) for _ in range(4)]] for _ in range(80)]
     text = one_op(f"vector.reduction <{kind}>, %a : vector<4x{fmt}> into {fmt}", [f"vector<4x{fmt}>"], fmt)
-    specified = [(terms, value) for (terms,), (value,) in zip(rows, run(text, rows), strict=True) if value != ANY]
-    assert 20 < len(specified) < len(rows)
-    for terms, value in specified:
-        assert every_order(terms, KINDS[kind], fmt) == {value.hex()}, terms
+    exact = 0
+    for row, (usual,) in zip(rows, run(text, rows), strict=True):
+        assert all(allows(text, row, float.fromhex(value)) for value in every_order(*row, KINDS[kind], fmt)), row
+        exact += usual != ANY and not allows(text, row, usual * (1 + 2.0**-fmt.mantissa_bits))
+    assert 10 < exact < len(rows)

@@ -5,7 +5,7 @@ from mxfuzz.compiler.ir.custom.parser import parse
 from mxfuzz.compiler.ir.custom.pretty import print_custom
 from mxfuzz.compiler.ir.ops import Program, same_ir
 from mxfuzz.oracles.execute import execute
-from mxfuzz.oracles.machine.control import Setup
+from mxfuzz.oracles.machine.setup import Setup
 from mxfuzz.oracles.machine.values import Unsupported
 
 TILES = """func.func @f(%in: memref<18x17xi32>, %out: memref<16x16xi32>, %i: index, %k: i32) {

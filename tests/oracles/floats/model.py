@@ -10,7 +10,7 @@ from mxfuzz.compiler.ir.formats import STOCK_FORMATS
 from mxfuzz.compiler.ir.types import FloatType
 from mxfuzz.oracles.execute import execute
 from mxfuzz.oracles.floats.codec import Mode
-from mxfuzz.oracles.machine.control import Setup
+from mxfuzz.oracles.machine.setup import Setup
 from mxfuzz.oracles.machine.values import dtype
 from mxfuzz.oracles.readings import Semantics
 

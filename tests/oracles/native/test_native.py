@@ -7,7 +7,7 @@ import pytest
 from mxfuzz.compiler.discover import find_compiler
 from mxfuzz.compiler.ir.ops import Program
 from mxfuzz.oracles.execute import execute
-from mxfuzz.oracles.machine.control import Setup
+from mxfuzz.oracles.machine.setup import Setup
 from mxfuzz.oracles.native import NotNative, lit_test, run_native
 
 TO_LLVM = (

@@ -1,0 +1,89 @@
+"""How one program is run: which side it is, and the choices that its ops and its caller leave open."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from mxfuzz.compiler.ir.limits import LIMITS
+from mxfuzz.compiler.ir.ops import Op
+from mxfuzz.compiler.ir.types import FloatType
+from mxfuzz.oracles.machine.values import Array
+from mxfuzz.oracles.readings import Semantics
+
+if TYPE_CHECKING:
+    from mxfuzz.oracles.machine.control import Machine
+
+# The most lanes in a wave, and the number on every simulated chip.
+WAVE = 64
+
+# Sees each op with its operands and results, and returns the results to go on with.
+Observer = Callable[["Machine", Op, list[Any], list[Any]], list[Any]]
+
+
+class MathFunction(NamedTuple):
+    """A function that implementations only approximate, such as `exp` in f32."""
+
+    name: str
+    format: FloatType
+
+
+class Overlap(NamedTuple):
+    """The memref argument `second` starts `shift` elements after the argument `first`, in one buffer."""
+
+    first: int
+    second: int
+    shift: int
+
+
+class Misalignment(NamedTuple):
+    """A memref argument whose address is an odd multiple of `bytes`."""
+
+    argument: int
+    bytes: int
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """What a call depends on besides the values of its arguments. A target must be right in every scenario."""
+
+    # The lanes of a wave, unless a warp op sets them.
+    wave: int = WAVE
+    # Wherever its ops allow several results, the target takes another than the usual one.
+    second_choice: bool = False
+    overlap: Overlap | None = None
+    misalignment: Misalignment | None = None
+
+    @property
+    def condition(self) -> str | None:
+        """What a user must know to see the same run. `None` for an ordinary call."""
+        if self.overlap:
+            first, second, shift = self.overlap
+            if not shift:
+                return f"arguments {first} and {second} are the same buffer, which holds the values of {second}"
+            place = f"{abs(shift)} element {'after' if shift > 0 else 'before'}"
+            return f"argument {second} starts {place} argument {first}, and its values replace those that it overlaps"
+        if self.misalignment:
+            return f"argument {self.misalignment.argument} is aligned to only {self.misalignment.bytes} bytes"
+        if self.second_choice:
+            return "the target uses a freedom that its source lacks, such as a fast-math flag, fmuladd or undef"
+        return None
+
+
+@dataclass(frozen=True)
+class Setup:
+    """A source has `latitude`: it marks what the op definitions leave open. A target makes a legal choice."""
+
+    semantics: Semantics = field(default_factory=Semantics)
+    latitude: bool = True
+    # Overrides readings, and picks candidates for unknown hardware behaviour.
+    choices: Mapping[str, str] = field(default_factory=dict)
+    observer: Observer | None = None
+    steps: int = LIMITS.steps
+    scenario: Scenario = field(default_factory=Scenario)
+    # For each function, the inputs on which the target does not call it on the same operands as the source. On the
+    # others both get the same value. `None` where there is no target to compare with.
+    unshared: Mapping[MathFunction, Array] | None = None
+    # The functions that the target approximates by itself. Only a gross error in them counts.
+    approximated: frozenset[MathFunction] = frozenset()
