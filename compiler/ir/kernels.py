@@ -11,7 +11,7 @@ from __future__ import annotations
 
 from mxfuzz.compiler.ir.ops import Program
 
-# A unit attribute on the kernel. No signature is taken for this convention without it.
+# A unit attribute on the kernel. Without it, a function is never taken to follow this convention.
 THROUGH_BUFFERS = "fuzz.through_buffers"
 
 

@@ -38,7 +38,7 @@ class Form:
     results: tuple[Type, ...]
     attrs: Mapping[str, Attribute]
     discardable: frozenset[str]
-    # What other layers derive from a form (its text, its kernel) lives and dies with it.
+    # A cache for what other layers derive from a form, such as its text and its kernel.
     memo: dict[object, Any] = field(default_factory=dict, repr=False)
 
     @staticmethod

@@ -1,4 +1,4 @@
-"""One function of a module with only what it needs, so that its neighbours cannot spoil its verdict."""
+"""Cut one function and what it uses out of a module, so that other functions cannot affect its verdict."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ class Slicer:
                 self._others.append(op)
 
     def program(self, entry: tuple[str, ...], function: Op) -> Program:
-        """The function is made public: passes may assume that they see every call of a private one."""
+        """Cut out a function. It is made public, as passes may assume that they see every call of a private one."""
         pending = [function if function in self._places else self._module, *self._others]
         if pending[0] is self._module:
             return Program(self._module, entry)

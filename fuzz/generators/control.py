@@ -73,7 +73,7 @@ def _if(d: Draft, value: Value, depth: int) -> Value:
 
 
 def _for(d: Draft, value: Value, depth: int) -> Value:
-    """Of any trip count from none up. A second carried value trades places with the first."""
+    """An `scf.for` of zero or more trips. If it carries two values, they swap places on each trip."""
     low = d.pick((0, 0, 1, 2, -2))
     bounds = [d.index(low), d.bounded(_TRIPS, raw=0), d.index(d.pick((1, 1, 2, 3)))]
     carried = [d.operand(value.type), value] if depth == 1 and d.chance(0.25) else [value]
@@ -184,7 +184,7 @@ def _through_memory(d: Draft, value: Value, depth: int) -> Value:
 
 
 def _affine_expr(d: Draft) -> AffineExpr:
-    """Odd factors over even divisors, so that MLIR reads the expression as it is written."""
+    """A random expression. Its factors are odd and its divisors even, so that MLIR's parser does not simplify it."""
     expr = combine("*", AffineVar("d", 0), d.pick((1, 1, 3, -1, 5)))
     expr = combine("+", expr, AffineVar("s", 0)) if d.chance(0.5) else expr
     expr = combine("+", expr, d.pick((0, 0, 1, -1, 7, -5)))

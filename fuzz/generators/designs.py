@@ -67,7 +67,7 @@ def _new_tile_type(d: Draft, element: Type) -> TileType:
 
 
 def _tile_place(d: Draft, tile: TileType) -> list[Value]:
-    """Somewhere in one of two buffers, so that loads also see what other lanes stored."""
+    """Pick a position in one of two buffers, so that loads also see what other lanes stored."""
     margin = d.fixed("margin", (0, 1, 3))
     type_ = MemRefType(tuple(size + margin for size in tile.shape), tile.element)
     buffer = d.once((type_, d.between(0, 1)), lambda: d.argument(type_))

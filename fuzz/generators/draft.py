@@ -50,7 +50,7 @@ class Draft(Builder):
         self.helpers: list[Op] = []
         # What later ops may use, oldest first.
         self.pool: list[Value] = []
-        # What rules tell later rules, such as the buffers there are.
+        # Facts that rules leave for later rules, such as which buffers exist.
         self.notes: list[object] = []
         self.size = 0
         self.index_constant = "arith.constant"
@@ -60,7 +60,7 @@ class Draft(Builder):
         return self.rng.random() < probability
 
     def between(self, low: int, high: int) -> int:
-        """Both ends included."""
+        """A random integer from `low` to `high`, both included."""
         return low + int(self.rng.random() * (high - low + 1))
 
     def pick(self, options: Sequence[T]) -> T:
@@ -86,7 +86,7 @@ class Draft(Builder):
         return self.pick(self.once(key, lambda: [self.pick(options) for _ in range(self.between(1, most))]))
 
     def sometimes(self, key: Hashable, share: float) -> bool:
-        """Mostly true in `share` of programs, and never in the rest."""
+        """Whether to use an option now. It is on in `share` of programs, and there true three times in four."""
         enabled = self._choices.get(key)
         if enabled is None:
             enabled = self._choices[key] = self.rng.random() < share
@@ -180,7 +180,7 @@ class Draft(Builder):
         return known[-1] if self.chance(0.7) else self.pick(known)
 
     def bounded(self, high: int, raw: float = 0.1) -> Value:
-        """An index from 0 to `high`. With probability `raw` it is a bare argument, which only some inputs keep so."""
+        """An index from 0 to `high`. With probability `raw` it is a bare argument, in range on some inputs only."""
         if not self.sometimes("dynamic indices", 0.5):
             return self.index(self.between(0, high))
         argument = self.shared(INDEX)

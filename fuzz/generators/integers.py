@@ -119,7 +119,7 @@ def _with_constant(d: Draft, spec: OpRule, value: Value) -> Value:
 
 
 def _window(d: Draft, type_: Type) -> Value:
-    """A few neighbouring values. One alone pins every result; near an end of the type, overflow matters."""
+    """Limit a value to a narrow range. A range of one fixes every result, and one near a limit tests overflow."""
     element, order = d.types[0], d.pick(("si", "si", "ui"))
     least = -(1 << (element.width - 1)) if order == "si" else 0
     most, spread = least + (1 << element.width) - 1, d.pick((0, 0, 0, 1, 2, 7))

@@ -10,7 +10,7 @@ from mxfuzz.fuzz.generators.draft import Draft, Shape, int_list
 
 
 def _constant_mask(d: Draft, type_: VectorType) -> Value:
-    # One empty dimension must empty them all.
+    # If one dimension of the mask is empty, all must be.
     sizes = [0] * len(type_.shape) if d.chance(0.1) else [d.between(1, dim) for dim in type_.shape]
     return d.value("vector.constant_mask", [], type_, mask_dim_sizes=int_list(d, sizes))
 

@@ -55,7 +55,7 @@ def _rules(
         _use(d, d.pick(known) if known and d.chance(0.25) else new_site(d))
 
     def interrupted(d: Draft) -> None:
-        """One place twice, and mostly another between. Either may be a view of the other's buffer."""
+        """Access one place twice, mostly with another access between. Either may go through a view of the other."""
         outer, *others = d.shuffled([new_site(d) for _ in range(d.pick((1, 2, 2, 2)))])
         _use(d, outer, 0.85)
         for other in others:

@@ -63,7 +63,7 @@ def _specs(profile: Profile) -> list[OpRule]:
 
 
 def parts_of(profile: Profile) -> list[str]:
-    """The parts that its enumeration may have. A pass often changes the programs of one and never those of another."""
+    """The parts of a profile's enumeration. A pass often changes the programs of one part and none of another."""
     return list(_PARTS) if _specs(profile) else []
 
 
@@ -97,7 +97,7 @@ def _enumerate(
 
 
 def _each_type_early(typed: list[OpTypes]) -> list[OpTypes]:
-    """Those first that bring an operand a type that it has not had yet."""
+    """Order signatures so that those come first that give an operand a type that it has not had yet."""
     seen: Counter[tuple[int, Type]] = Counter()
     repeats = {}
     for signature in typed:
@@ -108,7 +108,7 @@ def _each_type_early(typed: list[OpTypes]) -> list[OpTypes]:
 
 
 def _attributes(spec: OpRule, features: frozenset[str]) -> Iterator[tuple[dict[str, Attribute], int]]:
-    """Each choice of the required attributes, alone and with each optional one, and how long it can wait."""
+    """Each choice of the required attributes, alone and with each optional one, with its rank in the order."""
     required = [[(option.key, value) for value in option.values] for option in spec.options if option.share == 1]
     optional = [option for option in spec.options if option.share < 1 and option.available(features)]
     for rank, chosen in enumerate(itertools.product(*required)):

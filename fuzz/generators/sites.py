@@ -40,7 +40,7 @@ def _per_byte(buffer: FilledMemref) -> int:
 
 
 def _length(d: Draft, buffer: FilledMemref) -> int:
-    """Of a vector in the last dimension. Most programs keep to whole bytes, as some lowerings demand."""
+    """Pick a vector length for the last dimension. Most programs keep to whole bytes, as some lowerings demand."""
     unit, most = _per_byte(buffer), min(buffer.extents[-1], _LONGEST)
     return (
         unit * d.between(1, most // unit)
@@ -172,7 +172,7 @@ def gather(d: Draft, buffer: FilledMemref) -> Site:
 
 
 def _raw_index(d: Draft, room: int, checked: bool) -> Value:
-    """Up to `room`, or with a bounds check at times beyond."""
+    """Pick an index up to `room`. With a bounds check it is at times larger."""
     beyond = checked and d.sometimes("beyond", 0.5)
     high = room + 4 * beyond
     if d.chance(0.4):

@@ -92,7 +92,7 @@ class OpRule:
         return self.build(d, operands, signature.results, self.attributes(d))
 
     def signature(self, d: Draft, first: Type | None = None) -> OpTypes:
-        """One whose first operand is `first`; by default, mostly one that takes the newest value."""
+        """Pick the op's types, with `first` as the first operand's. By default they mostly fit the newest value."""
         options = signatures(self, d.types)
         if first or (len(options) > 1 and d.pool and d.chance(0.8)):
             wanted = first or d.pool[-1].type

@@ -1,4 +1,4 @@
-"""Changes to ops that probing does not see, each told by an op that came or went with it."""
+"""Detect changes to ops that probing does not see, by an op that was added or removed in the same release."""
 
 # MLIR 20 made lists in the vector dialect dense arrays and tf32 19 bits wide, and let raw buffers hold any type.
 _UNTIL_19 = "vector.warp_execute_on_lane_0"

@@ -13,7 +13,7 @@ from mxfuzz.compiler.ir.types import INDEX, MemRefType, Strided, VectorType
 from mxfuzz.fuzz.generators.draft import Draft, Shape, Skip, i64s, scalar_of, segments
 from mxfuzz.fuzz.generators.versions import is_19
 
-# The input generator gives a dynamic dimension of an argument at least this size.
+# Most batches of inputs give a dynamic dimension of an argument at least this size.
 _LEAST_DYNAMIC = 4
 FAT_SPACE = "#amdgpu.address_space<fat_raw_buffer>"
 
@@ -44,7 +44,7 @@ def _note(d: Draft, buffer: FilledMemref) -> FilledMemref:
 
 
 def pick_buffer(d: Draft, fits: Callable[[FilledMemref], bool] = lambda buffer: True) -> FilledMemref:
-    """Often the newest, so that views are used and are viewed in turn."""
+    """Pick a buffer, often the newest, so that views are used and get views of their own."""
     known = [buffer for buffer in d.noted(FilledMemref) if fits(buffer)]
     return d.pick(known[-1:] if d.chance(0.5) else known)
 
@@ -68,7 +68,7 @@ def _by_copy(d: Draft, buffer: FilledMemref) -> bool:
 
 
 def local_buffer(d: Draft, shape: Shape) -> FilledMemref:
-    """Filled from arguments. Its first dimension may be dynamic, and then longer than is filled."""
+    """Add a local buffer, filled from arguments. A dynamic first dimension may be longer than the filled part."""
     sizes = []
     if d.chance(0.3):
         spare = d.value("arith.remui", [d.argument(INDEX), d.index(5)])
@@ -118,7 +118,7 @@ def _slice(
 
 
 def subview(d: Draft) -> FilledMemref:
-    """Offset, strided and rank-reducing. One dimension in four is taken whole, and one in four at one index."""
+    """Add a subview with offsets and strides. One dimension in four is taken whole, and one in four at one index."""
     source = pick_buffer(d, lambda buffer: bool(buffer.extents))
     steps = [2 if d.sometimes("strides", 0.25) and d.chance(0.6) else 1 for _ in source.extents]
     most = [(extent + step - 1) // step for extent, step in zip(source.extents, steps, strict=True)]
@@ -179,7 +179,7 @@ def expand(d: Draft) -> FilledMemref:
 
 
 def _cast(d: Draft) -> FilledMemref:
-    """Forget sizes, or the offset and outer strides."""
+    """Cast a memref's sizes, or its offset and outer strides, to dynamic ones."""
     source = pick_buffer(d)
     type_ = source.type
     if d.chance(0.5):

@@ -51,12 +51,12 @@ def _either_sign(bits: Array, fmt: FloatType) -> Array:
 
 
 def tiny(type_: Scalar) -> Array:
-    """Even a long product of these is exact."""
+    """Values so small that even a long product of them is exact."""
     return _nearest([1, 1, 1, -1, 2, -2, 0.5], type_) if isinstance(type_, FloatType) else _patterns([1, 2, 3], type_)
 
 
 def small(type_: Scalar) -> Array:
-    """Sums of these are exact, in any order."""
+    """Small whole numbers, whose sums are exact in any order."""
     if not isinstance(type_, FloatType):
         return _patterns(range(1, min(1 << type_.width, 12) + 1), type_)
     limit = 1 << min(max(type_.mantissa_bits - 4, 1), 5)
@@ -102,7 +102,7 @@ def distinct(type_: Scalar, count: int) -> Array:
 
 
 def moderate(type_: Scalar) -> Array:
-    """Far from overflow, with every low bit in use."""
+    """Values far from overflow, with every low bit in use."""
     rng = _rng()
     if isinstance(type_, FloatType):
         return _nearest(rng.standard_normal(_SAMPLE) * 2.0 ** rng.integers(-3, 5, _SAMPLE), type_)
@@ -113,7 +113,7 @@ def moderate(type_: Scalar) -> Array:
 
 
 def corners(type_: Scalar) -> Array:
-    """The eleven values whose every pair is worth an input."""
+    """Eleven special values, such as zeros and limits. Every pair of them gets an input."""
     if not isinstance(type_, FloatType):
         top = 1 << (type_.width - 1)
         return _patterns([0, 1, -1, 2, -2, top, top - 1, top + 1, top >> 1, type_.width - 1, type_.width], type_)

@@ -21,7 +21,7 @@ _LARGEST_SEARCH = 1 << 16
 
 
 class Access(NamedTuple):
-    """`place` is that of the memref among the op's operands. The indices follow it."""
+    """Where a load or store pointed. `place` is the memref's position among the operands; the indices follow it."""
 
     place: int
     element: Scalar
@@ -88,7 +88,7 @@ def _through(source: Value, op: Op, edit: Edit) -> Op | None:
 
 
 def skip_views(specimen: Specimen) -> Iterator[Edit]:
-    """Accesses through the memref that a view was made of. Unlike a new argument, that keeps the aliasing."""
+    """Access a view's source in place of the view. Unlike a new argument, that keeps the aliasing."""
     ops = [op for block in bodies(specimen.program) for op in block.ops]
     for view in ops:
         if view.operands and view.results and isinstance(view.results[0].type, MemRefType):

@@ -33,7 +33,7 @@ def _lane_cost(bits: Array, element: Scalar) -> Array:
 
 
 def cost(inputs: Inputs, types: Sequence[Type]) -> Array:
-    """For each input: lower with fewer digits and a size nearer 1."""
+    """Score how hard each input is to read. Fewer digits and a magnitude nearer 1 score lower."""
     total = np.zeros(count_of(inputs))
     for bits, element in zip(inputs, map(element_of, types), strict=True):
         assert isinstance(element, Scalar)
@@ -42,7 +42,7 @@ def cost(inputs: Inputs, types: Sequence[Type]) -> Array:
 
 
 def most_telling(comparison: Comparison) -> Array:
-    """The inputs in order, those first that are simple and yet have no zero or negative number to distract."""
+    """Order the inputs by how well they would show the fault: simple ones first, without zeros or negatives."""
     types = [argument.type for argument in comparison.source.body.args]
     total = cost(comparison.inputs, types)
     outputs = [(output.value.bits, output.element) for output in comparison.expected.outputs]
@@ -73,7 +73,7 @@ def _variants(lanes: Array, element: Scalar) -> Iterator[Array]:
 
 
 def _ordinary(inputs: Inputs, types: Sequence[Type]) -> Inputs | None:
-    """With small numbers for the NaNs, infinities and zeros, or `None` if every lane is finite.
+    """Replace NaNs, infinities and zeros with small numbers. Return `None` if every lane is already finite.
 
     Among zeros only a NaN or an infinity shows a misplaced lane, and no change of one lane gets out of that.
     """
@@ -89,7 +89,7 @@ def _ordinary(inputs: Inputs, types: Sequence[Type]) -> Inputs | None:
 
 
 def simplify(inputs: Inputs, types: Sequence[Type], fails: Callable[[Inputs], Array]) -> Inputs:
-    """From a batch of one. `fails` says which inputs of a batch still fail in the same way."""
+    """Simplify a batch of one input. `fails` says which inputs of a batch still fail in the same way."""
     inputs = _descend(inputs, types, fails)
     plain = _ordinary(inputs, types)
     return _descend(plain, types, fails) if plain and fails(plain).all() else inputs

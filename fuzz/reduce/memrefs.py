@@ -17,7 +17,7 @@ _WINDOW = ("static_offsets", "static_sizes", "static_strides")
 
 
 def oddities(type_: Type) -> int:
-    """How far it is from a static, row-major memref in the default space."""
+    """Count the ways in which a type differs from a static, row-major memref in the default space."""
     if not isinstance(type_, MemRefType):
         return 0
     layout = (type_.layout.offset, *type_.layout.strides) if type_.layout else ()
@@ -78,7 +78,7 @@ def _as_seen(type_: MemRefType, view: View, fixed: tuple[str, ...]) -> MemRefTyp
 
 
 def make_static(specimen: Specimen) -> Iterator[Edit]:
-    """Offsets, sizes and strides as the input had them: all three, or one."""
+    """Replace dynamic offsets, sizes and strides with their values on the failing input: all three kinds, or one."""
     seen = specimen.seen
     views = {value: (value.type, view) for value, view in seen.items() if isinstance(value.type, MemRefType)}
     for fixed in (_WINDOW, *zip(_WINDOW, strict=True)) if views else ():
@@ -95,7 +95,7 @@ def make_static(specimen: Specimen) -> Iterator[Edit]:
 
 
 def use_plain_layouts(specimen: Specimen) -> Iterator[Edit]:
-    """An argument without its layout or its offset, and every memref without its memory space."""
+    """Drop an argument's layout or its offset, or drop the memory space of every memref."""
     args = specimen.program.body.args
     for arg in args:
         if isinstance(type_ := arg.type, MemRefType) and type_.layout:
@@ -107,7 +107,7 @@ def use_plain_layouts(specimen: Specimen) -> Iterator[Edit]:
 
 
 def keep_in_bounds(specimen: Specimen) -> Iterator[Edit]:
-    """A transfer that promises to stay in bounds, on its own memref or on an argument with room for it."""
+    """Mark a transfer as in bounds, either as it is or after enlarging the argument that it accesses."""
     for op in filter(may_leave, _ops(specimen)):
         shape = shape_of((op.results or op.operands)[0].type)
         edits = [Edit(specimen)]

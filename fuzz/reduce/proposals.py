@@ -41,7 +41,7 @@ def _statements(specimen: Specimen) -> list[Op]:
 
 
 def _bits(specimen: Specimen, value: Value) -> Array | None:
-    """What the value held. A memref gets distinct elements, in the sizes that it had."""
+    """The bits of a value on the failing input. A memref gets distinct elements, in the sizes that it had."""
     seen = specimen.seen.get(value)
     if isinstance(seen, View) and isinstance(value.type, MemRefType) and isinstance(value.type.element, Scalar):
         shape = [int(size.bits.flat[0]) for size in seen.sizes]
@@ -55,7 +55,7 @@ def _is_data(value: Value) -> bool:
 
 
 def isolate_each_op(specimen: Specimen) -> Iterator[Edit]:
-    """One op on the operands that it really saw. Most faults are one op."""
+    """Keep one op alone, with the operands that it had on the failing input. Most faults are in one op."""
     if len(specimen.program.function.regions[0]) > 1:
         return
     constants = {op.results[0] for op in _statements(specimen) if record_of(op).literal}
@@ -90,7 +90,7 @@ def return_one_value(specimen: Specimen) -> Iterator[Edit]:
 
 
 def remove_effects(specimen: Specimen) -> Iterator[Edit]:
-    """Runs of ops whose results nothing uses, such as stores: all of them, halves, and so on down to one."""
+    """Remove ops whose results are unused, such as stores: all of them, then halves, and so on down to one."""
     used = {value for op in specimen.program.module.walk() for value in op.operands}
     unused = [op for op in _statements(specimen) if used.isdisjoint(op.results)]
     length = len(unused)
@@ -121,7 +121,7 @@ def values_to_constants(specimen: Specimen) -> Iterator[Edit]:
 
 
 def lower_indices(specimen: Specimen) -> Iterator[Edit]:
-    """0 or 1 in one place where an index is used."""
+    """Replace one use of an index with 0 or 1."""
     for op in _statements(specimen):
         if record_of(op).elementwise:
             continue
@@ -201,7 +201,7 @@ def use_finite_constants(specimen: Specimen) -> Iterator[Edit]:
 
 
 def enter_callees(specimen: Specimen) -> Iterator[Edit]:
-    """A called function on its own."""
+    """Make a called function the entry point."""
     for op in _statements(specimen):
         callee, program = op.attrs.get("callee"), specimen.program
         inputs = [bits[..., :1] for value in op.operands if (bits := _bits(specimen, value)) is not None]
@@ -228,7 +228,7 @@ def bypass_ops(specimen: Specimen) -> Iterator[Edit]:
 
 
 def reuse_equal_values(specimen: Specimen) -> Iterator[Edit]:
-    """An earlier value that held the same, which skips a round trip of several ops or joins two copies of one."""
+    """Replace a value with an earlier one that had the same bits. That skips a round trip, or merges two copies."""
     first: dict[tuple[object, bytes], Value] = {}
     for value in [*specimen.program.body.args, *(value for op in _statements(specimen) for value in op.results)]:
         bits = _bits(specimen, value) if _is_data(value) else None
@@ -239,7 +239,7 @@ def reuse_equal_values(specimen: Specimen) -> Iterator[Edit]:
 
 
 def inline_regions(specimen: Specimen) -> Iterator[Edit]:
-    """One branch, the first trip of a loop, or the op under a mask. If it yields other types, they are returned."""
+    """Replace an op with one of its regions, run once. If the region yields other types, the function returns them."""
     for op in _statements(specimen):
         for position, region in enumerate(op.regions):
             counters = record_of(op).counters or 0
@@ -262,7 +262,7 @@ def inline_regions(specimen: Specimen) -> Iterator[Edit]:
 
 
 def use_plainer_ops(specimen: Specimen) -> Iterator[Edit]:
-    """A plain access for a masked one or a transfer, and a transfer without its mask."""
+    """Replace a masked access or a transfer with a plain access, or drop an optional operand such as a mask."""
     for op in _statements(specimen):
         if op.name in PLAINER:
             edit = Edit(specimen)

@@ -17,7 +17,7 @@ from mxfuzz.fuzz.reduce import retyping as r
 from mxfuzz.fuzz.reduce.accesses import drop_permutations, is_permuted, skip_views
 from mxfuzz.fuzz.reduce.draft import Edit, Specimen
 
-# From the best case so far and some candidates, the first that fails in the same way.
+# Takes the best case so far and some candidates. Returns the first candidate that fails in the same way.
 Predicate = Callable[[Specimen, Sequence[Specimen]], Specimen | None]
 
 # A stage is one compiler process. Those that remove the most come first.
@@ -44,7 +44,7 @@ _STAGES: list[list[Callable[[Specimen], Iterator[Edit]]]] = [
         r.shrink_shapes,
     ],
 ]
-# From one proposal in one round, so that a round of a huge function ends.
+# The most candidates from one proposal in one round, so that a round on a huge function ends.
 _CANDIDATES = 200
 _ROUNDS = 150
 
@@ -82,7 +82,7 @@ def reduce(best: Specimen, predicate: Predicate) -> Specimen:
         candidates = [specimen for text, specimen in fresh.items() if text not in tried]
         better = predicate(best, candidates) if candidates else None
         if better:
-            # What comes before the winner has failed; what comes after may yet be of use.
+            # Smaller candidates than the winner were rejected. Larger ones were not tried.
             tried.update(text for text, specimen in fresh.items() if size(specimen.program) < size(better.program))
             best, stage, idle = better, max(stage, 1), 0
         elif (idle := idle + 1) == len(_STAGES):

@@ -53,7 +53,7 @@ def types_in(program: Program) -> list[Type]:
 
 
 def _convert(bits: int, old: Scalar, new: Scalar) -> int:
-    """The same number, or the same limit, as far as the new type has one."""
+    """Convert bits to the nearest number of the new type. A limit of the old type becomes that limit of the new."""
     if isinstance(old, FloatType) and isinstance(new, FloatType):
         value = float_value(bits, old) if new.signed else abs(float_value(bits, old))
         return new.max_code if math.isnan(value) and new.nan_code is None else float_bits(value, new)
@@ -63,7 +63,7 @@ def _convert(bits: int, old: Scalar, new: Scalar) -> int:
 
 
 def with_carried_input(old: Specimen, new: Program, sample: Inputs) -> Inputs:
-    """The sample for a retyped program, after the old input in the new types. A rare input would not come up again."""
+    """Put the old failing input, converted to the new types, before a fresh sample, which might not hold it."""
     if old.inputs is None or len(old.inputs) != len(sample):
         return sample
     carried = []
@@ -87,7 +87,7 @@ def _last_dimensions(attrs: Mapping[str, Attribute], rank: int) -> dict[str, Att
 
 
 def _retyped(specimen: Specimen, change: Callable[[Type], Type], lane: int = 0) -> Edit:
-    """Constants follow their types. One that shrinks keeps the lanes from `lane` on. The inputs are dropped."""
+    """Change every type, and drop the inputs. A constant is converted; one that shrinks starts at `lane`."""
 
     def attribute(value: Attribute) -> Attribute:
         if not isinstance(value, Number | Dense):
@@ -117,7 +117,7 @@ def _retyped(specimen: Specimen, change: Callable[[Type], Type], lane: int = 0) 
 
 
 def to_scalars(specimen: Specimen) -> Iterator[Edit]:
-    """Only the lane that is wrong."""
+    """Replace vectors with scalars, keeping the lane that is wrong."""
     if any(isinstance(type_, Elementwise) for type_ in types_in(specimen.program)):
         edit = _retyped(specimen, lambda t: t.element if isinstance(t, Elementwise) else t, specimen.lane)
         if specimen.inputs is not None and not any(isinstance(arg.type, MemRefType) for arg in edit.body.args):
@@ -132,7 +132,7 @@ def to_scalars(specimen: Specimen) -> Iterator[Edit]:
 
 
 def shrink_shapes(specimen: Specimen) -> Iterator[Edit]:
-    """Every vector flat and short, or every dimension of one size smaller."""
+    """Make every vector flat and short, or shrink every dimension that has one size."""
     shapes = [t.shape for t in types_in(specimen.program) if isinstance(t, VectorType)]
     for length in (1, 2, 4, 8):
         if any(len(shape) > 1 or math.prod(shape) > length for shape in shapes):
@@ -163,13 +163,13 @@ def _replacing(new: Mapping[Type, Type]) -> Callable[[Type], Type]:
 
 def use_usual_types(specimen: Specimen) -> Iterator[Edit]:
     for old in dict.fromkeys(map(element_of, types_in(specimen.program))):
-        # Where it is a mask, the verifier turns this down.
+        # The verifier rejects this where the i1 is a mask.
         for new in [I32] if old is I1 else more_usual(old):
             yield _retyped(specimen, _replacing({old: new}))
 
 
 def use_usual_widths(specimen: Specimen) -> Iterator[Edit]:
-    """All integer types at once and in the same order, since a chain of casts cannot change one at a time."""
+    """Change all integer types at once, keeping their order, as a chain of casts cannot change one at a time."""
     elements = {element for type_ in types_in(specimen.program) if isinstance(element := element_of(type_), IntType)}
     old = sorted(elements - {I1}, key=lambda element: element.width)
     for new in combinations((I8, I16, I32, I64), len(old)) if len(old) > 1 else ():
