@@ -188,10 +188,10 @@ class AttributeParser(TypeParser):
         opener, body = self.pos, self.balanced()
         self.expect(":")
         type_ = self.type()
-        shaped = self.tensors.get(type_, type_)
-        if not isinstance(shaped, t.Elementwise | t.OpaqueType):
+        shaped = _static(type_)
+        if not shaped and not isinstance(type_, t.OpaqueType):
             raise self.error(f"a dense literal cannot have the type {type_}", start)
-        found = self.dense_at(opener + 1, shaped, shaped is not type_) if isinstance(shaped, t.Elementwise) else None
+        found = self.dense_at(opener + 1, shaped) if shaped else None
         return found or a.OpaqueAttr(f"dense<{body}> : {type_}")
 
     def resource(self, name: str, type_: t.Type) -> a.Attribute:
@@ -199,16 +199,14 @@ class AttributeParser(TypeParser):
         blob = self.blobs.get(name.strip().strip('"'))
         if blob is None:
             return a.OpaqueAttr(f"{a.ELIDED} : {type_}")
-        shaped, data = self.tensors.get(type_, type_), blob[ALIGNMENT_BYTES:]
-        if isinstance(shaped, t.Elementwise) and isinstance(shaped.element, t.Scalar):
+        shaped, data = _static(type_), blob[ALIGNMENT_BYTES:]
+        if shaped and isinstance(shaped.element, t.Scalar):
             width = shaped.element.width
             if data and width <= _WIDEST and len(data) == shaped.size * ((width + 7) // 8):
-                return replace(
-                    a.dense(tuple(_unpack(data, shaped.size, width)), shaped, shaped is not type_), resource=True
-                )
+                return replace(a.dense(tuple(_unpack(data, shaped.size, width)), shaped), resource=True)
         return a.OpaqueAttr(f"dense_resource<{blob_name(blob)}> : {type_}", blob)
 
-    def dense_at(self, pos: int, type_: t.Elementwise, tensor: bool) -> a.Dense | None:
+    def dense_at(self, pos: int, type_: t.Elementwise | t.TensorType) -> a.Dense | None:
         """Read the literal at `pos`, whose type came after it. None if its elements are not modelled."""
         element, end = type_.element, self.pos
         if not isinstance(element, t.Scalar) or element.width > _WIDEST or not type_.size:
@@ -228,10 +226,15 @@ class AttributeParser(TypeParser):
             if not lanes:
                 raise self.error(f"the hexadecimal data is not of the size of {type_}", pos)
         else:
-            rows(type_.shape if self.peek("[") else ())
+            rows(t.shape_of(type_) if self.peek("[") else ())
         self.expect(">")
         self.pos = end
-        return a.dense(tuple(lanes), type_, tensor)
+        return a.dense(tuple(lanes), type_)
+
+
+def _static(type_: t.Type) -> t.Elementwise | t.TensorType | None:
+    """The type, if a dense literal can have it."""
+    return type_ if isinstance(type_, t.Elementwise) or (isinstance(type_, t.TensorType) and type_.is_static) else None
 
 
 def _unpack(data: bytes, size: int, width: int) -> list[int]:

@@ -8,7 +8,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from mxfuzz.compiler.ir.types import I64, Elementwise, FloatType, IndexType, IntType, Type
+from mxfuzz.compiler.ir.types import I64, Elementwise, FloatType, IndexType, IntType, TensorType, Type
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,13 +27,12 @@ class Number:
 class Dense:
     """Bit patterns, row-major. A splat holds one, and only a splat does: build it with `dense`.
 
-    A `tensor` type, as on `memref.global`, is a `VectorType` with `tensor` set. `resource` is set for a
-    `dense_resource`, which passes may treat differently from `dense`.
+    A tensor's shape is static. `resource` is set for a `dense_resource`, which passes may treat differently
+    from `dense`.
     """
 
     bits: tuple[int, ...]
-    type: Elementwise
-    tensor: bool = False
+    type: Elementwise | TensorType
     resource: bool = False
 
 
@@ -140,5 +139,5 @@ def integer(value: int, type_: IntType | IndexType = I64) -> Number:
     return Number(value & ((1 << type_.width) - 1), type_)
 
 
-def dense(bits: tuple[int, ...], type_: Elementwise, tensor: bool = False) -> Dense:
-    return Dense(bits[:1] if len(set(bits)) == 1 else bits, type_, tensor)
+def dense(bits: tuple[int, ...], type_: Elementwise | TensorType) -> Dense:
+    return Dense(bits[:1] if len(set(bits)) == 1 else bits, type_)

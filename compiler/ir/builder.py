@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from mxfuzz.compiler.ir.attributes import Attribute, Number, dense
 from mxfuzz.compiler.ir.ops import Block, Form, Op, Program, Region, Value
-from mxfuzz.compiler.ir.types import Elementwise, FunctionType, Scalar, Type, element_of
+from mxfuzz.compiler.ir.types import Elementwise, FunctionType, Scalar, TensorType, Type, element_of
 
 
 def make_op(
@@ -29,7 +29,7 @@ def make_constant(bits: int | Sequence[int], type_: Type) -> Op:
     assert isinstance(element, Scalar), type_
     mask = (1 << element.width) - 1
     lanes = (bits & mask,) if isinstance(bits, int) else tuple(lane & mask for lane in bits)
-    value = dense(lanes, type_) if isinstance(type_, Elementwise) else Number(lanes[0], element)
+    value = dense(lanes, type_) if isinstance(type_, Elementwise | TensorType) else Number(lanes[0], element)
     return make_op("arith.constant", (), [type_], {"value": value})
 
 

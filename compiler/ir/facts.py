@@ -15,7 +15,7 @@ from functools import cache
 from typing import TypedDict, Unpack
 
 from mxfuzz.compiler.ir.ops import Form, Op, Value
-from mxfuzz.compiler.ir.types import INDEX
+from mxfuzz.compiler.ir.types import INDEX, TensorType
 
 
 class Role(Enum):
@@ -96,6 +96,8 @@ class OpRecord:
     is_global: bool = False
     # Its last group of operands, such as a mask, may be left out.
     optional_last_operand: bool = False
+    # A `linalg` op that runs its region at each point of an iteration space.
+    structured: bool = False
 
     @property
     def is_access(self) -> bool:
@@ -130,6 +132,7 @@ class _Facts(TypedDict, total=False):
     same_sizes: bool
     is_global: bool
     optional_last_operand: bool
+    structured: bool
 
 
 # What is safe to assume of an op that has no record.
@@ -216,5 +219,12 @@ def carried(loop: Op) -> Sequence[Value]:
 
 def has_effects(outer: Op) -> bool:
     """Whether removing the op could change what a program does, even if its results are unused."""
-    inner = (record_of(nested) for nested in outer.walk())
-    return not record_of(outer).is_removable or any(not (r.is_removable or r.terminator) for r in inner)
+    inner = (nested for nested in outer.walk() if not record_of(nested).terminator)
+    return not _is_removable(outer) or not all(map(_is_removable, inner))
+
+
+def _is_removable(subject: Op) -> bool:
+    record = record_of(subject)
+    # An op that writes to a memref returns a new value instead when it is given a tensor.
+    on_tensors = any(isinstance(type_, TensorType) for type_ in subject.form.results)
+    return record.is_removable or (on_tensors and not record.effects & (Effect.FREE | Effect.CONTROL))

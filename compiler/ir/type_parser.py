@@ -18,15 +18,13 @@ _DIMENSION = re.compile(r"(?:[0-9]{1,18}|[?*]|\[[0-9]{1,18}\])\s*x")
 _ALIAS = re.compile(r"![A-Za-z_][\w$.-]*", re.ASCII)
 # The LLVM dialect drops its prefix inside its own types.
 _LLVM_WORDS = frozenset({"ptr", "struct", "array", "func", "void", "vec", "token", "label", "metadata", "target"})
-_CONTAINERS = (t.Elementwise, t.FunctionType)
+_CONTAINERS = (t.Elementwise, t.TensorType, t.FunctionType)
 
 
 class TypeParser(Scanner, ABC):
     def __init__(self, text: str, file: str = "<input>", first_line: int = 1) -> None:
         super().__init__(text, file, first_line)
         self.aliases: dict[str, Attribute] = {}
-        # A tensor type is opaque, but a dense literal needs its shape and element.
-        self.tensors: dict[t.Type, t.VectorType] = {}
 
     @abstractmethod
     def attribute(self) -> Attribute: ...
@@ -99,10 +97,9 @@ class TypeParser(Scanner, ABC):
                 raise self.error(f"a vector cannot hold {element}", start)
             if static:
                 return t.VectorType(shape, element)
-        opaque = t.OpaqueType(f"{word}<{''.join(f'{dim}x' for dim in dims)}{element}{encoding}>")
-        if static and not encoding:
-            self.tensors[opaque] = t.VectorType(shape, element)
-        return opaque
+        elif not encoding and all(dim == "?" or dim.isdigit() for dim in dims):
+            return t.TensorType(tuple(None if dim == "?" else int(dim) for dim in dims), element)
+        return t.OpaqueType(f"{word}<{''.join(f'{dim}x' for dim in dims)}{element}{encoding}>")
 
     def _memref(self, dims: list[str], element: t.Type, start: int) -> t.Type:
         if isinstance(element, t.TileType | t.FunctionType):

@@ -156,6 +156,26 @@ class VectorType(Elementwise):
         return f"vector<{_dims(self.shape)}{self.element}>"
 
 
+@dataclass(frozen=True, eq=False, repr=False)
+class TensorType(Type):
+    """A ranked tensor. `None` in the shape is dynamic. An unranked tensor, or one with an encoding, is opaque."""
+
+    shape: tuple[int | None, ...]
+    element: Type
+
+    def spell(self) -> str:
+        return f"tensor<{_dims(self.shape)}{self.element}>"
+
+    @cached_property
+    def is_static(self) -> bool:
+        return None not in self.shape
+
+    @cached_property
+    def size(self) -> int:
+        """The number of elements, with each dynamic size counted as 1."""
+        return math.prod(shape_of(self))
+
+
 @dataclass(frozen=True)
 class BlockedLayout:
     """A lane holds a block of `per_lane` elements; `lanes` such blocks tile the value, and repeat."""
@@ -284,18 +304,22 @@ class OpaqueType(Type):
 
 I1, I8, I16, I32, I64 = map(IntType, (1, 8, 16, 32, 64))
 INDEX = IndexType()
+# Every type that has a shape and an element.
+Shaped = Elementwise | TensorType | MemRefType
 
 
 def element_of(type_: Type) -> Type:
     """The element of a container, or the type itself."""
-    return type_.element if isinstance(type_, Elementwise | MemRefType) else type_
+    return type_.element if isinstance(type_, Shaped) else type_
 
 
 def shape_of(type_: Type) -> tuple[int, ...]:
-    """The shape that elementwise ops map over; empty for a scalar."""
+    """The shape that elementwise ops map over; empty for a scalar. A tensor's dynamic sizes count as 1."""
+    if isinstance(type_, TensorType):
+        return tuple(1 if size is None else size for size in type_.shape)
     return type_.shape if isinstance(type_, Elementwise) else ()
 
 
 def with_element(type_: Type, element: Type) -> Type:
     """The same container around another element; `element` itself for a scalar."""
-    return replace(type_, element=element) if isinstance(type_, Elementwise | MemRefType) else element
+    return replace(type_, element=element) if isinstance(type_, Shaped) else element

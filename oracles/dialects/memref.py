@@ -11,7 +11,7 @@ from mxfuzz.compiler.ir.attributes import Dense, Symbol, Unit, elided_note
 from mxfuzz.compiler.ir.custom.dialects.memref import ATOMIC_KINDS
 from mxfuzz.compiler.ir.limits import LIMITS
 from mxfuzz.compiler.ir.ops import Op
-from mxfuzz.compiler.ir.types import MemRefType, VectorType
+from mxfuzz.compiler.ir.types import MemRefType, VectorType, shape_of
 from mxfuzz.oracles.dialects.arith import constant_lanes
 from mxfuzz.oracles.dialects.memref_views import contiguous, filled
 from mxfuzz.oracles.floats.reductions import scalar_kernel
@@ -86,8 +86,8 @@ def _initialized(m: Machine, definition: Op, type_: MemRefType) -> View:
     with m.only(np.ones(m.batch, bool)):
         view = _new(m, type_, shared=True)
         if isinstance(value, Dense):
-            contents = constant_lanes(value, VectorType(value.type.shape, type_.element))
-            Access(type_.element, lane_offsets(type_.element)).write(m, view, grid(value.type.shape), contents)
+            contents = constant_lanes(value, VectorType(shape_of(value.type), type_.element))
+            Access(type_.element, lane_offsets(type_.element)).write(m, view, grid(shape_of(value.type)), contents)
     buffer_at(m, view.aligned).constant = "constant" in definition.attrs
     buffer_at(m, view.aligned).watch_for_writes()
     return view

@@ -21,6 +21,7 @@ from mxfuzz.compiler.ir.types import (
     OpaqueType,
     PointerType,
     StructType,
+    TensorType,
     TileType,
     Type,
     VectorType,
@@ -52,7 +53,7 @@ def llvm_type(type_: Type) -> Type:
                 raise Declined(f"the memory space of {type_} has no LLVM address space")
             arrays = (ArrayType(len(shape), I64),) * 2 if shape else ()
             return StructType((PointerType(space), PointerType(space), I64, *arrays))
-        case TileType() | OpaqueType() if not type_.text.startswith("!llvm."):
+        case TileType() | TensorType() | OpaqueType() if not type_.text.startswith("!llvm."):
             raise Declined(f"{type_} has no LLVM type")
     return I64 if type_ is INDEX else type_
 

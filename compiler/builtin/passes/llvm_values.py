@@ -102,7 +102,7 @@ def _constant(b: Rewriter, op: Op) -> Replacement:
     value, (type_,) = op.attrs["value"], TO_LLVM.results(op)
     if isinstance(value, Number):
         return b.value("llvm.mlir.constant", [], type_, value=Number(value.bits, scalar_of(type_)))
-    if not isinstance(value, Dense) or value.tensor or not isinstance(value.type, VectorType):
+    if not isinstance(value, Dense) or not isinstance(value.type, VectorType):
         return None
     *outer, length = value.type.shape or (1,)
     row, bits = VectorType((length,), llvm_type(value.type.element)), value.bits

@@ -10,7 +10,7 @@ from mxfuzz.compiler.ir.attributes import Attribute, Dense, Number
 from mxfuzz.compiler.ir.builder import Builder, make_op
 from mxfuzz.compiler.ir.errors import InputError
 from mxfuzz.compiler.ir.ops import Block, Form, Op, Value
-from mxfuzz.compiler.ir.types import FunctionType, MemRefType, OpaqueType, Scalar, Type, element_of
+from mxfuzz.compiler.ir.types import FunctionType, MemRefType, OpaqueType, Scalar, TensorType, Type, element_of
 
 UNREALIZED = "builtin.unrealized_conversion_cast"
 _COMPUTING = ("arith", "math", "vector", "memref")
@@ -87,10 +87,10 @@ def keep(b: Rewriter, op: Op) -> None:
 
 
 def _find(patterns: Patterns, op: Op) -> Pattern:
-    """Find the pattern for an op. There is none for ops on types that the IR does not model, such as tensors."""
+    """Find the pattern for an op. There is none for ops on tensors, or on types that the IR keeps as text."""
     form = op.form
     if dialect(op) in _COMPUTING and any(
-        isinstance(element_of(t), OpaqueType) for t in (*form.operands, *form.results)
+        isinstance(t, TensorType) or isinstance(element_of(t), OpaqueType) for t in (*form.operands, *form.results)
     ):
         return keep
     return patterns.get(op.name) or patterns.get(dialect(op)) or patterns.get("*", keep)

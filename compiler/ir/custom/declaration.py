@@ -82,8 +82,8 @@ def rule(derive: Callable[..., T]) -> Callable[..., T]:
     return derive
 
 
-def shaped(type_: t.Type) -> t.Elementwise | t.MemRefType:
-    if not isinstance(type_, t.Elementwise | t.MemRefType):
+def shaped(type_: t.Type) -> t.Shaped:
+    if not isinstance(type_, t.Shaped):
         raise Invalid(f"expected a vector or memref of fixed rank, not {type_}")
     return type_
 
@@ -249,7 +249,10 @@ def table(dialect: str, families: Mapping[str, Decl]) -> dict[str, Decl]:
 
 def is_modelled(form: Form) -> bool:
     """False for an op on tensors, scalable vectors and the like, whose types are only compared for equality."""
-    elements = map(t.element_of, (*form.operands, *form.results))
+    types = (*form.operands, *form.results)
+    if any(isinstance(type_, t.TensorType) for type_ in types):
+        return False
+    elements = map(t.element_of, types)
     return not any(isinstance(type_, t.OpaqueType) and type_.text.startswith(_UNMODELLED) for type_ in elements)
 
 

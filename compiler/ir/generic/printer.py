@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from mxfuzz.compiler.ir import attributes as a
 from mxfuzz.compiler.ir.ops import Block, Form, Op, Region, Value
 from mxfuzz.compiler.ir.resources import blob_name, blob_of, with_resources
-from mxfuzz.compiler.ir.types import I1, FloatType, FunctionType, Scalar, Type
+from mxfuzz.compiler.ir.types import I1, FloatType, FunctionType, Scalar, Type, shape_of
 
 _BARE = re.compile(r"[A-Za-z_][\w$.]*", re.ASCII)
 
@@ -98,14 +98,13 @@ class Printer:
                 return value.text
             case a.Number(bits, type_):
                 return self.literal(bits, type_) + ("" if type_ is I1 else f" : {type_}")
-            case a.Dense(bits, type_, tensor):
+            case a.Dense(bits, type_):
                 assert isinstance(type_.element, Scalar)
-                shaped = "tensor" + type_.text.removeprefix("vector") if tensor else type_
                 if value.resource and self.resources:
-                    return f"dense_resource<{blob_name(blob_of(value))}> : {shaped}"
+                    return f"dense_resource<{blob_name(blob_of(value))}> : {type_}"
                 literals = [self.literal(lane, type_.element) for lane in bits]
-                body = "".join(literals) if len(bits) < 2 else _nest(literals, type_.shape)
-                return f"dense<{body}> : {shaped}"
+                body = "".join(literals) if len(bits) < 2 else _nest(literals, shape_of(type_))
+                return f"dense<{body}> : {type_}"
             case a.IntArray(values, width):
                 items = [("false", "true")[bool(v)] if width == 1 else str(v) for v in values]
                 return f"array<i{width}{': ' if items else ''}{', '.join(items)}>"

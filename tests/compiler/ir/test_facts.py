@@ -70,3 +70,12 @@ def test_an_index_that_is_stored_or_carried_is_data():
 
 def test_a_negative_position_counts_from_the_last_operand():
     assert roles_of(named("vector.gather").form) == (Role.MEMORY, Role.INDEX, Role.INDEX, Role.DATA, Role.DATA)
+
+
+@pytest.mark.parametrize(("kind", "result", "expected"), [("tensor", "%r = ", False), ("memref", "", True)])
+def test_a_write_has_effects_on_a_memref_and_none_on_a_tensor(kind, result, expected):
+    module = parse(f"""func.func @f(%m: {kind}<2xi8>, %v: vector<2xi8>, %i: index) {{
+      {result}vector.transfer_write %v, %m[%i] : vector<2xi8>, {kind}<2xi8>
+      return
+    }}""")
+    assert has_effects(next(found for found in module.walk() if found.name == "vector.transfer_write")) is expected

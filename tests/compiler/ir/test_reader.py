@@ -30,7 +30,10 @@ def only_op(line):
         ("!llvm.func<void (ptr<8>)>", t.LlvmFunctionType((t.PointerType(8),), ())),
         ("!llvm.struct<(array<2 x i64>)>", t.StructType((t.ArrayType(2, t.I64),))),
         ("!wave.tile<64xf32, blocked<[1], [64]>>", t.TileType((64,), F32, t.BlockedLayout((1,), (64,)))),
-        *((text, t.OpaqueType(text)) for text in ("vector<[4]xf32>", "tensor<?xf32>", "ui8", "!a.b<(x) -> y>")),
+        ("tensor<?x0x3xi8>", t.TensorType((None, 0, 3), t.I8)),
+        ("tensor<i8>", t.TensorType((), t.I8)),
+        ('tensor<2xi8, "sparse">', t.OpaqueType('tensor<2xi8, "sparse">')),
+        *((text, t.OpaqueType(text)) for text in ("vector<[4]xf32>", "tensor<*xf32>", "ui8", "!a.b<(x) -> y>")),
     ],
 )
 def test_types_are_modelled_or_kept_as_written(text, type_):

@@ -72,7 +72,7 @@ def fingerprint(seed):
 
 def test_an_argument_that_is_not_modelled_is_unsupported():
     with pytest.raises(Unsupported, match="tensor"):
-        make_inputs(taking(OpaqueType("tensor<4xf32>")), 0)
+        make_inputs(taking(OpaqueType("tensor<*xf32>")), 0)
 
 
 def test_a_single_batch_mostly_has_sizes_from_4_to_12_that_agree_between_arguments():

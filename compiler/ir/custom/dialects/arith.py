@@ -13,7 +13,7 @@ from mxfuzz.compiler.ir.custom.attribute_kinds import ANY, FASTMATH, OVERFLOW, R
 from mxfuzz.compiler.ir.custom.declaration import Decl, OpSlots, bools, need, table
 from mxfuzz.compiler.ir.custom.syntax import ParsedParts, Piece, Shown
 from mxfuzz.compiler.ir.errors import ParseError
-from mxfuzz.compiler.ir.types import I1, INDEX, MemRefType, OpaqueType, Type, element_of, with_element
+from mxfuzz.compiler.ir.types import I1, INDEX, MemRefType, Type, element_of, with_element
 
 if TYPE_CHECKING:
     from mxfuzz.compiler.ir.custom.parser import Parser
@@ -108,8 +108,6 @@ def _type_of(value: Attribute) -> Type | None:
     if isinstance(value, OpaqueAttr):
         _, colon, spelling = value.spelling.rpartition(" : ")
         return AttributeParser(spelling).type() if colon else None
-    if isinstance(value, Dense) and value.tensor:
-        return OpaqueType("tensor" + value.type.text.removeprefix("vector"))
     return value.type if isinstance(value, Number | Dense) else None
 
 

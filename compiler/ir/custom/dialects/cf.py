@@ -77,8 +77,8 @@ def _switch_branches(view: OpSlots) -> list[Sequence[Type]]:
     sizes, values = view.ints("case_operand_segments"), view.attrs.get("case_values")
     need(min(sizes, default=0) >= 0 and sum(sizes) == len(view.types["cases"]), "the case segments do not add up")
     wanted = VectorType((len(sizes),), view["flag"]) if sizes else None
+    need(not values or isinstance(values.type, VectorType), "needs its cases in a vector")
     need(isinstance(view["flag"], IntType) and (values and values.type) is wanted, "needs one integer for each case")
-    need(not (values and values.tensor), "needs its cases in a vector")
     return [view.types["default"], *_by_case(view, view.types["cases"])]
 
 

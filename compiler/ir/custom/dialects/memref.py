@@ -12,7 +12,7 @@ from mxfuzz.compiler.ir.attributes import DYNAMIC, UNIT, AffineVar, Attribute, D
 from mxfuzz.compiler.ir.custom import attribute_kinds as kinds
 from mxfuzz.compiler.ir.custom.declaration import Decl, Invalid, Lookup, OpSlots, need, rule, shaped, table
 from mxfuzz.compiler.ir.custom.syntax import ParsedParts, Piece, Shown
-from mxfuzz.compiler.ir.types import I8, I32, INDEX, FloatType, IntType, MemRefType, Type, VectorType
+from mxfuzz.compiler.ir.types import I8, I32, INDEX, FloatType, IntType, MemRefType, TensorType, Type
 
 if TYPE_CHECKING:
     from mxfuzz.compiler.ir.custom.parser import Parser
@@ -155,10 +155,10 @@ def metadata(type_: Type) -> list[Type]:
     return [MemRefType((), shaped(type_).element, None, space), *[INDEX] * (1 + 2 * len(shaped(type_).shape))]
 
 
-def _contents_type(type_: Attribute) -> VectorType:
+def _contents_type(type_: Attribute) -> TensorType:
     if not isinstance(type_, MemRefType) or None in type_.shape:
         raise Invalid("a global must be a memref of static shape")
-    return VectorType(tuple(size or 0 for size in type_.shape), type_.element)
+    return TensorType(type_.shape, type_.element)
 
 
 def _read_contents(p: Parser, parts: ParsedParts) -> None:
@@ -169,14 +169,11 @@ def _read_contents(p: Parser, parts: ParsedParts) -> None:
         parts.attrs["initial_value"] = UNIT
         return
     if p.accept("dense_resource"):
-        name = p.balanced()
-        tensor = type(p)(f"tensor{_contents_type(type_).text.removeprefix('vector')}", p.file, 1)
-        tensor.blobs = p.blobs
-        parts.attrs["initial_value"] = tensor.resource(name, tensor.type())
+        parts.attrs["initial_value"] = p.resource(p.balanced(), _contents_type(type_))
         return
     p.expect("dense")
     opener, _ = p.pos, p.balanced()
-    contents = p.dense_at(opener + 1, _contents_type(type_), True)
+    contents = p.dense_at(opener + 1, _contents_type(type_))
     if contents is None:
         raise Invalid(f"cannot read a literal of type {type_}")
     parts.attrs["initial_value"] = contents

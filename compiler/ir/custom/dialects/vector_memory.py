@@ -45,7 +45,7 @@ def _check_masked(view: OpSlots) -> None:
 
 
 def _rank(type_: Type) -> int:
-    """Of a vector or memref, and also of the tensors and scalable vectors that are kept as text."""
+    """The rank of a shaped type, or of one that is kept as text, such as a scalable vector."""
     if isinstance(type_, OpaqueType):
         return len(_OPAQUE_DIMENSION.findall(type_.text.partition(",")[0]))
     return len(shaped(type_).shape)

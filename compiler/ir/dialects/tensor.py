@@ -1,0 +1,20 @@
+"""The records of the `tensor` dialect."""
+
+from mxfuzz.compiler.ir.facts import Role, onwards, op
+
+op("tensor.{empty,generate}", may_trap=True, index_operands=Role.SIZE)
+op("tensor.splat", may_trap=True, roles={onwards(1): Role.SIZE})
+op("tensor.{from_elements,rank}")
+op("tensor.dim", may_trap=True, measures=True, roles={1: Role.INDEX})
+op("tensor.extract", may_trap=True, roles={onwards(1): Role.INDEX})
+op("tensor.insert", may_trap=True, roles={onwards(2): Role.INDEX})
+op("tensor.{gather,scatter}", may_trap=True, roles={-1: Role.INDEX})
+# Offsets, sizes and strides are all held against the sizes of the whole tensor.
+op("tensor.{extract,insert}_slice", may_trap=True, index_operands=Role.INDEX)
+op("tensor.{pad,expand_shape}", may_trap=True, index_operands=Role.SIZE)
+op("tensor.{concat,collapse_shape,reshape}", may_trap=True)
+op("tensor.cast", may_trap=True, same_sizes=True)
+op("tensor.bitcast", same_sizes=True)
+op("tensor.yield", terminator=True)
+# In `linalg` from MLIR 21.
+op("tensor.{pack,unpack}", may_trap=True, index_operands=Role.SIZE)
