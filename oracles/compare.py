@@ -12,7 +12,11 @@ import numpy as np
 from mxfuzz.compiler.ir.ops import Program
 from mxfuzz.oracles.execute import Inputs, Outcome, possible_waves, subset
 from mxfuzz.oracles.machine.setup import Observer, Scenario
-from mxfuzz.oracles.machine.values import Array, KernelBug, Unsupported
+from mxfuzz.oracles.machine.values import (
+    Array,
+    KernelBug,
+    Unsupported,
+)
 from mxfuzz.oracles.readings import Semantics
 from mxfuzz.oracles.refinement import Coverage, constrained, coverage
 from mxfuzz.oracles.scenarios import other_scenarios

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import math
 from functools import reduce
-from typing import Any
 
 import numpy as np
 
@@ -19,9 +18,9 @@ from mxfuzz.compiler.ir.types import Scalar, Type, VectorType, element_of, shape
 from mxfuzz.oracles.abi.calls import pass_arguments, take_results
 from mxfuzz.oracles.execute import signature
 from mxfuzz.oracles.machine.control import Machine
-from mxfuzz.oracles.machine.registry import kernel_of, width_of
+from mxfuzz.oracles.machine.registry import as_list, kernel_of, width_of
 from mxfuzz.oracles.machine.setup import Setup
-from mxfuzz.oracles.machine.values import Array, Lanes, Unsupported, dtype, rebuild
+from mxfuzz.oracles.machine.values import Array, Lanes, Runtime, Unsupported, dtype, of_kind, rebuild
 
 # The analysis is quadratic in the number of lanes.
 _MOST_LANES = 256
@@ -33,7 +32,7 @@ def _ones(where: Array, type_: Type) -> Lanes:
     return Lanes(lanes.astype(dtype(width)) * ((1 << width) - 1))
 
 
-def _nothing(value: Any) -> Any:
+def _nothing(value: Runtime) -> Runtime:
     if isinstance(value, Lanes):
         return Lanes(np.zeros_like(value.bits))
     return rebuild(value, [_nothing(member) for member in value])
@@ -42,23 +41,23 @@ def _nothing(value: Any) -> Any:
 class _Analysis:
     """Tracks which argument lanes each value depends on. Raises `Unsupported` at an op that it cannot follow."""
 
-    def __init__(self, m: Machine, arguments: dict[Value, Any], is_source: bool) -> None:
+    def __init__(self, m: Machine, arguments: dict[Value, Runtime], is_source: bool) -> None:
         self.m, self.depends, self.is_source = m, arguments, is_source
-        self.constants: dict[Value, Any] = {}
+        self.constants: dict[Value, Runtime] = {}
         # Values whose lanes are all the same function of the arguments' lanes.
         self.alike = set(arguments)
 
-    def constant(self, op: Op) -> list[Any]:
-        self.constants[op.results[0]] = value = kernel_of(op.form)(self.m)
+    def constant(self, op: Op) -> list[Runtime]:
+        self.constants[op.results[0]] = value = as_list(kernel_of(op.form)(self.m))[0]
         given = op.attrs.get("value")
         if isinstance(op.results[0].type, Scalar) or (isinstance(given, Dense) and len(given.bits) == 1):
             self.alike.update(op.results)
         return [_nothing(value)]
 
-    def elementwise(self, op: Op) -> list[Any]:
+    def elementwise(self, op: Op) -> list[Runtime]:
         if not all(isinstance(t, Scalar | VectorType) for t in (*op.form.operands, *op.form.results)):
             raise Unsupported(op.name)
-        where = reduce(np.logical_or, (self.depends[value].bits != 0 for value in op.operands))
+        where = reduce(np.logical_or, (of_kind(Lanes, self.depends[value]).bits != 0 for value in op.operands))
         if alike := self.alike.issuperset(op.operands):
             self.alike.update(op.results)
         # Undefined behaviour in one lane of the source drops that value in every lane, so all must share it.
@@ -66,7 +65,7 @@ class _Analysis:
             raise Unsupported(op.name)
         return [_ones(where, type_) for type_ in op.form.results]
 
-    def moving(self, op: Op, moved_operands: slice) -> list[Any]:
+    def moving(self, op: Op, moved_operands: slice) -> list[Runtime]:
         data = op.operands[moved_operands]
         positions = op.operands[len(data) :]
         if not self.constants.keys() >= set(positions):
@@ -77,7 +76,7 @@ class _Analysis:
         # Poison in part of a lane takes the whole lane.
         return [
             _ones(value.bits != 0, type_) if isinstance(value, Lanes) else value
-            for value, type_ in zip(moved if type(moved) is list else [moved], op.form.results, strict=True)
+            for value, type_ in zip(as_list(moved), op.form.results, strict=True)
         ]
 
     def run(self, op: Op) -> None:

@@ -24,7 +24,7 @@ from mxfuzz.fuzz.inputs.hints import Axis, Hints, IntegerUse, read_hints
 from mxfuzz.fuzz.inputs.sizes import Dimensions, Sizes
 from mxfuzz.oracles.floats.codec import decode, encode
 from mxfuzz.oracles.machine.control import Machine
-from mxfuzz.oracles.machine.registry import kernel_of
+from mxfuzz.oracles.machine.registry import lane_kernel_of
 from mxfuzz.oracles.machine.setup import Setup
 from mxfuzz.oracles.machine.values import Array, Lanes, Unsupported, choose, wrap
 
@@ -334,7 +334,7 @@ def _value_of(value: Value, hints: Hints, m: Machine, known: dict[Value, Lanes],
             raise Unsupported("a scale that is hard to predict")
         operands = [_value_of(operand, hints, m, known, depth - 1) for operand in op.operands]
         m.op = op
-        known[value] = kernel_of(op.form)(m, *operands)
+        known[value] = lane_kernel_of(op.form)(m, *operands)
     return known[value]
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -21,7 +20,7 @@ from mxfuzz.compiler.ir.types import (
 from mxfuzz.oracles.abi.buffers import ArgumentBuffer, place
 from mxfuzz.oracles.abi.recast import joined, recast
 from mxfuzz.oracles.machine.control import Machine
-from mxfuzz.oracles.machine.memory import View, allocate, element_offsets, grid, read, size_of, write
+from mxfuzz.oracles.machine.memory import View, allocate, element_offsets, grid, read, size_of, view_of, write
 from mxfuzz.oracles.machine.registry import width_of
 from mxfuzz.oracles.machine.values import (
     POISON,
@@ -30,6 +29,7 @@ from mxfuzz.oracles.machine.values import (
     Runtime,
     Unsupported,
     full,
+    members_of,
     signed,
     wrap,
 )
@@ -114,24 +114,26 @@ def call_kernel(m: Machine, arguments: Sequence[Runtime], sources: Sequence[Type
     return [read(m, pointer, _lane_places(t), width_of(t)) for pointer, t in zip(pointers, sources, strict=True)]
 
 
-def _returned_memref(m: Machine, value: Any, source: MemRefType, target: Type) -> Lanes:
+def _returned_memref(m: Machine, value: Runtime, source: MemRefType, target: Type) -> Lanes:
     shape = [size for size in source.shape if size is not None]
     same = isinstance(target, StructType) or (isinstance(target, MemRefType) and width_of(target) == width_of(source))
     if len(shape) != len(source.shape) or not same:
         raise Unsupported(f"a result of type {source}")
-    view = View(*value, *[()] * (5 - len(value)))
+    view = view_of(value)
     for size, expected in zip(view.sizes, shape, strict=True):
         m.undefined_if(signed(size.bits, 64) != expected, "a returned memref of the wrong size")
     offsets = element_offsets(view, grid(shape), source.element)
     return read(m, view.aligned, offsets, width_of(source))
 
 
-def take_results(m: Machine, values: Sequence[Any], sources: Sequence[Type], targets: Sequence[Type]) -> list[Lanes]:
+def take_results(
+    m: Machine, values: Sequence[Runtime], sources: Sequence[Type], targets: Sequence[Type]
+) -> list[Lanes]:
     """What the target returned, as values of the source's result types. A memref gives its contents."""
     if len(values) != len(targets):
         raise Unsupported("a return that does not match its function's type")
     if len(sources) > 1 and len(targets) == 1 and isinstance(targets[0], StructType):
-        values, targets = values[0], targets[0].members
+        values, targets = members_of(values[0]), targets[0].members
     if len(sources) != len(targets):
         raise Unsupported(f"a signature that turns {len(sources)} results into {len(targets)}")
     results = []

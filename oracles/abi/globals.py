@@ -11,7 +11,7 @@ from mxfuzz.oracles.abi.buffers import ArgumentBuffer, global_buffer
 from mxfuzz.oracles.dialects.llvm_memory import global_address
 from mxfuzz.oracles.dialects.memref import global_view
 from mxfuzz.oracles.machine.control import Machine
-from mxfuzz.oracles.machine.values import Unsupported
+from mxfuzz.oracles.machine.values import Lanes, Unsupported, of_kind
 
 _GLOBALS = ("memref.global", "llvm.mlir.global")
 
@@ -29,7 +29,7 @@ def _lowered(m: Machine, source: MemRefType, op: Op) -> ArgumentBuffer:
     type_ = op.attrs.get("type") or op.attrs.get("global_type")
     assert isinstance(type_, Type)
     pointer = global_view(m, op, type_).aligned if isinstance(type_, MemRefType) else global_address(m, op)
-    return global_buffer(source, type_, pointer)
+    return global_buffer(source, type_, of_kind(Lanes, pointer))
 
 
 def public_globals(m: Machine, source: Program) -> Iterator[tuple[str, ArgumentBuffer]]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -42,7 +41,7 @@ def require_same_bits(source: Type, target: Type) -> None:
         raise Unsupported(f"a signature that turns {source} into {target}")
 
 
-def recast(value: Any, source: Type, target: Type) -> Runtime:
+def recast(value: Runtime, source: Type, target: Type) -> Runtime:
     """The same bits as another type: f4 as i4, i64 as `vector<2xi32>`, a 2-D vector as an array of vectors."""
     if source is target:
         same: Runtime = value

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import numpy as np
 
 from mxfuzz.oracles.machine import memory
@@ -14,7 +12,6 @@ from mxfuzz.oracles.machine.values import (
     Unsupported,
     any_lane,
     dtype,
-    full,
     inherit,
     signed,
     spread,
@@ -24,7 +21,6 @@ from mxfuzz.oracles.machine.values import (
 SOFFSET = "buffer-soffset", ("checked", "unchecked")
 MISALIGNED = "buffer-misaligned", ("exact", "rounded-down")
 
-_ZERO = full(0, 32)
 _CACHE_SWIZZLE, _SWIZZLE = 1 << 14, 1 << 15
 _DATA_FORMAT, _ADD_LANE_ID, _TYPE = 0xF << 15, 1 << 23, 3 << 30
 
@@ -33,16 +29,8 @@ def _unsigned(m: Machine, value: Lanes, role: str, where: Array | None = None) -
     return m.known(value, role, where).astype(np.int64)
 
 
-class Resource(NamedTuple):
-    """A descriptor of `records` bytes, with the two 32-bit offsets of an access. It serves as `ptr<7>` and `ptr<8>`.
-
-    `read` and `write` are those of `mxfuzz.oracles.machine.memory`.
-    """
-
-    base: Lanes
-    records: Lanes
-    offset: Lanes = _ZERO
-    soffset: Lanes = _ZERO
+class Resource(memory.FatPointer):
+    """A raw buffer with its range check. It serves as `ptr<7>` and `ptr<8>`."""
 
     def read(self, m: Machine, offsets: Array, width: int, mask: Array | None = None) -> Lanes:
         size = dtype(width).itemsize

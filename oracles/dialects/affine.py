@@ -5,7 +5,6 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Sequence
 from functools import reduce
-from typing import Any
 
 import numpy as np
 
@@ -16,7 +15,14 @@ from mxfuzz.oracles.machine.access import Access, numbers
 from mxfuzz.oracles.machine.control import Machine
 from mxfuzz.oracles.machine.memory import View
 from mxfuzz.oracles.machine.registry import Kernel, Spec, meaning
-from mxfuzz.oracles.machine.values import POISON, Array, Lanes, inherit, signed, spread
+from mxfuzz.oracles.machine.values import (
+    POISON,
+    Array,
+    Lanes,
+    inherit,
+    signed,
+    spread,
+)
 
 _OPERATORS: dict[str, Callable[[Array, Array], Array]] = {
     "+": operator.add,
@@ -40,14 +46,14 @@ def _value(m: Machine, expr: AffineExpr, variables: dict[str, Sequence[Array]]) 
     return _OPERATORS[expr.operator](left, right)
 
 
-def _bound(expr: AffineExpr, variables: dict[str, Sequence[Array]]) -> Any:
+def _bound(expr: AffineExpr, variables: dict[str, Sequence[Array]]) -> Array:
     """No less than the magnitude of any part of the expression."""
     if isinstance(expr, AffineVar):
-        return np.abs(variables[expr.kind][expr.position].astype(np.float64))
+        return np.asarray(np.abs(variables[expr.kind][expr.position].astype(np.float64)))
     if not isinstance(expr, AffineBinary):
-        return float(abs(expr))
+        return np.full(1, float(abs(expr)))
     left, right = _bound(expr.left, variables), _bound(expr.right, variables)
-    return np.maximum(left, 1) * np.maximum(right, 1) if expr.operator == "*" else left + right
+    return np.asarray(np.maximum(left, 1) * np.maximum(right, 1) if expr.operator == "*" else left + right)
 
 
 def _applied(m: Machine, map_: AffineMap, operands: Sequence[Lanes]) -> list[Lanes]:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial, reduce
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,8 +15,19 @@ from mxfuzz.oracles.dialects.llvm import borrowed
 from mxfuzz.oracles.dialects.llvm_memory import swap_if_equal
 from mxfuzz.oracles.machine.control import Machine
 from mxfuzz.oracles.machine.memory import View, lane_offsets, size_of
-from mxfuzz.oracles.machine.registry import Kernel, Spec, meaning, width_of
-from mxfuzz.oracles.machine.values import Array, Lanes, Unsupported, full, signed, spread, wrap
+from mxfuzz.oracles.machine.registry import Kernel, LaneKernel, Spec, meaning, width_of
+from mxfuzz.oracles.machine.values import (
+    Array,
+    Lanes,
+    Runtime,
+    Unsupported,
+    all_lanes,
+    full,
+    of_kind,
+    signed,
+    spread,
+    wrap,
+)
 
 # A memref gives a sub-byte element a byte, but a lowering may take it as packed. Only the first is then in one place.
 SUB_BYTE = "sub-byte-buffer", ("bytes", "packed")
@@ -35,8 +46,9 @@ def _dims(view: View) -> list[tuple[Array, Array]]:
 def _resource(view: View, size: int, from_offset: bool) -> Resource:
     """The bound is one byte count: the largest size times stride. It covers the padding between rows."""
     records = reduce(np.maximum, [n * step for n, step in _dims(view)] or [np.ones(1, np.int64)]) * size
-    base = Lanes(view.aligned.bits + view.offset.bits * size, spread(view.aligned, view.offset))
-    return Resource(base if from_offset else view.aligned, Lanes(wrap(records, 32)))
+    start = of_kind(Lanes, view.aligned)
+    base = Lanes(start.bits + view.offset.bits * size, spread(start, view.offset))
+    return Resource(base if from_offset else start, Lanes(wrap(records, 32)))
 
 
 @meaning("amdgpu.fat_raw_buffer_cast")
@@ -47,10 +59,10 @@ def fat_cast(spec: Spec) -> Kernel:
     # Only RDNA chips can switch the check off.
     spec.ignore("boundsCheck")
 
-    def run(m: Machine, *operands: Any) -> View:
-        view = operands[0]
+    def run(m: Machine, *operands: Runtime) -> View:
+        view = of_kind(View, operands[0])
         pointer = _resource(view, size, reset)
-        for given in operands[valid_bytes]:
+        for given in all_lanes(operands[valid_bytes]):
             m.undefined_if((given.bits >> 32 != 0) & m.latitude, "a buffer size that does not fit 32 bits")
             pointer = pointer._replace(records=Lanes(wrap(given.bits, 32), given.marks))
         return View(pointer, pointer, full(0, 64) if reset else view.offset, view.sizes, view.strides)
@@ -74,16 +86,18 @@ class _Access(NamedTuple):
         self.buffer.write(m, self.offsets, value, self.mask)
 
 
-def _addressing(spec: Spec, type_: Type) -> Kernel:
+def _addressing(spec: Spec, type_: Type) -> Callable[[Machine, Sequence[Runtime]], _Access]:
     """From all of an op's operands to its `_Access` of a value of `type_`."""
     *_, memref, indices, sgpr = spec.segments()
     size, extra = _element_size(spec.operands[memref.start]), spec.integer("indexOffset", 0)
     checked = spec.get("boundsCheck") is None or spec.has("boundsCheck")
     lanes, total = lane_offsets(type_), size * math.prod(shape_of(type_))
 
-    def run(m: Machine, operands: Sequence[Any]) -> _Access:
-        view, zero = operands[memref.start], np.zeros(1, np.int64)
-        at, shift = ([signed(m.known(v, "an index"), 32) + zero for v in operands[group]] for group in (indices, sgpr))
+    def run(m: Machine, operands: Sequence[Runtime]) -> _Access:
+        view, zero = of_kind(View, operands[memref.start]), np.zeros(1, np.int64)
+        at, shift = (
+            [signed(m.known(v, "an index"), 32) + zero for v in all_lanes(operands[group])] for group in (indices, sgpr)
+        )
         dims, soffset = _dims(view), sum(shift, zero) * size
         start = sum((index * step for index, (_, step) in zip(at, dims, strict=True)), zero + extra) * size
         buffer = _resource(view, size, from_offset=True)._replace(soffset=Lanes(wrap(soffset, 32)))
@@ -121,7 +135,7 @@ def store(spec: Spec) -> Kernel:
 ATOMICS = {"fadd": "arith.addf", "fmax": "arith.maxnumf", "smax": "arith.maxsi", "umin": "arith.minui"}
 
 
-def updater(name: str, type_: Type) -> Kernel:
+def updater(name: str, type_: Type) -> LaneKernel:
     """Called with the old value and then the op's leading operands."""
     if name == "cmpswap":
         return lambda m, old, new, expected, *rest: swap_if_equal(m, old, expected, new)
@@ -133,7 +147,7 @@ def atomic(spec: Spec, name: str) -> Kernel:
     type_ = spec.operands[0]
     address, update = _addressing(spec, type_), updater(name, type_)
 
-    def run(m: Machine, *operands: Any) -> Any:
+    def run(m: Machine, *operands: Runtime) -> Lanes:
         if m.wave > 1:
             raise Unsupported("an atomic op that the lanes of a wave run together")
         access = address(m, operands)

@@ -24,7 +24,14 @@ from mxfuzz.oracles.floats.rules import (
     with_sign,
 )
 from mxfuzz.oracles.machine.control import Machine
-from mxfuzz.oracles.machine.registry import FAST_MATH, Kernel, Spec, format_of, meaning, width_of
+from mxfuzz.oracles.machine.registry import (
+    FAST_MATH,
+    Kernel,
+    Spec,
+    format_of,
+    meaning,
+    width_of,
+)
 from mxfuzz.oracles.machine.values import (
     EITHER_SIGN,
     NAN_BITS,

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import re
-from typing import Any
 
 import numpy as np
 
@@ -12,15 +11,23 @@ from mxfuzz.compiler.ir.attributes import DialectAttr
 from mxfuzz.compiler.ir.types import MemRefType, StructType, Type, shape_of
 from mxfuzz.oracles.abi.recast import recast
 from mxfuzz.oracles.machine.control import Machine
-from mxfuzz.oracles.machine.memory import View, in_one_buffer, size_of
+from mxfuzz.oracles.machine.memory import View, in_one_buffer, size_of, view_of
 from mxfuzz.oracles.machine.registry import Kernel, Spec, meaning, width_of
-from mxfuzz.oracles.machine.values import POISON, Array, Lanes, Runtime, Unsupported, any_lane, full, wrap
+from mxfuzz.oracles.machine.values import (
+    POISON,
+    Array,
+    Lanes,
+    Runtime,
+    Unsupported,
+    any_lane,
+    full,
+    wrap,
+)
 
 
 def _memref_cast(old: Type, new: Type) -> Kernel:
     if isinstance(old, StructType):
-        # The descriptor of rank 0 has no sizes and strides.
-        return lambda m, members: View(*members, *[()] * (5 - len(members)))
+        return lambda m, descriptor: view_of(descriptor)
     if isinstance(new, StructType):
         return lambda m, view: tuple(view[: len(new.members)])
     layouts = {
@@ -59,7 +66,7 @@ def poison(spec: Spec) -> Kernel:
 def distinct_objects(spec: Spec) -> Kernel:
     """Only overlapping arguments are checked. Two views of one allocation may well be distinct."""
 
-    def run(m: Machine, *views: View) -> list[View]:
+    def run(m: Machine, *views: View) -> list[Runtime]:
         for a, b in itertools.combinations((view.aligned for view in views), 2) if m.setup.scenario.overlap else ():
             if isinstance(a, Lanes) and isinstance(b, Lanes):
                 m.undefined_if(in_one_buffer(a, b), "memrefs that overlap though they are declared distinct")
@@ -85,7 +92,7 @@ def assume(spec: Spec) -> Kernel:
     """Each operand has one assumption, or one for each of several cases, of which at least one holds."""
     rows = spec.attr("assumptions", tuple)
 
-    def run(m: Machine, *operands: Lanes) -> list[Any]:
+    def run(m: Machine, *operands: Lanes) -> list[Runtime]:
         cases = np.ones((1, 1), bool)
         for operand, row in zip(operands, rows, strict=True):
             bits = wrap(m.known(operand, "the subject of an assumption"), 64)

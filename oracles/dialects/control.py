@@ -3,14 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from mxfuzz.compiler.ir.attributes import Dense, Symbol
 from mxfuzz.oracles.machine.control import Machine
-from mxfuzz.oracles.machine.registry import Kernel, Spec, meaning, width_of
-from mxfuzz.oracles.machine.values import Array, Lanes, Runtime, merge, signed, wrap
+from mxfuzz.oracles.machine.registry import Jump, Kernel, Spec, meaning, width_of
+from mxfuzz.oracles.machine.values import (
+    Array,
+    Lanes,
+    Runtime,
+    all_lanes,
+    merge,
+    of_kind,
+    signed,
+    wrap,
+)
 
 _ALWAYS = np.ones(1, bool)
 
@@ -32,7 +40,7 @@ def truth(m: Machine, condition: Lanes) -> Array:
     return m.known(condition, "a condition").view(bool)
 
 
-def _either(m: Machine, conditions: Sequence[Array]) -> list[Any]:
+def _either(m: Machine, conditions: Sequence[Array]) -> list[Runtime]:
     """Run each region of the current op where its condition holds."""
     results = None
     regions = m.op.regions
@@ -55,7 +63,7 @@ def scf_if(spec: Spec) -> Kernel:
 def index_switch(spec: Spec) -> Kernel:
     cases = spec.integers("cases")
 
-    def run(m: Machine, selector: Lanes) -> list[Any]:
+    def run(m: Machine, selector: Lanes) -> list[Runtime]:
         value = signed(m.known(selector, "a condition"), 64)
         return _either(m, [~np.isin(value, cases), *(value == case for case in cases)])
 
@@ -76,9 +84,9 @@ def scf_for(spec: Spec) -> Kernel:
 def counted_loop(width: int, unsigned: bool) -> Kernel:
     """Takes the lower bound, upper bound and step, and then the values that the loop carries."""
 
-    def run(m: Machine, *operands: Any) -> list[Any]:
+    def run(m: Machine, *operands: Runtime) -> list[Runtime]:
         body, carried = m.op.regions[0], operands[3:]
-        bounds = [m.known(bound, "a loop bound") for bound in operands[:3]]
+        bounds = [m.known(bound, "a loop bound") for bound in all_lanes(operands[:3])]
         lower, upper, step = ((b if unsigned else signed(b, width)).astype(object) for b in bounds)
         m.undefined_if(step <= 0, "a loop step that is not positive")
         trips = np.maximum(-((lower - upper) // np.maximum(step, 1)), 0)
@@ -100,7 +108,7 @@ def counted_loop(width: int, unsigned: bool) -> Kernel:
 
 @meaning("scf.while")
 def scf_while(spec: Spec) -> Kernel:
-    def run(m: Machine, *initial: Runtime) -> list[Any]:
+    def run(m: Machine, *initial: Runtime) -> list[Runtime]:
         (before, after), mask = m.op.regions, m.running()
         carried, results = list(initial), None
         while True:
@@ -108,7 +116,7 @@ def scf_while(spec: Spec) -> Kernel:
                 m.step()
                 condition, *forwarded = m.run(before, carried)
                 results = tuple(forwarded) if results is None else merge(mask, tuple(forwarded), results)
-                mask = m.running(truth(m, condition))
+                mask = m.running(truth(m, of_kind(Lanes, condition)))
             if not mask.any():
                 return list(results)
             with m.only(mask):
@@ -119,14 +127,14 @@ def scf_while(spec: Spec) -> Kernel:
 
 @meaning("cf.br")
 def branch(spec: Spec) -> Kernel:
-    return lambda m, *operands: [(_ALWAYS, operands)]
+    return lambda m, *operands: [Jump(_ALWAYS, operands)]
 
 
 @meaning("cf.cond_br")
 def conditional_branch(spec: Spec) -> Kernel:
     _, first, second = spec.segments()
     spec.ignore("branch_weights")
-    return lambda m, *operands: [(taken := truth(m, operands[0]), operands[first]), (~taken, operands[second])]
+    return lambda m, *operands: [Jump(taken := truth(m, operands[0]), operands[first]), Jump(~taken, operands[second])]
 
 
 @meaning("cf.switch")
@@ -136,11 +144,14 @@ def switch(spec: Spec) -> Kernel:
     cases = spec.attr("case_values", Dense).bits if spec.get("case_values") else ()
     spec.ignore("branch_weights")
 
-    def run(m: Machine, *operands: Any) -> list[Any]:
-        value = m.known(operands[0], "a condition")
+    def run(m: Machine, *operands: Runtime) -> list[Jump]:
+        value = m.known(of_kind(Lanes, operands[0]), "a condition")
         passed = [operands[rest][sum(sizes[:i]) : sum(sizes[: i + 1])] for i in range(len(cases))]
         others = ~np.isin(value, np.array(cases, value.dtype))
-        return [(others, operands[default]), *((value == case, p) for case, p in zip(cases, passed, strict=True))]
+        return [
+            Jump(others, operands[default]),
+            *(Jump(value == case, p) for case, p in zip(cases, passed, strict=True)),
+        ]
 
     return run
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import TypeVar, cast
 
 import numpy as np
 
@@ -19,22 +19,27 @@ from mxfuzz.oracles.machine.values import (
     POISON,
     Array,
     Lanes,
+    Runtime,
     Unsupported,
     full,
     inherit,
+    members_of,
+    of_kind,
     rebuild,
     signed,
     spread,
     wrap,
 )
 
+_V = TypeVar("_V", bound=Runtime)
 
-def from_lanes(m: Machine, value: Any, lanes: Array) -> Any:
+
+def from_lanes(m: Machine, value: _V, lanes: Array) -> _V:
     """What the given lane of the same wave holds. `lanes` has an entry for each of the batch, or just one."""
     if not isinstance(value, Lanes):
-        return rebuild(value, [from_lanes(m, member, lanes) for member in value])
+        return rebuild(value, [from_lanes(m, member, lanes) for member in members_of(value)])
     entries = np.arange(m.batch) - m.lane() + lanes
-    return value.move(lambda a: a if a.shape[-1] == 1 else a.take(entries, axis=-1))
+    return cast(_V, value.move(lambda a: a if a.shape[-1] == 1 else a.take(entries, axis=-1)))
 
 
 def _by_wave(m: Machine, array: Array) -> Array:
@@ -154,27 +159,27 @@ class _Distribution:
         # From (count, block, count, block, ...) to all the counts and then all the blocks.
         self.order = [*range(0, 2 * rank, 2), *range(1, 2 * rank, 2), 2 * rank]
 
-    def deal(self, m: Machine, value: Any) -> Any:
+    def deal(self, m: Machine, value: Runtime) -> Runtime:
         def blocks(a: Array) -> Array:
             split = [size for pair in zip(self.counts, self.part, strict=True) for size in pair]
             dealt = _by_wave(m, a)[0].reshape(*split, -1).transpose(self.order)
             return _by_entry(dealt.reshape(math.prod(self.counts), *self.part, -1))
 
-        return from_lanes(m, value, np.zeros(1, int)) if self.uniform else value.move(blocks)
+        return from_lanes(m, value, np.zeros(1, int)) if self.uniform else of_kind(Lanes, value).move(blocks)
 
-    def collect(self, m: Machine, value: Any) -> Any:
+    def collect(self, m: Machine, value: Runtime) -> Runtime:
         def joined(a: Array) -> Array:
             collected = _by_wave(m, a).reshape(*self.counts, *self.part, -1).transpose(np.argsort(self.order))
             return np.repeat(collected.reshape(*self.whole, -1), m.wave, axis=-1)
 
-        return value if self.uniform else value.move(joined)
+        return value if self.uniform else of_kind(Lanes, value).move(joined)
 
 
 @meaning("gpu.warp_execute_on_lane_0", "vector.warp_execute_on_lane_0", wave=True)
 def warp_execute_on_lane_0(spec: Spec) -> Kernel:
     size = spec.integer("warp_size")
 
-    def run(m: Machine, lane: Lanes, *operands: Any) -> list[Any]:
+    def run(m: Machine, lane: Lanes, *operands: Runtime) -> list[Runtime]:
         region = m.op.regions[0]
         if size != m.wave or m.running(lane.bits != m.lane()).any():
             raise Unsupported("a warp op whose size or lane id is not the wave's")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -11,8 +10,23 @@ from mxfuzz.compiler.ir.attributes import Symbol
 from mxfuzz.compiler.ir.ops import Op
 from mxfuzz.oracles.dialects import control, gpu, memref
 from mxfuzz.oracles.machine.control import Machine
-from mxfuzz.oracles.machine.registry import WAVE_OPS, Kernel, Spec, meaning, width_of
-from mxfuzz.oracles.machine.values import Array, Lanes, Unsupported, signed, wrap
+from mxfuzz.oracles.machine.registry import (
+    WAVE_OPS,
+    Kernel,
+    Results,
+    Spec,
+    meaning,
+    width_of,
+)
+from mxfuzz.oracles.machine.values import (
+    Array,
+    Lanes,
+    Runtime,
+    Unsupported,
+    all_lanes,
+    signed,
+    wrap,
+)
 
 meaning("gpu.return")(control.yields)
 
@@ -52,7 +66,7 @@ def query(spec: Spec) -> Kernel:
     axis, bound = "xyz".index(spec.keyword("dimension")), spec.integer("upper_bound", 1 << 31)
     in_wave = gpu.lane_id(spec) if spec.name == "gpu.thread_id" else None
 
-    def run(m: Machine) -> Any:
+    def run(m: Machine) -> Results:
         if _THREAD not in m.state:
             if in_wave is None:
                 raise Unsupported(f"{spec.name} outside a launch")
@@ -80,12 +94,14 @@ def launch_func(spec: Spec) -> Kernel:
         raise Unsupported("a gpu.launch_func that is asynchronous, or has clusters or dynamic shared memory")
     width = width_of(spec.operands[0])
 
-    def run(m: Machine, *operands: Any) -> None:
+    def run(m: Machine, *operands: Runtime) -> None:
         kernel = m.lookup(name)
         _require_independent_threads(m.lookup(Symbol(name.path[:-1])))
         if [arg.type for block in kernel.regions[0][:1] for arg in block.args] != list(spec.operands[6:]):
             raise Unsupported("a kernel with workgroup or private memory, or a lowered signature")
-        sizes: list[Array] = [signed(m.known(size, "a launch size"), width).astype(np.int64) for size in operands[:6]]
+        sizes: list[Array] = [
+            signed(m.known(size, "a launch size"), width).astype(np.int64) for size in all_lanes(operands[:6])
+        ]
         for size in sizes:
             m.undefined_if(size < 1, "a launch size that is not positive")
         for level, given in (("grid", sizes[:3]), ("block", sizes[3:])):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -15,7 +14,15 @@ from mxfuzz.oracles.abi.recast import recast
 from mxfuzz.oracles.amd.buffers import Resource
 from mxfuzz.oracles.dialects import arith, control
 from mxfuzz.oracles.machine.control import Machine
-from mxfuzz.oracles.machine.registry import Kernel, Spec, kernel_of, meaning, width_of
+from mxfuzz.oracles.machine.registry import (
+    Kernel,
+    LaneKernel,
+    Spec,
+    kernel_of,
+    lane_kernel_of,
+    meaning,
+    width_of,
+)
 from mxfuzz.oracles.machine.values import (
     POISON,
     UNSPECIFIED,
@@ -28,6 +35,7 @@ from mxfuzz.oracles.machine.values import (
     full,
     inherit,
     junk,
+    members_of,
     merge,
     repack,
     spread,
@@ -38,19 +46,19 @@ from mxfuzz.oracles.machine.values import (
 BUFFER_POINTERS = (PointerType(7), PointerType(8))
 
 
-def borrowed(name: str, operands: Sequence[Type], *results: Type, **attrs: Attribute) -> Kernel:
-    """The kernel of another op."""
-    return kernel_of(Form.of(name, operands, results, attrs))
+def borrowed(name: str, operands: Sequence[Type], result: Type, **attrs: Attribute) -> LaneKernel:
+    """The kernel of another op, whose result is a scalar or a vector."""
+    return lane_kernel_of(Form.of(name, operands, [result], attrs))
 
 
-def unread(spec: Spec) -> dict[str, Any]:
+def unread(spec: Spec) -> dict[str, Attribute]:
     """The attributes left over, to hand on to `borrowed`."""
-    return {name: spec.get(name) for name in sorted(spec.unread)}
+    return {name: value for name in sorted(spec.unread) if (value := spec.get(name)) is not None}
 
 
 def same_as(spec: Spec, name: str) -> Kernel:
     spec.ignore("loop_annotation")
-    return borrowed(name, spec.operands, *spec.results, **unread(spec))
+    return kernel_of(Form.of(name, spec.operands, spec.results, unread(spec)))
 
 
 # Predicates have the same numbers in both dialects.
@@ -165,17 +173,17 @@ def unreachable(spec: Spec) -> Kernel:
 def extractvalue(spec: Spec) -> Kernel:
     position = spec.integers("position")
 
-    def run(m: Machine, value: Any) -> Any:
+    def run(m: Machine, value: Runtime) -> Runtime:
         for index in position:
-            value = value[index]
+            value = members_of(value)[index]
         return value
 
     return run
 
 
-def _replaced(whole: Any, position: Sequence[int], part: Runtime) -> Runtime:
-    index = position[0]
-    return (*whole[:index], _replaced(whole[index], position[1:], part) if position[1:] else part, *whole[index + 1 :])
+def _replaced(whole: Runtime, position: Sequence[int], part: Runtime) -> Runtime:
+    index, old = position[0], members_of(whole)
+    return (*old[:index], _replaced(old[index], position[1:], part) if position[1:] else part, *old[index + 1 :])
 
 
 @meaning("llvm.insertvalue")

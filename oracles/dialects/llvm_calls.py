@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from functools import cache, partial
-from typing import Any
 
 import numpy as np
 
@@ -20,8 +19,17 @@ from mxfuzz.oracles.floats.codec import Mode, decode
 from mxfuzz.oracles.floats.rules import arithmetic
 from mxfuzz.oracles.machine import memory
 from mxfuzz.oracles.machine.control import Machine
-from mxfuzz.oracles.machine.registry import Kernel, Spec, meaning, width_of
-from mxfuzz.oracles.machine.values import Array, Lanes, Unsupported, full, signed, spread, wrap
+from mxfuzz.oracles.machine.registry import Kernel, LaneKernel, Results, Spec, meaning, width_of
+from mxfuzz.oracles.machine.values import (
+    Array,
+    Lanes,
+    Runtime,
+    Unsupported,
+    full,
+    signed,
+    spread,
+    wrap,
+)
 
 
 def _constant(value: Lanes, role: str) -> int:
@@ -117,7 +125,7 @@ def _ieee_remainder(a: Array, b: Array, fmt: FloatType, mode: Mode) -> Array:
 
 
 @cache
-def _apfloat_kernel(name: str, count: int, number: int, *settings: int) -> tuple[Type, Kernel]:
+def _apfloat_kernel(name: str, count: int, number: int, *settings: int) -> tuple[Type, LaneKernel]:
     """The type of the values that a function takes, and what it does with them."""
     fmt = _apfloat_format(number)
     if name in _APFLOAT_OPS:
@@ -157,7 +165,7 @@ def _library(spec: Spec, name: str) -> Callable[[], Kernel] | None:
     if name.startswith("_mlir_apfloat_") and spec.results:
         return lambda: _apfloat(name.removeprefix("_mlir_apfloat_"), width_of(spec.result))
     if (match := _MATH_NAME.fullmatch(name)) and (function := match[1] or match[2]) in _MATH:
-        return lambda: borrowed(_MATH[function], spec.operands, *spec.results)
+        return lambda: borrowed(_MATH[function], spec.operands, spec.result)
     return None
 
 
@@ -172,7 +180,7 @@ def call(spec: Spec) -> Kernel:
         return defined
     declared = cache(library)
 
-    def run(m: Machine, *operands: Any) -> Any:
+    def run(m: Machine, *operands: Runtime) -> Results:
         return (defined if any(m.lookup(callee).regions) else declared())(m, *operands)
 
     return run

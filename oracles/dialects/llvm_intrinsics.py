@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 
 from mxfuzz.compiler.ir.attributes import integer
+from mxfuzz.compiler.ir.ops import Form
 from mxfuzz.compiler.ir.types import I32, FloatType, element_of, shape_of
 from mxfuzz.oracles.dialects.control import truth
 from mxfuzz.oracles.dialects.llvm import borrowed, same_as, unread
@@ -16,8 +17,26 @@ from mxfuzz.oracles.floats.codec import Mode, decode, is_subnormal
 from mxfuzz.oracles.floats.ranges import either
 from mxfuzz.oracles.machine.control import Machine
 from mxfuzz.oracles.machine.memory import in_one_buffer, require_alignment
-from mxfuzz.oracles.machine.registry import Kernel, Spec, format_of, meaning, width_of
-from mxfuzz.oracles.machine.values import POISON, Array, Lanes, Unsupported, inherit, merge, signed, spread, wrap
+from mxfuzz.oracles.machine.registry import (
+    Kernel,
+    Spec,
+    as_list,
+    format_of,
+    kernel_of,
+    meaning,
+    width_of,
+)
+from mxfuzz.oracles.machine.values import (
+    POISON,
+    Array,
+    Lanes,
+    Unsupported,
+    inherit,
+    merge,
+    signed,
+    spread,
+    wrap,
+)
 
 # By the name that both LLVM and the C library give a function.
 FLOAT_FUNCTIONS = {
@@ -48,15 +67,15 @@ for _name, _other in _SAME.items():
 @meaning("llvm.intr.powi")
 def power(spec: Spec) -> Kernel:
     """The exponent is a scalar even where the base is a vector."""
-    kernel, shape = same_as(spec, "math.fpowi"), shape_of(spec.result)
+    kernel, shape = borrowed("math.fpowi", spec.operands, spec.result, **unread(spec)), shape_of(spec.result)
     return lambda m, x, n: kernel(m, x, n.move(lambda a: np.broadcast_to(a, (*shape, a.shape[-1]))))
 
 
 @meaning("llvm.intr.sincos", "llvm.intr.vector.deinterleave2")
 def pair_of_results(spec: Spec) -> Kernel:
     other = "math.sincos" if spec.name.endswith("sincos") else "vector.deinterleave"
-    kernel = borrowed(other, spec.operands, *getattr(spec.result, "members", ()), **unread(spec))
-    return lambda m, x: tuple(kernel(m, x))
+    kernel = kernel_of(Form.of(other, spec.operands, getattr(spec.result, "members", ()), unread(spec)))
+    return lambda m, x: tuple(as_list(kernel(m, x)))
 
 
 @meaning("llvm.intr.fmuladd")

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from functools import cache
-from typing import Any
 
 import numpy as np
 
@@ -18,8 +17,8 @@ from mxfuzz.oracles.dialects.control import truth
 from mxfuzz.oracles.dialects.llvm import BUFFER_POINTERS, borrowed, constant_value, members
 from mxfuzz.oracles.machine import memory
 from mxfuzz.oracles.machine.control import Machine
-from mxfuzz.oracles.machine.memory import extent
-from mxfuzz.oracles.machine.registry import Kernel, Spec, meaning, width_of
+from mxfuzz.oracles.machine.memory import Pointer, extent
+from mxfuzz.oracles.machine.registry import Kernel, LaneKernel, Results, Spec, meaning, width_of
 from mxfuzz.oracles.machine.values import (
     POISON,
     Array,
@@ -29,7 +28,9 @@ from mxfuzz.oracles.machine.values import (
     as_bits,
     full,
     inherit,
+    members_of,
     merge,
+    of_kind,
     repack,
     signed,
     spread,
@@ -90,7 +91,7 @@ def _parts(type_: StructType | ArrayType) -> list[tuple[Type, int]]:
     return [(member, offsets[i] if offsets else i * _layout(member)[0]) for i, member in enumerate(members(type_))]
 
 
-def _packed_bytes(m: Machine, pointer: Any, type_: Type) -> Array:
+def _packed_bytes(m: Machine, pointer: Pointer, type_: Type) -> Array:
     """The offsets of a packed vector's bytes. Only a buffer that was allocated for such vectors can hold one."""
     homes = m.state.get(_packed_bytes, ())
     if not isinstance(pointer, Lanes):
@@ -100,7 +101,7 @@ def _packed_bytes(m: Machine, pointer: Any, type_: Type) -> Array:
     return np.arange(-(-shape_of(type_)[0] * width_of(type_) // 8))[:, None]
 
 
-def _reader(type_: Type, start: int = 0) -> Callable[[Machine, Any], Runtime]:
+def _reader(type_: Type, start: int = 0) -> Callable[[Machine, Pointer], Runtime]:
     if isinstance(type_, StructType | ArrayType):
         readers = [_reader(member, start + offset) for member, offset in _parts(type_)]
         return lambda m, pointer: tuple(read(m, pointer) for read in readers)
@@ -112,7 +113,7 @@ def _reader(type_: Type, start: int = 0) -> Callable[[Machine, Any], Runtime]:
             return lambda m, pointer: memory.read(m, pointer, offsets, width)
         return lambda m, pointer: as_bits(memory.read(m, pointer, offsets, width))
 
-    def read_packed(m: Machine, pointer: Any) -> Lanes:
+    def read_packed(m: Machine, pointer: Pointer) -> Lanes:
         data = memory.read(m, pointer, start + _packed_bytes(m, pointer, type_), 8)
         bits = repack(data, 8, 1, (-1,)).move(lambda a: a[: shape_of(type_)[0] * width])
         return repack(bits, 1, width, shape_of(type_))
@@ -120,15 +121,17 @@ def _reader(type_: Type, start: int = 0) -> Callable[[Machine, Any], Runtime]:
     return read_packed
 
 
-def _write(m: Machine, pointer: Any, value: Any, type_: Type, start: int = 0) -> None:
+def _write(m: Machine, pointer: Pointer, value: Runtime, type_: Type, start: int = 0) -> None:
     if isinstance(type_, StructType | ArrayType):
-        for part, (member, offset) in zip(value, _parts(type_), strict=True):
+        for part, (member, offset) in zip(members_of(value), _parts(type_), strict=True):
             _write(m, pointer, part, member, start + offset)
     elif _is_packed(type_):
-        bits = repack(value, width_of(type_), 1, (-1,)).move(lambda a: np.pad(a, ((0, -len(a) % 8), (0, 0))))
+        bits = repack(of_kind(Lanes, value), width_of(type_), 1, (-1,)).move(
+            lambda a: np.pad(a, ((0, -len(a) % 8), (0, 0)))
+        )
         memory.write(m, pointer, start + _packed_bytes(m, pointer, type_), repack(bits, 1, 8, (-1,)))
     else:
-        memory.write(m, pointer, start + _lane_offsets(type_), value)
+        memory.write(m, pointer, start + _lane_offsets(type_), of_kind(Lanes, value))
 
 
 def _accessing(spec: Spec, position: int, kernel: Kernel) -> Kernel:
@@ -136,9 +139,9 @@ def _accessing(spec: Spec, position: int, kernel: Kernel) -> Kernel:
     spec.ignore(*HINTS)
     alignment = spec.integer("alignment", 1)
 
-    def run(m: Machine, *operands: Any) -> Any:
+    def run(m: Machine, *operands: Runtime) -> Results:
         if isinstance(pointer := operands[position], Lanes):
-            active = truth(m, operands[position + 1]) if pointer.bits.ndim > 1 else True
+            active = truth(m, of_kind(Lanes, operands[position + 1])) if pointer.bits.ndim > 1 else True
             memory.require_alignment(m, signed(pointer.bits, 64), alignment, active)
         return kernel(m, *operands)
 
@@ -171,7 +174,7 @@ def masked_load(spec: Spec) -> Kernel:
     offsets, width = _enabled_offsets(spec, spec.result), width_of(spec.result)
     poison = full(0, width, shape_of(spec.result), POISON)
 
-    def run(m: Machine, pointer: Any, mask: Lanes, others: Lanes = poison) -> Any:
+    def run(m: Machine, pointer: Pointer, mask: Lanes, others: Lanes = poison) -> Lanes:
         enabled = truth(m, mask)
         return merge(enabled, memory.read(m, pointer, offsets(enabled), width, enabled), others)
 
@@ -182,7 +185,7 @@ def masked_load(spec: Spec) -> Kernel:
 def masked_store(spec: Spec) -> Kernel:
     offsets = _enabled_offsets(spec, spec.operands[0])
 
-    def run(m: Machine, value: Lanes, pointer: Any, mask: Lanes) -> None:
+    def run(m: Machine, value: Lanes, pointer: Pointer, mask: Lanes) -> None:
         enabled = truth(m, mask)
         memory.write(m, pointer, offsets(enabled), value, enabled)
 
@@ -295,9 +298,11 @@ def copy_or_fill(spec: Spec) -> Kernel:
     spec.ignore(*HINTS)
     fills = spec.name.endswith("memset")
 
-    def run(m: Machine, destination: Any, source: Any, length: Lanes) -> None:
+    def run(m: Machine, destination: Pointer, source: Pointer, length: Lanes) -> None:
         offsets, mask = counted(m, length)
-        memory.write(m, destination, offsets, source if fills else memory.read(m, source, offsets, 8, mask), mask)
+        memory.write(
+            m, destination, offsets, of_kind(Lanes, source) if fills else memory.read(m, source, offsets, 8, mask), mask
+        )
 
     return run
 
@@ -322,14 +327,14 @@ _ATOMICS = {
 }
 
 
-def atomic(type_: Type, update: Kernel) -> Kernel:
+def atomic(type_: Type, update: LaneKernel) -> LaneKernel:
     """Called with a pointer and what `update` takes after the old value. It returns the old value."""
     read = _reader(type_)
 
-    def run(m: Machine, pointer: Any, *operands: Lanes) -> Runtime:
+    def run(m: Machine, pointer: Pointer, *operands: Lanes) -> Lanes:
         if m.wave > 1:
             raise Unsupported("an atomic op that the lanes of a wave run together")
-        old = read(m, pointer)
+        old = of_kind(Lanes, read(m, pointer))
         _write(m, pointer, update(m, old, *operands), type_)
         return old
 
@@ -353,7 +358,7 @@ def atomicrmw(spec: Spec) -> Kernel:
 def cmpxchg(spec: Spec) -> Kernel:
     exchange = atomic(spec.operands[1], swap_if_equal)
 
-    def run(m: Machine, pointer: Any, expected: Lanes, new: Lanes) -> tuple[Lanes, Lanes]:
+    def run(m: Machine, pointer: Pointer, expected: Lanes, new: Lanes) -> tuple[Lanes, Lanes]:
         old = exchange(m, pointer, expected, new)
         return old, Lanes((old.bits == expected.bits).view(np.uint8), spread(old, expected))
 

@@ -14,7 +14,13 @@ from mxfuzz.oracles.floats.fastmath import Algebra, with_fast_math
 from mxfuzz.oracles.floats.reductions import scalar_kernel
 from mxfuzz.oracles.floats.rules import float_op, with_sign
 from mxfuzz.oracles.machine.control import Machine
-from mxfuzz.oracles.machine.registry import Kernel, Spec, format_of, meaning, width_of
+from mxfuzz.oracles.machine.registry import (
+    Kernel,
+    Spec,
+    format_of,
+    meaning,
+    width_of,
+)
 from mxfuzz.oracles.machine.values import (
     EITHER_SIGN,
     Array,

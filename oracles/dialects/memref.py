@@ -28,7 +28,15 @@ from mxfuzz.oracles.machine.memory import (
     size_of,
 )
 from mxfuzz.oracles.machine.registry import Kernel, Spec, meaning
-from mxfuzz.oracles.machine.values import Array, Lanes, Unsupported, full, merge, signed
+from mxfuzz.oracles.machine.values import (
+    Array,
+    Lanes,
+    Unsupported,
+    full,
+    merge,
+    of_kind,
+    signed,
+)
 
 _WORKGROUP = ("3", "3 : i32", "3 : i64", "#gpu.address_space<workgroup>")
 
@@ -152,7 +160,7 @@ def generic_atomic_rmw(spec: Spec) -> Kernel:
 
     def run(m: Machine, view: View, *at: Lanes) -> Lanes:
         body = m.op.regions[0]
-        return _updating(access, m, view, at, lambda old: m.run(body, [old])[0])
+        return _updating(access, m, view, at, lambda old: of_kind(Lanes, m.run(body, [old])[0]))
 
     return run
 
@@ -160,7 +168,11 @@ def generic_atomic_rmw(spec: Spec) -> Kernel:
 def _overlap(a: View, b: View, indices: Sequence[Array], mask: Array, access: Access) -> Array:
     """Whether the address ranges of two different views meet."""
     x, y, mask = np.broadcast_arrays(
-        *(signed(view.aligned.bits, 64) + element_offsets(view, indices, access.element) for view in (a, b)), mask
+        *(
+            signed(of_kind(Lanes, view.aligned).bits, 64) + element_offsets(view, indices, access.element)
+            for view in (a, b)
+        ),
+        mask,
     )
     axes = tuple(range(mask.ndim - 1))
     low, high = np.iinfo(np.int64).min, np.iinfo(np.int64).max

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -12,9 +11,16 @@ from mxfuzz.compiler.ir.attributes import DYNAMIC, AffineMap, AffineVar, Number
 from mxfuzz.compiler.ir.types import MemRefType
 from mxfuzz.oracles.machine.access import Access, memref_type, numbers, require_aligned
 from mxfuzz.oracles.machine.control import Machine
-from mxfuzz.oracles.machine.memory import View, size_of
+from mxfuzz.oracles.machine.memory import Pointer, View, size_of
 from mxfuzz.oracles.machine.registry import Kernel, Spec, meaning, width_of
-from mxfuzz.oracles.machine.values import Array, Lanes, Unsupported, combine, full, signed
+from mxfuzz.oracles.machine.values import (
+    Array,
+    Lanes,
+    Unsupported,
+    combine,
+    full,
+    signed,
+)
 
 _ZERO, _ONE = np.zeros(1, np.int64), np.ones(1, np.int64)
 # An offset, sizes and strides, as int64.
@@ -29,7 +35,7 @@ def _row_major(sizes: Sequence[Array], innermost: Array = _ONE) -> list[Array]:
     return [math.prod(sizes[dim + 1 :], start=innermost) for dim in range(len(sizes))]
 
 
-def contiguous(allocated: Any, aligned: Any, sizes: Sequence[Array]) -> View:
+def contiguous(allocated: Pointer, aligned: Pointer, sizes: Sequence[Array]) -> View:
     return View(allocated, aligned, Lanes(_ZERO.view(np.uint64)), _lanes(sizes), _lanes(_row_major(sizes)))
 
 
@@ -39,7 +45,7 @@ def filled(m: Machine, static: Iterable[int | None], given: Sequence[Lanes]) -> 
     return [next(dynamic) if value is None or value == DYNAMIC else np.array([value]) for value in static]
 
 
-def _deriving(spec: Spec, derive: Callable[..., Layout]) -> Kernel:
+def _deriving(spec: Spec, derive: Callable[..., Layout]) -> Callable[..., View]:
     """`derive` maps the machine, the operand's layout and the other operands to the result's layout.
 
     Lowerings trust what the result type states. So a target follows the type, and a source that contradicts its
@@ -50,7 +56,7 @@ def _deriving(spec: Spec, derive: Callable[..., Layout]) -> Kernel:
     rank, stated = len(type_.shape), (type_.strided.offset, *type_.shape, *type_.strided.strides)
     fixed = [None if value is None else np.array([value]) for value in stated]
 
-    def run(m: Machine, view: View, *operands: Any) -> View:
+    def run(m: Machine, view: View, *operands: Lanes) -> View:
         old = numbers(m, (view.offset, *view.sizes, *view.strides), "a memref")
         offset, sizes, strides = derive(
             m, (old[0], old[1 : 1 + len(view.sizes)], old[1 + len(view.sizes) :]), *operands
@@ -130,8 +136,8 @@ def subview(spec: Spec) -> Kernel:
 
     derived = _deriving(spec, derive)
 
-    def run(m: Machine, *operands: Any) -> View:
-        view: View = derived(m, *operands)
+    def run(m: Machine, source: View, *operands: Lanes) -> View:
+        view = derived(m, source, *operands)
         return view._replace(strides=tuple(map(m.allow, view.strides, open_strides)))
 
     return run if any(open_strides) else derived

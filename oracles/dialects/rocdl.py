@@ -14,8 +14,23 @@ from mxfuzz.oracles.amd.chips import chip_for
 from mxfuzz.oracles.amd.conversions import finished, gathered, narrow, placed, widen
 from mxfuzz.oracles.floats.codec import decode
 from mxfuzz.oracles.machine.control import Machine
-from mxfuzz.oracles.machine.registry import Kernel, Spec, format_of, meaning, width_of
-from mxfuzz.oracles.machine.values import POISON, Lanes, Unsupported, combine, junk, merge, repack
+from mxfuzz.oracles.machine.registry import (
+    Kernel,
+    LaneKernel,
+    Spec,
+    format_of,
+    meaning,
+    width_of,
+)
+from mxfuzz.oracles.machine.values import (
+    POISON,
+    Lanes,
+    Unsupported,
+    combine,
+    junk,
+    merge,
+    repack,
+)
 
 _WIDE = {"f32": F32, "f16": F16, "bf16": BF16}
 _SUB_BYTE = {"fp4": F4E2M1FN, "fp6": F6E2M3FN, "bf6": F6E3M2FN}
@@ -44,7 +59,7 @@ def _fields(type_: Type, small: str) -> int:
     return width_of(type_) * int(np.prod(shape_of(type_))) // int(small[-1])
 
 
-def widening(spec: Spec, small: str, count: int, source: int = 0) -> Kernel:
+def widening(spec: Spec, small: str, count: int, source: int = 0) -> LaneKernel:
     """Operands from `source` on: the packed register, then any scale."""
     packed, result, scaled = spec.operands[source], format_of(spec.result), "scalef32" in spec.name
     fields, shape = _fields(packed, small), (count,) * (count > 1)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from mxfuzz.oracles.dialects.llvm_memory import HINTS, atomic
 from mxfuzz.oracles.machine.control import Machine
 from mxfuzz.oracles.machine.memory import lane_offsets
 from mxfuzz.oracles.machine.registry import Kernel, Spec, meaning, width_of
-from mxfuzz.oracles.machine.values import Lanes, Unsupported, repack
+from mxfuzz.oracles.machine.values import Lanes, Runtime, Unsupported, all_lanes, of_kind, repack
 
 # Of the cache bits, only this one changes where an access goes.
 _SWIZZLED = 8
@@ -36,7 +35,7 @@ def _from_words(m: Machine, words: Lanes) -> Resource:
     return describe(m, field(0, 48), field(48, 64), field(64, 96), field(96, 128))
 
 
-def _addressing(spec: Spec, type_: Type, values: int) -> Callable[[Machine, Sequence[Any]], Resource]:
+def _addressing(spec: Spec, type_: Type, values: int) -> Callable[[Machine, Sequence[Runtime]], Resource]:
     """From an op's operands, of which the first `values` are data, to the pointer that it accesses."""
     if width_of(type_) not in (8, 16, 32, 64) and (width_of(type_) > 8 or shape_of(type_)):
         raise Unsupported(f"{spec.name} of {type_}")
@@ -44,11 +43,11 @@ def _addressing(spec: Spec, type_: Type, values: int) -> Callable[[Machine, Sequ
     # The cache bits are an operand up to MLIR 22, and a property later.
     given = spec.integer("aux", 0)
 
-    def run(m: Machine, operands: Sequence[Any]) -> Resource:
-        descriptor, offset, soffset, *cache = operands[values:]
+    def run(m: Machine, operands: Sequence[Runtime]) -> Resource:
+        descriptor, (offset, soffset, *cache) = operands[values], all_lanes(operands[values + 1 :])
         if np.count_nonzero((cache[0].bits if cache else given) & _SWIZZLED):
             raise Unsupported("a swizzled buffer access")
-        buffer = descriptor if isinstance(descriptor, Resource) else _from_words(m, descriptor)
+        buffer = descriptor if isinstance(descriptor, Resource) else _from_words(m, of_kind(Lanes, descriptor))
         return buffer._replace(offset=offset, soffset=soffset)
 
     return run

@@ -11,7 +11,12 @@ from mxfuzz.compiler.ir.types import INDEX
 from mxfuzz.oracles.dialects.llvm import borrowed
 from mxfuzz.oracles.machine.control import Machine
 from mxfuzz.oracles.machine.registry import Kernel, Spec, meaning, width_of
-from mxfuzz.oracles.machine.values import Lanes, inherit, spread, wrap
+from mxfuzz.oracles.machine.values import (
+    Lanes,
+    inherit,
+    spread,
+    wrap,
+)
 
 
 @meaning("rocdl.mbcnt.lo", "rocdl.mbcnt.hi", wave=True)

@@ -17,9 +17,24 @@ from mxfuzz.oracles.floats.fastmath import flags_in_force, with_fast_math
 from mxfuzz.oracles.floats.ranges import Monotone, Range, around, largest, nearest, widened
 from mxfuzz.oracles.floats.rules import flushed, rounded
 from mxfuzz.oracles.machine.control import Machine
-from mxfuzz.oracles.machine.registry import FAST_MATH, Kernel, Spec, format_of, meaning
+from mxfuzz.oracles.machine.registry import (
+    FAST_MATH,
+    Kernel,
+    LaneKernel,
+    Spec,
+    format_of,
+    meaning,
+)
 from mxfuzz.oracles.machine.setup import MathFunction
-from mxfuzz.oracles.machine.values import OR_NAN, UNBOUNDED, Array, Lanes, inherit, signed, spread
+from mxfuzz.oracles.machine.values import (
+    OR_NAN,
+    UNBOUNDED,
+    Array,
+    Lanes,
+    inherit,
+    signed,
+    spread,
+)
 
 _FUNCTIONS: dict[str, Callable[..., Array]] = {
     **{name: getattr(np, name) for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh", "cbrt")},
@@ -81,13 +96,13 @@ def _documented_steps(m: Machine, name: str, x: Array, fmt: FloatType) -> Range:
     return Range(*(nearest(end - 1, fmt) for end in _within_the_bound(m, [x], np.exp(x), fmt)))
 
 
-def _counting_calls(spec: Spec, function: MathFunction, kernel: Kernel) -> Kernel:
+def _counting_calls(spec: Spec, function: MathFunction, kernel: LaneKernel) -> LaneKernel:
     """`kernel` takes one more operand than the op, which says where its result has latitude."""
     extended = with_fast_math(spec, kernel, monotone=_MONOTONE.get(function.name), extra=[I1])
     return lambda m, *operands: extended(m, *operands, record_call(m, function, operands))
 
 
-def transcendental(spec: Spec, name: str) -> Kernel:
+def transcendental(spec: Spec, name: str) -> LaneKernel:
     fmt, compute, flags = format_of(spec.result), _FUNCTIONS[name], spec.flags(*FAST_MATH)
     function = MathFunction(name, fmt)
 
@@ -128,7 +143,7 @@ def sincos(spec: Spec) -> Kernel:
 
 
 @meaning("math.fpowi")
-def fpowi(spec: Spec) -> Kernel:
+def fpowi(spec: Spec) -> LaneKernel:
     """Lowerings multiply in any order, and invert first or last, so the error grows with the power."""
     fmt, width = format_of(spec.result), narrow_width(spec)
 

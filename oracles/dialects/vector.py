@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from types import EllipsisType
+from typing import TypeAlias
 
 import numpy as np
 
@@ -18,10 +19,12 @@ from mxfuzz.oracles.machine.values import (
     POISON,
     Array,
     Lanes,
+    Runtime,
     Unsupported,
     combine,
     inherit,
     merge,
+    of_kind,
     repack,
     signed,
     spread,
@@ -71,7 +74,10 @@ def bitcast(spec: Spec) -> Kernel:
     return lambda m, x: repack(x, old, new, shape)
 
 
-def _window(spec: Spec, sizes: Sequence[int]) -> tuple[Any, ...]:
+_Window: TypeAlias = tuple[int | slice | EllipsisType | None, ...]
+
+
+def _window(spec: Spec, sizes: Sequence[int]) -> _Window:
     """The lanes of a strided slice. Offsets before those that `sizes` covers pick one position."""
     if set(spec.integers("strides")) - {1}:
         raise Unsupported(f"strides other than 1 on {spec.name}")
@@ -86,7 +92,7 @@ def extract_strided_slice(spec: Spec) -> Kernel:
     return _viewing(lambda a: a[window])
 
 
-def _inserting(spec: Spec, window: tuple[Any, ...]) -> Kernel:
+def _inserting(spec: Spec, window: _Window) -> Kernel:
     def insert(part: Array, whole: Array) -> Array:
         whole[window] = part
         return whole
@@ -187,7 +193,7 @@ def step(spec: Spec) -> Kernel:
     return lambda m: value
 
 
-def _box(axes: Sequence[Array], bounds: Sequence[Any]) -> Lanes:
+def _box(axes: Sequence[Array], bounds: Sequence[int | Array]) -> Lanes:
     inside = np.ones(1, bool)
     for axis, bound in zip(axes, bounds, strict=True):
         inside = inside & (axis < bound)
@@ -219,7 +225,7 @@ def enclosing_mask(m: Machine) -> Lanes | None:
 
 @meaning("vector.mask")
 def masked(spec: Spec) -> Kernel:
-    def run(m: Machine, mask: Lanes, passthru: Lanes | None = None) -> list[Any]:
+    def run(m: Machine, mask: Lanes, passthru: Lanes | None = None) -> list[Runtime]:
         region = m.op.regions[0]
         inner = region[0].ops[:-1]
         m.state["vector.mask"] = mask
@@ -230,6 +236,6 @@ def masked(spec: Spec) -> Kernel:
             return results
         if mask.bits.shape[:-1] != passthru.bits.shape[:-1]:
             raise Unsupported("a vector.mask whose passthru has another shape than its mask")
-        return [inherit(merge(mask.bits.view(bool), results[0], passthru), spread(mask))]
+        return [inherit(merge(mask.bits.view(bool), of_kind(Lanes, results[0]), passthru), spread(mask))]
 
     return run

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -16,7 +15,18 @@ from mxfuzz.oracles.machine.access import Access, memref_type, numbers, outside,
 from mxfuzz.oracles.machine.control import Machine
 from mxfuzz.oracles.machine.memory import View, element_offsets, extent, grid, size_of
 from mxfuzz.oracles.machine.registry import Kernel, Spec, meaning, width_of
-from mxfuzz.oracles.machine.values import Array, Lanes, Unsupported, full, junk, merge, signed
+from mxfuzz.oracles.machine.values import (
+    Array,
+    Lanes,
+    Runtime,
+    Unsupported,
+    all_lanes,
+    full,
+    junk,
+    merge,
+    of_kind,
+    signed,
+)
 
 # Lowerings compare a transfer's indices in 32 bits, and what a negative one means is disputed.
 _TRANSFER_INDEX_LIMIT = full(1 << 31, 64)
@@ -192,12 +202,13 @@ def transfer_read(spec: Spec) -> Kernel:
     transfer, shape = _Transfer(spec, spec.operands[0], spec.result), shape_of(spec.result)
     _, at, padding, mask = spec.segments()
 
-    def run(m: Machine, *operands: Any) -> Lanes:
+    def run(m: Machine, *operands: Runtime) -> Lanes:
         outer = enclosing_mask(m)
-        indices, active = transfer.locate(m, operands[0], operands[at], [*operands[mask], outer])
-        value = transfer.access.read(m, operands[0], indices, active)
+        view = of_kind(View, operands[0])
+        indices, active = transfer.locate(m, view, all_lanes(operands[at]), [*all_lanes(operands[mask]), outer])
+        value = transfer.access.read(m, view, indices, active)
         if active is not None:
-            value = merge(transfer.access.per_lane(active), value, operands[padding.start])
+            value = merge(transfer.access.per_lane(active), value, of_kind(Lanes, operands[padding.start]))
         value = _expanded(value, shape)
         return m.allow(value, transfer.by_vector_axes(outer.bits == 0)) if outer else value
 
@@ -209,9 +220,10 @@ def transfer_write(spec: Spec) -> Kernel:
     transfer = _Transfer(spec, spec.operands[1], spec.operands[0])
     _, _, at, mask = spec.segments()
 
-    def run(m: Machine, *operands: Any) -> None:
-        indices, active = transfer.locate(m, operands[1], operands[at], [*operands[mask], enclosing_mask(m)])
-        transfer.access.write(m, operands[1], indices, operands[0], active)
+    def run(m: Machine, *operands: Runtime) -> None:
+        view, masks = of_kind(View, operands[1]), [*all_lanes(operands[mask]), enclosing_mask(m)]
+        indices, active = transfer.locate(m, view, all_lanes(operands[at]), masks)
+        transfer.access.write(m, view, indices, of_kind(Lanes, operands[0]), active)
 
     return run
 

@@ -21,7 +21,15 @@ from mxfuzz.oracles.floats.reductions import (
 )
 from mxfuzz.oracles.floats.reordering import Expression
 from mxfuzz.oracles.machine.control import Machine
-from mxfuzz.oracles.machine.registry import FAST_MATH, Kernel, Spec, kernel_of, meaning, width_of
+from mxfuzz.oracles.machine.registry import (
+    FAST_MATH,
+    Kernel,
+    LaneKernel,
+    Spec,
+    lane_kernel_of,
+    meaning,
+    width_of,
+)
 from mxfuzz.oracles.machine.values import (
     UNBOUNDED,
     Array,
@@ -45,7 +53,7 @@ def _reduced_first(shape: Sequence[int], kept: Sequence[int]) -> Callable[[Array
     return lambda a: a.transpose(order).reshape(-1, *(shape[axis] for axis in kept), a.shape[-1])
 
 
-def _reducing(spec: Spec, shape: Sequence[int], kept: Sequence[int]) -> Kernel:
+def _reducing(spec: Spec, shape: Sequence[int], kept: Sequence[int]) -> LaneKernel:
     kind, element = _kind(spec), element_of(spec.result)
     reduce, arrange = reducer(kind, element, spec.flags(*FAST_MATH)), _reduced_first(shape, kept)
 
@@ -96,12 +104,12 @@ def _dims(map_: object) -> list[int]:
     return [result.position for result in map_.results if isinstance(result, AffineVar)]
 
 
-def _promotion(old: Type, new: Type) -> Kernel:
+def _promotion(old: Type, new: Type) -> LaneKernel:
     if old is new:
         return lambda m, x: x
     if width_of(old) >= width_of(new) or isinstance(old, FloatType) != isinstance(new, FloatType):
         raise Unsupported(f"a contraction of {old} into {new}")
-    return kernel_of(Form.of("arith.extf" if isinstance(new, FloatType) else "arith.extsi", [old], [new]))
+    return lane_kernel_of(Form.of("arith.extf" if isinstance(new, FloatType) else "arith.extsi", [old], [new]))
 
 
 def _spanning(dims: Sequence[int], shape: Sequence[int]) -> Callable[[Array], Array]:
@@ -110,7 +118,7 @@ def _spanning(dims: Sequence[int], shape: Sequence[int]) -> Callable[[Array], Ar
     return lambda a: np.broadcast_to(np.expand_dims(a.transpose(order), missing), (*shape, a.shape[-1]))
 
 
-def _products(kind: str, element: Type) -> Kernel:
+def _products(kind: str, element: Type) -> LaneKernel:
     """For an op that goes on to combine them. Only a minimum or a maximum is the same whether they round or not."""
     multiply = combiner("mul", element)
 

@@ -16,7 +16,7 @@ from mxfuzz.oracles.floats.codec import decode, encode, is_nan
 from mxfuzz.oracles.floats.ranges import NEVER, Monotone, around, over_ranges, seen_by_op, stepped, widened
 from mxfuzz.oracles.floats.reordering import Expression, is_open, reciprocal, reordered
 from mxfuzz.oracles.machine.control import Machine
-from mxfuzz.oracles.machine.registry import FAST_MATH, Kernel, Spec
+from mxfuzz.oracles.machine.registry import FAST_MATH, LaneKernel, Spec
 from mxfuzz.oracles.machine.values import (
     EITHER_SIGN,
     OR_NAN,
@@ -75,7 +75,7 @@ def _with_other_zero(value: Lanes, fmt: FloatType) -> Lanes:
 
 
 def _without_signed_zeros(
-    m: Machine, kernel: Kernel, operands: Sequence[Lanes], types: Sequence[Type], result: Lanes
+    m: Machine, kernel: LaneKernel, operands: Sequence[Lanes], types: Sequence[Type], result: Lanes
 ) -> Lanes:
     """`nsz`: a zero result may have either sign, and a zero operand may be taken for the other zero."""
     if not isinstance(fmt := types[-1], FloatType):
@@ -130,7 +130,7 @@ def _expression(
 
 def _allowed_results(
     m: Machine,
-    kernel: Kernel,
+    kernel: LaneKernel,
     algebra: Algebra,
     flags: frozenset[str],
     operands: Sequence[Lanes],
@@ -196,7 +196,7 @@ def _undone_error(
 
 def _second_choice(
     m: Machine,
-    kernel: Kernel,
+    kernel: LaneKernel,
     algebra: Algebra,
     flags: frozenset[str],
     operands: Sequence[Lanes],
@@ -236,11 +236,11 @@ def flags_in_force(m: Machine, flags: frozenset[str]) -> frozenset[str]:
 
 def with_fast_math(
     spec: Spec,
-    kernel: Kernel,
+    kernel: LaneKernel,
     algebra: Algebra = Algebra.OTHER,
     monotone: Monotone | None = None,
     extra: Sequence[Type] = (),
-) -> Kernel:
+) -> LaneKernel:
     """Extend an elementwise kernel with one result to the op's fast-math flags and to operands with ranges.
 
     `monotone` is needed where the op has an extreme value anywhere but at zero. `extra` has the types of operands

@@ -16,7 +16,7 @@ import numpy as np
 from mxfuzz.compiler.ir.types import FloatType, Type
 from mxfuzz.oracles.floats.codec import decode, encode
 from mxfuzz.oracles.machine.control import Machine
-from mxfuzz.oracles.machine.registry import Kernel, width_of
+from mxfuzz.oracles.machine.registry import LaneKernel, width_of
 from mxfuzz.oracles.machine.values import (
     ANYTHING,
     EITHER_SIGN,
@@ -189,7 +189,7 @@ def _integer_hull(rows: Lanes, width: int) -> Range:
 
 
 def _at_corners(
-    m: Machine, kernel: Kernel, operands: Sequence[Lanes], types: Sequence[Type], monotone: Monotone | None
+    m: Machine, kernel: LaneKernel, operands: Sequence[Lanes], types: Sequence[Type], monotone: Monotone | None
 ) -> tuple[Range, Array, Array]:
     """For flat operands: the range of the result, where it may also be NaN, and where nothing bounds it."""
     spans, options = [], []
@@ -209,7 +209,7 @@ def _at_corners(
     from_nan = np.stack([np.broadcast_to(sum(n for _, n in corner) > 0, nan.shape[1:]) for corner in corners])
     # A range that leaves the op's domain has its extreme value at the edge of the domain, which is no corner.
     leaves_domain = (nan & ~from_nan).any(0) & ~nan.all(0)
-    return allowed, (nan | rows.marked(OR_NAN)).any(0) & ~nan.all(0), unbounded | leaves_domain
+    return allowed, np.asarray((nan | rows.marked(OR_NAN)).any(0) & ~nan.all(0)), unbounded | leaves_domain
 
 
 def without_ranges(value: Lanes) -> Lanes:
@@ -221,7 +221,7 @@ def without_ranges(value: Lanes) -> Lanes:
 
 def over_ranges(
     m: Machine,
-    kernel: Kernel,
+    kernel: LaneKernel,
     operands: Sequence[Lanes],
     types: Sequence[Type],
     monotone: Monotone | None = None,

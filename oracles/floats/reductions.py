@@ -18,7 +18,7 @@ from mxfuzz.oracles.floats.codec import decode, encode, is_nan
 from mxfuzz.oracles.floats.ranges import largest, seen_by_op, without_ranges
 from mxfuzz.oracles.floats.reordering import Expression, is_open, reordered
 from mxfuzz.oracles.machine.control import Machine
-from mxfuzz.oracles.machine.registry import Kernel, kernel_of, width_of
+from mxfuzz.oracles.machine.registry import LaneKernel, lane_kernel_of, width_of
 from mxfuzz.oracles.machine.values import (
     EITHER_SIGN,
     NAN_BITS,
@@ -58,12 +58,12 @@ _FLOAT_NEUTRALS = {
 }
 
 
-def scalar_kernel(name: str, element: Type, arity: int = 2) -> Kernel:
+def scalar_kernel(name: str, element: Type, arity: int = 2) -> LaneKernel:
     """The kernel of an elementwise op. It takes lanes of any shape."""
-    return kernel_of(Form.of(name, [element] * arity, [element]))
+    return lane_kernel_of(Form.of(name, [element] * arity, [element]))
 
 
-def combiner(kind: str, element: Type) -> Kernel:
+def combiner(kind: str, element: Type) -> LaneKernel:
     """The `arith` op behind a combining kind such as `add` or `minsi`."""
     is_float = isinstance(element, FloatType)
     if kind not in (_FLOAT_NEUTRALS if is_float else _INTEGER_KINDS):
@@ -109,14 +109,14 @@ def _is_decided(terms: Lanes, kind: str, fmt: FloatType) -> Array:
     return np.asarray((np.isnan(values) & fixed).any(0) | ~finite.all(0) & no_overflow & fixed.all(0))
 
 
-def _in_order(m: Machine, step: Kernel, terms: Sequence[Lanes]) -> Lanes:
+def _in_order(m: Machine, step: LaneKernel, terms: Sequence[Lanes]) -> Lanes:
     result, *others = terms
     for term in others:
         result = step(m, result, term)
     return result
 
 
-def _in_any_order(m: Machine, step: Kernel, terms: Lanes, kind: str, fmt: FloatType) -> Lanes:
+def _in_any_order(m: Machine, step: LaneKernel, terms: Lanes, kind: str, fmt: FloatType) -> Lanes:
     """A sum or product in a source."""
     terms = seen_by_op(m, terms, fmt)
     each = Expression.of(terms, fmt)

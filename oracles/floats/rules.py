@@ -14,7 +14,7 @@ from mxfuzz.oracles.floats.codec import Mode, decode, decode_native, encode, is_
 from mxfuzz.oracles.floats.fastmath import Algebra, with_fast_math
 from mxfuzz.oracles.floats.ranges import Monotone, either
 from mxfuzz.oracles.machine.control import Machine
-from mxfuzz.oracles.machine.registry import Kernel, Spec, format_of
+from mxfuzz.oracles.machine.registry import LaneKernel, Spec, format_of
 from mxfuzz.oracles.machine.values import (
     NAN_BITS,
     OR_BELOW,
@@ -109,7 +109,7 @@ def arithmetic(
 
 def float_op(
     spec: Spec, compute: Callable[..., Array], algebra: Algebra = Algebra.OTHER, monotone: Monotone | None = None
-) -> Kernel:
+) -> LaneKernel:
     """The kernel of an op that states only its arithmetic."""
     fmt, mode = format_of(spec.result), rounding_mode(spec)
     return with_fast_math(spec, lambda m, *operands: arithmetic(m, compute, operands, fmt, mode), algebra, monotone)

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from mxfuzz.compiler.ir.attributes import Symbol
 from mxfuzz.compiler.ir.limits import LIMITS
 from mxfuzz.compiler.ir.ops import MODULES, Block, Op, Program, Region, Value
-from mxfuzz.oracles.machine.registry import Spec, kernel_of
+from mxfuzz.oracles.machine.registry import Jump, Results, Spec, as_list, kernel_of
 from mxfuzz.oracles.machine.setup import MathFunction, Setup
 from mxfuzz.oracles.machine.values import (
     EXCESS,
@@ -25,6 +25,7 @@ from mxfuzz.oracles.machine.values import (
     any_lane,
     junk,
     merge,
+    of_kind,
     spread,
     wrap,
 )
@@ -62,7 +63,7 @@ class Machine:
         self.punned = False
         # For dialects: globals, launch indices.
         self.state: dict[object, Any] = {}
-        self.values: dict[Value, Any] = {}
+        self.values: dict[Value, Runtime] = {}
         # Where the op that is running rounded into a type that may keep excess precision.
         self.inexact: list[Array] = []
         self._callers: list[Op] = []
@@ -186,7 +187,7 @@ class Machine:
         assert isinstance(found, Op)
         return found
 
-    def call(self, function: Op, arguments: Sequence[Runtime]) -> list[Any]:
+    def call(self, function: Op, arguments: Sequence[Runtime]) -> list[Runtime]:
         if not function.regions or not function.regions[0]:
             raise Unsupported(f"a call of @{function.attrs['sym_name']}, which has no body")
         if len(self._callers) >= LIMITS.nesting or self.steps > self.setup.steps:
@@ -200,15 +201,17 @@ class Machine:
         self.values = outer
         return results
 
-    def run(self, region: Region, arguments: Sequence[Runtime] = ()) -> list[Any]:
+    def run(self, region: Region, arguments: Sequence[Runtime] = ()) -> list[Runtime]:
         """What the region's terminator yields."""
         return self._block(region[0], arguments) if len(region) == 1 else self._graph(region, arguments)
 
-    def _block(self, block: Block, arguments: Sequence[Runtime], last: Mapping[Value, Op] | None = None) -> list[Any]:
+    def _block(
+        self, block: Block, arguments: Sequence[Runtime], last: Mapping[Value, Op] | None = None
+    ) -> list[Runtime]:
         values, observer = self.values, self.setup.observer
         values.update(zip(block.args, arguments, strict=True))
         scrambles = self.setup.scenario.second_choice and not self.latitude
-        result: Any = []
+        result: Results = []
         for op in block.ops:
             self.op = op
             operands = [values[value] for value in op.operands]
@@ -218,21 +221,21 @@ class Machine:
             if self.inexact:
                 result = self._with_excess(result)
             if observer and op.results:
-                result = observer(self, op, operands, result if type(result) is list else [result])
+                result = list(observer(self, op, operands, as_list(result)))
             elif observer:
                 observer(self, op, operands, [])
             if type(result) is list:
-                values.update(zip(op.results, result, strict=False))
+                values.update(zip(op.results, as_list(result), strict=False))
             elif op.results:
-                values[op.results[0]] = result
+                values[op.results[0]] = result  # type: ignore[assignment] # A cast costs a call for each op.
             if last:
                 # Freed arrays are reused while they are still in the cache.
                 for value in op.operands:
                     if last[value] is op:
-                        values[value] = None
+                        values[value] = ()
         if type(result) is not list:
             raise Unsupported(f"{block.ops[-1].name} as a terminator")
-        return result
+        return as_list(result)
 
     def _at_this_use(self, value: Runtime) -> Runtime:
         """Each use of `undef` may see other bits. The plane `undef` holds the width of such lanes."""
@@ -242,22 +245,23 @@ class Machine:
         bits = wrap((self.seeds + np.uint64(self._undef_uses)) * np.uint64(0x9E3779B97F4A7C15), width)
         return Lanes(np.where(value.plane("undef") > 0, bits, value.bits), value.marks, value.planes)
 
-    def _with_excess(self, result: Any) -> Any:
+    def _with_excess(self, result: Results) -> Results:
         """Marked only once the op is done, so that the steps inside one op stay exact."""
         roundings, self.inexact = self.inexact, []
 
-        def marked(value: Lanes) -> Lanes:
+        def marked(given: Runtime) -> Lanes:
+            value = of_kind(Lanes, given)
             for where in roundings:
                 value = value.mark(where if where.shape[:-1] == value.bits.shape[:-1] else any_lane(where), EXCESS)
             return value
 
-        return list(map(marked, result)) if type(result) is list else result and marked(result)
+        return list(map(marked, as_list(result)))
 
-    def _graph(self, region: Region, arguments: Sequence[Runtime]) -> list[Any]:
-        """A branch's kernel returns a (condition, arguments) pair for each successor."""
+    def _graph(self, region: Region, arguments: Sequence[Runtime]) -> list[Runtime]:
+        """Run a region of several blocks. Each block runs for the inputs that reach it."""
         order = _reverse_postorder(region[0])
         escaping = _escaping(region)
-        waiting = {region[0]: (self.running(), tuple(arguments))}
+        waiting: dict[Block, tuple[Array, tuple[Runtime, ...]]] = {region[0]: (self.running(), tuple(arguments))}
         results = None
         drained: set[Block] = set()
         while waiting:
@@ -268,15 +272,17 @@ class Machine:
                 self.step()
                 exits = self._block(block, passed)
                 successors = block.ops[-1].successors
-                for successor, (condition, forwarded) in zip(successors, exits, strict=False):
+                jumps = cast(list[Jump], exits)
+                for successor, (condition, forwarded) in zip(successors, jumps, strict=False):
                     if (taken := self.running(condition)).any():
-                        joined, others = waiting.get(successor, (taken, None))
-                        forwarded = tuple(forwarded) if others is None else merge(taken, tuple(forwarded), others)
-                        waiting[successor] = joined | taken, forwarded
+                        joined, others = waiting.get(successor, (taken, tuple(forwarded)))
+                        waiting[successor] = joined | taken, merge(taken, tuple(forwarded), others)
                 if results is None and not self.running().any() and not any(m.any() for m, _ in waiting.values()):
                     # With no input left here, an empty run to a return still gives the caller values to go on with.
-                    ways = zip(successors, exits, strict=False)
-                    waiting.update((to, (self.running(), tuple(way[1]))) for to, way in ways if to not in drained)
+                    ways = zip(successors, jumps, strict=False)
+                    waiting.update(
+                        (to, (self.running(), tuple(way.arguments))) for to, way in ways if to not in drained
+                    )
                     drained.update(successors)
             # Inputs that left a loop earlier keep what they computed then.
             self.values.update((value, merge(mask, self.values[value], old)) for value, old in before.items())

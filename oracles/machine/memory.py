@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from types import EllipsisType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -19,11 +19,15 @@ from mxfuzz.oracles.machine.values import (
     Array,
     Lanes,
     Planes,
+    Runtime,
     Unsupported,
     as_bits,
     dtype,
     full,
     junk,
+    members_of,
+    of_kind,
+    rebuild,
     signed,
     spread,
     wrap,
@@ -76,17 +80,41 @@ class Buffer:
         self.writers = np.zeros_like(self.data)
 
 
+class FatPointer(NamedTuple):
+    """A descriptor of `records` bytes, with the two 32-bit offsets of an access. A chip defines its accesses."""
+
+    base: Lanes
+    records: Lanes
+    offset: Lanes = full(0, 32)
+    soffset: Lanes = full(0, 32)
+
+    def read(self, m: Machine, offsets: Array, width: int, mask: Array | None = None) -> Lanes:
+        raise NotImplementedError
+
+    def write(self, m: Machine, offsets: Array, value: Lanes, mask: Array | None = None) -> None:
+        raise NotImplementedError
+
+
+# A plain pointer is 64-bit lanes.
+Pointer: TypeAlias = Lanes | FatPointer
+
+
 class View(NamedTuple):
-    """A memref, laid out as its LLVM descriptor. Offset, sizes and strides are 64-bit and count elements.
+    """A memref, laid out as its LLVM descriptor. Offset, sizes and strides are 64-bit and count elements."""
 
-    A pointer is 64-bit `Lanes`, or a tuple with its own `read` and `write` (an AMD buffer).
-    """
-
-    allocated: Any
-    aligned: Any
+    allocated: Pointer
+    aligned: Pointer
     offset: Lanes
     sizes: tuple[Lanes, ...]
     strides: tuple[Lanes, ...]
+
+
+def view_of(descriptor: Runtime) -> View:
+    """The memref of an LLVM descriptor. One of rank 0 has no sizes and strides."""
+    return rebuild(_NO_VIEW, [*members_of(descriptor), (), ()][:5])
+
+
+_NO_VIEW = View(full(0, 64), full(0, 64), full(0, 64), (), ())
 
 
 def size_of(type_: Type) -> int:
@@ -131,9 +159,9 @@ def allocate(m: Machine, size: Array, shared: bool = False) -> Lanes:
     return full((len(m.buffers) << _NUMBER_SHIFT) + _MIDDLE, 64)
 
 
-def buffer_at(m: Machine, pointer: Lanes) -> Buffer:
+def buffer_at(m: Machine, pointer: Pointer) -> Buffer:
     """The buffer of a pointer that `allocate` returned."""
-    return m.buffers[(int(pointer.bits.flat[0]) >> _NUMBER_SHIFT) - 1]
+    return m.buffers[(int(of_kind(Lanes, pointer).bits.flat[0]) >> _NUMBER_SHIFT) - 1]
 
 
 def extent(m: Machine, pointer: Lanes) -> tuple[Array, Array]:
@@ -160,8 +188,8 @@ def in_one_buffer(a: Lanes, b: Lanes) -> Array:
     return np.asarray(a.bits >> _NUMBER_SHIFT == b.bits >> _NUMBER_SHIFT)
 
 
-def release(m: Machine, pointer: Lanes) -> None:
-    for buffer, _, chosen in _locate(m, pointer, np.zeros(1, np.int64), 0, None):
+def release(m: Machine, pointer: Pointer) -> None:
+    for buffer, _, chosen in _locate(m, of_kind(Lanes, pointer), np.zeros(1, np.int64), 0, None):
         buffer.size = np.where(chosen, -1, buffer.size)
 
 
@@ -188,11 +216,10 @@ def _words(data: Array, word: np.dtype[Any]) -> Array:
     return np.ndarray((data.size - word.itemsize + 1,), word, data.data, strides=(1,))
 
 
-def read(m: Machine, pointer: Any, offsets: Array, width: int, mask: Array | None = None) -> Lanes:
+def read(m: Machine, pointer: Pointer, offsets: Array, width: int, mask: Array | None = None) -> Lanes:
     """One `width`-bit lane at each byte offset (int64, with a batch axis). Lanes outside `mask` are arbitrary."""
     if not isinstance(pointer, Lanes):
-        found: Lanes = pointer.read(m, offsets, width, mask)
-        return found
+        return pointer.read(m, offsets, width, mask)
     word = dtype(width)
     bits = marks = None
     planes: dict[str, Array] = {}
@@ -216,7 +243,7 @@ def read(m: Machine, pointer: Any, offsets: Array, width: int, mask: Array | Non
     return as_bits(value) if m.punned else value
 
 
-def write(m: Machine, pointer: Any, offsets: Array, value: Lanes, mask: Array | None = None) -> None:
+def write(m: Machine, pointer: Pointer, offsets: Array, value: Lanes, mask: Array | None = None) -> None:
     """The reverse of `read`. Where lanes overlap, the last one wins."""
     if not isinstance(pointer, Lanes):
         pointer.write(m, offsets, value, mask)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable
-from typing import Any, TypeAlias, TypeVar
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple, TypeAlias, TypeVar, cast
 
 from mxfuzz.compiler.ir.attributes import Attribute, DialectAttr, IntArray, Number
 from mxfuzz.compiler.ir.limits import LIMITS
@@ -20,11 +20,22 @@ from mxfuzz.compiler.ir.types import (
     Type,
     element_of,
 )
-from mxfuzz.oracles.machine.values import Unsupported
+from mxfuzz.oracles.machine.values import Array, Lanes, Runtime, Unsupported
 
-# Called with the machine and then the operands. It returns its one result, or a `list` of results.
-# `machine.op` is the op being run, for its regions and successors.
-Kernel: TypeAlias = Callable[..., Any]
+
+class Jump(NamedTuple):
+    """Where a branch takes one successor, and the arguments that it passes."""
+
+    condition: Array
+    arguments: Sequence[Runtime]
+
+
+# An op's one result, a `list` of its results, or nothing. A branch gives a jump for each successor.
+Results: TypeAlias = "Runtime | list[Runtime] | list[Lanes] | list[Jump] | None"
+# Called with the machine and then the operands. `machine.op` is the op being run, for its regions and successors.
+Kernel: TypeAlias = Callable[..., Results]
+# The kernel of an op whose one result is a scalar or a vector.
+LaneKernel: TypeAlias = Callable[..., Lanes]
 Meaning: TypeAlias = "Callable[[Spec], Kernel]"
 
 MEANINGS: dict[str, Meaning] = {}
@@ -161,3 +172,15 @@ def kernel_of(form: Form) -> Kernel:
             raise Unsupported(f"the attribute '{min(spec.unread)}' on {form.name}")
         form.memo[Spec] = kernel
     return kernel
+
+
+def lane_kernel_of(form: Form) -> LaneKernel:
+    """For a form whose one result is a scalar or a vector."""
+    return cast(LaneKernel, kernel_of(form))
+
+
+def as_list(results: Results) -> list[Runtime]:
+    """The results of an op that is no branch."""
+    return (
+        cast(list[Runtime], results) if type(results) is list else [] if results is None else [cast(Runtime, results)]
+    )

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from mxfuzz.compiler.ir.limits import LIMITS
 from mxfuzz.compiler.ir.ops import Op
 from mxfuzz.compiler.ir.types import FloatType
-from mxfuzz.oracles.machine.values import Array
+from mxfuzz.oracles.machine.values import Array, Runtime
 from mxfuzz.oracles.readings import Semantics
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 WAVE = 64
 
 # Sees each op with its operands and results, and returns the results to go on with.
-Observer = Callable[["Machine", Op, list[Any], list[Any]], list[Any]]
+Observer = Callable[["Machine", Op, list[Any], list[Any]], Sequence[Runtime]]
 
 
 class MathFunction(NamedTuple):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -89,8 +89,29 @@ class Lanes:
         return np.zeros((*self.bits.shape[:-1], 1), np.uint8) if self.marks is None else self.marks
 
 
-# A struct, an array or a memref is a tuple of such values.
-Runtime: TypeAlias = "Lanes | tuple[Any, ...]"
+# Any value of a running program. A memref is a `memory.View`, which is such a tuple too.
+Runtime: TypeAlias = "Lanes | Aggregate"
+# A struct or an array, by member.
+Aggregate: TypeAlias = "tuple[Runtime, ...]"
+
+_V = TypeVar("_V", bound=Runtime)
+
+
+def of_kind(kind: type[_V], value: Runtime) -> _V:
+    """`value`, which the op's type says is of this kind."""
+    assert isinstance(value, kind), f"a {type(value).__name__} in place of a {kind.__name__}"
+    return value
+
+
+def all_lanes(values: Sequence[Runtime]) -> list[Lanes]:
+    """Operands that are all scalars or vectors."""
+    return [of_kind(Lanes, value) for value in values]
+
+
+def members_of(value: Runtime) -> Aggregate:
+    assert not isinstance(value, Lanes), "lanes in place of an aggregate"
+    return value
+
 
 _DTYPES = [np.dtype(f"u{1 if width <= 8 else 2 if width <= 16 else 4 if width <= 32 else 8}") for width in range(65)]
 
@@ -134,9 +155,10 @@ def any_lane(condition: Array) -> Array:
     return np.asarray(condition.any(axis=tuple(range(condition.ndim - 1))))
 
 
-def rebuild(like: tuple[Any, ...], members: list[Any]) -> tuple[Any, ...]:
+def rebuild(like: _V, members: Sequence[Runtime]) -> _V:
     """A plain or named tuple of the same class."""
-    return tuple(members) if type(like) is tuple else type(like)(*members)
+    make: Callable[..., _V] = type(like)
+    return make(members) if type(like) is tuple else make(*members)
 
 
 def choose(condition: Array, a: Array, b: Array) -> Array:
@@ -149,7 +171,7 @@ def _plane_names(values: Sequence[Lanes]) -> set[str]:
     return {name for value in values for name in value.planes or ()}
 
 
-def merge(condition: Array, a: Any, b: Any) -> Any:
+def merge(condition: Array, a: _V, b: _V) -> _V:
     """`a` where the boolean `condition` holds and `b` elsewhere, marks included, for any run-time values."""
     if a is b:
         return a
@@ -159,10 +181,10 @@ def merge(condition: Array, a: Any, b: Any) -> Any:
         planes = None
         if a.planes or b.planes:
             planes = {name: np.where(condition, a.plane(name), b.plane(name)) for name in _plane_names((a, b))}
-        return Lanes(choose(condition, a.bits, b.bits), marks, planes)
+        return cast(_V, Lanes(choose(condition, a.bits, b.bits), marks, planes))
     if isinstance(a, Lanes) or isinstance(b, Lanes):
         raise Unsupported("a choice between pointers of different kinds")
-    return rebuild(a, [merge(condition, x, y) for x, y in zip(a, b, strict=True)])
+    return rebuild(a, [merge(condition, x, y) for x, y in zip(members_of(a), members_of(b), strict=True)])
 
 
 def combine(how: Callable[[list[Array]], Array], values: Sequence[Lanes]) -> Lanes:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from mxfuzz.compiler.ir.formats import BF16
 from mxfuzz.compiler.ir.ops import Op, Program
 from mxfuzz.compiler.ir.types import element_of
@@ -11,7 +9,7 @@ from mxfuzz.oracles.execute import Inputs, execute
 from mxfuzz.oracles.floats.codec import is_nan
 from mxfuzz.oracles.machine.control import Machine
 from mxfuzz.oracles.machine.setup import Setup
-from mxfuzz.oracles.machine.values import POISON, Unsupported
+from mxfuzz.oracles.machine.values import POISON, Lanes, Runtime, Unsupported, of_kind
 from mxfuzz.oracles.native.lowering import NotNative
 
 
@@ -19,9 +17,9 @@ def doubt(program: Program, source: Program, inputs: Inputs) -> NotNative | None
     """Found by simulating the program. There is none where the evaluator cannot run it."""
     reasons = []
 
-    def watch(m: Machine, op: Op, operands: list[Any], results: list[Any]) -> list[Any]:
+    def watch(m: Machine, op: Op, operands: list[Runtime], results: list[Runtime]) -> list[Runtime]:
         from_bf16 = op.name.endswith(".bitcast") and element_of(op.form.operands[0]) is BF16
-        if from_bf16 and m.running(is_nan(operands[0].bits, BF16)).any():
+        if from_bf16 and m.running(is_nan(of_kind(Lanes, operands[0]).bits, BF16)).any():
             reasons.append("LLVM's back end does not keep the bits of a bf16 NaN")
         return results
 
