@@ -6,6 +6,10 @@ Generated programs go through stock pipelines of mlir-opt-22. In each output one
 of fault that applies, and mlir-opt verifies the mutant. It is caught when 1,024 inputs from `make_inputs` show a wrong
 lane that the unchanged output does not have.
 
+Two more groups plant the same kinds of fault, and a wrong float op, behind latitude. Each float argument of the source
+first goes through a transcendental op, or through a product and a sum with fast-math flags. Only an op that depends on
+such a value is changed. Half of the transcendental programs are approximated by --test-math-polynomial-approximation.
+
 A survivor is enumerated if it has at most 2^20 inputs, or as many in one of its independent lanes: it is then missed or
 equivalent. Any other survivor gets 64 times the inputs, half of them uniform bits: it is then missed or undecided.
 Undecided mutants are mostly equivalent, but that is not shown, so the last column counts them all as missed.
@@ -14,7 +18,9 @@ Undecided mutants are mostly equivalent, but that is not shown, so the last colu
 from __future__ import annotations
 
 import argparse
+import itertools
 import random
+import re
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -25,11 +31,13 @@ import numpy as np
 
 from mxfuzz.compiler.discover import find_compiler
 from mxfuzz.compiler.interface import Compiler
-from mxfuzz.compiler.ir.attributes import Attribute, Dense, IntArray, Number, dense
-from mxfuzz.compiler.ir.builder import clone, make_constant
+from mxfuzz.compiler.ir.attributes import Attribute, Dense, DialectAttr, IntArray, Number, dense
+from mxfuzz.compiler.ir.builder import Builder, clone, make_constant
+from mxfuzz.compiler.ir.formats import F16, F32, F64
 from mxfuzz.compiler.ir.generic.printer import print_generic
+from mxfuzz.compiler.ir.literals import float_bits
 from mxfuzz.compiler.ir.ops import Form, Op, Program, Value, same_ir
-from mxfuzz.compiler.ir.types import I1, element_of
+from mxfuzz.compiler.ir.types import I1, MemRefType, element_of
 from mxfuzz.compiler.pipelines.stock import Pipeline, stock_pipelines
 from mxfuzz.fuzz.generators import PROFILES, generate
 from mxfuzz.fuzz.inputs import enumerate_inputs, enumerate_lanes, input_bits, lane_bits, make_inputs
@@ -71,6 +79,16 @@ SIGNED_PAIRS = [
     ("llvm.ashr", "llvm.lshr"),
 ]
 OTHER_SIGN = dict(SIGNED_PAIRS) | {unsigned: signed for signed, unsigned in SIGNED_PAIRS}
+OTHER_FLOAT_OP = {
+    **{f"arith.{a}f": f"arith.{b}f" for a, b in (("add", "sub"), ("sub", "add"), ("mul", "div"), ("div", "mul"))},
+    **{f"llvm.f{a}": f"llvm.f{b}" for a, b in (("add", "sub"), ("sub", "add"), ("mul", "div"), ("div", "mul"))},
+}
+WITH_LATITUDE = {
+    "expand": ("conversions", "scaling", "float-arith"),
+    "math": ("math",),
+    "cpu": ("float-arith", "int-conversions"),
+    "gfx950-rocdl": ("scaling",),
+}
 ORDERED = ("sub", "div", "rem", "shl", "shr", "cmp", "select", "shuffle", "copysign", "interleave", "cvt", "trunc")
 SYMMETRIC_CMPI, SYMMETRIC_CMPF = (0, 1), (0, 1, 6, 7, 8, 13, 14, 15)
 SELECTORS = ("position", "mask", "offsets", "index", "sel")
@@ -151,7 +169,56 @@ def dropped_mask(op: Op, rng: random.Random) -> list[Op] | None:
     return [ones, replace(op, operands=[*op.operands[: masks[0]], ones.results[0], *op.operands[masks[0] + 1 :]])]
 
 
+def other_float_op(op: Op, rng: random.Random) -> list[Op] | None:
+    return changed(op, OTHER_FLOAT_OP[op.name]) if op.name in OTHER_FLOAT_OP else None
+
+
 FAULTS = (constant_off_by_one, selector, predicate, signedness, swapped_operands, dropped_mask)
+
+
+def through_transcendental(b: Builder, x: Value, rng: random.Random) -> Value:
+    """Each has results of both signs and many sizes."""
+    return b.value(f"math.{rng.choice(['log', 'expm1', 'sinh', 'cbrt', 'log2'])}", [x], x.type)
+
+
+def through_fast_math(b: Builder, x: Value, rng: random.Random) -> Value:
+    flags = DialectAttr("arith.fastmath", rng.choice(["contract", "reassoc", "reassoc,arcp,contract", "afn,contract"]))
+    factor = make_constant(float_bits(0.3, element_of(x.type)), x.type)
+    b.block.ops.append(factor)
+    product = b.value("arith.mulf", [x, factor.results[0]], x.type, fastmath=flags)
+    return b.value("arith.addf", [product, x], x.type, fastmath=flags)
+
+
+LATITUDE = {"behind a transcendental op": through_transcendental, "behind fast-math flags": through_fast_math}
+
+
+def with_latitude(source: Program, group: str, rng: random.Random) -> Program | None:
+    """`source` with the group's ops on each argument of a type that every pipeline can compute in."""
+    b, body = Builder(), source.body
+    floats = [x for x in body.args if element_of(x.type) in (F16, F32, F64) and not isinstance(x.type, MemRefType)]
+    replaced = {x: LATITUDE[group](b, x, rng) for x in floats}
+    for op in source.function.walk():
+        op.operands = [replaced.get(value, value) for value in op.operands]
+    body.ops[:0] = b.block.ops
+    return Program(source.module, source.entry) if floats else None
+
+
+def behind_latitude(function: Op) -> set[Op]:
+    """The ops that use a value with latitude. A polynomial's own ops are not among them: it ends at its last fma."""
+    ops = list(function.walk())
+    last_fma = max((i for i, op in enumerate(ops) if op.name in ("math.fma", "llvm.intr.fma")), default=-1)
+    loose: set[Value] = set()
+    found = set()
+    for position, op in enumerate(ops):
+        if loose.intersection(op.operands) and position > last_fma:
+            found.add(op)
+        flags = str(op.attrs.get("fastmath") or op.attrs.get("fastmathFlags"))
+        starts = re.search("log|expm1|sinh|cbrt|fma", op.name) or re.search("contract|reassoc", flags)
+        if starts or loose.intersection(op.operands):
+            loose.update(op.results)
+    # A constant is behind latitude where such an op uses it.
+    used = {value for op in found for value in op.operands}
+    return found | {op for op in ops if not op.operands and used.intersection(op.results)}
 
 
 def live_ops(function: Op) -> list[Op]:
@@ -165,10 +232,11 @@ def live_ops(function: Op) -> list[Op]:
 
 
 def mutate(
-    target: Program, fault: Callable[[Op, random.Random], list[Op] | None], rng: random.Random
+    target: Program, fault: Callable[[Op, random.Random], list[Op] | None], rng: random.Random, group: str
 ) -> Program | None:
     mutant = Program(clone(target.module), target.entry)
-    ops = live_ops(mutant.function)
+    chosen = behind_latitude(mutant.function) if group else None
+    ops = [op for op in live_ops(mutant.function) if chosen is None or op in chosen]
     for op in rng.sample(ops, len(ops)):
         if new := fault(op, rng):
             blocks = (block for parent in mutant.module.walk() for region in parent.regions for block in region)
@@ -178,16 +246,25 @@ def mutate(
     return None
 
 
-def mutants(compiler: Compiler, pipeline: Pipeline, count: int, seed: int) -> Iterator[tuple[str, Comparison]]:
-    """Each with its kind of fault, and no inputs yet."""
-    rng = random.Random(f"{pipeline.name} {seed}")
+def mutants(
+    compiler: Compiler, pipeline: Pipeline, group: str, count: int, seed: int
+) -> Iterator[tuple[str, Comparison]]:
+    """Each with its row of the table, and no inputs yet. `group` is a key of `LATITUDE`, or empty."""
+    rng = random.Random(f"{pipeline.name} {seed}{group}")
     semantics, found = Semantics(pipeline.target or "cpu", pipeline.readings), []
-    profiles = [PROFILES[name] for name in SUBJECTS[pipeline.name] for _ in range(count)]
-    sources = [pipeline.prepare(generate(profile, rng, compiler.features)) for profile in profiles]
-    for source, target in zip(sources, compiler.compile(sources, pipeline.flags), strict=True):
+    names = WITH_LATITUDE.get(pipeline.name, ()) if group else SUBJECTS[pipeline.name]
+    sources = [generate(PROFILES[name], rng, compiler.features) for name in names for _ in range(count)]
+    if group:
+        sources = [source for plain in sources if (source := with_latitude(plain, group, rng))]
+    sources = list(map(pipeline.prepare, sources))
+    half = len(sources) // 2 if "transcendental" in group else 0
+    approximated = compiler.compile(sources[:half], ("--test-math-polynomial-approximation", *pipeline.flags))
+    for source, target in zip(sources, [*approximated, *compiler.compile(sources[half:], pipeline.flags)], strict=True):
         if isinstance(target, Program) and not same_ir(source.function, target.function):
-            made = [(fault.__name__.replace("_", " "), mutate(target, fault, rng)) for fault in FAULTS]
-            found += [(kind, Comparison(source, mutant, [], semantics, target)) for kind, mutant in made if mutant]
+            for fault in (*FAULTS, other_float_op) if group else FAULTS:
+                if mutant := mutate(target, fault, rng, group):
+                    row = group or fault.__name__.replace("_", " ")
+                    found.append((row, Comparison(source, mutant, [], semantics, target)))
     verified = compiler.compile([case.target for _, case in found], ())
     return (pair for pair, outcome in zip(found, verified, strict=True) if isinstance(outcome, Program))
 
@@ -236,7 +313,8 @@ def main() -> None:
     options = parser.parse_args()
     compiler, counts = find_compiler("mlir-opt-22"), Counter[tuple[str, str]]()
     for pipeline in (pipeline for pipeline in stock_pipelines(compiler) if pipeline.name in SUBJECTS):
-        for number, (kind, case) in enumerate(mutants(compiler, pipeline, options.programs, options.seed)):
+        groups = (mutants(compiler, pipeline, group, options.programs, options.seed) for group in ("", *LATITUDE))
+        for number, (kind, case) in enumerate(itertools.chain.from_iterable(groups)):
             outcome = classify(case, options.seed << 16 | number)
             counts.update([(kind, outcome), ("all", outcome)])
             if options.survivors and outcome in ("missed", "undecided"):
@@ -246,7 +324,7 @@ def main() -> None:
     outcomes = ("caught", "missed", "equivalent", "undecided", "unsupported")
     print(f"| Fault | {' | '.join(map(str.title, outcomes))} | Caught, of those shown to differ | With undecided |")
     print("|---" * (len(outcomes) + 3) + "|")
-    for kind in (*(fault.__name__.replace("_", " ") for fault in FAULTS), "all"):
+    for kind in (*(fault.__name__.replace("_", " ") for fault in FAULTS), *LATITUDE, "all"):
         caught, missed, _, undecided, _ = row = [counts[kind, outcome] for outcome in outcomes]
         shares = [f"{caught / max(caught + rest, 1):.1%}" for rest in (missed, missed + undecided)]
         print(f"| {kind} | {' | '.join(map(str, [*row, *shares]))} |")
