@@ -133,6 +133,7 @@ class Trial:
         source = self._first_run
         steps = min(LIMITS.target_steps, LIMITS.steps + 20 * source.machine.steps)
         setup = Setup(self.semantics, False, choices, steps=steps, scenario=self.scenario, approximated=approximated)
+        setup = replace(setup, source_is_exact=not source.machine.calls)
         return execute(self.target, self.inputs, setup, self.source, ~source.undefined | source.aborted)
 
     @cached_property

@@ -12,9 +12,9 @@ from mxfuzz.compiler.ir.formats import F64
 from mxfuzz.compiler.ir.types import I1, FloatType
 from mxfuzz.oracles.dialects.math import narrow_width
 from mxfuzz.oracles.floats.accuracy import gross_range, is_meaningless, record_call, ulp_bound
-from mxfuzz.oracles.floats.codec import decode, is_nan
+from mxfuzz.oracles.floats.codec import decode, encode, is_nan
 from mxfuzz.oracles.floats.fastmath import flags_in_force, with_fast_math
-from mxfuzz.oracles.floats.ranges import Monotone, Range, around, largest, nearest, widened
+from mxfuzz.oracles.floats.ranges import Monotone, Range, around, largest, nearest, stepped, widened
 from mxfuzz.oracles.floats.rules import flushed, rounded
 from mxfuzz.oracles.machine.control import Machine
 from mxfuzz.oracles.machine.registry import (
@@ -122,6 +122,10 @@ def transcendental(spec: Spec, name: str) -> LaneKernel:
         *operands, unshared = given
         arguments = [_precise(m, operand, fmt) for operand in operands]
         result = _result(m, value := compute(*arguments), fmt)
+        if m.setup.source_is_exact and m.takes_second_choice():
+            usual = decode(result.bits, fmt)
+            other = np.where(_is_special(arguments, value) | ~np.isfinite(usual), usual, stepped(usual, 1, fmt))
+            result = Lanes(encode(other, fmt).bits)
         if m.latitude and unshared.bits.any():
             result = with_latitude(m, result, arguments, value, unshared.bits.view(bool))
             # glibc's pow gives NaN for a signalling NaN where C99 asks for 1.

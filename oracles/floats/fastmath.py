@@ -14,7 +14,7 @@ from mxfuzz.compiler.ir.types import FloatType, Type, element_of
 from mxfuzz.oracles.floats import exact
 from mxfuzz.oracles.floats.codec import decode, encode, is_nan
 from mxfuzz.oracles.floats.ranges import NEVER, Monotone, around, over_ranges, seen_by_op, stepped, widened
-from mxfuzz.oracles.floats.reordering import Expression, is_open, reciprocal, reordered
+from mxfuzz.oracles.floats.reordering import SUMMED, Expression, is_open, reciprocal, reordered
 from mxfuzz.oracles.machine.control import Machine
 from mxfuzz.oracles.machine.registry import FAST_MATH, LaneKernel, Spec
 from mxfuzz.oracles.machine.values import (
@@ -69,7 +69,7 @@ def _with_poison(m: Machine, flags: frozenset[str], values: Sequence[Lanes], typ
     return result
 
 
-def _with_other_zero(value: Lanes, fmt: FloatType) -> Lanes:
+def with_other_zero(value: Lanes, fmt: FloatType) -> Lanes:
     flipped = value.bits ^ (value.bits & fmt.magnitude_mask == 0) * np.array(fmt.sign_mask, value.bits.dtype)
     return Lanes(flipped, value.marks, value.planes)
 
@@ -83,7 +83,7 @@ def _without_signed_zeros(
     result = result.mark(decode(result.bits, fmt) == 0, EITHER_SIGN)
     for position, (value, given) in enumerate(zip(operands, types, strict=False)):
         if isinstance(given, FloatType) and given.has_negative_zero:
-            flipped = _with_other_zero(Lanes(value.bits), given)
+            flipped = with_other_zero(Lanes(value.bits), given)
             change = kernel(m, *operands[:position], flipped, *operands[position + 1 :]).bits ^ result.bits
             result = result.mark(change != 0, EITHER_SIGN).mark(change & fmt.magnitude_mask != 0, UNSPECIFIED)
     return result
@@ -128,6 +128,13 @@ def _expression(
     return first.times(second) if scales else first.plus(second)
 
 
+def _added_to_a_sum(operands: Sequence[Lanes], types: Sequence[Type]) -> Expression | None:
+    """An addition to the result of a reduction counts as one more of its terms, with or without flags."""
+    joins = operands[0].plane(SUMMED) + operands[1].plane(SUMMED) > 0
+    made = _expression(Algebra.ADD, frozenset({"reassoc"}), operands, types) if joins.any() else None
+    return made and made._replace(roundings=made.roundings * joins)
+
+
 def _allowed_results(
     m: Machine,
     kernel: LaneKernel,
@@ -146,12 +153,14 @@ def _allowed_results(
         for value, fmt in zip(operands, types, strict=False)
     ]
     made = _expression(algebra, flags, seen, types) if flags else None
+    if not made and algebra is Algebra.ADD:
+        made = _added_to_a_sum(seen, types)
     result = over_ranges(m, kernel, seen, types, monotone, is_open(made) if made else NEVER)
     if not isinstance(fmt := types[-1], FloatType):
         return result
     if algebra is Algebra.NEGATE and (planes := operands[0].planes):
         return result.with_planes({name: planes[name] for name in (_UNROUNDED, *Expression._fields) if name in planes})
-    if not flags:
+    if not flags and not made:
         return result
     usual = decode(result.bits, fmt)
     if made:
@@ -191,6 +200,9 @@ def _undone_error(
     if algebra is Algebra.MULTIPLY and "reassoc" in flags:
         x, y = _decoded(operands, types)
         moved = operands[0].plane(_REASSOCIATED) * y + operands[1].plane(_REASSOCIATED) * x
+    if algebra is Algebra.DIVIDE and "reassoc" in flags:
+        x, y = _decoded(operands, types)
+        moved = (operands[0].plane(_REASSOCIATED) - operands[1].plane(_REASSOCIATED) * x / y) / y
     return moved
 
 
@@ -214,8 +226,10 @@ def _second_choice(
     error = np.nan_to_num(_rounding_error(algebra, values, usual), posinf=0, neginf=0)
     moved = np.nan_to_num(_undone_error(m, algebra, flags, operands, types), posinf=0, neginf=0)
     other = np.where(moved != 0, usual + (error + moved), usual)
-    if algebra is Algebra.DIVIDE and "arcp" in flags and fmt.inf_code:
+    if algebra is Algebra.DIVIDE and flags & _APPROXIMATING and fmt.inf_code:
         other = values[0] * decode(encode(1 / values[1], fmt).bits, fmt)
+    elif algebra is Algebra.MULTIPLY_ADD and "reassoc" in flags and fmt.inf_code:
+        other = decode(encode(values[0] * values[1], fmt).bits, fmt) + values[2]
     elif algebra is Algebra.SQUARE_ROOT and "afn" in flags:
         other = np.where(error != 0, stepped(usual, np.sign(error).astype(np.int64), fmt), usual)
     changed = np.isfinite(usual) & (other != usual)
@@ -225,7 +239,7 @@ def _second_choice(
         result = result.with_planes({_REASSOCIATED: left})
     if "contract" in flags and algebra in (Algebra.MULTIPLY, Algebra.CAST):
         result = result.with_planes({_FUSED if algebra is Algebra.MULTIPLY else _RECAST: left})
-    return _with_other_zero(result, fmt) if "nsz" in flags and fmt.has_negative_zero else result
+    return with_other_zero(result, fmt) if "nsz" in flags and fmt.has_negative_zero else result
 
 
 def flags_in_force(m: Machine, flags: frozenset[str]) -> frozenset[str]:

@@ -15,8 +15,9 @@ import numpy as np
 from mxfuzz.compiler.ir.ops import Form
 from mxfuzz.compiler.ir.types import FloatType, Type
 from mxfuzz.oracles.floats.codec import decode, encode, is_nan
+from mxfuzz.oracles.floats.fastmath import with_other_zero
 from mxfuzz.oracles.floats.ranges import largest, seen_by_op, without_ranges
-from mxfuzz.oracles.floats.reordering import Expression, is_open, reordered
+from mxfuzz.oracles.floats.reordering import SUMMED, Expression, is_open, reordered
 from mxfuzz.oracles.machine.control import Machine
 from mxfuzz.oracles.machine.registry import LaneKernel, lane_kernel_of, width_of
 from mxfuzz.oracles.machine.values import (
@@ -128,7 +129,8 @@ def _in_any_order(m: Machine, step: LaneKernel, terms: Lanes, kind: str, fmt: Fl
     result = result.mark(is_nan(result.bits, fmt), NAN_BITS)
     # A lowering may start a sum at +0.
     open_sign = (result.bits == fmt.sign_mask) & (kind == "add") | several & (result.bits & fmt.magnitude_mask == 0)
-    return result.mark(open_sign & fmt.has_negative_zero, EITHER_SIGN)
+    result = result.mark(open_sign & fmt.has_negative_zero, EITHER_SIGN)
+    return result.with_planes({SUMMED: np.ones(1)}) if kind == "add" else result
 
 
 def _float_reducer(kind: str, fmt: FloatType, flags: Collection[str]) -> Reducer:
@@ -145,6 +147,8 @@ def _float_reducer(kind: str, fmt: FloatType, flags: Collection[str]) -> Reducer
             # A signalling NaN may swallow whichever term it meets.
             signalling = is_nan(terms.bits, fmt) & (terms.bits >> (fmt.mantissa_bits - 1) & 1 == 0)
             result = m.allow(result, signalling.any(0))
+        if "nsz" in flags and fmt.has_negative_zero and m.takes_second_choice():
+            result = with_other_zero(result, fmt)
         if flags:
             values = decode(starting_from(result, terms).bits, fmt)
             forbidden: Array = np.isnan(values) & ("nnan" in flags) | np.isinf(values) & ("ninf" in flags)

@@ -16,6 +16,9 @@ from mxfuzz.oracles.floats.codec import decode
 from mxfuzz.oracles.floats.ranges import NEVER, Range, largest, nearest, range_of, widened
 from mxfuzz.oracles.machine.values import OR_NAN, UNBOUNDED, Array, Lanes
 
+# This plane is 1 on the result of a reduction that adds. MLIR's canonicalizer makes the next addend its accumulator.
+SUMMED = "summed"
+
 
 class Expression(NamedTuple):
     """For each lane, a summary of the sums and products that may be rearranged. Each field travels as a plane."""
@@ -49,7 +52,8 @@ class Expression(NamedTuple):
         return found._replace(least=np.minimum(found.least, least))
 
     def plus(self, other: Expression) -> Expression:
-        rounds = (self.size != 0) & (other.size != 0)
+        # Adding zero rounds nothing. But a rewrite may cancel a NaN or an Inf against itself, and leave that zero.
+        rounds = (self.size != 0) & (other.size != 0) | ~np.isfinite(self.size + other.size)
         return Expression(
             self.roundings + other.roundings + rounds,
             self.size + other.size,

@@ -85,5 +85,7 @@ class Setup:
     # For each function, the inputs on which the target does not call it on the same operands as the source. On the
     # others both get the same value. `None` where there is no target to compare with.
     unshared: Mapping[MathFunction, Array] | None = None
+    # In a target: its source calls no such function, so a call is a freedom that it gained.
+    source_is_exact: bool = False
     # The functions that the target approximates by itself. Only a gross error in them counts.
     approximated: frozenset[MathFunction] = frozenset()

@@ -102,3 +102,29 @@ def test_a_failed_assertion_must_still_abort():
 
 def test_a_function_that_only_asserts_is_checked():
     assert judged('cf.assert %a, "no"', "", ["i1"]).verdict == "divergent"
+
+
+@pytest.mark.parametrize(
+    ("flag", "ops"),
+    [
+        ("afn", "arith.divf %a, %b {0} : f32"),
+        ("reassoc", "math.fma %a, %b, %c {0} : f32"),
+        ("reassoc", "%p = arith.mulf %a, %b {0} : f32; arith.divf %p, %c {0} : f32"),
+        (
+            "nsz",
+            "%v = vector.from_elements %a, %b : vector<2xf32>; vector.reduction <mul>, %v {0} : vector<2xf32> into f32",
+        ),
+    ],
+)
+def test_each_kind_of_op_uses_the_flag_that_it_gains(flag, ops):
+    plain, flagged = ops.format(""), ops.format(f"fastmath<{flag}>")
+    assert verdict(plain, flagged) == "divergent"
+    assert verdict(flagged, f"%z = arith.negf %a : f32; {flagged}") == "agrees"
+
+
+def test_an_exact_op_may_not_become_an_approximated_one():
+    power = "%two = arith.constant 2.0 : f32; math.powf %a, %two : f32"
+    assert (verdict("arith.mulf %a, %a : f32", power), verdict(power, "arith.mulf %a, %a : f32")) == (
+        "divergent",
+        "agrees",
+    )

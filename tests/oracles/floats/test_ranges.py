@@ -185,3 +185,10 @@ def test_a_range_survives_memory_and_a_loop():
     assert judged(source, by_exp2(1 / math.log(2)), ()).verdict == "agrees"
     assert judged(source, by_exp2(1.443), ()).verdict == "inexact"
     assert judged(source, by_exp2(math.log(2)), ()).verdict == "divergent"
+
+
+def test_a_value_that_is_added_to_a_reduction_may_become_its_accumulator():
+    source = "%s = vector.reduction <add>, %a : vector<4xf32> into f32; arith.addf %s, %b : f32"
+    target = "vector.reduction <add>, %a, %b : vector<4xf32> into f32"
+    assert judged(source, target, ["vector<4xf32>", "f32"], "f32").verdict == "agrees"
+    assert judged(source, source.replace("addf", "subf"), ["vector<4xf32>", "f32"], "f32").verdict == "divergent"
