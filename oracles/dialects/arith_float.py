@@ -209,7 +209,7 @@ def scaling(spec: Spec) -> Kernel:
         values = exact.scale_wide(a, b, inverse) if wide else compute(a, b, result, mode)
         return inherit(flushed(m, rounded(m, values, result, mode), result), spread(x, scale))
 
-    return with_fast_math(spec, run, Algebra.OTHER if inverse else Algebra.MULTIPLY)
+    return with_fast_math(spec, run, Algebra.SCALED_CAST if inverse else Algebra.MULTIPLY)
 
 
 def _integer_width(type_: Type) -> int:

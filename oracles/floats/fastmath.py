@@ -38,6 +38,8 @@ class Algebra(Enum):
     MULTIPLY_ADD = auto()
     NEGATE = auto()
     CAST = auto()
+    # A division and then a narrowing cast, as in `arith.scaling_truncf`.
+    SCALED_CAST = auto()
     SQUARE_ROOT = auto()
     # A remainder, which may be computed from a quotient.
     REMAINDER = auto()
@@ -97,7 +99,7 @@ def _rounding_error(algebra: Algebra, values: Sequence[Array], result: Array) ->
         return np.asarray((a + b - result) + exact.sum_error(a, b, a + b))
     if algebra is Algebra.MULTIPLY:
         return np.asarray((a * rest[0] - result) + exact.product_error(a, rest[0], a * rest[0]))
-    if algebra is Algebra.DIVIDE:
+    if algebra in (Algebra.DIVIDE, Algebra.SCALED_CAST):
         return np.asarray(-_rounding_error(Algebra.MULTIPLY, [result, rest[0]], a) / rest[0])
     if algebra is Algebra.SQUARE_ROOT:
         return np.asarray(-_rounding_error(Algebra.MULTIPLY, [result, result], a) / (2 * result))

@@ -60,10 +60,9 @@ class Scenario:
         """What a user must know to see the same run. `None` for an ordinary call."""
         if self.overlap:
             first, second, shift = self.overlap
-            if not shift:
-                return f"arguments {first} and {second} are the same buffer, which holds the values of {second}"
-            place = f"{abs(shift)} element {'after' if shift > 0 else 'before'}"
-            return f"argument {second} starts {place} argument {first}, and its values replace those that it overlaps"
+            place = f"starts one element {'after' if shift > 0 else 'before'}" if shift else "is the same buffer as"
+            overlap = f"argument {second} {place} argument {first}, and its values replace those that it overlaps"
+            return f"{overlap} (--reading aliasing=none rules this out)"
         if self.misalignment:
             return f"argument {self.misalignment.argument} is aligned to only {self.misalignment.bytes} bytes"
         if self.second_choice:

@@ -128,3 +128,17 @@ def test_an_exact_op_may_not_become_an_approximated_one():
         "divergent",
         "agrees",
     )
+
+
+def test_scaling_ops_with_contract_may_be_expanded_to_casts_with_contract():
+    scaling = "arith.scaling_{} %{}, %b fastmath<contract> : {}, f8E8M0FNU to {}"
+    source = f"%n = {scaling.format('truncf', 'a', 'f32', 'f8E5M2')}; {scaling.format('extf', 'n', 'f8E5M2', 'f32')}"
+    steps = [
+        "%s = arith.extf %b {} : f8E8M0FNU to f32",
+        "%q = arith.divf %a, %s {} : f32",
+        "%n = arith.truncf %q {} : f32 to f8E5M2",
+        "%w = arith.extf %n {} : f8E5M2 to f32",
+        "arith.mulf %w, %s {} : f32",
+    ]
+    target = ";".join(step.format("fastmath<contract>") for step in steps)
+    assert verdict(source, target, types=["f32", "f8E8M0FNU"]) == "agrees"

@@ -29,7 +29,7 @@ def test_a_copy_loop_is_no_vector_copy_where_the_arguments_are_one_element_apart
     loop = ";".join(f"%v{n} = memref.load %a[%{n}] : {M}; memref.store %v{n}, %b[%{n}] : {M}" for n in range(4))
     whole = f"%v = vector.load %a[%0] : {M}, vector<4xi32>; vector.store %v, %b[%0] : {M}, vector<4xi32>"
     result = judged(f"{INDICES}; {loop}", f"{INDICES}; {whole}", [M, M])
-    assert "starts 1 element after" in result.counterexample.condition
+    assert "starts one element after" in result.counterexample.condition
 
 
 def test_arguments_of_other_sizes_and_offsets_overlap_too():
