@@ -1,7 +1,7 @@
 """What a second night reports as new once the first night's findings are accepted.
 
-Both nights run on the same compiler with different seeds. Whether a new finding has a new cause takes reading, so each
-is listed with the known case that it resembles. Further arguments, such as `--no-corpus`, go to both runs.
+Both nights run on the same compiler with different seeds. Each new finding is listed with its site, and with the known
+case at that site if there is one. Further arguments, such as `--no-corpus`, go to both runs.
 """
 
 from __future__ import annotations
@@ -10,6 +10,7 @@ import argparse
 import json
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -35,14 +36,15 @@ def main() -> None:
         code, summary = mxfuzz("run", *options, "--out", out, *rest)
         new = [finding for finding in summary["findings"] if not finding["known"]]
         known = len(summary["findings"]) - len(new)
-        print(
-            f"Night {night}: exit {code}, {summary['programs']:,} programs, {known} known, {len(new)} new", flush=True
-        )
+        share = summary["cpu_seconds"]["known"] / summary["cpu_seconds"]["total"]
+        states = Counter(site["state"] for site in summary["sites"])
+        print(f"Night {night}: exit {code}, {summary['programs']:,} programs, {known} known findings, {len(new)} new")
+        print(f"  Sites: {dict(states)}. Known faults took {share:.0%} of the CPU time.")
+        for finding in new:
+            beside = f", beside {finding['resembles']['id']}" if finding["resembles"] else ""
+            print(f"  {finding['site']}: {finding['title']}{beside}", flush=True)
         if night == 1 and new:
             mxfuzz("accept", out, "--known", accepted, "--reason", "Found on the first night")
-    for finding in new:
-        like = f", resembles {finding['resembles']['id']}" if finding["resembles"] else ""
-        print(f"  {finding['id']}: {finding['title']}{like}")
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 Each distinct pair of flags and compiler gets one campaign with no corpus, on the newest MLIR on PATH that has the
 fault. A fault is rediscovered by a finding of the same verdict that is contested if the case is, and that has
-the case's signature or else all of its ops. The campaign stops when all its faults are found.
+the case's site and symptom, or else all of its ops. The campaign stops when all its faults are found.
 """
 
 import argparse
@@ -16,7 +16,7 @@ from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
-from mxfuzz.fuzz.cases.known import CORPUS
+from mxfuzz.fuzz.cases.corpus import CORPUS
 from mxfuzz.fuzz.cases.store import case_folders, load_case
 from mxfuzz.fuzz.common.wording import table
 
@@ -25,7 +25,8 @@ def matches(case, finding):
     signature = case.signature
     alike = finding["verdict"] == signature.verdict and bool(finding["readings"]) == bool(signature.readings)
     one_op = len(case.ops) == 1 and signature.verdict == "divergent"
-    return finding["id"] == signature.id or (alike and not one_op and set(signature.ops) <= set(finding["ops"]))
+    same = (finding["site"], finding["symptom"]) == (str(signature.site), str(signature.symptom))
+    return same or (alike and not one_op and set(signature.ops) <= set(finding["ops"]))
 
 
 def campaign(compiler, flags, cases, seconds, seed):
@@ -57,10 +58,11 @@ def main():
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     groups = defaultdict(dict)
-    for folder in case_folders(CORPUS / "reported"):
+    for folder in case_folders(CORPUS):
         case = load_case(folder)
         names = (f"mlir-opt-{version}" for version in sorted(case.known.wrong_on, reverse=True))
-        if folder.name in (options.names or [folder.name]):
+        # The faults that others reported first are the cases whose folders have a name in words, and not their id.
+        if folder.name != case.signature.id and folder.name in (options.names or [folder.name]):
             groups[next(filter(shutil.which, names), None), case.flags][folder.name] = case
     rows = []
     for (compiler, flags), cases in groups.items():

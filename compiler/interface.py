@@ -72,6 +72,9 @@ class Compiler(Protocol):
     def read(self, data: bytes, file: str, first_line: int = 1) -> Op:
         """Parse and verify one part of a user's file. Raises `InputError` with the line and column."""
 
+    def print(self, module: Op) -> str:
+        """The module in the syntax that this compiler prints by default, for a person to read."""
+
     def compile(self, programs: Sequence[Program], flags: Flags) -> list[Program | Failure]:
         """Compile the programs. Each outcome is the one that the program would have if it were compiled alone."""
 

@@ -26,9 +26,9 @@ from mxfuzz.compiler.ir.types import (
 )
 from mxfuzz.oracles.abi.buffers import ArgumentBuffer
 from mxfuzz.oracles.abi.calls import call_kernel, pass_arguments, take_results
-from mxfuzz.oracles.abi.globals import public_globals
 from mxfuzz.oracles.abi.promises import require_promises
 from mxfuzz.oracles.amd.chips import CHIPS
+from mxfuzz.oracles.globals import public_globals
 from mxfuzz.oracles.machine.control import Machine, NoInputLeft
 from mxfuzz.oracles.machine.registry import WAVE_OPS, require_within_limits, width_of
 from mxfuzz.oracles.machine.setup import WAVE, Setup

@@ -13,6 +13,7 @@ from mxfuzz.compiler.interface import Failure, Flags, Rewrite
 from mxfuzz.compiler.ir.builder import clone, make_module
 from mxfuzz.compiler.ir.custom.dialects import declared_ops
 from mxfuzz.compiler.ir.custom.parser import parse
+from mxfuzz.compiler.ir.custom.pretty import print_custom
 from mxfuzz.compiler.ir.errors import InputError
 from mxfuzz.compiler.ir.formats import FORMATS
 from mxfuzz.compiler.ir.ops import Op, Program
@@ -94,6 +95,9 @@ class BuiltinCompiler:
         except UnicodeDecodeError as error:
             raise InputError(f"{file} is not UTF-8 text: {error}") from None
         return parse(text, file, first_line)
+
+    def print(self, module: Op) -> str:
+        return print_custom(module)
 
     def run(self, module: Op, flags: Flags) -> Op:
         """Run the passes on a copy of the module.

@@ -7,6 +7,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
+from textwrap import dedent
 from typing import Any
 
 from mxfuzz.compiler.external import iree
@@ -15,6 +16,7 @@ from mxfuzz.compiler.external.atomics import probe_kinds, renumber
 from mxfuzz.compiler.external.batching import Batcher
 from mxfuzz.compiler.external.merging import can_merge, merge, unmerge
 from mxfuzz.compiler.external.probe import probe_features, probe_version
+from mxfuzz.compiler.external.process import run
 from mxfuzz.compiler.external.tool import TRIVIAL, WITH_RESOURCES, Tool, outcome
 from mxfuzz.compiler.interface import BrokenBuild, Failure, Flags, Rewrite
 from mxfuzz.compiler.ir.errors import InputError, ParseError
@@ -163,6 +165,16 @@ class ExternalCompiler:
         if place := re.search(r"^<stdin>:([1-9]\d*):(\d+): error: (.*)", done.stderr, re.MULTILINE):
             raise ParseError(place[3], int(place[1]) + first_line - 1, int(place[2]), file)
         raise InputError(f"{file}: {self.name} cannot read it: {result.message}")
+
+    def print(self, module: Op) -> str:
+        generic = self._build.outgoing(module)
+        done = run(
+            [self._build.tool.path, "--mlir-print-local-scope"], generic.encode(), lambda _: (0, self._build.seconds)
+        )
+        text = done.stdout.strip() if done.code == 0 else ""
+        # The tool wraps even one function in a module, which it also reads without.
+        bare = re.fullmatch(r"module \{\n(?!  module)(.*)\n\}", text, re.DOTALL)
+        return f"{dedent(bare[1]) if bare else text}\n" if text else generic
 
     def compile(self, programs: Sequence[Program], flags: Flags) -> list[Program | Failure]:
         flags = clean_flags(flags)

@@ -24,12 +24,15 @@ from mxfuzz.fuzz.campaign.evidence import Evidence
 from mxfuzz.fuzz.campaign.folding import adds_ops, only_folded
 from mxfuzz.fuzz.campaign.regressions import is_regression, keeping, miscompiled_instead
 from mxfuzz.fuzz.campaign.summary import Tally
+from mxfuzz.fuzz.cases.identify import Identifier
+from mxfuzz.fuzz.cases.known import KnownCases
 from mxfuzz.fuzz.generators import PROFILES, generate, single_ops
 from mxfuzz.fuzz.judging.results import Result
 from mxfuzz.fuzz.judging.selection import semantics_of
 from mxfuzz.fuzz.judging.subject import Lowered, Subject
 from mxfuzz.fuzz.judging.verdicts import Verdict
 from mxfuzz.fuzz.triage.case import Case
+from mxfuzz.fuzz.triage.single_ops import SingleOpTests
 from mxfuzz.fuzz.triage.triage import Triage
 from mxfuzz.oracles.compare import Comparison
 
@@ -52,8 +55,8 @@ class Job:
     timeout: float | None
     # On another machine, each compiler is found again by its name.
     remote: bool
-    # The ids of the hangs that are known on this compiler.
-    hangs: frozenset[str] = frozenset()
+    # The faults to recognise. A gate has none, since only base excuses a failure there.
+    known: KnownCases = field(default_factory=KnownCases, compare=False)
 
 
 class Stream(NamedTuple):
@@ -99,6 +102,9 @@ class BatchResult:
     fixed: Causes = field(default_factory=Causes)
     tried: Counter[Stream] = field(default_factory=Counter)
     worth: dict[Stream, float] = field(default_factory=dict)
+    # The CPU seconds spent on failures that led to no new finding, by place in the batch and by stream.
+    known_costs: dict[int, float] = field(default_factory=dict)
+    known_seconds: dict[Stream, float] = field(default_factory=dict)
     # In a gate, the programs on which the builds differ.
     differed: Counter[Stream] = field(default_factory=Counter)
     # The places in the batch of the failing programs that were postponed.
@@ -113,22 +119,27 @@ class WorkerState:
     job: Job
     compiler: Compiler
     base: Compiler | None
-    _triages: dict[tuple[Pipeline, bool, bool], Triage] = field(default_factory=dict)
+    _identifiers: dict[tuple[Pipeline, bool, bool], Identifier] = field(default_factory=dict)
+    # For each pairing of the builds, the tests of single ops that all pipelines share.
+    _tests: dict[tuple[bool, bool], dict[object, SingleOpTests]] = field(default_factory=dict)
 
     @property
     def features(self) -> frozenset[str]:
         """What programs may use. In a gate base decides, so that it shows when head no longer accepts something."""
         return (self.base or self.compiler).features
 
-    def triage(self, pipeline: Pipeline, fixes: bool = False, alone: bool = False) -> Triage:
+    def identifier(self, pipeline: Pipeline, fixes: bool = False, alone: bool = False) -> Identifier:
         """With `fixes`, base and head change places. With `alone`, head is judged without base."""
-        if (key := (pipeline, fixes, alone)) not in self._triages:
+        if (key := (pipeline, fixes, alone)) not in self._identifiers:
             head, base = self.compiler.with_short_timeout(), self.base and self.base.with_short_timeout()
             semantics = semantics_of(pipeline, self.job.target, self.job.readings)
             if fixes and base:
                 head, base = base, head
-            self._triages[key] = Triage(Subject(head, pipeline, semantics, None if alone else base))
-        return self._triages[key]
+            subject = Subject(head, pipeline, semantics, None if alone else base)
+            self._identifiers[key] = Identifier(
+                Triage(subject, self._tests.setdefault((fixes, alone), {})), self.job.known
+            )
+        return self._identifiers[key]
 
     def examine(
         self, batch: Batch, lowered: Sequence[Lowered], seeds: Sequence[int], outcome: BatchResult
@@ -156,26 +167,29 @@ class WorkerState:
             if item.baseline is not None and (fix := _against_base(item, result, seed, outcome.tally)):
                 mended.append(fix)
         compiled = [item.source for item in lowered if isinstance(item.target, Program)]
-        search = Search(self.triage(pipeline), budget, self.compiler, self.job.hangs, compiled)
+        search = Search(self.identifier(pipeline), budget, self.compiler, compiled)
         outcome.findings = search.run(failing)
+        outcome.known_costs = (
+            {} if self.base else {place: search.known_costs.get(lowered[place].source, 0.0) for place in results}
+        )
         cleared = set(search.cleared)
         outcome.tally.counts["cleared"] += len(cleared)
         if without_baseline:
             outcome.findings.add(self._search_alone(pipeline, without_baseline, budget))
         if self.base and mended:
-            outcome.fixed = Search(self.triage(pipeline, fixes=True), budget.for_fixes(), self.base).run(mended)
+            outcome.fixed = Search(self.identifier(pipeline, fixes=True), budget.for_fixes(), self.base).run(mended)
         verdicts = {}
         for place, result in results.items():
             item = lowered[place]
             verdicts[place] = Verdict.AGREES if item.source in cleared else result.verdict
             _count(outcome.tally, pipeline, item, replace(result, verdict=verdicts[place]))
             if batch.places and not result.verdict.is_finding:
-                outcome.findings.note_unrepeatable(self.triage(pipeline).subject, item.source, "failing")
+                outcome.findings.note_unrepeatable(self.identifier(pipeline).triage.subject, item.source, "failing")
         return verdicts
 
     def _search_alone(self, pipeline: Pipeline, failing: Sequence[Failing], budget: Budget) -> Causes:
         """Reduce on head alone. With base, the reducer would keep the op that base fails on, related or not."""
-        return Search(self.triage(pipeline, alone=True), budget, self.compiler).run(failing)
+        return Search(self.identifier(pipeline, alone=True), budget, self.compiler).run(failing)
 
     def review(self, outcome: BatchResult, budget: Budget) -> None:
         """In a gate, drop the regressions that base has too or avoids by luck, and the fixes that head miscompiles."""
@@ -297,7 +311,7 @@ def run_batch(batch: Batch) -> BatchResult:
     started, worker, outcome = time.monotonic(), worker_state(batch.job), BatchResult()
     rng = random.Random(f"{batch.job.seed} {batch.pipeline.name} {batch.index}")
     streams, programs = zip(*_programs(batch, worker.features, rng), strict=True)
-    subject, counts = worker.triage(batch.pipeline).subject, outcome.tally.counts
+    subject, counts = worker.identifier(batch.pipeline).triage.subject, outcome.tally.counts
     external = worker.compiler.name != "builtin"
     before = _cpu(external)
     lowered = subject.lower(programs)
@@ -317,6 +331,7 @@ def run_batch(batch: Batch) -> BatchResult:
     for place, is_useful in useful.items():
         stream, item = streams[place], lowered[place]
         outcome.tried[stream] += 1
+        outcome.known_seconds[stream] = outcome.known_seconds.get(stream, 0) + outcome.known_costs.get(place, 0)
         if is_useful:
             outcome.worth[stream] = outcome.worth.get(stream, 0) + _worth(item, folded)
             if worker.base and not item.as_before:
@@ -325,5 +340,6 @@ def run_batch(batch: Batch) -> BatchResult:
         compared = (lowered[place] for place, verdict in verdicts.items() if verdict.compared)
         exercised = sum(adds_ops(item) if folded is None else item.source not in folded for item in compared)
         evidence = Evidence(len(verdicts), exercised, counts["base_handled"], counts["head_lost"])
+        counts["cpu_known"] = int(1e6 * sum(outcome.known_costs.values()))
         outcome.tally.evidence[batch.pipeline.name] = evidence
     return close(outcome, started)

@@ -15,7 +15,7 @@ from typing import Any
 
 from mxfuzz.compiler.ir.errors import InputError
 from mxfuzz.fuzz.campaign.evidence import Evidence
-from mxfuzz.fuzz.campaign.summary import UNREPEATABLE, Finding, Summary, Tally
+from mxfuzz.fuzz.campaign.summary import CONTRADICTED, UNREPEATABLE, Finding, Summary, Tally
 from mxfuzz.fuzz.cases.store import PREVIOUS, case_folders, load_case, save_case
 from mxfuzz.fuzz.common.files import read_document, write_text
 from mxfuzz.fuzz.judging.verdicts import Verdict
@@ -43,7 +43,7 @@ def set_aside(folder: Path) -> Path | None:
         return None
     previous = next(path for number in count(1) if not ((path := folder / f"{PREVIOUS}{number}") / SUMMARY).exists())
     previous.mkdir(exist_ok=True)
-    for name in (*_GROUPS, UNREPEATABLE, SUMMARY):
+    for name in (*_GROUPS, UNREPEATABLE, CONTRADICTED, SUMMARY):
         if (folder / name).exists():
             (folder / name).rename(previous / name)
     return previous

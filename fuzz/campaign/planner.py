@@ -33,6 +33,13 @@ _DIFFERING = 10
 _FOLDED_ELSEWHERE = 0.2
 # With fewer programs than this on which the builds differ, a gate has hardly looked at the difference.
 _THIN_EVIDENCE = 10
+# Steering away from known faults, in a timed campaign. A stream's weight is halved where each of its programs costs
+# this many seconds in known faults. It keeps this share of its weight, so that a second fault there is still found.
+_KNOWN_SECONDS, _LEAST_WEIGHT = 0.001, 0.03
+# A pipeline pays this many times over for time on known faults, but never more than the second figure for a batch.
+_KNOWN_PRICE, _HIGHEST_PRICE = 12, 6
+# What a stream has cost is forgotten over this many programs, since the first sight of a fault costs the most.
+_MEMORY = 100
 
 
 @dataclass
@@ -46,6 +53,8 @@ class _Track:
     tried: Counter[Stream] = field(default_factory=Counter)
     worth: dict[Stream, float] = field(default_factory=lambda: defaultdict(float))
     differed: Counter[Stream] = field(default_factory=Counter)
+    # The recent CPU seconds for each program that went into known faults.
+    known_cost: dict[Stream, float] = field(default_factory=lambda: defaultdict(float))
     seconds: float = 0.0
     size: int = _SMALLEST
 
@@ -60,7 +69,7 @@ class _Track:
             weight *= max(_LATE_SINGLES, _SINGLES / (1 + self.drawn[stream] / _SINGLES_HALVED))
             if self.folded_elsewhere and stream.singles != "arguments" and not self.differed:
                 weight *= _FOLDED_ELSEWHERE
-        return weight
+        return weight * max(_LEAST_WEIGHT, 1 / (1 + self.known_cost[stream] / _KNOWN_SECONDS))
 
     @property
     def time_share(self) -> float:
@@ -109,7 +118,13 @@ class Planner:
         track.differed.update(outcome.differed)
         for stream, worth in outcome.worth.items():
             track.worth[stream] += worth
-        track.seconds += outcome.seconds - _BATCH_SECONDS
+        for stream, seconds in outcome.known_seconds.items():
+            before = min(_MEMORY, track.tried[stream] - outcome.tried[stream])
+            track.known_cost[stream] = (before * track.known_cost[stream] + seconds) / (before + outcome.tried[stream])
+        price = min(
+            outcome.seconds + _KNOWN_PRICE * sum(outcome.known_seconds.values()), _HIGHEST_PRICE * outcome.seconds
+        )
+        track.seconds += price - _BATCH_SECONDS
         affordable = outcome.tried.total() * _BATCH_SECONDS / max(outcome.seconds, 1e-3)
         track.size = int(min(_LARGEST, max(_SMALLEST, (track.size + affordable) / 2)))
 

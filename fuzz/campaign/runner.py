@@ -19,19 +19,18 @@ from mxfuzz.compiler.ir.errors import InputError
 from mxfuzz.compiler.pipelines.stock import Pipeline
 from mxfuzz.fuzz.campaign import folder
 from mxfuzz.fuzz.campaign.batch import Batch, BatchResult, Job, input_errors_are_our_bugs, run_batch, worker_state
-from mxfuzz.fuzz.campaign.causes import Budget, Causes
+from mxfuzz.fuzz.campaign.causes import Budget, Causes, Lookalike
 from mxfuzz.fuzz.campaign.evidence import ENOUGH_PROGRAMS
 from mxfuzz.fuzz.campaign.planner import Planner
-from mxfuzz.fuzz.campaign.recall import Recall, concerns, recall_order, run_recall
-from mxfuzz.fuzz.campaign.summary import Finding, Summary, Tally
-from mxfuzz.fuzz.cases.known import applies, recognise, resemblance
+from mxfuzz.fuzz.campaign.recall import Recall, cases_to_replay, run_recall
+from mxfuzz.fuzz.campaign.summary import CONTRADICTED, Finding, Summary, Tally
+from mxfuzz.fuzz.cases.known import KnownCases
+from mxfuzz.fuzz.cases.store import save_case
 from mxfuzz.fuzz.common.workers import Workers
 from mxfuzz.fuzz.judging.selection import semantics_of
-from mxfuzz.fuzz.judging.verdicts import Verdict
-from mxfuzz.fuzz.triage.case import Case, Signature
 
-# The share of a timed campaign that may go into reducing what looks like a known cause.
-_SPARE_SHARE = 0.15
+# The share of a timed campaign that may go into tracing failures that look like earlier ones.
+_SPARE_SHARE = 0.03
 # Between two saves of the summary, as a multiple of the time that one takes. A new finding is saved at once.
 _SAVE_SPACING = 50
 _OVERTIME_SECONDS = 10
@@ -82,7 +81,7 @@ class Campaign:
     compiler: Compiler
     pipelines: list[Pipeline]
     out: Path
-    known: Sequence[Case] = ()
+    known: KnownCases = field(default_factory=KnownCases)
     base: Compiler | None = None
     timeout: float | None = None
     summary: Summary = field(init=False)
@@ -95,10 +94,12 @@ class Campaign:
         names = {role: describe(compiler) for role, compiler in roles.items() if compiler}
         flags = {pipeline.name: list(pipeline.flags) for pipeline in self.pipelines}
         self.summary = Summary("gate" if self.base else "run", names, self.plan.seed, flags)
-        self._reduced: dict[str, dict[Signature, None]] = defaultdict(dict)
-        self._reduced_fixes: dict[str, dict[Signature, None]] = defaultdict(dict)
+        self._reduced: dict[str, dict[Lookalike, None]] = defaultdict(dict)
+        self._reduced_fixes: dict[str, dict[Lookalike, None]] = defaultdict(dict)
         # The postponed batches that have been handed to a worker again.
         self._taken_up: set[int] = set()
+        # For the findings of a resumed campaign: by the id that triage gives one today, the id that it was saved with.
+        self._saved_as: dict[str, str] = {}
         self._spare_seconds = self._busy_seconds = self._next_save = 0.0
         for pipeline in self.pipelines:
             semantics_of(pipeline, self.plan.target, self.plan.readings)
@@ -108,13 +109,14 @@ class Campaign:
         self.summary, self.done = summary, set(document.get("done", ()))
         self.postponed = {b["index"]: (b["pipeline"], tuple(b["places"])) for b in document.get("postponed", ())}
         for finding in summary.new:
-            if known := recognise(finding.case, self.known):
-                finding.case, finding.path, finding.resembles = replace(finding.case, known=known), None, None
+            if known := self.known.recognise(finding.case):
+                finding.case, finding.path, finding.resembles = replace(finding.case, known=known.known), None, None
+        for name, finding in summary.findings.items():
+            self._saved_as[replace(finding.case.signature, saved_id="").id] = name
 
     def planner(self, remote: bool) -> Planner:
         """Raises `InputError` for a plan that cannot run."""
         plan = self.plan
-        hangs = (c for c in self.known if c.signature.verdict is Verdict.TIMEOUT and applies(c, self.compiler.version))
         job = Job(
             token=uuid.uuid4().hex,
             compiler=self.compiler,
@@ -125,7 +127,7 @@ class Campaign:
             min_ops=plan.min_ops,
             timeout=self.timeout,
             remote=remote,
-            hangs=frozenset(() if self.base else (case.signature.id for case in hangs)),
+            known=KnownCases() if self.base else self.known,
         )
         return Planner(job, self.pipelines, plan.profiles)
 
@@ -247,7 +249,7 @@ class Campaign:
     def _recalls(self, job: Job, origin: float) -> Iterator[Recall]:
         """A short campaign replays only the first cases, so that the corpus does not use it up."""
         (shard, shards), seconds = self.plan.shard, self.plan.seconds
-        cases = sorted((case for case in self.known if concerns(case, self.pipelines)), key=recall_order)
+        cases = cases_to_replay(self.known, self.pipelines)
         late = time.monotonic() + _RECALL_SHARE * (seconds - (time.monotonic() - origin) if seconds else math.inf)
         for start in range(0, len(cases), _CASES_A_RECALL)[shard::shards]:
             chosen = tuple(cases[start : start + _CASES_A_RECALL])
@@ -267,11 +269,14 @@ class Campaign:
         return budget if self._spare_seconds <= _SPARE_SHARE * self._busy_seconds else replace(budget, spare=0)
 
     def _saved(self) -> frozenset[str]:
-        """The ids whose cases need not be sent again: not in a gate, where a cause may be both fixed and new, nor
-        those that the built-in compiler is known to have only under some options."""
-        again = self.base or self.compiler.name == "builtin"
-        shown = [] if again else [finding.case.signature for finding in self.summary.findings.values()]
-        return frozenset(name for signature in shown for name in (signature.id, signature.variant))
+        """The ids whose cases need not be sent again.
+
+        There are none in a gate, where a cause may be both fixed and new, nor for the built-in compiler, where it may
+        be known only under some options.
+        """
+        return frozenset(
+            () if self.base or self.compiler.name == "builtin" else (*self.summary.findings, *self._saved_as)
+        )
 
     def _absorb(self, task: Batch | Recall, outcome: BatchResult | None, planner: Planner) -> None:
         summary, name = self.summary, task.pipeline.name if isinstance(task, Batch) else "corpus"
@@ -290,22 +295,26 @@ class Campaign:
         found = outcome.findings
         for text in found.unrepeated:
             print(f"A failure did not come back; see {folder.save_unrepeatable(self.out, text)}", file=sys.stderr)
+        for case in found.contradicted:
+            summary.tally.counts["contradicted"] += not (path := self.out / CONTRADICTED / case.signature.id).exists()
+            save_case(case, path)
         summary.tally.counts.update(unreduced=found.unreduced, unrepeatable=found.unrepeatable, untraced=found.untraced)
         self._spare_seconds += found.spare_seconds
         self._busy_seconds += outcome.seconds
         self._reduced[name].update(dict.fromkeys(found.reduced))
         self._reduced_fixes[name].update(dict.fromkeys(outcome.fixed.reduced))
-        self._record(summary.findings, found, name, () if self.base else self.known)
+        self._record(summary.findings, found, name)
         self._record(summary.fixed, outcome.fixed, name)
 
-    def _record(self, findings: dict[str, Finding], causes: Causes, pipeline: str, known: Sequence[Case] = ()) -> None:
+    def _record(self, findings: dict[str, Finding], causes: Causes, pipeline: str) -> None:
+        def key(name: str) -> str:
+            return saved_as if (saved_as := self._saved_as.get(name, name)) in findings else name
+
         for case in causes.cases:
-            finding = Finding(case, 0, self.summary.seconds)
-            if known:
-                finding.case = replace(case, known=recognise(case, known))
-                finding.resembles = None if finding.case.known else resemblance(case, known)
-            findings.setdefault(case.signature.id, finding).show_worse(finding)
+            resembles = None if case.known or self.base else self.known.resemblance(case)
+            finding = Finding(case, 0, self.summary.seconds, resembles=resembles)
+            findings.setdefault(key(case.signature.id), finding).prefer_new(finding)
         for name, hits in causes.hits.items():
-            if name in findings:
-                findings[name].hits += hits
-                findings[name].pipelines.add(pipeline)
+            if saved := findings.get(key(name)):
+                saved.hits += hits
+                saved.pipelines.add(pipeline)

@@ -12,17 +12,19 @@ from typing import Any
 from mxfuzz.fuzz.campaign.evidence import Evidence, pipeline_doubts
 from mxfuzz.fuzz.common.wording import counted
 from mxfuzz.fuzz.judging.verdicts import Exit, Verdict
-from mxfuzz.fuzz.triage.case import Case, Resemblance
+from mxfuzz.fuzz.triage.case import Case, Resemblance, Site
 
 FORMAT = 1
 # The folder, inside a campaign's, for failing programs that did not fail again.
 UNREPEATABLE = "unrepeatable"
 _TOLERABLE_LOST_BATCHES = 2
+# The folder of the cases that are right when their output runs on this CPU.
+CONTRADICTED = "contradicted"
 
 
 @dataclass
 class Finding:
-    """One cause. `hits` counts the programs that showed it, and `seconds` is when the first did."""
+    """One symptom at one site. `hits` counts the programs that showed it, and `seconds` is when the first did."""
 
     case: Case
     hits: int = 1
@@ -31,13 +33,9 @@ class Finding:
     path: Path | None = None
     resembles: Resemblance | None = None
 
-    def show_worse(self, other: Finding) -> None:
-        """Show the worse of two cases of this cause: a new one before a known one, then a miscompilation."""
-        if bool(self.case.known) != bool(other.case.known):
-            worse = not other.case.known
-        else:
-            worse = other.case.signature.is_worse_than(self.case.signature)
-        if worse:
+    def prefer_new(self, other: Finding) -> None:
+        """Of two cases with one id, show a new one before a known one."""
+        if self.case.known and not other.case.known:
             self.case, self.path, self.resembles = other.case, other.path, other.resembles
 
     def to_json(self) -> dict[str, Any]:
@@ -45,6 +43,8 @@ class Finding:
         return {
             "id": case.signature.id,
             "title": case.signature.title,
+            "site": str(case.signature.site),
+            "symptom": str(case.signature.symptom),
             "verdict": case.signature.verdict,
             "pass": case.signature.pass_name,
             "pattern": case.pattern or None,
@@ -61,6 +61,30 @@ class Finding:
         }
 
 
+SITE_STATES = ("new", "new symptom", "known")
+
+
+@dataclass
+class SiteFindings:
+    site: Site
+    findings: list[Finding]
+
+    @property
+    def hits(self) -> int:
+        return sum(finding.hits for finding in self.findings)
+
+    @property
+    def state(self) -> str:
+        """One of `SITE_STATES`."""
+        if all(finding.case.known for finding in self.findings):
+            return "known"
+        return "new symptom" if any(finding.case.known or finding.resembles for finding in self.findings) else "new"
+
+    def to_json(self) -> dict[str, Any]:
+        ids = [finding.case.signature.id for finding in self.findings]
+        return {"site": str(self.site), "state": self.state, "hits": self.hits, "findings": ids}
+
+
 @dataclass
 class Tally:
     """Counts that add up over batches, shards and nights."""
@@ -68,7 +92,7 @@ class Tally:
     # Of (program, pipeline) pairs.
     verdicts: Counter[str] = field(default_factory=Counter)
     # `inputs`, `lanes_left_out`, `unreduced`, `unrepeatable`, `untraced`, `cleared`, `lost_batches`,
-    # `internal_errors`, `cpu_total`, `cpu_compiler` (both in microseconds);
+    # `internal_errors`, `contradicted`, `cpu_total`, `cpu_compiler`, `cpu_known` (these in microseconds);
     # in a gate also `identical`, `base_handled`, `head_lost` and `pipelines_lost`; in a report `missing_shards`.
     counts: Counter[str] = field(default_factory=Counter)
     # By (pipeline, op, element type, verdict): the programs that held such an op.
@@ -130,6 +154,15 @@ class Summary:
         return [finding for finding in self.findings.values() if finding.case.known]
 
     @property
+    def sites(self) -> list[SiteFindings]:
+        """The findings by site: new sites first, then known ones with a new symptom, each by falling hits."""
+        by_site: dict[Site, SiteFindings] = {}
+        for finding in self.findings.values():
+            site = finding.case.signature.site
+            by_site.setdefault(site, SiteFindings(site, [])).findings.append(finding)
+        return sorted(by_site.values(), key=lambda found: (SITE_STATES.index(found.state), -found.hits))
+
+    @property
     def doubt(self) -> str | None:
         """Every reason why having no finding would not mean that all is well."""
         return "; ".join(self._doubts()) or None
@@ -153,6 +186,9 @@ class Summary:
         if counts["unrepeatable"]:
             failures = counted(counts["unrepeatable"], "failure")
             yield f"{failures} did not come back: the compiler is not repeatable (see the folder {UNREPEATABLE})"
+        if counts["contradicted"]:
+            failures = counted(counts["contradicted"], "simulated failure")
+            yield f"native execution contradicts {failures} (see the folder {CONTRADICTED}); please report this"
         # Next to a new finding these decide nothing, and a campaign then leaves failures on purpose.
         if not self.new and (left := counts["unreduced"] + counts["untraced"]):
             yield f"{counted(left, 'failing program')} led to no case, and may show a new fault"
@@ -181,7 +217,7 @@ class Summary:
             "programs": self.programs,
             "inputs": tally.counts["inputs"],
             "verdicts": dict(tally.verdicts.most_common()),
-            "cpu_seconds": {part: tally.counts[f"cpu_{part}"] / 1e6 for part in ("total", "compiler")},
+            "cpu_seconds": {part: tally.counts[f"cpu_{part}"] / 1e6 for part in ("total", "compiler", "known")},
             "counts": dict(tally.counts),
             "unsupported": dict(tally.unsupported.most_common()),
             "evidence": {name: asdict(evidence) for name, evidence in tally.evidence.items()},
@@ -189,6 +225,7 @@ class Summary:
             "lacking": self.lacking,
             "in_other_shards": self.in_other_shards,
             "doubt": self.doubt,
+            "sites": [site.to_json() for site in self.sites],
             "findings": [finding.to_json() for finding in self.findings.values()],
             "fixed": [finding.to_json() for finding in self.fixed.values()],
         }
@@ -201,7 +238,7 @@ def absorb(findings: dict[str, Finding], others: Iterable[Finding]) -> None:
             first.hits += other.hits
             first.seconds = min(first.seconds, other.seconds)
             first.pipelines |= other.pipelines
-            first.show_worse(other)
+            first.prefer_new(other)
         else:
             findings[other.case.signature.id] = replace(other, pipelines=set(other.pipelines))
 

@@ -1,13 +1,13 @@
-"""A second opinion on a finding: the compiler's output, executed on this CPU."""
+"""Confirms a finding: by running the compiler's output on this CPU, or by running the compiler again."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from mxfuzz.compiler.interface import Compiler, Failure
-from mxfuzz.compiler.ir.custom.pretty import print_custom
-from mxfuzz.compiler.ir.errors import InputError
 from mxfuzz.compiler.ir.types import MemRefType
 from mxfuzz.fuzz.judging.verdicts import Verdict
 from mxfuzz.fuzz.triage.case import Case
@@ -16,6 +16,9 @@ from mxfuzz.oracles.machine.setup import Setup
 from mxfuzz.oracles.machine.values import EXCESS, NAN_BITS, Lanes
 from mxfuzz.oracles.native import NativeResult, NotNative, lit_test, run_native
 from mxfuzz.oracles.refinement import wrong_lanes
+
+# Either the simulator or the native back end is wrong about such a case, so it is a doubt and not a finding.
+CONTRADICTED = "NOT confirmed: native execution on a CPU gave the expected value"
 
 
 def _expected(case: Case) -> list[Output]:
@@ -53,16 +56,21 @@ def _with_native(case: Case, native: NativeResult | NotNative) -> Case:
         return replace(case, confirmation="simulated only: execution cannot confirm poison or undefined behaviour")
     if any(item.name.startswith("global") for item in example.expected):
         return replace(case, confirmation="simulated only: native execution does not read globals back")
-    return replace(case, confirmation="NOT confirmed: native execution on a CPU gave the expected value")
+    return replace(case, confirmation=CONTRADICTED)
 
 
-def _reads_custom_syntax(compiler: Compiler, case: Case) -> bool:
-    """Ours is that of MLIR 22, and some ops are spelled otherwise before and after."""
-    try:
-        compiler.read(print_custom(case.program.module).encode(), "repro.mlir")
-    except InputError:
-        return False
-    return True
+def _as_its_tool_has_it(case: Case, compiler: Compiler) -> Case:
+    """With the name of the tool, as lit knows it, and the program as that tool prints it."""
+    named = re.fullmatch(r"([\w.+-]+-opt)(-\d+)?", Path(compiler.name).name, re.ASCII)
+    tool = (
+        named[1]
+        if named
+        else "iree-opt"
+        if any(name.startswith("--iree-") for name in compiler.features)
+        else "mlir-opt"
+    )
+    test = case.lit_test and case.lit_test.replace("mlir-opt %s", f"{tool} %s", 1)
+    return replace(case, tool=tool, printed=compiler.print(case.program.module), lit_test=test)
 
 
 def _compiled_again(case: Case, compiler: Compiler) -> Case | None:
@@ -75,11 +83,11 @@ def _compiled_again(case: Case, compiler: Compiler) -> Case | None:
         return None
     # Runaway recursion or allocation looks like a hang to a search, and given the time ends in a crash.
     how = "hung again, alone" if outcome.kind == "timeout" else f"stalled, and given the full time gave: {outcome.kind}"
-    return replace(case, message=outcome.message, confirmation=f"the compiler {how}")
+    return replace(case, message=outcome.message, stack=outcome.stack, confirmation=f"the compiler {how}")
 
 
 def _among_others(case: Case) -> Case:
-    """A lit test would compile it alone, and pass."""
+    """Say that the case fails only among other functions. It gets no lit test, which would pass."""
     how = f"{case.confirmation}. It failed again among other functions in one process, and not alone"
     return replace(case, confirmation=how, lit_test=None)
 
@@ -94,4 +102,4 @@ def confirm(cases: Sequence[Case], compiler: Compiler) -> list[Case]:
     failures = (_compiled_again(case, compiler) for case in cases if case.signature.verdict is not Verdict.DIVERGENT)
     confirmed += filter(None, failures)
     confirmed = [_among_others(case) if case.intermittent else case for case in confirmed]
-    return [replace(case, generic=not _reads_custom_syntax(compiler, case)) for case in confirmed]
+    return [_as_its_tool_has_it(case, compiler) for case in confirmed]

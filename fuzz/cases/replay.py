@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from mxfuzz.compiler.interface import Compiler, Failure, Flags
 from mxfuzz.compiler.ir.errors import InputError
-from mxfuzz.compiler.ir.ops import Program
+from mxfuzz.compiler.ir.ops import Program, same_ir
 from mxfuzz.compiler.pipelines.flags import require_safe
 from mxfuzz.fuzz.judging.results import Result
 from mxfuzz.fuzz.judging.subject import Lowered
@@ -30,6 +31,17 @@ def respelled(flags: Flags, features: frozenset[str]) -> Flags:
     return tuple(spelled)
 
 
+def _from_printed(case: Case, compiler: Compiler, outcome: Program | Failure) -> Program | Failure:
+    """Try the printed form of a case that was rejected. An op's generic form may differ between releases."""
+    flags = respelled(case.flags, compiler.features)
+    if isinstance(outcome, Failure) and outcome.kind == "rejected" and case.printed:
+        with suppress(InputError):
+            require_safe(flags, compiler.features)
+            program = Program(compiler.read(case.printed.encode(), "repro.mlir"), case.program.entry)
+            return outcome if same_ir(program.module, case.program.module) else compiler.compile([program], flags)[0]
+    return outcome
+
+
 def compile_cases(cases: Sequence[Case], compiler: Compiler) -> list[Program | Failure]:
     """A case whose passes the compiler lacks is `rejected`."""
     groups: dict[Flags, list[int]] = defaultdict(list)
@@ -42,7 +54,7 @@ def compile_cases(cases: Sequence[Case], compiler: Compiler) -> list[Program | F
             outcomes.update(zip(indices, compiler.compile([cases[i].program for i in indices], flags), strict=True))
         except InputError as error:
             outcomes.update(dict.fromkeys(indices, Failure("rejected", str(error))))
-    return [outcomes[index] for index in range(len(cases))]
+    return [_from_printed(case, compiler, outcomes[index]) for index, case in enumerate(cases)]
 
 
 def verdict_on(case: Case, lowered: Lowered) -> Result:

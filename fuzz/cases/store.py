@@ -1,15 +1,18 @@
-"""A case on disk. Loading one runs nothing from it, and takes no path from it."""
+"""Saves and loads a case's folder. Loading runs nothing from it, and takes no path from it."""
 
 from __future__ import annotations
 
+import hashlib
 import json
 import os
+import re
 import shlex
 import shutil
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from mxfuzz.compiler.interface import Compiler
 from mxfuzz.compiler.ir.custom.parser import Parser, parse
 from mxfuzz.compiler.ir.errors import InputError, ParseError
 from mxfuzz.compiler.ir.generic.printer import print_generic
@@ -18,6 +21,7 @@ from mxfuzz.compiler.ir.ops import Op, Program, functions
 from mxfuzz.compiler.ir.types import Scalar, Type, element_of
 from mxfuzz.compiler.pipelines.flags import require_safe
 from mxfuzz.compiler.pipelines.permissions import permissions
+from mxfuzz.fuzz.cases.upgrade import upgraded
 from mxfuzz.fuzz.cases.upstream import upstream_report
 from mxfuzz.fuzz.cases.values import source_text
 from mxfuzz.fuzz.common.config import declare_formats, declared_formats, format_fields
@@ -26,7 +30,10 @@ from mxfuzz.fuzz.judging.data import Datum, parse_datum
 from mxfuzz.fuzz.judging.results import Counterexample
 from mxfuzz.fuzz.judging.selection import semantics_of
 from mxfuzz.fuzz.judging.verdicts import Verdict
-from mxfuzz.fuzz.triage.case import Case, Culprit, Known, Signature
+from mxfuzz.fuzz.reduce.draft import Specimen
+from mxfuzz.fuzz.triage.blame import FOLDING_PASSES
+from mxfuzz.fuzz.triage.case import FOLD, Case, Known, Signature, Site
+from mxfuzz.fuzz.triage.symptoms import Symptom
 from mxfuzz.oracles.machine.values import Unsupported
 from mxfuzz.oracles.readings import Semantics
 
@@ -35,12 +42,27 @@ FORMAT = 1
 PREVIOUS = "previous-"
 
 
+def _digest(text: str) -> str:
+    """Ignores comments and layout, which an editor or git may change."""
+    return hashlib.sha256(" ".join(re.sub(r"(?m)^\s*//.*", "", text).split()).encode()).hexdigest()[:16]
+
+
 def _to_json(case: Case) -> dict[str, Any]:
-    signature, text = asdict(case.signature), print_generic(case.program.module)
+    signature, text = case.signature, print_generic(case.program.module)
     return {
         "format": FORMAT,
-        "id": case.signature.id,
-        "signature": {key.removesuffix("_name"): value for key, value in signature.items()},
+        "id": signature.id,
+        "signature": {
+            "site": asdict(signature.site),
+            **asdict(signature.symptom),
+            "variant": signature.variant,
+            "pass": signature.pass_name,
+            "origin": FOLDING_PASSES[0] if signature.site.name == FOLD else signature.pass_name,
+            "ops": signature.ops,
+            "types": signature.types,
+            "operation": signature.operation,
+        },
+        "tool": case.tool,
         "compiler_version": case.compiler_version,
         "flags": case.flags,
         "target": case.semantics.target,
@@ -48,7 +70,9 @@ def _to_json(case: Case) -> dict[str, Any]:
         "function": case.program.entry,
         "formats": {fmt.name: format_fields(fmt) for fmt in declared_formats() if fmt.name in text},
         "counterexample": case.counterexample and case.counterexample.to_json(),
+        "repro_digest": _digest(source_text(case)),
         "message": case.message,
+        "stack": case.stack,
         "pattern": case.pattern,
         "confirmation": case.confirmation,
         "known": case.known and asdict(case.known),
@@ -57,9 +81,10 @@ def _to_json(case: Case) -> dict[str, Any]:
 
 def save_case(case: Case, folder: Path) -> None:
     """A new folder appears whole or not at all. In one that exists, each file is replaced whole."""
-    run_line = " ".join(f"// RUN: mlir-opt %s {shlex.join(case.flags)}".split())
+    run_line = " ".join(f"// RUN: {case.tool} %s {shlex.join(case.flags)}".split())
     texts = {
         "repro.mlir": f"{run_line}\n\n{source_text(case)}",
+        "generic.mlir": print_generic(case.program.module),
         "lowered.mlir": case.lowered and print_generic(case.lowered.module),
         "test.mlir": case.lit_test,
         "report.md": upstream_report(case),
@@ -115,14 +140,14 @@ def _permissions(data: dict[str, Any]) -> tuple[str, ...]:
 
 
 def _member(folder: Path, name: str) -> Path:
-    """A link could make a stranger's case show, or block on, any file of ours."""
+    """A file of the case. A symbolic link is refused, since it could make us show, or block on, any file."""
     path = folder / name
     if path.exists() and not (path.is_file() and path.resolve().is_relative_to(folder.resolve())):
         raise InputError(f"{path}: not a plain file of the case")
     return path
 
 
-def _read_lowered(path: Path) -> Op:
+def _read_generic(path: Path) -> Op:
     """The quick reader takes only a compiler's own layout, which an editor or git may have changed."""
     try:
         return read_generic("\n".join(read_text(path).expandtabs(2).splitlines()))
@@ -130,59 +155,69 @@ def _read_lowered(path: Path) -> Op:
         raise ParseError(error.cause, error.line, error.column, path.name) from error
 
 
-def _culprit(fields: dict[str, Any]) -> Culprit:
-    return Culprit(Verdict(fields["verdict"]), fields["pattern"], tuple(fields["ops"]), tuple(fields["traits"]))
+def _signature(data: dict[str, Any], specimen: Specimen, lowered: Program | None) -> Signature:
+    fields = data["signature"]
+    symptom = Symptom(Verdict(fields["verdict"]), tuple(fields["readings"]), fields["error"], fields["input_class"])
+    Semantics(readings=symptom.readings)  # Refuses one that is unknown.
+    if "site" in fields:
+        site, ops, types = Site(**fields["site"]), tuple(fields["ops"]), tuple(fields["types"])
+        signature = Signature(site, symptom, fields["variant"], fields["pass"], ops, types, fields["operation"])
+    else:
+        signature = upgraded(data, specimen, symptom, lowered)
+    # The id names a folder when the case is accepted.
+    return replace(signature, saved_id=data["id"] if re.fullmatch(r"\w[\w-]{0,199}", data["id"], re.ASCII) else "")
 
 
-def _signature(fields: dict[str, Any]) -> Signature:
-    readings = tuple(fields["readings"])
-    Semantics(readings=readings)  # Refuses one that is unknown.
-    return Signature(
-        verdict=Verdict(fields["verdict"]),
-        pass_name=fields["pass"],
-        origin=fields["origin"],
-        ops=tuple(fields["ops"]),
-        types=tuple(fields["types"]),
-        readings=readings,
-        error=fields["error"],
-        input_class=fields["input_class"],
-        culprit=_culprit(fields["culprit"]) if fields.get("culprit") else None,
-    )
+def _read_source(path: Path, text: str, compiler: Compiler | None) -> Op:
+    """Read a `repro.mlir` that was edited, or that has no generic form beside it."""
+    try:
+        return parse(text, str(path))
+    except InputError:
+        if not compiler:
+            raise
+        return compiler.read(text.encode(), str(path))
 
 
 def _known(fields: dict[str, Any]) -> Known:
     wrong_on, right_on = tuple(fields.get("wrong_on", ())), tuple(fields.get("right_on", ()))
-    return Known(fields["reason"], fields.get("link"), wrong_on, right_on)
+    return Known(fields["reason"], fields.get("link"), wrong_on, right_on, fields.get("whole_site", False))
 
 
-def load_case(folder: Path) -> Case:
-    file, source, lowered, test = (
-        _member(folder, name) for name in ("case.json", "repro.mlir", "lowered.mlir", "test.mlir")
-    )
+def load_case(folder: Path, compiler: Compiler | None = None) -> Case:
+    """An edited `repro.mlir` wins over `generic.mlir`. `compiler` reads it where it has syntax that we lack."""
+    names = ("case.json", "repro.mlir", "generic.mlir", "lowered.mlir", "test.mlir")
+    file, source, generic, lowered, test = (_member(folder, name) for name in names)
     data = read_document(file, "case")
     declare_formats(data["formats"], file)
     text = read_text(source)
-    program = Program(parse(text, str(source)), tuple(data["function"]))
+    unedited = generic.exists() and _digest(text) == data.get("repro_digest")
+    edited = None if unedited else _read_source(source, text, compiler)
     try:
+        program = Program(edited or _read_generic(generic), tuple(data["function"]))
         if all(entry != program.entry for entry, _ in functions(program.module)):
             raise InputError(f"repro.mlir has no function @{program.entry[-1]}")
         if data["signature"]["verdict"] == Verdict.DIVERGENT and not data["counterexample"]:
             raise InputError("a divergent case needs a counterexample")
-        require_safe(tuple(data["flags"]))
+        require_safe(flags := tuple(data["flags"]))
+        semantics = semantics_of(None, data["target"], [*_permissions(data), *data["readings"]])
+        example = data["counterexample"] and _counterexample(data["counterexample"], program)
+        target = Program(_read_generic(lowered), program.entry) if lowered.exists() else None
         return Case(
-            signature=_signature(data["signature"]),
+            signature=_signature(data, Specimen(program, example.arrays() if example else None, semantics), target),
             program=program,
-            flags=tuple(data["flags"]),
-            semantics=semantics_of(None, data["target"], [*_permissions(data), *data["readings"]]),
+            flags=flags,
+            semantics=semantics,
             compiler_version=data["compiler_version"],
-            counterexample=data["counterexample"] and _counterexample(data["counterexample"], program),
+            counterexample=example,
             message=data["message"],
+            stack=data.get("stack", ""),
             pattern=data.get("pattern", ""),
-            lowered=Program(_read_lowered(lowered), program.entry) if lowered.exists() else None,
+            lowered=target,
             confirmation=data["confirmation"],
             lit_test=read_text(test) if test.exists() else None,
             known=data["known"] and _known(data["known"]),
-            generic=f'"{program.function.name}"(' in text,
+            tool=data.get("tool", "iree-opt" if "iree-" in " ".join(flags) else "mlir-opt"),
+            printed=re.sub(r"\A(\s*//.*\n)*\s*", "", "\n".join(text.expandtabs(2).splitlines())) + "\n",
         )
     except (InputError, Unsupported) as error:
         raise InputError(f"{file}: {error}") from error

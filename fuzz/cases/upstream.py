@@ -8,11 +8,12 @@ from mxfuzz.compiler.external.iree import as_given
 from mxfuzz.compiler.ir.generic.printer import print_generic
 from mxfuzz.fuzz.cases.values import command, differing_op, notes, rows, source_text
 from mxfuzz.fuzz.common.wording import table
+from mxfuzz.fuzz.judging.verdicts import Verdict
 from mxfuzz.fuzz.triage.case import Case
 
 
 def escape(text: str) -> str:
-    """As plain text on one line of Markdown, in a table cell too."""
+    """Escape text for one line of Markdown, in a table cell too."""
     return re.sub(
         r"[\\`*_\[\]<>|&~#!@$]|(?<=www)\.|:(?=//)", lambda found: f"&#{ord(found[0])};", " ".join(text.split())
     )
@@ -31,17 +32,20 @@ def fenced(text: str, language: str = "") -> str:
 
 
 def case_body(case: Case) -> list[str]:
-    """Paragraphs."""
+    """The paragraphs that show a case: its function, its command and what went wrong."""
     parts = [fenced(source_text(case), "mlir"), fenced(command(case), "sh")]
     if case.counterexample:
         parts.append(fenced("\n".join(table(rows(case.counterexample)))))
     if case.message:
-        parts.append(fenced(case.message))
+        parts.append(fenced(f"{case.message}\n{case.stack}"))
+    if case.signature.verdict is Verdict.CRASH and not case.stack:
+        parts.append("The tool printed no stack.")
     return [*parts, *notes(None, case.signature.readings), *map(escape, notes(case.counterexample, ()))]
 
 
 def upstream_report(case: Case) -> str:
     facts = [f"Version: {code(case.compiler_version)}", f"First wrong after: {code(case.signature.pass_name)}"]
+    facts.append(f"Site: {code(str(case.signature.site))}")
     if case.pattern:
         facts.append(f"Rewrite pattern: {code(case.pattern)}")
     if op := differing_op(case):

@@ -6,10 +6,10 @@ import shlex
 from typing import NamedTuple
 
 from mxfuzz.compiler.ir.custom.pretty import print_custom
-from mxfuzz.compiler.ir.generic.printer import print_generic
+from mxfuzz.compiler.ir.facts import record_of
+from mxfuzz.fuzz.cases.versions import is_builtin
 from mxfuzz.fuzz.judging.data import Datum, Lane, number_text
 from mxfuzz.fuzz.judging.results import Counterexample
-from mxfuzz.fuzz.reduce.proposals import CONSTANTS
 from mxfuzz.fuzz.triage.case import Case
 from mxfuzz.oracles.readings import describe
 
@@ -80,13 +80,15 @@ def notes(example: Counterexample | None, readings: tuple[str, ...]) -> list[str
 
 def differing_op(case: Case) -> str | None:
     """Where source and target first differ. Reduction cuts a function off at that op, so it is the last."""
-    ops = [op.name for op in case.program.body.ops[:-1] if op.name not in CONSTANTS]
+    ops = [op.name for op in case.program.body.ops[:-1] if not record_of(op).literal]
     return ops[-1] if ops and case.counterexample else None
 
 
 def source_text(case: Case) -> str:
-    return (print_generic if case.generic else print_custom)(case.program.module)
+    return case.printed or print_custom(case.program.module)
 
 
 def command(case: Case) -> str:
-    return shlex.join(["mlir-opt", "repro.mlir", *case.flags])
+    if is_builtin(case.compiler_version):
+        return shlex.join(["mxfuzz", "opt", "repro.mlir", "--", *case.flags])
+    return shlex.join([case.tool, "repro.mlir", *case.flags])

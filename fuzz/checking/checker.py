@@ -12,6 +12,7 @@ from mxfuzz.compiler.ir.ops import Program
 from mxfuzz.compiler.pipelines.flags import require_safe
 from mxfuzz.compiler.pipelines.litfile import RunLine, Unfollowed, run_lines
 from mxfuzz.compiler.pipelines.stock import Pipeline
+from mxfuzz.fuzz.cases.confirm import CONTRADICTED, confirm
 from mxfuzz.fuzz.checking.proof import MOST_BITS, Enumeration, Progress, prove
 from mxfuzz.fuzz.checking.sampling import judge_samples
 from mxfuzz.fuzz.checking.sources import LoweredFile, programs_in, read_as_run_line, read_modules, read_programs
@@ -119,7 +120,10 @@ class Checker:
             if triage and comparison and result.verdict is Verdict.DIVERGENT and not result.readings:
                 result = _op_by_op(result, lowered, comparison, triage)
             if triage and self.reduce and result.verdict.is_finding:
-                self.cases += triage.cases(triage.diagnose(lowered, comparison))
+                cases = confirm(list(triage.cases(triage.diagnose(lowered, comparison))), self.compiler)
+                self.cases += (standing := [case for case in cases if case.confirmation != CONTRADICTED])
+                if cases and not standing:
+                    return Result(name, Verdict.ERROR, message=f"the simulator finds a wrong result. {CONTRADICTED}")
         except Unsupported as error:
             # A fault that was seen stands, even if it cannot be counted or reduced.
             if result is None or not result.verdict.is_finding:

@@ -15,7 +15,7 @@ from mxfuzz.fuzz.inputs import enumerate_inputs, enumerate_lanes, input_bits, la
 from mxfuzz.fuzz.judging.results import Result
 from mxfuzz.fuzz.judging.subject import Lowered
 from mxfuzz.fuzz.judging.verdicts import Verdict
-from mxfuzz.fuzz.triage.studies import scalar_form
+from mxfuzz.fuzz.triage.single_ops import scalar_form
 from mxfuzz.fuzz.triage.symptoms import NEW_POISON, UNDEFINED, WRONG_VALUE, lane_codes, plain_symptom
 from mxfuzz.oracles.compare import AGREES, PLAIN, Comparison, readings_of
 from mxfuzz.oracles.execute import affordable_inputs, subset

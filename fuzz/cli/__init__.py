@@ -76,6 +76,7 @@ _PARAMETERS: dict[str, click.Parameter] = {
     "generic": _option("generic", "Print generic syntax.", is_flag=True),
     "bisect": _option("bisect", "Exit codes for `git bisect run`: 125 to skip a build, 128 to stop.", is_flag=True),
     "reason": _option("reason", "Why the finding is accepted.", required=True),
+    "site": _option("site", "Also accept every other symptom at the site of each case.", is_flag=True),
     "link": _option("link", "The upstream report or ticket."),
     "timeout": _option("timeout", "The compiler's time for one function. Default: 10s."),
     "config": _option("config", "Default: the nearest mxfuzz.toml.", type=_FILE),
@@ -114,7 +115,7 @@ _COMMANDS = {
         "CASES compilers bisect target reading max-ulp timeout",
         "Replay saved cases on any compiler.",
     ),
-    "accept": ("cases.accept", "CASES known reason link", "Save findings in a folder of known cases."),
+    "accept": ("cases.accept", "CASES known reason link site", "Save findings in a folder of known cases."),
     "report": ("campaigns.report", "DIRS page junit markdown", "Merge campaign folders into one HTML page."),
     "list": ("listing.show", "WHAT compiler", "List pipelines, profiles, formats, readings or ops."),
 }

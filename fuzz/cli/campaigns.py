@@ -17,7 +17,8 @@ from mxfuzz.compiler.pipelines.stock import Pipeline, stock_pipelines
 from mxfuzz.fuzz.campaign import folder
 from mxfuzz.fuzz.campaign.runner import Campaign, Plan, describe
 from mxfuzz.fuzz.campaign.summary import Summary, merged
-from mxfuzz.fuzz.cases.known import load_known
+from mxfuzz.fuzz.cases.corpus import accepted_cases
+from mxfuzz.fuzz.cases.known import KnownCases
 from mxfuzz.fuzz.cli.options import Options, progress_bar, tell
 from mxfuzz.fuzz.common.cluster import ClusterLost
 from mxfuzz.fuzz.common.config import parse_duration
@@ -135,7 +136,7 @@ def _conduct(options: Options, campaign: Campaign, resumed: bool) -> Exit:
 def _campaign(
     options: Options, plan: Plan, compiler: Compiler, pipelines: list[Pipeline], base: Compiler | None
 ) -> Campaign:
-    known = load_known([*map(Path, plan.known), *options.project.known], corpus=not plan.no_corpus)
+    known = KnownCases(accepted_cases([*map(Path, plan.known), *options.project.known]), corpus=not plan.no_corpus)
     return Campaign(plan, compiler, pipelines, _out(options), known, base, options.compiler_seconds)
 
 

@@ -5,10 +5,11 @@ from __future__ import annotations
 from dataclasses import replace
 from pathlib import Path
 
-from mxfuzz.compiler.interface import BrokenBuild
+from mxfuzz.compiler.interface import BrokenBuild, Compiler
 from mxfuzz.compiler.ir.errors import InputError
 from mxfuzz.fuzz.campaign.runner import describe
-from mxfuzz.fuzz.cases.known import load_known, recognise
+from mxfuzz.fuzz.cases.corpus import accepted_cases
+from mxfuzz.fuzz.cases.known import KnownCases
 from mxfuzz.fuzz.cases.replay import replay
 from mxfuzz.fuzz.cases.store import case_folders, load_case, save_case
 from mxfuzz.fuzz.cli.options import Options, tell
@@ -19,10 +20,10 @@ from mxfuzz.fuzz.report.terminal import result_text
 from mxfuzz.fuzz.triage.case import Case, Known
 
 
-def _load(options: Options) -> dict[Path, Case]:
+def _load(options: Options, compiler: Compiler | None = None) -> dict[Path, Case]:
     """The fixed cases of a campaign's folder are replayed only when named."""
     found = {
-        folder: load_case(folder)
+        folder: load_case(folder, compiler)
         for path in options.paths
         for folder in case_folders(path)
         if not (folder.parent == path / "fixed" and (path / "summary.json").exists())
@@ -45,16 +46,17 @@ def _for_bisection(case: Case, result: Result) -> Verdict:
 
 
 def repro(options: Options) -> Exit:
-    cases = _load(options)
     semantics_of(None, options.target, options.readings)
     try:
         compilers = [options.find(name) for name in options.compilers] or [options.find()]
     except BrokenBuild as error:
         if not options.bisect:
             raise
+        _load(options)
         # The next commit may work. A compiler that is missing is a mistake in the command, and stops the bisection.
         tell(f"mxfuzz: {error}")
         return Exit.COULD_NOT_TELL
+    cases = _load(options, compilers[0])
     names = list(map(describe, compilers))
     by_compiler = [replay(list(cases.values()), compiler, options.target, options.readings) for compiler in compilers]
     entries, lines, verdicts = [], [], []
@@ -79,12 +81,12 @@ def accept(options: Options) -> Exit:
         raise InputError("--reason is empty: say why the finding is accepted")
     named = {path if path.is_dir() else path.parent for path in options.paths}
     # Of a whole campaign, what is known already keeps its own reason and link.
-    filed = load_known(folders, corpus=False) if folders[0].exists() else []
-    chosen = [case for at, case in _load(options).items() if at in named or not (case.known or recognise(case, filed))]
+    filed = KnownCases(accepted_cases(folders) if folders[0].exists() else ())
+    chosen = [case for at, case in _load(options).items() if at in named or not (case.known or filed.recognise(case))]
     paths = [folders[0] / case.signature.id for case in chosen]
     folders[0].mkdir(parents=True, exist_ok=True)
     for case, path in zip(chosen, paths, strict=True):
-        save_case(replace(case, known=Known(options.reason, options.link)), path)
+        save_case(replace(case, known=Known(options.reason, options.link, whole_site=options.site)), path)
     document = {"accepted": [{"name": path.name, "path": str(path)} for path in paths]}
     options.answer(document, lambda: "\n".join(f"Accepted {path}" for path in paths) or "Every case is known already.")
     return Exit.OK

@@ -15,7 +15,6 @@ from mxfuzz.compiler.pipelines.flags import join_passes
 from mxfuzz.fuzz.campaign import folder
 from mxfuzz.fuzz.campaign.runner import describe
 from mxfuzz.fuzz.campaign.summary import Finding, absorb
-from mxfuzz.fuzz.cases.confirm import confirm
 from mxfuzz.fuzz.cases.store import save_case
 from mxfuzz.fuzz.cases.values import row
 from mxfuzz.fuzz.checking.checker import Checker
@@ -31,15 +30,14 @@ from mxfuzz.fuzz.triage.case import Case
 from mxfuzz.oracles.machine.values import Unsupported
 
 
-def _save(cases: list[Case], compiler: Compiler, out: Path) -> list[Finding]:
+def _save(cases: list[Case], out: Path) -> list[Finding]:
     findings: dict[str, Finding] = {}
     absorb(findings, map(Finding, cases))
     with folder.locked(out):
-        for case in confirm([finding.case for finding in findings.values()], compiler):
-            finding = findings[case.signature.id]
-            finding.case, finding.path = case, out / "findings" / case.signature.id
-            save_case(case, finding.path)
-    return [finding for finding in findings.values() if finding.path]
+        for name, finding in findings.items():
+            finding.path = out / "findings" / name
+            save_case(finding.case, finding.path)
+    return list(findings.values())
 
 
 def _results_text(results: list[Result]) -> str:
@@ -72,7 +70,7 @@ def check(options: Options) -> Exit:
             results = checker.check_against(options.file, options.against)
         else:
             results = checker.check_file(options.file, pipelines)
-    findings = _save(checker.cases, compiler, options.out) if options.out else []
+    findings = _save(checker.cases, options.out) if options.out else []
     document = {
         "compilers": [describe(compiler)],
         "results": [result.to_json() for result in results],

@@ -58,6 +58,7 @@ class Options:
     generic: bool = False
     bisect: bool = False
     reason: str = ""
+    site: bool = False
     link: str | None = None
     timeout: str | None = None
     config: Path | None = None

@@ -7,7 +7,6 @@ import shlex
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from mxfuzz.compiler.ir.custom.pretty import print_custom
 from mxfuzz.compiler.ir.types import FloatType, Scalar
 from mxfuzz.fuzz.campaign.summary import Summary
 from mxfuzz.fuzz.cases import values
@@ -106,7 +105,7 @@ def html_report(summary: Summary) -> str:
         lstrip_blocks=True,
     )
     environment.tests["web_link"] = _is_web_link
-    environment.filters.update(tokens=_tokens, ir=print_custom, shell=shlex.join, counted=counted)
+    environment.filters.update(tokens=_tokens, source=values.source_text, shell=shlex.join, counted=counted)
     environment.filters.update(lanes=_values, shaped_rows=_shaped_rows, notes=values.notes, sweep=plots.sweep)
     page = environment.get_template("page.html").render(
         summary=summary,

@@ -11,7 +11,7 @@ from mxfuzz.fuzz.report.terminal import finding_text, printable
 
 
 def _legal(text: str) -> str:
-    """XML 1.0 has no way to write most control characters, a lone surrogate, U+FFFE or U+FFFF."""
+    """Replace what XML 1.0 cannot hold: most control characters, a lone surrogate, U+FFFE and U+FFFF."""
     return re.sub("[\ufffe\uffff]", "\ufffd", printable(text))
 
 

@@ -19,7 +19,7 @@ _MOST_IN_FULL, _PHRASE = 10, 300
 
 
 def _fitting(blocks: Iterable[str], room: int) -> list[str]:
-    """A block goes in whole or not at all: half of one could leave a fence open."""
+    """The blocks that fit. Each goes in whole or not at all, since half of one could leave a fence open."""
     kept = []
     for block in map(printable, blocks):
         if len(block) + 2 <= room:
@@ -46,9 +46,13 @@ def _line(finding: Finding) -> str:
 
 
 def _in_full(finding: Finding) -> str:
-    parts = [f"#### {_title(finding)}", *case_body(finding.case), f"Evidence: {escape(finding.case.confirmation)}"]
+    parts = [
+        f"#### {_title(finding)}",
+        *case_body(finding.case),
+        f"Site: {code(str(finding.case.signature.site))}. Evidence: {escape(finding.case.confirmation)}",
+    ]
     if finding.resembles:
-        parts.append(f"Resembles the known case {escape(shorten(str(finding.resembles), _PHRASE))}")
+        parts.append(f"The site has the known case {escape(shorten(str(finding.resembles), _PHRASE))}")
     if finding.path:
         parts.append(fenced(shlex.join(["mxfuzz", "repro", str(finding.path)]), "sh"))
     return "\n\n".join(parts)

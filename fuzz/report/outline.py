@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -35,10 +36,17 @@ def headline(summary: Summary) -> str:
 
 
 def groups(summary: Summary) -> list[Group]:
-    """In each, plain bugs come before contested ones, and then the most frequent first."""
+    """The new, known and fixed findings, in the order of their sites. At a site, contested ones come last."""
     gate = summary.command == "gate"
+    order = {found.site: place for place, found in enumerate(summary.sites)}
     return [
-        Group(kind, heading, sorted(findings, key=lambda f: (bool(f.case.signature.readings), -f.hits)))
+        Group(
+            kind,
+            heading,
+            sorted(
+                findings, key=lambda f: (order.get(f.case.signature.site, 0), bool(f.case.signature.readings), -f.hits)
+            ),
+        )
         for kind, heading, findings in (
             ("new", "Regressions" if gate else "New", summary.new),
             ("known", "Known", summary.known),
@@ -57,14 +65,25 @@ def effort(summary: Summary) -> str:
 
 
 def remarks(summary: Summary) -> Iterator[str]:
-    """Sentences on what was not checked, with the doubt if there is one."""
+    """Sentences on what was not checked and where the time went, with the doubt if there is one."""
     tally = summary.tally
     yield from (f"{text}: {tally.counts[name]:,}." for name, text in _REMARKS.items() if tally.counts[name])
+    if summary.command == "run" and tally.counts["cpu_known"] and tally.counts["cpu_total"]:
+        yield f"Known faults took {tally.counts['cpu_known'] / tally.counts['cpu_total']:.0%} of the CPU time."
     if tally.unsupported:
         yield f"Most often unsupported: {'; '.join(name for name, _ in tally.unsupported.most_common(3))}."
     if summary.doubt:
         yield f"{'Also' if summary.new else 'Could not tell'}: {summary.doubt}."
 
 
+def sites(summary: Summary) -> Iterator[str]:
+    """A sentence that counts the sites of the findings, if there are any."""
+    states = Counter(found.state for found in summary.sites)
+    if states and summary.command == "gate":
+        yield f"Sites: {states.total():,}."
+    elif states:
+        yield f"Sites: {states['new']:,} new, {states['new symptom']:,} with a new symptom, {states['known']:,} known."
+
+
 def facts(summary: Summary) -> list[str]:
-    return [effort(summary), *remarks(summary), SIMULATED]
+    return [*sites(summary), effort(summary), *remarks(summary), SIMULATED]

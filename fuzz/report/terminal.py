@@ -8,25 +8,21 @@ import shlex
 from collections.abc import Sequence
 from textwrap import indent
 
-from mxfuzz.compiler.ir.custom.pretty import print_custom
 from mxfuzz.fuzz.campaign.summary import Finding, Summary
-from mxfuzz.fuzz.cases.values import Row, notes, rows
+from mxfuzz.fuzz.cases.values import Row, notes, rows, source_text
 from mxfuzz.fuzz.common.wording import counted, table
 from mxfuzz.fuzz.judging.results import Counterexample, Result
 from mxfuzz.fuzz.judging.verdicts import Verdict
-from mxfuzz.fuzz.report.outline import effort, remarks
-
-# Known findings printed in full. Past this many they get a line each.
-_KNOWN_IN_FULL = 12
+from mxfuzz.fuzz.report.outline import effort, groups, remarks, sites
 
 
 def printable(text: str) -> str:
-    """Without the control characters that would let a name or a diagnostic steer the terminal."""
+    """Escape the control characters that would let a name or a diagnostic steer the terminal."""
     return re.sub(r"[^\n\t\x20-\x7e\xa0-\ud7ff\ue000-\U0010ffff]", lambda found: ascii(found[0])[1:-1], text)
 
 
 def value_lines(found: Sequence[Row]) -> list[str]:
-    """Bits go on a line of their own where the values are long."""
+    """A table of values. Where they are long, the bits go on a line of their own."""
     if all(len(row.numbers) + len(row.bits) < 80 for row in found):
         return table(found)
     return table([line for row in found for line in (row[:3], ("", "", row.bits))])
@@ -63,14 +59,14 @@ def _headline(finding: Finding, label: str) -> str:
 
 def finding_text(finding: Finding, label: str) -> str:
     case = finding.case
-    lines = [*print_custom(case.program.module).splitlines(), f"Passes: {shlex.join(case.flags)}"]
-    lines += [f"Rewrite pattern: {case.pattern}"] if case.pattern else []
+    lines = [*source_text(case).splitlines(), f"Passes: {shlex.join(case.flags)}"]
+    lines.append(f"Site: {case.signature.site}")
     lines += _details(case.counterexample, case.signature.readings, case.message)
     lines.append(f"Evidence: {case.confirmation}")
     if case.known:
         lines.append(f"Known: {case.known.reason} {case.known.link or ''}".rstrip())
     if finding.resembles:
-        lines.append(f"Resembles the known case {finding.resembles}")
+        lines.append(f"The site has the known case {finding.resembles}")
     if finding.path:
         lines.append(f"Replay: {shlex.join(['mxfuzz', 'repro', str(finding.path)])}")
     body = indent("\n".join(lines), "  ")
@@ -78,11 +74,13 @@ def finding_text(finding: Finding, label: str) -> str:
 
 
 def summary_text(summary: Summary) -> str:
-    gate, new, known = summary.command == "gate", summary.new, summary.known
-    show_known = finding_text if len(known) <= _KNOWN_IN_FULL else _headline
-    parts = [show_known(finding, "known") for finding in known]
-    fixed = "fixed" if gate else "no longer reproduces"
-    parts += [f"{fixed}: {finding.case.signature.title}" for finding in summary.fixed.values()]
-    parts += [finding_text(finding, "REGRESSION" if gate else "NEW") for finding in new]
+    """New findings come first and in full. Each known one gets a line, and those of one site stand together."""
+    gate = summary.command == "gate"
+    new, known, fixed = (group.findings for group in groups(summary))
+    parts = [finding_text(f, "REGRESSION" if gate else "NEW SYMPTOM" if f.resembles else "NEW") for f in new]
+    parts += [_headline(finding, "known") for finding in known]
+    parts += [f"{'fixed' if gate else 'no longer reproduces'}: {finding.case.signature.title}" for finding in fixed]
     totals = counted(len(new), "regression") if gate else f"{len(new):,} new, {len(known):,} known"
-    return "\n".join([*parts, effort(summary), *remarks(summary), f"Findings: {totals}, {len(summary.fixed):,} fixed."])
+    return "\n".join(
+        [*parts, effort(summary), *remarks(summary), *sites(summary), f"Findings: {totals}, {len(fixed):,} fixed."]
+    )

@@ -1,4 +1,4 @@
-"""A reduced case, and the signature that tells its cause from others."""
+"""A reduced case, and the site and symptom that identify it."""
 
 from __future__ import annotations
 
@@ -8,75 +8,69 @@ from dataclasses import astuple, dataclass, field
 from functools import cached_property
 
 from mxfuzz.compiler.interface import Flags
+from mxfuzz.compiler.ir.facts import record_of
 from mxfuzz.compiler.ir.ops import Program
 from mxfuzz.fuzz.judging.results import Counterexample
 from mxfuzz.fuzz.judging.verdicts import Verdict
+from mxfuzz.fuzz.triage.symptoms import SOME_RUNS, Symptom
 from mxfuzz.oracles.readings import Semantics
 
-# In place of a class of input, for a failure that comes and goes.
-SOME_RUNS = "some runs"
+# Takes the place of the pass in a site whose fault is in a folder, which nearly every pass runs.
+FOLD = "fold"
 
 
-@dataclass(frozen=True)
-class Culprit:
-    """The rewrite pattern that goes wrong first, or else its pass, with the ops and the circumstances that it takes.
+@dataclass(frozen=True, order=True)
+class Site:
+    """The place in the compiler that goes wrong: a rewrite pattern or a function by its name, or a pass and an op."""
 
-    Its `verdict` is on what it leaves: later rewrites may turn invalid IR into a wrong program.
-    """
+    name: str
+    op: str = ""
 
-    verdict: Verdict
-    pattern: str
-    ops: tuple[str, ...] = ()
-    traits: tuple[str, ...] = ()
+    def __str__(self) -> str:
+        return f"{self.name} {self.op}".rstrip()
+
+    @property
+    def id(self) -> str:
+        """Safe as a folder name."""
+        return re.sub(r"[^A-Za-z0-9_]+", "-", str(self))[:100]
 
 
 @dataclass(frozen=True)
 class Signature:
-    """What makes two findings the same cause. It comes from the reduced case.
+    """Two findings are the same if their site, symptom and variant are. The other fields describe the case."""
 
-    With a `culprit`, that decides the id, and the other fields describe one of the ways in which the cause shows.
-    """
-
-    verdict: Verdict
-    pass_name: str = field(compare=False)
-    # The pass, or one that only folds where that shows the fault too: nearly every pass runs the folders.
-    origin: str = ""
-    # Distinct names, without constants and terminators.
-    ops: tuple[str, ...] = ()
-    types: tuple[str, ...] = ()
-    readings: tuple[str, ...] = ()
-    # How the result is wrong, or the compiler's message without its particulars.
-    error: str = ""
-    input_class: str = ""
-    culprit: Culprit | None = field(default=None, compare=False)
+    site: Site
+    symptom: Symptom
+    # For the fault of one scalar op: the op, and for a wrong value what it is lowered to. A pattern may serve many.
+    variant: str = ""
+    pass_name: str = field(default="", compare=False)
+    # Distinct names, without constants, terminators and the loads and stores that only make the fault visible.
+    ops: tuple[str, ...] = field(default=(), compare=False)
+    types: tuple[str, ...] = field(default=(), compare=False)
+    # The ops in words, such as `arith.extf f8E8M0FNU to f32`.
+    operation: str = field(default="", compare=False)
+    # A saved case keeps the id that it was saved with.
+    saved_id: str = field(default="", compare=False)
 
     @cached_property
     def id(self) -> str:
         """Readable, and safe as a folder name."""
-        cause = self.culprit or self
-        name, key = (self.culprit.pattern, astuple(cause)[1:]) if self.culprit else (self.origin, astuple(self)[2:-1])
-        words = [op.rpartition(".")[2] for op in cause.ops[:3] if "*" not in op] or [name]
-        digest = hashlib.sha256(repr((cause.verdict.value, *key)).encode()).hexdigest()
-        return f"{cause.verdict}-{re.sub(r'[^A-Za-z0-9_]+', '-', '-'.join(words))[:48]}-{digest[:8]}"
+        key = (*astuple(self.site), self.verdict.value, *astuple(self.symptom)[1:], self.variant)
+        digest = hashlib.sha256(repr(key).encode()).hexdigest()
+        return self.saved_id or f"{self.verdict}-{self.site.id[:48].rstrip('-')}-{digest[:8]}"
 
     @property
-    def variant(self) -> str:
-        """One id can show as invalid IR, and as a wrong program that later rewrites made of such IR."""
-        return self.id if self.id.startswith(self.verdict) else f"{self.id} {self.verdict}"
+    def verdict(self) -> Verdict:
+        return self.symptom.verdict
 
-    def is_worse_than(self, other: Signature) -> bool:
-        return self.verdict is Verdict.DIVERGENT and other.verdict is not Verdict.DIVERGENT
+    @property
+    def readings(self) -> tuple[str, ...]:
+        return self.symptom.readings
 
     @property
     def title(self) -> str:
-        """One line, such as `arith-expand: arith.truncf (f32, f4E2M1FN): wrong rounding on a tie`."""
-        subject = ", ".join(self.ops) + (f" ({', '.join(self.types)})" if self.types else "")
-        problem = f"contested, {' and '.join(self.readings)}" if self.readings else self.error
-        if self.verdict is not Verdict.DIVERGENT:
-            problem = f"{self.verdict}: {problem}" if problem else self.verdict
-        return ": ".join(
-            filter(None, [self.pass_name, subject, problem + (self.input_class and f" on {self.input_class}")])
-        )
+        """One line, such as `arith-expand: arith.truncf f32 to f4E2M1FN: wrong rounding on a tie`."""
+        return ": ".join(filter(None, [self.pass_name, self.operation, str(self.symptom)]))
 
 
 @dataclass(frozen=True)
@@ -87,11 +81,13 @@ class Known:
     link: str | None = None
     wrong_on: tuple[int, ...] = ()
     right_on: tuple[int, ...] = ()
+    # Whether every other symptom at the case's site is accepted too.
+    whole_site: bool = False
 
 
 @dataclass(frozen=True)
 class Resemblance:
-    """A known case that is like a new one. It is a hint for whoever reads the finding, and decides nothing."""
+    """A known case at the site of a new one. It is a hint for whoever reads the finding, and decides nothing."""
 
     id: str
     reason: str
@@ -112,22 +108,24 @@ class Case:
     counterexample: Counterexample | None = None
     # What the compiler said of a crash, a timeout or invalid IR, also of IR that was invalid only midway.
     message: str = ""
+    stack: str = ""
     # What the compiler made of the program.
     lowered: Program | None = None
     confirmation: str = "simulated only"
     # A test that needs only stock LLVM tools, where the output runs on a CPU.
     lit_test: str | None = None
     known: Known | None = None
-    # Whether to write the program in generic form, as its compiler does not read our custom syntax for it.
-    generic: bool = False
     # The rewrite pattern that was blamed, if the compiler names one.
     pattern: str = ""
+    # The tool that failed, and the program as that tool prints it.
+    tool: str = "mlir-opt"
+    printed: str = ""
 
     @property
     def intermittent(self) -> bool:
         """Whether it failed only among other functions, so that a replay that passes shows nothing."""
-        return self.signature.input_class == SOME_RUNS
+        return self.signature.symptom.input_class == SOME_RUNS
 
     @property
     def ops(self) -> list[str]:
-        return [op.name for op in self.program.function.walk() if op.name != "func.return"]
+        return [op.name for op in self.program.function.walk() if not record_of(op).returns]

@@ -7,58 +7,65 @@ from dataclasses import dataclass, field
 from mxfuzz.fuzz.judging.subject import Lowered
 from mxfuzz.fuzz.reduce.draft import Specimen
 from mxfuzz.fuzz.triage.excuse import excuse, scalar_forms
-from mxfuzz.fuzz.triage.sameness import fails_to_compile, specimen_of
-from mxfuzz.fuzz.triage.studies import Fault, Studies
+from mxfuzz.fuzz.triage.sameness import Suspect, specimen_of
+from mxfuzz.fuzz.triage.single_ops import Fault, SingleOpTests
 from mxfuzz.fuzz.triage.symptoms import Symptom
 from mxfuzz.oracles.compare import Comparison
 from mxfuzz.oracles.execute import Inputs, subset
 from mxfuzz.oracles.machine.values import Unsupported
 
 
-@dataclass(frozen=True)
-class Suspect:
-    """A failure that no single op accounts for. It has to be reduced."""
-
-    specimen: Specimen
-    symptom: Symptom
-
-
 @dataclass
 class Diagnosis:
-    """The faults of single ops that a program met, with operands that show them, and what is left."""
+    """The faults of single ops that a program met, with operands that show them, and the failure that is left."""
 
+    tests: SingleOpTests
     faults: dict[Fault, Inputs] = field(default_factory=dict)
     suspect: Suspect | None = None
 
     def __bool__(self) -> bool:
         return bool(self.faults or self.suspect)
 
+    def suspect_of(self, fault: Fault) -> Suspect:
+        """The faulty op as a program of its own."""
+        fault, operands = self.tests.on_usual_types(fault, self.faults[fault])
+        lowered = self.tests[fault.form].lowered
+        specimen = Specimen(lowered.source, operands or None, lowered.semantics)
+        return Suspect(self.tests.subject, specimen, fault.symptom, lowered)
 
-def diagnose(studies: Studies, lowered: Lowered, comparison: Comparison | None) -> Diagnosis:
+    def suspects(self) -> list[Suspect]:
+        return [*map(self.suspect_of, self.faults), *filter(None, [self.suspect])]
+
+
+def diagnose(tests: SingleOpTests, lowered: Lowered, comparison: Comparison | None) -> Diagnosis:
     """`comparison` is `None` where the compiler itself failed."""
     if comparison is None:
-        return _of_failure(studies, lowered)
-    excused, met = excuse(comparison, studies)
-    diagnosis = Diagnosis()
+        return _of_failure(tests, lowered)
+    excused, met = excuse(comparison, tests)
+    diagnosis = Diagnosis(tests)
     for form, operands in met.items():
-        diagnosis.faults = studies[form].faults(operands) | diagnosis.faults
+        diagnosis.faults = tests[form].faults(operands) | diagnosis.faults
     if (index := excused.judgement.worst()) is not None:
-        diagnosis.suspect = Suspect(specimen_of(excused, index), Symptom.of_input(excused, index))
+        diagnosis.suspect = Suspect(
+            tests.subject, specimen_of(excused, index), Symptom.of_input(excused, index), None, tests
+        )
     elif not diagnosis.faults:
         # An empty diagnosis clears the program, so it may not rest on a sample of the lanes.
         for form, operands in met.items():
-            diagnosis.faults |= studies[form].every_fault(operands)
+            diagnosis.faults |= tests[form].every_fault(operands)
     return diagnosis
 
 
-def _of_failure(studies: Studies, lowered: Lowered) -> Diagnosis:
+def _of_failure(tests: SingleOpTests, lowered: Lowered) -> Diagnosis:
     assert lowered.failure
     symptom = Symptom.of_failure(lowered.failure)
     for form in scalar_forms([lowered.source]):
-        if fails_to_compile(studies[form].lowered, symptom):
-            return Diagnosis({Fault(form, symptom): []})
+        if symptom.is_of(tests[form].lowered.failure):
+            return Diagnosis(tests, {Fault(form, symptom): []})
     try:
         inputs = subset(lowered.sample(0, 1), slice(1))
     except Unsupported:
         inputs = None
-    return Diagnosis(suspect=Suspect(Specimen(lowered.source, inputs, lowered.semantics), symptom))
+    return Diagnosis(
+        tests, suspect=Suspect(tests.subject, Specimen(lowered.source, inputs, lowered.semantics), symptom)
+    )

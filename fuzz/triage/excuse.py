@@ -1,15 +1,16 @@
-"""Sets aside the lanes that ops already known to be faulty get wrong, so that they hide nothing else."""
+"""Sets aside the lanes that an op also gets wrong on its own, so that any other fault in the program shows."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
 
 from mxfuzz.compiler.ir.ops import Form, Op, Program
 from mxfuzz.compiler.ir.types import FloatType
-from mxfuzz.fuzz.triage.studies import Studies, scalar_form
+from mxfuzz.fuzz.triage.single_ops import SingleOpTests, only_op, same_bits, scalar_form
 from mxfuzz.oracles.compare import Comparison
 from mxfuzz.oracles.execute import Inputs, subset
 from mxfuzz.oracles.machine.control import Machine
@@ -31,23 +32,25 @@ def _with_either_nan(form: Form, inputs: Inputs, computed: list[Array]) -> Itera
     return product(*options)
 
 
-def excuse(comparison: Comparison, studies: Studies) -> tuple[Comparison, dict[Form, Inputs]]:
+def excuse(comparison: Comparison, tests: SingleOpTests) -> tuple[Comparison, dict[Form, Inputs]]:
     """The comparison with those lanes unspecified, and for each scalar form the operands that it got wrong.
 
     Each faulty op is run compiled and alone, on the operands that the source really gives it.
     """
-    studies.prefetch(scalar_forms([comparison.source]))
+    tests.prefetch(scalar_forms([comparison.source]))
     scalars = {form: scalar for form in comparison.source.forms if (scalar := scalar_form(form))}
-    faulty = {form: study for form, scalar in scalars.items() if (study := studies[scalar]).faulty}
+    faulty = {form: test for form, scalar in scalars.items() if (test := tests[scalar]).faulty}
     if not faulty:
         return comparison.observed(None), {}
     # The operands that went wrong in the first run, which is the one under the readings in force.
     met: dict[Form, list[Inputs]] = {}
     first_run = True
+    # Where the program is that op on vectors, a lane is excused only if it has the bits that the scalar op gives.
+    exact = (op := only_op(comparison.source)) and op.form is not scalars[op.form] and not comparison.baseline
 
     def observe(m: Machine, op: Op, operands: list[Lanes], results: list[Lanes]) -> list[Lanes]:
-        study = faulty.get(op.form)
-        if study is None:
+        test = faulty.get(op.form)
+        if test is None:
             return results
         shape = (*results[0].bits.shape[:-1], m.batch)
 
@@ -56,14 +59,18 @@ def excuse(comparison: Comparison, studies: Studies) -> tuple[Comparison, dict[F
 
         inputs, expected = [flat(operand.bits) for operand in operands], [result.move(flat) for result in results]
         if not first_run:
-            expected = [output.value for output in study.compare(inputs).expected.outputs]
+            expected = [output.value for output in test.compare(inputs).expected.outputs]
         live = flat(m.running() & ~results[0].marked(ANYTHING))
         wrong, undefined = np.zeros((2, len(live)), bool)
-        for given in _with_either_nan(study.form, inputs, [flat(o.marked(NAN_BITS)) for o in operands]):
-            found, trapped = (lanes & live for lanes in study.unsound(given, expected))
+        for given in _with_either_nan(test.form, inputs, [flat(o.marked(NAN_BITS)) for o in operands]):
+            found, trapped = (lanes & live for lanes in test.wrong_on(given, expected))
             if first_run and found.any():
-                met.setdefault(study.form, []).append(subset(given, found))
+                met.setdefault(test.form, []).append(subset(given, found))
             wrong, undefined = wrong | found, undefined | trapped
+        if exact and wrong.any():
+            whole = replace(comparison, inputs=[operand.bits for operand in operands])
+            for scalar, vector in zip(test.compare(inputs).actual.outputs, whole.actual.outputs, strict=False):
+                wrong &= same_bits(scalar.value, vector.value.move(flat), scalar.element) | undefined
         m.undefined_if(undefined.reshape(shape), "a fault of one op")
         return [result.mark(wrong.reshape(shape), UNSPECIFIED) for result in results]
 

@@ -1,20 +1,20 @@
-"""Whether a program fails in a given way: the question that reduction and blame keep asking."""
+"""Decides whether a program fails in a given way, for reduction and bisection."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from mxfuzz.compiler.ir.types import MemRefType, Type
 from mxfuzz.fuzz.judging.results import Counterexample
-from mxfuzz.fuzz.judging.subject import Lowered
+from mxfuzz.fuzz.judging.subject import Lowered, Subject
 from mxfuzz.fuzz.judging.verdicts import Verdict
 from mxfuzz.fuzz.reduce.draft import Specimen
 from mxfuzz.fuzz.reduce.retyping import with_carried_input
 from mxfuzz.fuzz.triage.excuse import excuse, scalar_forms
-from mxfuzz.fuzz.triage.studies import Studies
+from mxfuzz.fuzz.triage.single_ops import SingleOpTests
 from mxfuzz.fuzz.triage.symptoms import Symptom
 from mxfuzz.oracles.compare import PLAIN, Comparison
 from mxfuzz.oracles.execute import Inputs, count_of, execute, subset
@@ -25,20 +25,48 @@ from mxfuzz.oracles.machine.values import Array, Unsupported
 _FRESH_INPUTS = 256
 
 
-def fails_to_compile(lowered: Lowered, symptom: Symptom) -> bool:
-    return lowered.failure is not None and Symptom.of_failure(lowered.failure) == symptom
+@dataclass(frozen=True)
+class Suspect:
+    """A program that fails under a subject."""
 
+    subject: Subject
+    specimen: Specimen
+    symptom: Symptom
+    # For the test of a single op, which has many inputs: its compiled form.
+    tested: Lowered | None = None
+    # Until it is reduced, the lanes that these tests explain do not count.
+    excusing: SingleOpTests | None = None
 
-def wrong_inputs(lowered: Lowered, inputs: Inputs, symptom: Symptom) -> Array:
-    """The inputs that fail plainly, or by a reading, as the symptom does."""
-    nothing = np.zeros(count_of(inputs), bool)
-    if symptom.verdict is not Verdict.DIVERGENT:
-        return nothing | fails_to_compile(lowered, symptom)
-    try:
-        judgement = lowered.compare(inputs).judgement if lowered.comparable else None
-    except Unsupported:
-        return nothing
-    return judgement.wrong & ((judgement.explanations == PLAIN) != bool(symptom.readings)) if judgement else nothing
+    @property
+    def inputs(self) -> Inputs:
+        return self.specimen.inputs or []
+
+    @property
+    def lowered(self) -> Lowered:
+        return self.tested or self.subject.compile_cached([self.specimen.program])[0]
+
+    def on(self, chosen: Array) -> Suspect:
+        """With only the chosen inputs."""
+        return replace(
+            self, specimen=replace(self.specimen, inputs=self.specimen.inputs and subset(self.inputs, chosen))
+        )
+
+    def wrong_in(self, compiled: Lowered) -> Array:
+        """The inputs that fail as the symptom does: plainly, by a reading, or with the compiler's verdict."""
+        nothing = np.zeros(count_of(self.inputs), bool)
+        if self.symptom.verdict is not Verdict.DIVERGENT:
+            return np.asarray(nothing | bool(compiled.failure and compiled.failure.kind == self.symptom.verdict.value))
+        if not compiled.comparable:
+            return nothing
+        try:
+            comparison = compiled.compare(self.inputs)
+            judgement = (excuse(comparison, self.excusing)[0] if self.excusing else comparison).judgement
+        except Unsupported:
+            return nothing
+        return np.asarray(judgement.wrong & ((judgement.explanations == PLAIN) != bool(self.symptom.readings)))
+
+    def shows_in(self, compiled: Lowered) -> bool:
+        return bool(self.wrong_in(compiled).any())
 
 
 def specimen_of(comparison: Comparison, index: int) -> Specimen:
@@ -63,28 +91,28 @@ def _traps(specimen: Specimen) -> bool:
 
 
 def _memory(specimen: Specimen) -> set[Type]:
-    """A memref that becomes an argument gets new contents."""
+    """The types of the memref arguments. A new one has new contents, and so may give another wrong answer."""
     return {arg.type for arg in specimen.program.body.args if isinstance(arg.type, MemRefType)}
 
 
 @dataclass(frozen=True)
 class Sameness:
-    """The reducer's predicate. Lanes that a studied op gets wrong do not count."""
+    """The reducer's predicate. Lanes that an op gets wrong on its own do not count."""
 
-    studies: Studies
+    tests: SingleOpTests
     symptom: Symptom
 
     def inputs(self, lowered: Lowered, inputs: Inputs) -> Array:
-        excused = excuse(lowered.compare(inputs), self.studies)[0]
+        excused = excuse(lowered.compare(inputs), self.tests)[0]
         wrong = excused.judgement.wrong
         wrong[wrong] = [Symptom.of_input(excused, int(index)) == self.symptom for index in np.flatnonzero(wrong)]
         return wrong
 
     def first(self, best: Specimen, candidates: Sequence[Specimen]) -> Specimen | None:
-        before, *others = self.studies.subject.compile_cached([specimen.program for specimen in (best, *candidates)])
+        before, *others = self.tests.subject.compile_cached([specimen.program for specimen in (best, *candidates)])
         pairs = zip(candidates, others, strict=True)
         if self.symptom.verdict is not Verdict.DIVERGENT:
-            failing = (candidate for candidate, lowered in pairs if fails_to_compile(lowered, self.symptom))
+            failing = (candidate for candidate, lowered in pairs if self.symptom.is_of(lowered.failure))
             return next((candidate for candidate in failing if not _traps(candidate) or _traps(best)), None)
         was = Counterexample.of(before.compare(best.inputs or []), 0)
         for candidate, lowered in pairs:
@@ -97,7 +125,7 @@ class Sameness:
                 comparison = lowered.compare(inputs)
                 if not comparison.differs.any():
                     continue
-                self.studies.prefetch(scalar_forms(other.program for other in candidates))
+                self.tests.prefetch(scalar_forms(other.program for other in candidates))
                 same = self.inputs(lowered, comparison.inputs)
             except Unsupported:
                 continue

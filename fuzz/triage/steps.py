@@ -1,4 +1,4 @@
-"""An op as the plainer ops that a lowering is likely to make of it. A fault of one of those is not the op's own."""
+"""Splits an op into the simpler ops that a lowering is likely to make of it, so that their faults are told apart."""
 
 from __future__ import annotations
 
@@ -6,11 +6,12 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from mxfuzz.compiler.ir.attributes import Attribute
+from mxfuzz.compiler.ir.builder import make_op
+from mxfuzz.compiler.ir.facts import Role, record_of, roles_of
 from mxfuzz.compiler.ir.formats import F8E8M0FNU, F32
 from mxfuzz.compiler.ir.ops import Form
 from mxfuzz.compiler.ir.types import FloatType, Type
-
-_CASTS = ("arith.extf", "arith.truncf", "arith.convertf")
+from mxfuzz.fuzz.reduce.draft import Edit, Specimen
 
 
 class Step(NamedTuple):
@@ -32,6 +33,11 @@ class _Recipe:
         return len(self.types) - 1
 
 
+def is_float_cast(form: Form) -> bool:
+    types = (*form.operands, *form.results)
+    return record_of(form).cast and len(types) == 2 and all(isinstance(type_, FloatType) for type_ in types)
+
+
 def _is_narrow(type_: Type) -> bool:
     return isinstance(type_, FloatType) and type_.width < F32.width
 
@@ -43,7 +49,7 @@ def _mode(form: Form) -> dict[str, Attribute]:
 def _as_documented(form: Form, recipe: _Recipe) -> None:
     (source, scale), result = form.operands, form.results[0]
     exponent = 1 if scale is F8E8M0FNU else recipe.add("arith.truncf", [1], F8E8M0FNU)
-    if form.name == "arith.scaling_extf":
+    if Role.SCALED not in roles_of(form):
         recipe.add("arith.mulf", [recipe.add("arith.extf", [value], result) for value in (0, exponent)], result)
     else:
         quotient = recipe.add("arith.divf", [0, recipe.add("arith.extf", [exponent], source)], source)
@@ -53,17 +59,37 @@ def _as_documented(form: Form, recipe: _Recipe) -> None:
 def _through_f32(form: Form, recipe: _Recipe) -> None:
     result = form.results[0]
     wide = [recipe.add("arith.extf", [i], F32) if _is_narrow(type_) else i for i, type_ in enumerate(form.operands)]
-    if form.name not in _CASTS:
+    if not is_float_cast(form):
         wide = [recipe.add(form.name, wide, F32 if _is_narrow(result) else result, form.attrs)]
     if _is_narrow(result):
         recipe.add("arith.truncf", wide, result, _mode(form))
 
 
 def likely_steps(form: Form) -> list[Step]:
-    """Empty where there is no plainer way."""
+    """The documented steps of a scaling op, or a narrow op by way of f32. Empty for any other."""
     recipe, narrow = _Recipe(form), list(map(_is_narrow, (*form.operands, *form.results)))
-    if form.name.startswith("arith.scaling_"):
+    if Role.SCALE in roles_of(form):
         _as_documented(form, recipe)
-    elif len(form.results) == 1 and (all if form.name in _CASTS else any)(narrow) and form.name != "arith.bitcast":
+    elif len(form.results) == 1 and (all if is_float_cast(form) else any)(narrow) and form.name != "arith.bitcast":
         _through_f32(form, recipe)
     return recipe.steps
+
+
+def spelled_out(specimen: Specimen) -> Specimen | None:
+    """For one scalar op with a constant operand: the same program with the op's steps in its place."""
+    op, *others = [
+        op for op in specimen.program.body.ops[:-1] if not record_of(op).literal
+    ] or specimen.program.body.ops
+    folds = not set(op.operands) <= set(specimen.program.body.args) and record_of(op).elementwise
+    if others or not folds or not (steps := likely_steps(op.form)):
+        return None
+    edit, made = Edit(specimen), []
+    values, flags = (
+        list(map(edit.value, op.operands)),
+        {name: op.attrs[name] for name in op.attrs.keys() & {"fastmath"}},
+    )
+    for form, positions in steps:
+        made.append(make_op(form.name, [values[at] for at in positions], form.results, {**form.attrs, **flags}))
+        values.append(made[-1].results[0])
+    edit.splice(op, made, made[-1].results)
+    return edit.finish()

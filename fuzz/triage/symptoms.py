@@ -9,25 +9,27 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mxfuzz.compiler.interface import Failure
+from mxfuzz.compiler.ir.facts import Role, record_of, roles_of
 from mxfuzz.compiler.ir.ops import Form
 from mxfuzz.compiler.ir.types import FloatType, Scalar, element_of
 from mxfuzz.fuzz.judging.verdicts import Verdict
 from mxfuzz.oracles.compare import Comparison, readings_of
-from mxfuzz.oracles.execute import Inputs
 from mxfuzz.oracles.floats.codec import Mode, decode, encode, is_nan, is_subnormal
 from mxfuzz.oracles.machine.values import POISON, Array, Lanes, any_lane
 from mxfuzz.oracles.readings import READINGS
 
 UNDEFINED, NEW_POISON, WRONG_VALUE = "new undefined behaviour", "new poison", "wrong value"
 # In both lists, a lane gets the first entry that holds for it.
-ERRORS = (UNDEFINED, NEW_POISON, "needless NaN", "wrong sign", "wrong rounding", WRONG_VALUE)
+VALUE_ERRORS = ("needless NaN", "wrong sign", "wrong rounding", WRONG_VALUE)
+ERRORS = (UNDEFINED, NEW_POISON, *VALUE_ERRORS)
 CLASSES = ("NaN", "infinity", "overflow", "a tie", "zero", "a subnormal", "an integer limit", "")
+# In place of a class of input, for a failure that comes and goes.
+SOME_RUNS = "some runs"
 # An op that has one error on several of these classes of input has one fault, named for the first of them.
 _EDGES = ("a subnormal", "zero", "overflow", "infinity")
 # One oversight gives these from every pattern of a pass: a type that none expects, or a region that holds one op.
-OF_A_PASS = re.compile(r"has a wrong type|^'(?P<region>vector\.mask)' op")
+OF_A_PASS = re.compile(r"has a wrong type|^'vector\.mask' op")
 _FLUSH = "subnormals=flush"
-_CONVERSIONS = ("arith.extf", "arith.truncf", "arith.convertf", "arith.scaling_extf", "arith.scaling_truncf")
 
 
 @dataclass(frozen=True, order=True)
@@ -36,6 +38,12 @@ class Symptom:
     readings: tuple[str, ...] = ()
     error: str = ""
     input_class: str = ""
+
+    def __str__(self) -> str:
+        problem = f"contested, {' and '.join(self.readings)}" if self.readings else self.error
+        if self.verdict is not Verdict.DIVERGENT:
+            problem = f"{self.verdict}: {problem}" if problem else self.verdict
+        return problem + (self.input_class and f" on {self.input_class}")
 
     @staticmethod
     def of_failure(failure: Failure) -> Symptom:
@@ -52,7 +60,7 @@ class Symptom:
 
     @staticmethod
     def of_input(comparison: Comparison, index: int) -> Symptom:
-        """For a program of any size, so only the coarse kind of error."""
+        """The symptom of one input of a program of any size. It has only a coarse kind of error."""
         if readings := readings_of(comparison.judgement.explanations[index]):
             return Symptom(readings=readings)
         if comparison.actual.undefined[index]:
@@ -61,10 +69,8 @@ class Symptom:
         poison = any(any_lane(wrong & output.value.marked(POISON))[index] for wrong, output in pairs)
         return Symptom(error=NEW_POISON if poison else WRONG_VALUE)
 
-    @property
-    def names_the_cause(self) -> bool:
-        """Whether it is invalid IR that its complaint describes better than a guilty pattern would."""
-        return self.verdict is Verdict.INVALID and bool(OF_A_PASS.search(self.error))
+    def is_of(self, failure: Failure | None) -> bool:
+        return failure is not None and Symptom.of_failure(failure) == self
 
     def within(self, others: Collection[Symptom]) -> Symptom:
         """The broadest symptom of the same op that covers this one."""
@@ -76,10 +82,10 @@ class Symptom:
         return next((symptom for symptom in broader if symptom in others), self)
 
     def _reading_within(self, others: Collection[Symptom]) -> Symptom:
-        """An op follows one answer to each question, so another answer fits only by chance.
+        """Drop the readings that fit only by chance.
 
-        So does flushing where the op is wrong in another way, since any zero for a subnormal looks like it,
-        and the way in which a target cuts a scale that it should not have cut.
+        An op follows one answer to each question. Any wrong zero for a subnormal looks like flushing. Where a scale
+        should not have been cut at all, it does not matter how it was cut.
         """
         rivals = [
             other for other in others if _FLUSH not in other.readings and other.error not in (UNDEFINED, NEW_POISON)
@@ -134,25 +140,25 @@ def _classes(form: Form, operands: Sequence[Array], expected: Array, count: int)
     if isinstance(result := element_of(form.results[0]), FloatType):
         overflow |= (expected & result.magnitude_mask) > result.max_code
         subnormal |= (expected & result.magnitude_mask) < result.has_zero << result.mantissa_bits
-        if form.name in _CONVERSIONS:
+        if record_of(form).cast and values:
             with np.errstate(all="ignore"):
                 exact = values[0]
                 if len(values) > 1:
-                    exact = exact * values[1] ** (-1 if "trunc" in form.name else 1)
+                    exact = exact * values[1] ** (-1 if Role.SCALED in roles_of(form) else 1)
                 above, below = (encode(x, result, Mode.to_nearest_away) for x in (exact, np.nextafter(exact, 0)))
             overflow |= encode(exact, result, Mode.toward_zero).overflow | above.overflow
             tie |= (above.bits != below.bits) & (exact != 0) & (result.width < 64)
     return _first([nan, infinite, overflow, tie, zero, subnormal, limit], count)
 
 
-def lane_codes(form: Form, comparison: Comparison, chosen: Array | slice = slice(None), operands: Inputs = ()) -> Array:
+def lane_codes(form: Form, comparison: Comparison, chosen: Array | slice = slice(None)) -> Array:
     """For one scalar op, a number for each chosen input that `plain_symptom` spells out where the input is wrong."""
     expected, undefined = comparison.expected.outputs, comparison.actual.undefined
     position = next((i for i, wrong in enumerate(comparison.mismatches[:-1]) if wrong.any()), 0)
     outputs = expected[0], expected[position], (comparison.actual.outputs or expected)[position]
     first, want, got = (o.value.move(lambda a: np.broadcast_to(a, undefined.shape)[chosen]) for o in outputs)
     errors = _errors(want, got, expected[position].element, undefined[chosen])
-    classes = _classes(form, [bits[chosen] for bits in operands or comparison.inputs], first.bits, len(errors))
+    classes = _classes(form, [bits[chosen] for bits in comparison.inputs], first.bits, len(errors))
     # Which way a tie goes has nothing to do with its sign.
     ties = (classes == CLASSES.index("a tie")) & (errors == ERRORS.index("wrong sign"))
     codes: Array = errors * len(CLASSES) + np.where(ties, CLASSES.index("a subnormal"), classes)

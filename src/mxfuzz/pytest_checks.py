@@ -8,9 +8,9 @@ from typing import Literal
 
 from mxfuzz.api import check
 from mxfuzz.compiler.ir.errors import InputError
-from mxfuzz.fuzz.cases.known import applies
 from mxfuzz.fuzz.cases.replay import replay
 from mxfuzz.fuzz.cases.store import load_case
+from mxfuzz.fuzz.cases.versions import applies
 from mxfuzz.fuzz.common.config import NAME, Config, load_config
 from mxfuzz.fuzz.common.probed import probed_compiler
 from mxfuzz.fuzz.judging.selection import semantics_of

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from mxfuzz.compiler.ir import attributes as a
-from mxfuzz.compiler.ir.attribute_parser import AttributeParser
+from mxfuzz.compiler.ir.generic.attribute_parser import AttributeParser
 from mxfuzz.compiler.ir.generic.printer import Printer
 from mxfuzz.compiler.ir.types import I1, I32, I64, INDEX, IndexType, IntType
 

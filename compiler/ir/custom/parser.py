@@ -9,7 +9,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import chain, repeat
 
-from mxfuzz.compiler.ir.attribute_parser import AttributeParser, Entries
 from mxfuzz.compiler.ir.attributes import Attribute, IntArray
 from mxfuzz.compiler.ir.builder import make_module, make_op
 from mxfuzz.compiler.ir.custom.declaration import SEGMENTS, Decl, Invalid, OpSlots
@@ -17,6 +16,7 @@ from mxfuzz.compiler.ir.custom.dialects import declarations
 from mxfuzz.compiler.ir.custom.syntax import ParsedParts, Use, compiled
 from mxfuzz.compiler.ir.custom.verifier import ISOLATED, VerifyError, verify
 from mxfuzz.compiler.ir.errors import ParseError
+from mxfuzz.compiler.ir.generic.attribute_parser import AttributeParser, Entries
 from mxfuzz.compiler.ir.limits import LIMITS
 from mxfuzz.compiler.ir.ops import Block, Form, Op, Region, Value
 from mxfuzz.compiler.ir.resources import read_blobs

@@ -11,8 +11,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import TypeVar
 
-from mxfuzz.compiler.ir.attribute_parser import AttributeParser, Entries
 from mxfuzz.compiler.ir.errors import ParseError
+from mxfuzz.compiler.ir.generic.attribute_parser import AttributeParser, Entries
 from mxfuzz.compiler.ir.limits import LIMITS
 from mxfuzz.compiler.ir.ops import Block, Form, Op, Region, Value
 from mxfuzz.compiler.ir.resources import RESOURCE, read_blobs

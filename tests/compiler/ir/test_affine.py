@@ -1,8 +1,8 @@
 import operator
 import random
 
-from mxfuzz.compiler.ir.attribute_parser import AttributeParser
 from mxfuzz.compiler.ir.attributes import AffineBinary
+from mxfuzz.compiler.ir.generic.attribute_parser import AttributeParser
 from mxfuzz.compiler.ir.generic.printer import Printer
 
 MEANINGS = {

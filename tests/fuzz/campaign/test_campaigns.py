@@ -143,7 +143,7 @@ def test_a_report_that_lacks_a_shard_cannot_tell(mxfuzz):
     assert mxfuzz.json("report", "0", "2", code=3)["doubt"] == "the folders lack 1 shard of the campaign"
 
 
-def test_a_new_finding_names_the_known_case_that_it_resembles_in_every_report(mxfuzz, tool):
+def test_a_new_symptom_fails_and_names_the_known_case_at_its_site_until_the_site_is_accepted(mxfuzz, tool):
     night = (
         "--compiler",
         tool("mlir-opt-22"),
@@ -164,6 +164,10 @@ def test_a_new_finding_names_the_known_case_that_it_resembles_in_every_report(mx
     assert hints[tie["id"]] == {"id": sign["id"], "reason": "a lost sign"} and hints[sign["id"]] is None
     mxfuzz("report", "mxfuzz-out", "--out", "out.html", code=1)
     assert all(f"{sign['id']}: a lost sign" in Path(name).read_text() for name in ("out.md", "out.html"))
+    assert {site["site"]: site["state"] for site in saved()["sites"]}["F4E2M1TruncFOpConverter"] == "new symptom"
+    mxfuzz("accept", Path("known", sign["id"]), "--known", "known", "--reason", "all of it", "--site")
+    CliRunner().invoke(main, list(map(str, ("run", *night, "--known", "known", *flags))))
+    assert {site["site"]: site["state"] for site in saved()["sites"]}["F4E2M1TruncFOpConverter"] == "known"
 
 
 def test_passes_that_change_nothing_cannot_tell(mxfuzz):
@@ -191,7 +195,7 @@ def test_a_complaint_about_a_program_that_we_made_does_not_end_the_campaign(tmp_
 
     monkeypatch.setattr(Search, "run", complain)
     compiler = find_compiler("builtin")
-    campaign = runner.Campaign(runner.Plan(1, None, 8), compiler, stock_pipelines(compiler)[:1], tmp_path, [])
+    campaign = runner.Campaign(runner.Plan(1, None, 8), compiler, stock_pipelines(compiler)[:1], tmp_path)
     batch = next(campaign.planner(remote=False).counted(8))
     assert runner._run(batch).tally.counts["internal_errors"] == 1
     assert "no such value" in capsys.readouterr().err

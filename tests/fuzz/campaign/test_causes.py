@@ -16,13 +16,16 @@ from mxfuzz.fuzz.campaign.causes import Budget, Causes, Search
 from mxfuzz.fuzz.campaign.evidence import Evidence
 from mxfuzz.fuzz.campaign.runner import Campaign, Plan
 from mxfuzz.fuzz.campaign.summary import Finding, merged
+from mxfuzz.fuzz.cases import confirm
+from mxfuzz.fuzz.cases.identify import Identifier
+from mxfuzz.fuzz.cases.known import KnownCases
 from mxfuzz.fuzz.cases.replay import replay
 from mxfuzz.fuzz.checking.checker import Checker
 from mxfuzz.fuzz.judging.selection import pipeline_of
 from mxfuzz.fuzz.judging.subject import Lowered, Subject
 from mxfuzz.fuzz.report.terminal import summary_text
 from mxfuzz.fuzz.triage.case import Known
-from mxfuzz.fuzz.triage.studies import Study
+from mxfuzz.fuzz.triage.single_ops import SingleOpTest
 from mxfuzz.fuzz.triage.triage import Triage
 from mxfuzz.oracles.machine.values import Unsupported
 from mxfuzz.oracles.readings import Semantics
@@ -68,7 +71,7 @@ class Slow(BuiltinCompiler):
 def search(compiler, budget=None, patient=None):
     subject = Subject(compiler, PIPELINE, Semantics())
     (lowered,) = subject.lower([PROGRAM])
-    found = Search(Triage(subject), budget or Budget(), patient or compiler)
+    found = Search(Identifier(Triage(subject)), budget or Budget(), patient or compiler)
     return found.run([(lowered, lowered.judge(0)[1])])
 
 
@@ -89,7 +92,7 @@ def absorb(campaign, harvest):
     return campaign.summary
 
 
-@pytest.mark.parametrize(("step", "fault"), [("diagnose", unsupported), ("cause", lambda *arguments: [])])
+@pytest.mark.parametrize(("step", "fault"), [("diagnose", unsupported), ("located", lambda *arguments: [])])
 def test_a_divergence_that_leads_to_no_case_forbids_a_pass(campaign, monkeypatch, step, fault):
     monkeypatch.setattr(Triage, step, fault)
     summary = absorb(campaign, BatchResult(findings=search(Adds())))
@@ -102,7 +105,7 @@ def test_a_divergence_left_for_want_of_time_forbids_a_pass(campaign):
 
 
 def test_a_fault_that_the_sample_of_lanes_misses_does_not_clear_the_program(monkeypatch):
-    monkeypatch.setattr(Study, "faults", lambda *arguments: {})
+    monkeypatch.setattr(SingleOpTest, "faults", lambda *arguments: {})
     assert [case.ops for case in search(Adds()).cases] == [["arith.subi"]]
 
 
@@ -186,7 +189,7 @@ class Crowded(Adds):
 def search_after_one_failure(head, base=None, flags=("--canonicalize", "--cse", "--symbol-dce")):
     subject = Subject(head, replace(PIPELINE, flags=flags), Semantics(), base)
     lowered = Lowered(PROGRAM, Adds().compile([PROGRAM], flags)[0], Semantics(), base and PROGRAM)
-    found = Search(Triage(subject), Budget(), head)
+    found = Search(Identifier(Triage(subject)), Budget(), head)
     return found, found.run([(lowered, lowered.judge(0)[1])])
 
 
@@ -219,8 +222,38 @@ def test_a_failure_that_never_comes_back_is_saved_and_forbids_a_pass(campaign):
 def test_a_gate_whose_time_is_up_judges_all_that_it_has_compiled():
     plain = Program(parse("func.func @f(%a: i32) -> i32 {\n return %a : i32\n}"))
     bench = worker_state(Job("late", Adds(), Adds(needs="nothing"), 0, None, (), None, None, remote=False))
-    lowered = bench.triage(PIPELINE).subject.lower([plain, plain, PROGRAM])
+    lowered = bench.identifier(PIPELINE).triage.subject.lower([plain, plain, PROGRAM])
     verdicts = bench.examine(
         Batch(None, 0, PIPELINE, (), Budget(deadline=time.time() - 1)), lowered, [0, 0, 0], harvest := BatchResult()
     )
     assert list(verdicts.values()) == ["unchanged", "unchanged", "divergent"] and harvest.findings.cases
+
+
+def test_a_failure_that_native_execution_contradicts_is_saved_as_a_doubt(campaign, monkeypatch):
+    # What runs natively is the source, so it is right where the simulated output is wrong.
+    run_native = confirm.run_native
+    monkeypatch.setattr(confirm, "run_native", lambda _, inputs, sources: run_native(sources, inputs, sources))
+    found = search(Adds())
+    if found.cases and found.cases[0].confirmation.startswith("simulated only"):
+        pytest.skip(found.cases[0].confirmation)
+    summary = absorb(campaign, BatchResult(findings=found))
+    assert (summary.exit, summary.findings) == (3, {}) and "native execution contradicts 1" in summary.doubt
+    assert list(campaign.out.glob("contradicted/*/repro.mlir"))
+
+
+def test_a_failure_that_does_not_come_back_is_a_hit_of_a_known_one_that_comes_and_goes_on_such_branches():
+    branching = Program(
+        parse("""func.func @f(%a: i32, %b: i32) -> i32 {
+          cf.br ^next
+        ^next:
+          %0 = arith.subi %a, %b : i32
+          return %0 : i32
+        }""")
+    )
+    [case] = search_after_one_failure(Crowded(), flags=("--cse",))[1].cases
+    known = KnownCases((replace(case, program=branching, known=Known("stale memory")),))
+    subject = Subject(Adds(needs="nothing"), PIPELINE, Semantics())
+    for program, expected in (branching, ({case.signature.id: 1}, 0)), (PROGRAM, ({}, 1)):
+        once = Lowered(program, Failure("crash", "SIGSEGV"), Semantics())
+        found = Search(Identifier(Triage(subject), known), Budget(), subject.compiler).run([(once, None)])
+        assert (found.hits, found.unrepeatable) == expected

@@ -123,7 +123,9 @@ def test_a_fault_of_both_builds_is_no_regression_in_a_program_that_crashed_base(
     worker, batch = worker_state(job), Batch(job, 0, Pipeline("flags", ("--arith-expand",)), ())
     text = "%0 = arith.addi %a, %b : i8\n%1 = arith.ceildivui %0, %b : i8\nreturn %1 : i8"
     program = Program(parse(f"func.func @f(%a: i8, %b: i8) -> i8 {{\n{text}\n}}"))
-    worker.examine(batch, worker.triage(batch.pipeline).subject.lower([program]), [0], outcome := BatchResult())
+    worker.examine(
+        batch, worker.identifier(batch.pipeline).triage.subject.lower([program]), [0], outcome := BatchResult()
+    )
     assert outcome.findings.cases
     worker.review(outcome, batch.budget)
     assert not outcome.findings.cases and [case.ops for case in outcome.fixed.cases] == [["arith.ceildivui"]]

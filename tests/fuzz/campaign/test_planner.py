@@ -58,3 +58,17 @@ def test_a_counted_campaign_gives_every_pipeline_a_batch_before_any_gets_a_secon
     batches = list(Planner(job, pipelines, ["integers"]).counted(programs))
     assert [batch.pipeline for batch in batches[:40]] == pipelines
     assert sum(draw.programs for batch in batches for draw in batch.draws) == programs
+
+
+def test_a_timed_campaign_steers_away_from_a_known_fault_but_does_not_leave_it():
+    plan, later = planner(None), []
+    for index in range(120):
+        later.append(batch := plan.timed(index, 0))
+        tried = Counter({draw.stream: draw.programs for draw in batch.draws})
+        costly = {s: 0.02 * n * (s.profile == "index" and batch.pipeline.name == "cse") for s, n in tried.items()}
+        plan.learn(batch, BatchResult(tried=tried, worth=dict(tried), known_seconds=costly, seconds=1))
+    faulty, sound = (
+        share(later[20:], lambda batch, stream, name=name: (batch.pipeline.name, stream.profile) == (name, "index"))
+        for name in ("cse", "canonicalize")
+    )
+    assert 0 < faulty < sound / 10

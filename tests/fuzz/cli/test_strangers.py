@@ -195,16 +195,6 @@ def test_values_past_the_limits_stop_only_their_function(mxfuzz, tool):
     assert "more than the limit" in large["message"] and usual["verdict"] == "proved"
 
 
-def test_a_reproducer_is_generic_where_its_compiler_spells_the_op_otherwise(mxfuzz, wrapper):
-    compiler = wrapper("opt", "", "sed 's/= arith.truncf /&other /' | $real \"$@\"")
-    cast = '%0 = "arith.truncf"(%x) : (f32) -> f4E2M1FN'
-    Path("f.mlir").write_text(f"func.func @f(%x: f32) -> f4E2M1FN {{\n{cast}\nreturn %0 : f4E2M1FN\n}}")
-    args = ("--compiler", compiler, "--input", 2.5)
-    mxfuzz("check", "f.mlir", *args, "--out", "out", "--", "--arith-expand=include-f4e2m1=true", code=1)
-    accepted, *_ = mxfuzz.json("accept", "out", "--known", "known", "--reason", "so")["accepted"]
-    assert mxfuzz.verdicts("check", Path(accepted["path"], "repro.mlir"), *args, code=1) == ["divergent"]
-
-
 def test_version_1_files_still_work(mxfuzz):
     shutil.copytree(FROZEN, ".", dirs_exist_ok=True, ignore=shutil.ignore_patterns("*.toml"))
     assert mxfuzz.verdicts("repro", "case", *BUILTIN, code=1) == ["divergent"]

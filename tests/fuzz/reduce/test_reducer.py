@@ -17,7 +17,7 @@ from mxfuzz.fuzz.reduce.bits import simplify
 from mxfuzz.fuzz.reduce.draft import Edit, Specimen
 from mxfuzz.fuzz.reduce.reducer import reduce, size
 from mxfuzz.fuzz.reduce.retyping import use_usual_types, with_carried_input
-from mxfuzz.fuzz.triage.signatures import op_names
+from mxfuzz.fuzz.triage.sites import op_names
 from mxfuzz.oracles.execute import subset
 from mxfuzz.oracles.floats.codec import decode
 from mxfuzz.oracles.machine.values import dtype

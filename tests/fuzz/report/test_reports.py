@@ -19,13 +19,14 @@ from mxfuzz.fuzz.campaign.evidence import Evidence
 from mxfuzz.fuzz.campaign.summary import Finding, Summary, Tally
 from mxfuzz.fuzz.judging.data import parse_inputs
 from mxfuzz.fuzz.judging.subject import Lowered
-from mxfuzz.fuzz.judging.verdicts import Verdict
 from mxfuzz.fuzz.report.html import bit_fields, html_report
 from mxfuzz.fuzz.report.junit import junit_report
 from mxfuzz.fuzz.report.markdown import markdown_report
 from mxfuzz.fuzz.report.matrix import matrix
 from mxfuzz.fuzz.report.plots import codes_around, sweep, timeline
-from mxfuzz.fuzz.triage.case import Case, Known, Resemblance, Signature
+from mxfuzz.fuzz.report.terminal import summary_text
+from mxfuzz.fuzz.triage.case import Case, Known, Resemblance, Signature, Site
+from mxfuzz.fuzz.triage.symptoms import Symptom
 from mxfuzz.oracles.readings import Semantics
 
 HOSTILE = "<script>x()</script><img src=x> \"'&]]> ``` [a](http://a.test)\n# h\n\x00\x1b[2J\ud800\uffff"
@@ -37,13 +38,13 @@ def wrong_abs(type_="f4E2M1FN", value="-1.5"):
     source = Program(parse(f"{head} {{ %y = math.absf %x : {type_}\n return %y : {type_} }}"), ("f",))
     target = Program(parse(f"{head} {{ return %x : {type_} }}"), ("f",))
     result, _ = Lowered(source, target, Semantics()).judge(parse_inputs([value], [source.body.args[0].type], "f"))
-    signature = Signature(Verdict.DIVERGENT, "lower", ops=("math.absf",), types=(type_,), error="wrong sign")
+    signature = Signature(Site("Abs"), Symptom(error="wrong sign"), "", "lower", ("math.absf",), (type_,), "math.absf")
     return Case(signature, source, ("--lower",), Semantics(), "LLVM 22", result.counterexample, lowered=target)
 
 
 def finding(error, known=None, seconds=1.0, **fields):
     case = wrong_abs()
-    case = replace(case, signature=replace(case.signature, error=error), known=known, **fields)
+    case = replace(case, signature=replace(case.signature, symptom=Symptom(error=error)), known=known, **fields)
     return Finding(case, 2, seconds, {"p"}, Path("out", error))
 
 
@@ -74,6 +75,16 @@ def test_a_finding_is_not_said_to_be_in_doubt():
         said = markdown_report(summary_of(*findings, verdict="invalid"))
         assert f"{lead}: next to nothing" in unescape(said).replace("\\", "")
         assert ("Could not tell" in said) == (not findings)
+
+
+def test_the_terminal_gives_new_findings_first_and_in_full_and_each_known_one_a_line():
+    summary = mixed()
+    summary.tally.counts.update(cpu_total=1000, cpu_known=120)
+    lines = summary_text(summary).splitlines()
+    known = lines.index("known: lower: math.absf: old (2 hits)")
+    assert lines[0] == "NEW: lower: math.absf: fresh (2 hits)" and "  Site: Abs" in lines[:known]
+    assert lines[known + 1] == "no longer reproduces: lower: math.absf: gone"
+    assert {"Known faults took 12% of the CPU time.", "Sites: 0 new, 1 with a new symptom, 0 known."} <= set(lines)
 
 
 def test_junit_fails_new_findings_and_skips_known_ones():

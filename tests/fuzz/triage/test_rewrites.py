@@ -1,15 +1,14 @@
-"""Causes as the guilty rewrite pattern defines them, on real faults of MLIR."""
+"""Sites as the guilty rewrite pattern defines them, on real faults of MLIR."""
 
 from dataclasses import replace
 
 import pytest
 
 from mxfuzz.compiler.discover import find_compiler
-from mxfuzz.fuzz.campaign.summary import Finding, absorb
-from mxfuzz.fuzz.cases.known import recognise
 from mxfuzz.fuzz.cases.store import load_case, save_case
 from mxfuzz.fuzz.judging.verdicts import Verdict
-from mxfuzz.fuzz.triage.case import Known
+from mxfuzz.fuzz.triage.case import Known, Site
+from mxfuzz.fuzz.triage.symptoms import Symptom
 
 WARP = "--test-vector-warp-distribute=distribute-transfer-write=true propagate-distribution=true"
 INSERT = """func.func @f(%lane: index, %x: i32, %v: vector<12xi32>, %m: memref<12xi32>) -> TYPE {
@@ -73,7 +72,7 @@ def test_two_faults_of_one_pattern_stay_apart(cases, mlir):
 
 def test_an_op_that_is_rewritten_to_a_faulty_one_has_that_cause(cases, mlir):
     direct, indirect = (cases(mlir, math(op, "f32"), "--math-expand-ops") for op in ("round", "roundeven"))
-    assert "math-expand-ops: math.round (f32): wrong value on a subnormal" in direct
+    assert "math-expand-ops: math.round f32: wrong value on a subnormal" in direct
     assert indirect and ids(indirect) <= ids(direct)
 
 
@@ -110,13 +109,10 @@ def test_a_saved_case_keeps_its_id_and_names_its_pattern(inserted, tmp_path):
     assert "Rewrite pattern: `WarpOpInsertScalar`" in (tmp_path / "case" / "report.md").read_text()
 
 
-@pytest.mark.parametrize(
-    ("pattern", "version", "known"),
-    [(None, "LLVM 22.1.0", True), ("Renamed", "LLVM 21.1.0", True), ("Another", "LLVM 22.1.0", False)],
-)
-def test_a_like_symptom_is_known_unless_that_version_blamed_another_pattern(inserted, pattern, version, known):
-    signature = replace(inserted.signature, culprit=pattern and replace(inserted.signature.culprit, pattern=pattern))
-    accepted = replace(inserted, signature=signature, compiler_version=version, pattern=pattern or "")
+@pytest.mark.parametrize(("version", "known"), [("LLVM 21.1.0", True), ("LLVM 22.1.0", False)])
+def test_a_pattern_may_have_another_name_only_in_another_version(inserted, recognise, version, known):
+    signature = replace(inserted.signature, site=Site("Renamed"))
+    accepted = replace(inserted, signature=signature, compiler_version=version, pattern="Renamed")
     assert bool(recognise(inserted, [accepted])) == known
 
 
@@ -133,7 +129,7 @@ def test_a_pattern_that_only_retypes_ops_is_one_cause_for_all_signed_ones(cases,
     assert first.keys() != second.keys() and len(ids(first)) == 1 and ids(first) == ids(second)
 
 
-def test_invalid_ir_from_a_known_pattern_is_known_whatever_the_verifier_says(cases, mlir):
+def test_invalid_ir_from_a_known_pattern_is_known_whatever_the_verifier_says(cases, mlir, recognise):
     text = """func.func @f(%m: memref<3x4xi32>) -> RESULT {
       %c0 = arith.constant 0 : index
       %view = memref.subview %m[%c0, %c0] [1, 1] [2, 2] : memref<3x4xi32> to VIEW
@@ -142,8 +138,7 @@ def test_invalid_ir_from_a_known_pattern_is_known_whatever_the_verifier_says(cas
     uses = [("VIEW", "return %view : VIEW"), ("i32", "%x = memref.load %view[%c0] : VIEW\nreturn %x : i32")]
     texts = (filled(text, RESULT=t, USE=use, VIEW="memref<1xi32, strided<[8], offset: ?>>") for t, use in uses)
     [first], [second] = (cases(mlir, text, "--canonicalize").values() for text in texts)
-    assert first.signature.error != second.signature.error and recognise(first, [second])
-    assert not recognise(first, [replace(second, pattern="Another")])
+    assert first.message != second.message and recognise(first, [second])
 
 
 @pytest.mark.parametrize(
@@ -153,7 +148,7 @@ def test_invalid_ir_from_a_known_pattern_is_known_whatever_the_verifier_says(cas
         ("f32 fastmath<nnan>", "/llvm.fsub/s/<nnan>/<nnan, ninf>/"),
     ],
 )
-def test_a_known_fault_on_f32_does_not_cover_another_on_a_relative(cases, mlir, wrapper, type_, edit):
+def test_a_known_fault_on_f32_does_not_cover_another_on_a_relative(cases, mlir, recognise, wrapper, type_, edit):
     type_, _, flags = type_.partition(" ")
     text = math("expm1", type_).replace("%0 :", f"%0 {flags} :")
     mutant = find_compiler(str(wrapper("mutant", "math-to-llvm", f"$real \"$@\" | sed '{edit}'")))
@@ -174,29 +169,23 @@ TWO_TYPES = """func.func @f(%lane: index, %m: memref<1x65xi32>, %a: vector<1x64x
 }"""
 
 
-def test_invalid_ir_that_ends_as_a_wrong_program_has_the_id_of_that_ir_and_is_covered_only_by_the_same(cases, mlir):
+def test_a_wrong_program_made_of_invalid_ir_is_not_covered_by_invalid_ir_at_its_site(cases, mlir, recognise):
     [wrong] = cases(mlir, TWO_TYPES, f"{WARP} hoist-uniform=true").values()
-    invalid = replace(wrong, signature=replace(wrong.signature, verdict=Verdict.INVALID))
-    assert wrong.signature.verdict == "divergent" and wrong.signature.id.startswith("invalid-WarpOpElementwise")
-    other = replace(invalid, message="error: 'vector.extract' op expected position attribute #1 to be smaller")
-    assert "requires the same type" in wrong.message
-    assert recognise(other, [wrong]) and recognise(wrong, [invalid]) and not recognise(wrong, [other])
-    for order in ([wrong, invalid], [invalid, wrong]):
-        findings = {}
-        absorb(findings, map(Finding, order))
-        assert [finding.case for finding in findings.values()] == [wrong]
+    invalid = replace(wrong, signature=replace(wrong.signature, symptom=Symptom(Verdict.INVALID)))
+    assert (wrong.signature.verdict, wrong.signature.site) == ("divergent", Site("WarpOpElementwise"))
+    assert "requires the same type" in wrong.message and not recognise(wrong, [invalid])
 
 
-def test_a_fault_that_needs_a_constant_does_not_cover_the_op_on_any_operands(cases, mlir):
+def test_a_fault_that_needs_a_constant_does_not_cover_the_op_on_any_operands(cases, mlir, recognise):
     text = """func.func @f(%a: f32) -> f32 {
-      %half = arith.constant 0.5 : f32
-      %r = math.powf %a, %half : f32
+      %power = arith.constant -1 : i32
+      %r = math.fpowi %a, %power : f32, i32
       return %r : f32
     }"""
-    traits = {
-        case.signature.error: case.signature.culprit.traits for case in cases(mlir, text, "--math-expand-ops").values()
-    }
-    assert "in context" in traits["wrong value"] and "in context" not in traits["needless NaN"]
+    found = cases(mlir, text, "--math-expand-ops").values()
+    on_constants = [case for case in found if "arith.constant" in case.ops]
+    general = [case for case in found if case not in on_constants]
+    assert on_constants and general and not any(recognise(case, on_constants) for case in general)
 
 
 def test_a_buffer_that_is_too_small_is_one_cause_whatever_reaches_past_it(cases, mlir):

@@ -15,7 +15,7 @@ from mxfuzz.compiler.ir.ops import Form, Program
 from mxfuzz.compiler.ir.types import VectorType
 from mxfuzz.fuzz.judging.selection import pipeline_of, semantics_of
 from mxfuzz.fuzz.judging.subject import Subject
-from mxfuzz.fuzz.triage.studies import Studies
+from mxfuzz.fuzz.triage.single_ops import SingleOpTests
 from mxfuzz.fuzz.triage.symptoms import Symptom
 from mxfuzz.fuzz.triage.triage import Triage
 
@@ -120,7 +120,7 @@ def test_invalid_ir_is_one_cause_whatever_the_types(message):
 def test_two_faults_of_one_op_are_two_findings_on_any_source_type(cases, mlir):
     found = cases(mlir, one_op("truncf", "vector<3xf16>", "vector<3xf4E2M1FN>"), EXPAND)
     tie, sign = (
-        found.pop(f"arith-expand: arith.truncf (f32, f4E2M1FN): wrong {how}")
+        found.pop(f"arith-expand: arith.truncf f32 to f4E2M1FN: wrong {how}")
         for how in ("rounding on a tie", "sign on a subnormal")
     )
     assert not found
@@ -143,8 +143,8 @@ def test_a_scaling_op_inherits_the_faults_of_its_steps(cases, mlir):
 def test_a_dropped_attribute_is_one_finding_for_every_mode(cases, mlir):
     flags = "--convert-arith-to-amdgpu=chipset=gfx950"
     texts = (one_op(f"scaling_truncf {mode}", "f32", "f8E8M0FNU", "f8E4M3FN") for mode in ("upward", "to_nearest_away"))
-    [title] = {title for text in texts for title in cases(mlir, text, flags)}
-    assert "'roundingmode' is ignored" in title
+    [signature] = {case.signature for text in texts for case in cases(mlir, text, flags).values()}
+    assert signature.symptom.error == "'roundingmode' is ignored"
 
 
 def test_a_cause_is_the_same_behind_an_earlier_pass(cases, mlir):
@@ -198,17 +198,17 @@ def test_a_base_that_is_right_only_by_two_faults_makes_no_regression(mlir):
             return [doubled(p) if isinstance(p, Program) else p for p in mlir.compile(programs, flags)]
 
     pipeline = pipeline_of(("--arith-expand=include-f8e8m0=true",), mlir)
-    studies = Studies(Subject(mlir, pipeline, semantics_of(pipeline, None, ()), Doubling()))
-    study = studies[Form.of("arith.scaling_extf", [F4E2M1FN, F32], [F32])]
-    comparison = study.compare([np.array([0x3], np.uint8), np.array([1.5 * 2.0**127], np.float32).view(np.uint32)])
-    assert comparison.judgement.wrong.all() and study.diagnose(comparison) == []
+    tests = SingleOpTests(Subject(mlir, pipeline, semantics_of(pipeline, None, ()), Doubling()))
+    alone = tests[Form.of("arith.scaling_extf", [F4E2M1FN, F32], [F32])]
+    comparison = alone.compare([np.array([0x3], np.uint8), np.array([1.5 * 2.0**127], np.float32).view(np.uint32)])
+    assert comparison.judgement.wrong.all() and alone.diagnose(comparison) == []
 
 
 def test_an_attribute_is_not_called_ignored_where_a_reading_explains_the_result(cases, mlir):
     text = one_op("scaling_truncf toward_zero", "f32", "f8E8M0FNU", "f8E5M2")
     found = cases(mlir, text, "--arith-expand", "--convert-arith-to-apfloat")
-    assert "convert-arith-to-apfloat: arith.truncf: 'roundingmode' is ignored" in found
-    assert "arith-expand: arith.scaling_truncf: contested, scale-math=stepwise" in found
+    assert any("apfloat: arith.truncf" in title and "'roundingmode' is ignored" in title for title in found)
+    assert not any("scaling_truncf" in title for title in found)
 
 
 def test_a_dispute_on_a_constant_belongs_to_the_pass_that_lowers_the_op(cases, mlir):
@@ -244,13 +244,13 @@ def test_a_view_that_only_gives_another_name_to_an_address_is_reduced_away(cases
       return %r : vector<1xi32>
     }""".replace("TURNED", "memref<4x2xi32, strided<[1, 4]>>")
     [case] = cases(mlir, text, "--test-vector-transferop-opt").values()
-    assert case.signature.ops == ("memref.transpose", "vector.transfer_write")
+    assert "vector.transfer_write" in case.ops and "memref.collapse_shape" not in case.ops
 
 
 def test_a_target_that_keeps_a_subnormal_is_not_said_to_flush_it(cases, mlir):
     text = "func.func @f(%a: f16) -> i1 {\n%r = math.isnormal %a : f16\nreturn %r : i1\n}"
     [case] = cases(mlir, text, "--math-extend-to-supported-types=target-type=f32").values()
-    assert (case.signature.readings, case.signature.input_class) == ((), "a subnormal")
+    assert (case.signature.readings, case.signature.symptom.input_class) == ((), "a subnormal")
 
 
 def test_a_dispute_of_an_op_with_flags_is_that_of_the_plain_op(cases, mlir):
@@ -259,15 +259,6 @@ def test_a_dispute_of_an_op_with_flags_is_that_of_the_plain_op(cases, mlir):
         for op in ("scaling_truncf fastmath<nnan,ninf,nsz>", "scaling_truncf")
     )
     assert not any("scale=nearest" in title for title in flagged) and flagged.keys() & plain.keys()
-
-
-def test_a_fault_of_every_rounding_op_is_reported_on_one(cases, mlir):
-    text = """func.func @f() -> f6E2M3FN {
-      %c = arith.constant -0.5 : f6E2M3FN
-      %r = math.floor %c : f6E2M3FN
-      return %r : f6E2M3FN
-    }"""
-    assert [case.signature.ops for case in cases(mlir, text, "--canonicalize").values()] == [("math.ceil",)]
 
 
 def test_a_flush_that_would_not_change_the_source_explains_nothing(mlir):

@@ -7,12 +7,12 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from mxfuzz.compiler.ir.attribute_parser import AttributeParser
 from mxfuzz.compiler.ir.attributes import Attribute, Dense, Number, OpaqueAttr, is_unread_resource
 from mxfuzz.compiler.ir.custom.attribute_kinds import ANY, FASTMATH, OVERFLOW, ROUNDING, UNIT, Attr, numbered
 from mxfuzz.compiler.ir.custom.declaration import Decl, OpSlots, bools, need, table
 from mxfuzz.compiler.ir.custom.syntax import ParsedParts, Piece, Shown
 from mxfuzz.compiler.ir.errors import ParseError
+from mxfuzz.compiler.ir.generic.attribute_parser import AttributeParser
 from mxfuzz.compiler.ir.types import I1, INDEX, MemRefType, Type, element_of, with_element
 
 if TYPE_CHECKING:

@@ -1,0 +1,7 @@
+"builtin.module"() ({
+  "func.func"() <{function_type = (f32, f32, f32) -> f32, sym_name = "f"}> ({
+  ^bb0(%0: f32, %1: f32, %2: f32):
+    %3 = "math.fma"(%0, %1, %2) : (f32, f32, f32) -> f32
+    "func.return"(%3) : (f32) -> ()
+  }) : () -> ()
+}) : () -> ()

@@ -1,8 +1,0 @@
-// RUN: mlir-opt %s --test-vector-gather-lowering
-
-func.func @f(%arg0: memref<3x2xi32>, %arg1: vector<1xindex>, %arg2: vector<1xi32>, %arg3: vector<1xi1>) -> vector<1xi32> {
-  %0 = arith.constant 0 : index
-  %1 = memref.subview %arg0[0, 1] [3, 1] [1, 1] : memref<3x2xi32> to memref<3xi32, strided<[2], offset: 1>>
-  %2 = vector.gather %1[%0] [%arg1], %arg3, %arg2 : memref<3xi32, strided<[2], offset: 1>>, vector<1xindex>, vector<1xi1>, vector<1xi32> into vector<1xi32>
-  return %2 : vector<1xi32>
-}

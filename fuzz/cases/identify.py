@@ -1,0 +1,83 @@
+"""Takes a failure through the steps of triage, and stops as soon as a known case explains it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from mxfuzz.compiler.ir.facts import record_of
+from mxfuzz.compiler.pipelines.flags import parse_passes
+from mxfuzz.fuzz.cases.known import KnownCases
+from mxfuzz.fuzz.cases.versions import applies
+from mxfuzz.fuzz.triage.blame import Blame
+from mxfuzz.fuzz.triage.case import Case, Signature
+from mxfuzz.fuzz.triage.diagnosis import Diagnosis
+from mxfuzz.fuzz.triage.sameness import Suspect
+from mxfuzz.fuzz.triage.single_ops import Fault
+from mxfuzz.fuzz.triage.triage import Triage
+
+
+@dataclass
+class Identifier:
+    """Gives the cases of one pipeline's failures. A failure that is known gives the known case itself."""
+
+    triage: Triage
+    known: KnownCases = field(default_factory=KnownCases)
+    faults: dict[Fault, list[Case]] = field(default_factory=dict)
+    # By id, each new case after it was confirmed, or `None` where it was not.
+    confirmed: dict[str, Case | None] = field(default_factory=dict)
+    # The new cases of single ops, by their signature before bisection. Many forms of an op share one.
+    _bisected: dict[Signature, list[Case]] = field(default_factory=dict)
+
+    def of_fault(self, diagnosis: Diagnosis, fault: Fault) -> list[Case]:
+        if fault not in self.faults:
+            self.faults[fault] = self.of_suspect(diagnosis.suspect_of(fault))
+        return self.faults[fault]
+
+    def of_suspect(self, suspect: Suspect) -> list[Case]:
+        """Empty if the failure does not come back."""
+        narrowed = self.triage.narrow(suspect)
+        return [case for found in narrowed for case in (self._of_op if found.tested else self._of_program)(found)]
+
+    def unreduced(self, suspect: Suspect) -> list[Case]:
+        """The cases of a program as it is, for a failure that reduction loses."""
+        return [case for found in self.triage.narrow(suspect) for case in self._located(found)]
+
+    def intermittent(self, suspect: Suspect) -> Case | None:
+        """The known case, if any, that fails only in some runs of one of these passes, on the same control flow."""
+        subject, names = suspect.subject, {form.name for form in suspect.specimen.program.forms}
+        for case in self.known.of_passes(*(step.name for step in parse_passes(subject.flags))):
+            branches = {form.name for form in case.program.forms if record_of(form).terminator}
+            if (
+                case.intermittent
+                and applies(case, subject.compiler.version)
+                and len(branches) > 1
+                and branches <= names
+            ):
+                return case
+        return None
+
+    def _of_op(self, suspect: Suspect) -> list[Case]:
+        """The saved output of a known case tells its fault from others better than a pattern does, and costs no run."""
+        early = self.triage.case(suspect, Blame())
+        known, left = self.known.match(early, suspect.inputs, unreduced=())
+        if known:
+            return [known]
+        if early.signature not in self._bisected or not left.all():
+            self._bisected[early.signature] = self._located(suspect.on(left))
+        return self._bisected[early.signature]
+
+    def _of_program(self, suspect: Suspect) -> list[Case]:
+        if not suspect.shows_in(suspect.lowered):
+            return []
+        if self.known.team or self.known.corpus:
+            blame = self.triage.blame(suspect, reduced=False)
+            if known := self.known.match(self.triage.case(suspect, blame), suspect.inputs, unreduced=blame.ran)[0]:
+                return [known]
+        return self._located(self.triage.reduce(suspect))
+
+    def _located(self, suspect: Suspect) -> list[Case]:
+        cases = []
+        for found, blame in self.triage.located(suspect):
+            known, left = self.known.match(self.triage.case(found, blame), found.inputs)
+            cases.append(known or self.known.set_apart(self.triage.case(found.on(left), blame)))
+        return cases
