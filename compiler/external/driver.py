@@ -27,6 +27,7 @@ from mxfuzz.compiler.ir.ops import Op, Program, functions
 from mxfuzz.compiler.ir.resources import RESOURCE
 from mxfuzz.compiler.pipelines.flags import clean_flags, unstopped
 from mxfuzz.compiler.pipelines.permissions import permissions
+from mxfuzz.compiler.pipelines.scripts import refusal, silenced, with_script_of
 from mxfuzz.compiler.pipelines.symbols import find_function
 
 _SHORT_TIMEOUT_SECONDS = 1.0
@@ -36,9 +37,6 @@ _LARGEST_GROUP = 32
 _UNLOADED_DIALECT = re.compile(
     r"[`'](\w+)\.\S+ (?:but it isn't known in this MLIRContext|op created with unregistered dialect)"
 )
-# With this op, an untrusted case could run a pass that is refused in its flags.
-_PASS_OP = "transform.apply_registered_pass"
-_RUNS_PASSES = Failure("rejected", f"{_PASS_OP} is never run, since a pass may write files")
 
 
 @dataclass
@@ -194,11 +192,18 @@ class ExternalCompiler:
     def rewrites(self, program: Program, flags: Flags) -> list[Rewrite]:
         flags = clean_flags(flags)
         (source,) = iree.adapt([program], flags)
-        if isinstance(source, Failure) or _PASS_OP in (text := self._build.outgoing(source.module)):
+        if isinstance(source, Failure):
+            return []
+        if self._refusal(source, text := self._build.outgoing(silenced(source).module)):
             return []
         preamble = self._build.history.get(flags, _History()).preamble()
         done = self._build.tool.run((preamble + text).encode(), (*flags, LOG), self._seconds)
         return [] if done.exceeded else list(rewrites_in(done.stdout))
+
+    def _refusal(self, source: Program, text: str) -> Failure | None:
+        """An untrusted case must not run a pass through its script that is refused in its flags."""
+        reason = refusal(source.module, text, self.features) if "transform." in text else None
+        return Failure("rejected", reason) if reason else None
 
     def _compile_loading_dialects(
         self, programs: Sequence[Program], flags: Flags, history: _History, group_size: int
@@ -219,9 +224,9 @@ class ExternalCompiler:
     ) -> dict[int, Program | Failure]:
         """Compile merged modules first, then one by one the programs that cannot merge or whose module failed."""
         batcher = Batcher(self._build.tool, flags, self._seconds, self._confirmations - history.hangs)
-        texts = {index: self._build.outgoing(source.module) for index, source in sources.items()}
+        texts = {index: self._build.outgoing(silenced(source).module) for index, source in sources.items()}
         preamble = history.preamble()
-        results: dict[int, Program | Failure] = {index: _RUNS_PASSES for index in texts if _PASS_OP in texts[index]}
+        results: dict[int, Program | Failure] = {i: no for i in texts if (no := self._refusal(sources[i], texts[i]))}
         mergeable = [i for i in sources if size > 1 and i not in results and can_merge(sources[i], texts[i])]
         # Merging a few programs saves less than a failed module would cost in a second process.
         if len(mergeable) > _LARGEST_GROUP // 2:
@@ -311,7 +316,8 @@ def _load(output: str, source: Program, flags: Flags) -> Program | Failure | Inp
         module = _read(output)
     except InputError as error:
         return error
-    return find_function(source, module, flags)
+    found = find_function(source, module, flags)
+    return with_script_of(source, found) if isinstance(found, Program) else found
 
 
 def _unloaded_dialect(result: Program | Failure) -> str | None:

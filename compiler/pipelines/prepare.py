@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cache
 
-from mxfuzz.compiler.ir.attributes import UNIT
 from mxfuzz.compiler.ir.builder import Builder, clone, make_function, make_module, make_op
-from mxfuzz.compiler.ir.generic.reader import read_generic
-from mxfuzz.compiler.ir.ops import Block, Op, Program, Value
+from mxfuzz.compiler.ir.ops import Block, Program, Value
 from mxfuzz.compiler.ir.types import (
     INDEX,
     FloatType,
@@ -21,31 +18,18 @@ from mxfuzz.compiler.ir.types import (
     element_of,
     with_element,
 )
+from mxfuzz.compiler.pipelines.scripts import ANY_OP, MATCH, make_sequence, with_script
 
 _OF_SIGNATURE = ("sym_name", "function_type", "arg_attrs", "res_attrs")
-_SCRIPT = """"builtin.module"() ({
-  "transform.named_sequence"() <{arg_attrs = [{transform.readonly}], function_type = (!transform.any_op) -> (), \
-sym_name = "__transform_main"}> ({
-  ^bb0(%root: !transform.any_op):
-    %f = "transform.structured.match"(%root) <{ops = ["func.func"]}> : (!transform.any_op) -> !transform.any_op
-    "transform.apply_patterns"(%f) ({
-PATTERNS    }) : (!transform.any_op) -> ()
-    "transform.yield"() : () -> ()
-  }) : () -> ()
-}) : () -> ()
-"""
-
-
-@cache
-def _script(patterns: tuple[str, ...]) -> Op:
-    lines = "".join(f'      "transform.apply_patterns.{name}"() : () -> ()\n' for name in patterns)
-    return next(read_generic(_SCRIPT.replace("PATTERNS", lines)).children())
 
 
 def with_patterns(program: Program, *patterns: str) -> Program:
     """Add a script for `--transform-interpreter` that applies these pattern sets to every function."""
-    attrs = {**program.module.attrs, "transform.with_named_sequence": UNIT}
-    return Program(make_module([*program.module.children(), clone(_script(patterns))], attrs), program.entry)
+    script = Builder()
+    functions = script.value(MATCH, [script.argument(ANY_OP)], ops=("func.func",))
+    sets = Block([], [make_op(f"transform.apply_patterns.{name}") for name in patterns])
+    script.add(make_op("transform.apply_patterns", [functions], regions=[[sets]]))
+    return with_script(program, [make_sequence(script.block)])
 
 
 def in_gpu_module(program: Program) -> Program:

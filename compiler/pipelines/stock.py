@@ -5,12 +5,14 @@ from __future__ import annotations
 import tomllib
 from dataclasses import dataclass, replace
 from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 from mxfuzz.compiler.interface import Compiler, Flags
 from mxfuzz.compiler.ir.ops import Program
 from mxfuzz.compiler.pipelines.flags import chipset, parse_passes
 from mxfuzz.compiler.pipelines.prepare import PREPARERS
+from mxfuzz.compiler.pipelines.scripts import parsed_library, read_libraries, with_script, without_preloading
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,13 @@ class Pipeline:
     context: str | None = None
     # Profiles that the passes cannot take, or whose lowered form cannot be judged.
     skip_profiles: tuple[str, ...] = ()
+    # The user's transform scripts, as a module in generic form. They go into each program.
+    library: str = ""
+
+    def preloaded(self, compiler: Compiler, test_file: Path | None = None) -> Pipeline:
+        """Move the scripts that the flags name into `library`. `test_file` is the file whose RUN line has the flags."""
+        library = read_libraries(self.flags, compiler, test_file) or self.library
+        return replace(self, flags=without_preloading(self.flags), library=library)
 
     def declared_by(self, compiler: Compiler) -> Pipeline:
         """Add the readings that the flags declare. The pipeline's own readings override them."""
@@ -37,6 +46,8 @@ class Pipeline:
 
         Use the result as the source, and draw inputs for it, because its entry and its signature may differ.
         """
+        if self.library:
+            program = with_script(program, parsed_library(self.library))
         if self.context is None:
             return program
         name, *arguments = self.context.split()

@@ -11,6 +11,7 @@ from mxfuzz.compiler.ir.errors import InputError
 from mxfuzz.compiler.ir.ops import Program
 from mxfuzz.compiler.pipelines.flags import require_safe
 from mxfuzz.compiler.pipelines.litfile import RunLine, Unfollowed, run_lines
+from mxfuzz.compiler.pipelines.scripts import without_preloading
 from mxfuzz.compiler.pipelines.stock import Pipeline
 from mxfuzz.fuzz.cases.confirm import CONTRADICTED, confirm
 from mxfuzz.fuzz.checking.proof import MOST_BITS, Enumeration, Progress, prove
@@ -47,7 +48,8 @@ class Checker:
     def run_line_pipelines(self, path: Path) -> tuple[list[tuple[RunLine, Pipeline]], list[Unfollowed]]:
         """The pipelines of the file's RUN lines, and the lines that cannot be checked.
 
-        The file may come from a stranger, so a line may only name the flags that a saved case may.
+        The file may come from a stranger, so a line may only name the flags that a saved case may, and scripts
+        in the file's folder.
         """
         found = run_lines(read_bytes(path).decode(errors="replace"), path.name, Path(self.compiler.name).name)
         if not found:
@@ -56,8 +58,8 @@ class Checker:
         for run in found:
             if isinstance(run, RunLine):
                 try:
-                    require_safe(run.flags, self.compiler.features)
-                    pipelines.append((run, pipeline_of(run.flags, self.compiler)))
+                    require_safe(without_preloading(run.flags), self.compiler.features)
+                    pipelines.append((run, pipeline_of(run.flags, self.compiler, path)))
                 except InputError as error:
                     refused.append(Unfollowed(run.line, str(error)))
         if len(refused) == len(found):

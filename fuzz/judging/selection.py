@@ -3,23 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from mxfuzz.compiler.interface import Compiler, Flags
 from mxfuzz.compiler.ir.errors import InputError
 from mxfuzz.compiler.ir.scanner import suggestion
 from mxfuzz.compiler.pipelines.flags import chipset, clean_flags, parse_passes
+from mxfuzz.compiler.pipelines.scripts import without_preloading
 from mxfuzz.compiler.pipelines.stock import Pipeline, stock_pipelines
 from mxfuzz.fuzz.common.config import Config
 from mxfuzz.oracles.amd.chips import CHIPS
 from mxfuzz.oracles.readings import Semantics
 
 
-def pipeline_of(flags: Flags, compiler: Compiler) -> Pipeline:
-    compiler.check_flags(flags)
-    flags = clean_flags(flags)
-    if not parse_passes(flags):
+def pipeline_of(flags: Flags, compiler: Compiler, test_file: Path | None = None) -> Pipeline:
+    """`test_file` is the file whose RUN line has the flags, if they come from one."""
+    compiler.check_flags(without_preloading(flags))
+    pipeline = Pipeline("flags", clean_flags(flags), target=chipset(flags)).preloaded(compiler, test_file)
+    if not parse_passes(pipeline.flags):
         raise InputError("the flags name no pass")
-    return Pipeline("flags", flags, target=chipset(flags), readings=compiler.declared_readings(flags))
+    return pipeline.declared_by(compiler)
 
 
 def can_run(flags: Flags, features: frozenset[str]) -> bool:
@@ -43,6 +46,7 @@ def chosen_pipelines(compiler: Compiler, config: Config, names: Sequence[str], f
             hint = suggestion(name, available) or "; see `mxfuzz list pipelines`"
             raise InputError(f"{compiler.name} has no pipeline '{name}'{hint}")
         if name in config.pipelines:
+            available[name] = available[name].preloaded(compiler)
             compiler.check_flags(available[name].flags)
     return [*(available[name] for name in dict.fromkeys(names)), *([pipeline_of(flags, compiler)] if flags else [])]
 
