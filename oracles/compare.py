@@ -26,6 +26,8 @@ __all__ = ["AGREES", "PLAIN", "Comparison", "Judgement", "readings_of"]
 
 # Where arguments lie matters on most inputs or on none, so a few are enough to tell.
 _INPUTS_FOR_A_PLACEMENT = 128
+# Each scenario runs both programs again. No further one starts after this many ops.
+_WORK_FOR_SCENARIOS = 2_000_000
 
 
 class _Choice(NamedTuple):
@@ -134,7 +136,8 @@ class Comparison:
         if not others or ordinary.judgement.wrong.any():
             return ordinary
         few = subset(self.inputs, running[:: -(-running.size // _INPUTS_FOR_A_PLACEMENT)])
-        for scenario in others:
+        work = ordinary.expected.machine.work + ordinary.actual.machine.work
+        for scenario in others[: 1 + _WORK_FOR_SCENARIOS // max(work, 1)]:
             trial = replace(ordinary, scenario=scenario)
             if scenario.second_choice:
                 trial = ordinary.sharing_runs(trial, target=False)

@@ -125,6 +125,11 @@ class Semantics:
             for name, reading in READINGS.items()
         }
 
+    @cached_property
+    def loosens_floats(self) -> bool:
+        """Whether a permission lets float arithmetic give other results."""
+        return bool(self.permitted["fast-math"] or self.permitted["excess-precision"] or self.wider_formats)
+
     def given(self, name: str) -> str | None:
         return dict(reading.split("=") for reading in self.readings).get(name)
 

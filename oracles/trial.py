@@ -132,7 +132,9 @@ class Trial:
     def _run_target(self, choices: Mapping[str, str], approximated: frozenset[MathFunction] = frozenset()) -> Outcome:
         source = self._first_run
         steps = min(LIMITS.target_steps, LIMITS.steps + 20 * source.machine.steps)
-        setup = Setup(self.semantics, False, choices, steps=steps, scenario=self.scenario, approximated=approximated)
+        work = min(LIMITS.target_work, 30 * source.machine.work)
+        setup = Setup(self.semantics, False, choices, steps=steps, work=work, scenario=self.scenario)
+        setup = replace(setup, approximated=approximated)
         setup = replace(setup, source_is_exact=not source.machine.calls)
         return execute(self.target, self.inputs, setup, self.source, ~source.undefined | source.aborted)
 

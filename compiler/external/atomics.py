@@ -1,4 +1,4 @@
-"""Generic form gives the kind of a `memref.atomic_rmw` as a number, and MLIR 22 renumbered the kinds.
+"""Generic form numbers the kinds of `memref.atomic_rmw` and of `affine.parallel`, and MLIR 22 renumbered them.
 
 Inside mxfuzz the numbers are always MLIR 22's. Text is translated on its way to and from a build.
 """
@@ -14,6 +14,7 @@ from mxfuzz.compiler.ir.custom.dialects.memref import ATOMIC_KINDS
 
 _OP = '"memref.atomic_rmw"'
 _KIND = re.compile(rf"({re.escape(_OP)}\([^)]*\) <?\{{[^}}]*?\bkind = )(\d{{1,9}})")
+_REDUCTIONS = re.compile(r'("affine\.parallel"\([^)]*\) <\{[^}]*?\breductions = \[)([\d, ]+)')
 # For a kind that the other side lacks. A build rejects it, and the evaluator does not support it.
 _NO_KIND = 255
 
@@ -32,4 +33,9 @@ def probe_kinds(tool: Tool, seconds: float) -> dict[int, int]:
 
 def renumber(text: str, numbers: Callable[[], Mapping[int, int]]) -> str:
     """Translate the atomic kinds in a text. `numbers` starts the tool, so it is called only if the text has the op."""
-    return _KIND.sub(lambda op: f"{op[1]}{numbers().get(int(op[2]), _NO_KIND)}", text) if _OP in text else text
+
+    def translated(found: re.Match[str]) -> str:
+        return found[1] + re.sub(r"\d{1,9}", lambda kind: str(numbers().get(int(kind[0]), _NO_KIND)), found[2])
+
+    text = _KIND.sub(translated, text) if _OP in text else text
+    return _REDUCTIONS.sub(translated, text) if '"affine.parallel"' in text else text

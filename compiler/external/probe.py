@@ -32,6 +32,7 @@ return
 }
 }) : () -> ()
 """
+_UNSIGNED_LOOP = "func.func @f(%n: i8) {\nscf.for unsigned %i = %n to %n step %n : i8 {}\nreturn\n}\n"
 
 
 def _attribute_probe(op: str, attribute: str, value: str, type_: str) -> str:
@@ -46,6 +47,7 @@ def probe_features(tool: Tool, seconds: float) -> frozenset[str]:
     for names, attribute, value, type_ in _ATTRIBUTES:
         for op in (f"arith.{name}" for name in names.split()):
             kept[f"{op}:{attribute}"] = (_attribute_probe(op, attribute, value, type_), attribute)
+    kept["scf.for:unsignedCmp"] = (_UNSIGNED_LOOP, "unsignedCmp")
     kept["gpu.launch_func"] = (_KERNELS, "gpu.block_id")
     ops = sorted(generable_ops() - kept.keys())
     # No op parses from its name and a question mark, but the complaint differs for one that does not exist.

@@ -1,20 +1,21 @@
-"""Affine maps: reading them, with the commonest of the simplifications that MLIR makes as it reads."""
+"""Affine maps and sets: reading and writing them, with the commonest simplifications that MLIR makes as it reads."""
 
 from __future__ import annotations
 
 import math
 import operator
 import re
-from collections.abc import Callable
-from typing import Literal
+from collections.abc import Callable, Iterator, Mapping
+from typing import Literal, NamedTuple
 
-from mxfuzz.compiler.ir.attributes import AffineBinary, AffineExpr, AffineMap, AffineVar
+from mxfuzz.compiler.ir.attributes import AffineBinary, AffineExpr, AffineMap, AffineVar, Attribute, OpaqueAttr
+from mxfuzz.compiler.ir.errors import InputError
 from mxfuzz.compiler.ir.limits import LIMITS
 from mxfuzz.compiler.ir.scanner import WORD, Scanner
 from mxfuzz.compiler.ir.types import Strided
 
 Operator = Literal["+", "*", "floordiv", "ceildiv", "mod"]
-_FOLDS: dict[Operator, Callable[[int, int], int]] = {
+FOLDS: dict[Operator, Callable[[int, int], int]] = {
     "+": operator.add,
     "*": operator.mul,
     "floordiv": operator.floordiv,
@@ -22,6 +23,7 @@ _FOLDS: dict[Operator, Callable[[int, int], int]] = {
     "mod": operator.mod,
 }
 _PRODUCTS: tuple[Operator, ...] = ("*", "floordiv", "ceildiv", "mod")
+_COMPARISON = re.compile(r"[<>=]=")
 _DIGIT = re.compile(r"-?[0-9]")
 
 
@@ -76,8 +78,8 @@ def combine(how: Operator, left: AffineExpr, right: AffineExpr) -> AffineExpr:
     """`left how right`, with constants folded and moved to the right."""
     commutes = how in ("+", "*")
     if isinstance(left, int) and isinstance(right, int):
-        folds = (commutes or right > 0) and abs(_FOLDS[how](left, right)) < 1 << 63
-        return _FOLDS[how](left, right) if folds else AffineBinary(how, left, right)
+        folds = (commutes or right > 0) and abs(FOLDS[how](left, right)) < 1 << 63
+        return FOLDS[how](left, right) if folds else AffineBinary(how, left, right)
     if not commutes:
         return _divide(how, left, right) if isinstance(right, int) and right > 0 else AffineBinary(how, left, right)
     if _out_of_order(left, right):
@@ -98,6 +100,35 @@ def combine(how: Operator, left: AffineExpr, right: AffineExpr) -> AffineExpr:
         if x == y:
             return combine("*", x, combine("+", a or 1, b or 1))
     return AffineBinary(how, left, right)
+
+
+def variables(expr: AffineExpr) -> Iterator[AffineVar]:
+    if isinstance(expr, AffineBinary):
+        yield from variables(expr.left)
+        yield from variables(expr.right)
+    elif isinstance(expr, AffineVar):
+        yield expr
+
+
+def substitute(expr: AffineExpr, values: Mapping[AffineVar, AffineExpr]) -> AffineExpr:
+    if isinstance(expr, AffineBinary):
+        return combine(expr.operator, substitute(expr.left, values), substitute(expr.right, values))
+    return values.get(expr, expr) if isinstance(expr, AffineVar) else expr
+
+
+def spell(expr: AffineExpr, least: int = 0) -> str:
+    """Print an expression, in brackets if its precedence is below `least`: `+` has 0 and the others 1."""
+    if isinstance(expr, AffineBinary):
+        level = int(expr.operator != "+")
+        text = f"{spell(expr.left, level)} {expr.operator} {spell(expr.right, level + 1)}"
+        return f"({text})" if level < least else text
+    return str(expr) if isinstance(expr, int) else f"{expr.kind}{expr.position}"
+
+
+def spell_inputs(map_: AffineMap) -> str:
+    """`(d0, d1)[s0]`."""
+    dims = f"({', '.join(f'd{i}' for i in range(map_.dims))})"
+    return f"{dims}[{', '.join(f's{i}' for i in range(map_.symbols))}]" if map_.symbols else dims
 
 
 class _MapReader:
@@ -160,6 +191,42 @@ def read_map(scanner: Scanner) -> AffineMap:
     scanner.expect("->")
     results = scanner.enclosed("(", reader.result)
     return AffineMap(dims, symbols, tuple(results))
+
+
+class IntegerSet(NamedTuple):
+    """An `affine_set`. Each result of `map` is 0 where `equalities` says so, and otherwise at least 0."""
+
+    map: AffineMap
+    equalities: tuple[bool, ...]
+
+    @staticmethod
+    def of(attribute: Attribute | None) -> IntegerSet | None:
+        """The set that an attribute spells, if it is one."""
+        if not isinstance(attribute, OpaqueAttr):
+            return None
+        scanner = Scanner(attribute.spelling)
+        reader = _MapReader(scanner)
+
+        def constraint() -> tuple[AffineExpr, bool]:
+            left = reader.result()
+            sign = scanner.token(_COMPARISON, "a comparison")
+            greater, less = (reader.result(), left) if sign == "<=" else (left, reader.result())
+            return combine("+", greater, combine("*", less, -1)), sign == "=="
+
+        try:
+            scanner.expect("affine_set", "<")
+            dims, symbols = reader.declare("d", "("), reader.declare("s", "[") if scanner.peek("[") else 0
+            scanner.expect(":")
+            constraints = scanner.enclosed("(", constraint)
+        except InputError:
+            return None
+        exprs = tuple(expr for expr, _ in constraints)
+        return IntegerSet(AffineMap(dims, symbols, exprs), tuple(is_equality for _, is_equality in constraints))
+
+    def attribute(self) -> OpaqueAttr:
+        pairs = zip(self.map.results, self.equalities, strict=True)
+        constraints = ", ".join(f"{spell(expr)} {'==' if is_equality else '>='} 0" for expr, is_equality in pairs)
+        return OpaqueAttr(f"affine_set<{spell_inputs(self.map)} : ({constraints})>")
 
 
 def as_strided(layout: AffineMap) -> Strided | None:

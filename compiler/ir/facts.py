@@ -140,7 +140,7 @@ UNKNOWN = OpRecord(may_trap=True, effects=Effect.ANY)
 # For `moves`.
 ALL_OPERANDS = slice(None)
 # Only compilers write these. Probing costs a millisecond for each op, on every start.
-_OUTPUT_DIALECTS = ("llvm", "rocdl")
+_OUTPUT_DIALECTS = ("llvm", "rocdl", "async")
 _RECORDS: dict[str, OpRecord] = {}
 
 

@@ -13,10 +13,13 @@ class Limits:
     vector_elements: int = 1 << 16
     # Of one buffer, for one input.
     memref_elements: int = 1 << 20
-    # Loop iterations, branches and calls in one run of a source function.
+    # A run of a source function ends once it is past both of these: its loop trips, branches and calls, and the ops
+    # that it has run. The second admits a 48x48x48 matmul as scalar loops, and takes about 5 seconds.
     steps: int = 20_000
+    work: int = 1_000_000
     # A lowering may turn one source op into a loop, so the target gets more.
     target_steps: int = 400_000
+    target_work: int = 10_000_000
     # Of one compiler process. A batch of 200 expanded programs prints about 10 MB.
     compiler_output_bytes: int = 128 << 20
     compiler_memory_bytes: int = 8 << 30

@@ -87,7 +87,8 @@ def judge_samples(lowered: Lowered) -> tuple[Result, Comparison | None]:
     assert isinstance(lowered.target, Program)
     batches, dimensions = _Batches(lowered, lowered.target), dimensions_of(lowered.source, lowered.target)
     for seed in range(_USUAL_BATCHES):
-        batches.run(dimensions.usual(seed), _USUAL_INPUTS)
+        if batches.work < _WORK:
+            batches.run(dimensions.usual(seed), _USUAL_INPUTS)
     if dimensions.dimensions:
         batches.work = 0
         count = _INPUTS_WITH_COUNTS if dimensions.counts else _INPUTS_AT_A_SIZE

@@ -8,8 +8,10 @@ from functools import reduce
 
 import numpy as np
 
-from mxfuzz.compiler.ir.attributes import DYNAMIC, AffineBinary, AffineExpr, AffineMap, AffineVar
-from mxfuzz.oracles.dialects.control import counted_loop
+from mxfuzz.compiler.ir.affine import FOLDS, IntegerSet
+from mxfuzz.compiler.ir.attributes import DYNAMIC, AffineBinary, AffineExpr, AffineMap, AffineVar, to_signed
+from mxfuzz.oracles.dialects import memref, vector_memory
+from mxfuzz.oracles.dialects.control import counted_loop, either
 from mxfuzz.oracles.dialects.memref_views import filled
 from mxfuzz.oracles.machine.access import Access, numbers
 from mxfuzz.oracles.machine.control import Machine
@@ -19,9 +21,12 @@ from mxfuzz.oracles.machine.values import (
     POISON,
     Array,
     Lanes,
+    Runtime,
+    Unsupported,
     inherit,
     signed,
     spread,
+    uniform,
 )
 
 _OPERATORS: dict[str, Callable[[Array, Array], Array]] = {
@@ -33,6 +38,8 @@ _OPERATORS: dict[str, Callable[[Array, Array], Array]] = {
 }
 # MLIR reassociates affine expressions as if they never overflowed. A source that comes near gives poison.
 _SAFE = 2.0**60
+# Counters and sizes are mostly below this.
+_SMALL = 1 << 16
 
 
 def _value(m: Machine, expr: AffineExpr, variables: dict[str, Sequence[Array]]) -> Array:
@@ -56,57 +63,138 @@ def _bound(expr: AffineExpr, variables: dict[str, Sequence[Array]]) -> Array:
     return np.asarray(np.maximum(left, 1) * np.maximum(right, 1) if expr.operator == "*" else left + right)
 
 
-def _applied(m: Machine, map_: AffineMap, operands: Sequence[Lanes]) -> list[Lanes]:
-    values = [signed(operand.bits, 64) for operand in operands]
-    variables: dict[str, Sequence[Array]] = {"d": values[: map_.dims], "s": values[map_.dims :]}
-    results = []
-    for expr in map_.results:
-        result = Lanes(_value(m, expr, variables).view(np.uint64), spread(*operands))
-        if m.latitude and isinstance(expr, AffineBinary):
-            result = result.mark(np.atleast_1d(_bound(expr, variables) > _SAFE), POISON)
-        results.append(result)
-    return results
+def _on_integers(expr: AffineExpr, dims: int) -> Callable[[Sequence[int]], int]:
+    """The expression as a function of Python integers. It raises `ZeroDivisionError` for any divisor below 1."""
+    if isinstance(expr, AffineVar):
+        return operator.itemgetter(expr.position + dims * (expr.kind == "s"))
+    if not isinstance(expr, AffineBinary):
+        return lambda values: expr
+    left, right, compute = _on_integers(expr.left, dims), _on_integers(expr.right, dims), FOLDS[expr.operator]
+    if expr.operator in "+*":
+        return lambda values: compute(left(values), right(values))
+    return lambda values: compute(left(values), max(right(values), 0))
 
 
-def _extreme(m: Machine, map_: AffineMap, operands: Sequence[Lanes], pick: np.ufunc) -> Lanes:
-    results = _applied(m, map_, operands)
+class Map:
+    """Evaluates an affine map. Operands that are small and the same on all inputs take a faster way."""
+
+    def __init__(self, map_: AffineMap) -> None:
+        self.map, self.inputs = map_, map_.dims + map_.symbols
+        self._functions = [_on_integers(expr, map_.dims) for expr in map_.results]
+        small: dict[str, Sequence[Array]] = dict.fromkeys("ds", [np.full(1, _SMALL)] * self.inputs)
+        self._is_safe = all(np.max(_bound(expr, small)) <= _SAFE for expr in map_.results)
+
+    def uniform(self, operands: Sequence[Lanes]) -> list[int] | None:
+        """The results as Python integers, or `None` if only `results` can give them."""
+        if not self._is_safe or (values := uniform(operands)) is None:
+            return None
+        if values and max(values) > _SMALL:
+            values = [to_signed(value, 64) for value in values]
+            if max(map(abs, values)) > _SMALL:
+                return None
+        try:
+            return [function(values) for function in self._functions]
+        except ZeroDivisionError:
+            return None
+
+    def results(self, m: Machine, operands: Sequence[Lanes]) -> list[Lanes]:
+        if (found := self.uniform(operands)) is not None:
+            return list(map(_index, found))
+        values = [signed(operand.bits, 64) for operand in operands]
+        variables: dict[str, Sequence[Array]] = {"d": values[: self.map.dims], "s": values[self.map.dims :]}
+        results = []
+        for expr in self.map.results:
+            result = Lanes(_value(m, expr, variables).view(np.uint64), spread(*operands))
+            if m.latitude and isinstance(expr, AffineBinary):
+                result = result.mark(np.atleast_1d(_bound(expr, variables) > _SAFE), POISON)
+            results.append(result)
+        return results
+
+    def least(self, m: Machine, operands: Sequence[Lanes]) -> Lanes:
+        return _extreme(self.results(m, operands), np.minimum)
+
+    def greatest(self, m: Machine, operands: Sequence[Lanes]) -> Lanes:
+        return _extreme(self.results(m, operands), np.maximum)
+
+
+def _index(value: int) -> Lanes:
+    return Lanes(np.array([value], np.int64).view(np.uint64))
+
+
+def _extreme(results: Sequence[Lanes], pick: np.ufunc) -> Lanes:
+    if len(results) == 1:
+        return results[0]
     return Lanes(reduce(pick, [signed(result.bits, 64) for result in results]).view(np.uint64), spread(*results))
 
 
 @meaning("affine.apply", "affine.min", "affine.max")
 def apply(spec: Spec) -> Kernel:
-    map_, pick = spec.attr("map", AffineMap), np.minimum if spec.name == "affine.min" else np.maximum
-    return lambda m, *operands: _extreme(m, map_, operands, pick)
+    map_ = Map(spec.attr("map", AffineMap))
+    pick = map_.least if spec.name == "affine.min" else map_.greatest
+    return lambda m, *operands: pick(m, operands)
 
 
 @meaning("affine.load")
 def load(spec: Spec) -> Kernel:
-    access, map_ = Access.of(spec, spec.operands[0]), spec.attr("map", AffineMap)
-    return lambda m, view, *at: access.read(m, view, numbers(m, _applied(m, map_, at)))
+    access, map_ = Access.of(spec, spec.operands[0]), Map(spec.attr("map", AffineMap))
+    return lambda m, view, *at: (
+        access.read_uniform(m, view, map_.uniform(at)) or access.read(m, view, numbers(m, map_.results(m, at)))
+    )
 
 
 @meaning("affine.store")
 def store(spec: Spec) -> Kernel:
-    access, map_ = Access.of(spec, spec.operands[1]), spec.attr("map", AffineMap)
+    access, map_ = Access.of(spec, spec.operands[1]), Map(spec.attr("map", AffineMap))
 
     def run(m: Machine, value: Lanes, view: View, *at: Lanes) -> None:
-        access.write(m, view, numbers(m, _applied(m, map_, at)), value)
+        if not access.write_uniform(m, view, map_.uniform(at), value):
+            access.write(m, view, numbers(m, map_.results(m, at)), value)
 
     return run
 
 
+@meaning("affine.vector_load")
+def vector_load(spec: Spec) -> Kernel:
+    map_, read = Map(spec.attr("map", AffineMap)), vector_memory.load(spec)
+    return lambda m, view, *at: read(m, view, *map_.results(m, at))
+
+
+@meaning("affine.vector_store")
+def vector_store(spec: Spec) -> Kernel:
+    map_, write = Map(spec.attr("map", AffineMap)), vector_memory.store(spec)
+    return lambda m, value, view, *at: write(m, value, view, *map_.results(m, at))
+
+
+@meaning("affine.prefetch")
+def prefetch(spec: Spec) -> Kernel:
+    spec.ignore("map")
+    return memref.prefetch(spec)
+
+
 @meaning("affine.for")
 def loop(spec: Spec) -> Kernel:
-    lower, upper = (spec.attr(f"{end}BoundMap", AffineMap) for end in ("lower", "upper"))
-    step, (first, second, carried) = Lanes(np.array([spec.integer("step")], np.uint64)), spec.segments()
+    lower, upper = (Map(spec.attr(f"{end}BoundMap", AffineMap)) for end in ("lower", "upper"))
+    step, (first, second, carried) = _index(spec.integer("step")), spec.segments()
     run = counted_loop(64, unsigned=False)
     return lambda m, *operands: run(
-        m,
-        _extreme(m, lower, operands[first], np.maximum),
-        _extreme(m, upper, operands[second], np.minimum),
-        step,
-        *operands[carried],
+        m, lower.greatest(m, operands[first]), upper.least(m, operands[second]), step, *operands[carried]
     )
+
+
+@meaning("affine.if")
+def conditional(spec: Spec) -> Kernel:
+    if not (condition := IntegerSet.of(spec.get("condition"))):
+        raise Unsupported("this form of 'condition' on affine.if")
+    map_ = Map(condition.map)
+
+    def run(m: Machine, *operands: Lanes) -> list[Runtime]:
+        holds = np.ones(1, bool)
+        values = numbers(m, map_.results(m, operands), "a condition")
+        for value, is_equality in zip(values, condition.equalities, strict=True):
+            holds = holds & (value == 0 if is_equality else value >= 0)
+        return either(m, [holds, ~holds])
+
+    return run
 
 
 def _basis(m: Machine, static: Sequence[int], given: Sequence[Lanes]) -> list[Array]:

@@ -14,7 +14,7 @@ from mxfuzz.oracles.amd.buffers import Resource
 from mxfuzz.oracles.dialects.llvm import borrowed
 from mxfuzz.oracles.dialects.llvm_memory import swap_if_equal
 from mxfuzz.oracles.machine.control import Machine
-from mxfuzz.oracles.machine.memory import View, lane_offsets, size_of
+from mxfuzz.oracles.machine.memory import View, atomically, lane_offsets, size_of
 from mxfuzz.oracles.machine.registry import Kernel, LaneKernel, Spec, meaning, width_of
 from mxfuzz.oracles.machine.values import (
     Array,
@@ -151,8 +151,13 @@ def atomic(spec: Spec, name: str) -> Kernel:
         if m.wave > 1:
             raise Unsupported("an atomic op that the lanes of a wave run together")
         access = address(m, operands)
-        old = access.read(m, width_of(type_))
-        access.write(m, update(m, old, *operands))
+
+        def exchange() -> Lanes:
+            old = access.read(m, width_of(type_))
+            access.write(m, update(m, old, *operands))
+            return old
+
+        old = atomically(m, spec.name, exchange)
         # The op does not say what an atomic that is ignored returns.
         return old if access.mask is None else m.allow(old, ~access.mask)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from mxfuzz.compiler.ir.attributes import Dense, Symbol
 from mxfuzz.oracles.machine.control import Machine
+from mxfuzz.oracles.machine.loops import Axis, each_trip
 from mxfuzz.oracles.machine.registry import Jump, Kernel, Spec, meaning, width_of
 from mxfuzz.oracles.machine.values import (
     Array,
@@ -40,10 +41,13 @@ def truth(m: Machine, condition: Lanes) -> Array:
     return m.known(condition, "a condition").view(bool)
 
 
-def _either(m: Machine, conditions: Sequence[Array]) -> list[Runtime]:
+def either(m: Machine, conditions: Sequence[Array]) -> list[Runtime]:
     """Run each region of the current op where its condition holds."""
     results = None
     regions = m.op.regions
+    if conditions[0].size == 1 and m.running().any():
+        region = next(region for region, condition in zip(regions, conditions, strict=True) if condition)
+        return m.run(region) if region else []
     for region, condition in zip(regions, conditions, strict=True):
         mask = m.running(condition)
         # With no input left, the last region still gives results of the right types.
@@ -56,7 +60,7 @@ def _either(m: Machine, conditions: Sequence[Array]) -> list[Runtime]:
 
 @meaning("scf.if")
 def scf_if(spec: Spec) -> Kernel:
-    return lambda m, condition: _either(m, [taken := truth(m, condition), ~taken])
+    return lambda m, condition: either(m, [taken := truth(m, condition), ~taken])
 
 
 @meaning("scf.index_switch")
@@ -65,7 +69,7 @@ def index_switch(spec: Spec) -> Kernel:
 
     def run(m: Machine, selector: Lanes) -> list[Runtime]:
         value = signed(m.known(selector, "a condition"), 64)
-        return _either(m, [~np.isin(value, cases), *(value == case for case in cases)])
+        return either(m, [~np.isin(value, cases), *(value == case for case in cases)])
 
     return run
 
@@ -73,6 +77,8 @@ def index_switch(spec: Spec) -> Kernel:
 @meaning("scf.execute_region", "memref.alloca_scope")
 def execute_region(spec: Spec) -> Kernel:
     spec.ignore("no_inline")
+    if spec.name == "memref.alloca_scope":
+        return lambda m: m.run_scope(m.op.regions[0])
     return lambda m: m.run(m.op.regions[0])
 
 
@@ -83,24 +89,15 @@ def scf_for(spec: Spec) -> Kernel:
 
 def counted_loop(width: int, unsigned: bool) -> Kernel:
     """Takes the lower bound, upper bound and step, and then the values that the loop carries."""
+    fills_dtype = width in (8, 16, 32, 64)
 
     def run(m: Machine, *operands: Runtime) -> list[Runtime]:
-        body, carried = m.op.regions[0], operands[3:]
-        bounds = [m.known(bound, "a loop bound") for bound in all_lanes(operands[:3])]
-        lower, upper, step = ((b if unsigned else signed(b, width)).astype(object) for b in bounds)
-        m.undefined_if(step <= 0, "a loop step that is not positive")
-        trips = np.maximum(-((lower - upper) // np.maximum(step, 1)), 0)
-        # Lowerings add the step once more after the last trip, and the op does not say that this may wrap.
-        m.undefined_if(lower + trips * step >= 1 << (width - (not unsigned)), "an induction variable that overflows")
-        m.give_up(trips > m.setup.steps - m.steps)
-        trips, index = np.minimum(trips, m.setup.steps).astype(np.int64), bounds[0]
-        for trip in range(m.setup.steps):
-            if not (mask := m.running(trips > trip)).any():
-                break
-            with m.only(mask):
-                m.step()
-                carried = merge(mask, tuple(m.run(body, [Lanes(index), *carried])), carried)
-            index = wrap(index + bounds[2], width)
+        loop, carried = m.op, operands[3:]
+        index, step, trips = Axis.of(m, all_lanes(operands[:3]), width, unsigned)
+        for mask in each_trip(m, loop, trips):
+            yielded = tuple(m.run_scope(loop.regions[0], [Lanes(index), *carried]))
+            carried = yielded if mask is None else merge(mask, yielded, carried)
+            index = index + step if fills_dtype else wrap(index + step, width)
         return list(carried)
 
     return run

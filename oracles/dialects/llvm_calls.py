@@ -40,7 +40,7 @@ def _constant(value: Lanes, role: str) -> int:
 
 def _malloc(m: Machine, *operands: Lanes) -> Lanes:
     """The size comes last. Every buffer is aligned enough."""
-    return memory.allocate(m, signed(m.known(operands[-1], "a size"), 64))
+    return memory.allocate(m, signed(m.known(operands[-1], "a size"), 64), lifetime="heap")
 
 
 def _memref_copy(m: Machine, element_size: Lanes, source: Lanes, destination: Lanes) -> None:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Callable
 from functools import cache
 
 import numpy as np
 
-from mxfuzz.compiler.ir.attributes import Symbol
+from mxfuzz.compiler.ir.attributes import Symbol, to_signed
 from mxfuzz.compiler.ir.limits import LIMITS
 from mxfuzz.compiler.ir.ops import Op
 from mxfuzz.compiler.ir.types import ArrayType, FloatType, StructType, Type, VectorType, element_of, shape_of
@@ -34,6 +35,7 @@ from mxfuzz.oracles.machine.values import (
     repack,
     signed,
     spread,
+    uniform,
     wrap,
 )
 
@@ -213,14 +215,19 @@ def _strides(spec: Spec) -> tuple[int, list[int]]:
 def getelementptr(spec: Spec) -> Kernel:
     (fixed, strides), widths = _strides(spec), [width_of(type_) for type_ in spec.operands[1:]]
     flags = spec.integer("noWrapFlags", 0) | _INBOUNDS * spec.has("inbounds")
+    is_scalar = not shape_of(spec.result)
 
     def run(m: Machine, base: Lanes | Resource, *indices: Lanes) -> Lanes | Resource:
+        if type(base) is Lanes and is_scalar and (found := uniform((base, *indices))):
+            steps = map(to_signed, found[1:], widths)
+            if moved := memory.moved_inside(m, found[0], fixed + sum(map(operator.mul, steps, strides))):
+                return Lanes(np.array([moved], np.uint64))
         offset = HERE + fixed
         for index, width, stride in zip(indices, widths, strides, strict=True):
             offset = offset + signed(index.bits, width).astype(np.int64, copy=False) * stride
         if isinstance(base, Resource):
-            moved = Lanes(base.offset.bits + wrap(offset, 32))
-            return base._replace(offset=inherit(moved, spread(base.offset, *indices)))
+            total = Lanes(base.offset.bits + wrap(offset, 32))
+            return base._replace(offset=inherit(total, spread(base.offset, *indices)))
         result = inherit(Lanes(base.bits + offset.view(np.uint64)), spread(base, *indices))
         if flags & _NO_UNSIGNED_WRAP:
             result = result.mark(offset < 0, POISON)
@@ -233,7 +240,7 @@ def getelementptr(spec: Spec) -> Kernel:
 
 
 def _allocate(m: Machine, type_: Type, count: Array, shared: bool) -> Lanes:
-    pointer = memory.allocate(m, count * _layout(type_)[0], shared)
+    pointer = memory.allocate(m, count * _layout(type_)[0], shared, "run" if shared else "function")
     while isinstance(type_, ArrayType):
         type_ = type_.element
     if _is_packed(type_):
@@ -250,7 +257,7 @@ def alloca(spec: Spec) -> Kernel:
 
 @meaning("llvm.intr.stacksave", "llvm.intr.stackrestore", "llvm.intr.lifetime.start", "llvm.intr.lifetime.end")
 def stack_marker(spec: Spec) -> Kernel:
-    """Stack buffers stay alive to the end of the run."""
+    """Stack buffers stay alive to the end of their function."""
     spec.ignore("size")
     return lambda m, *operands: full(0, 64)
 
@@ -334,9 +341,13 @@ def atomic(type_: Type, update: LaneKernel) -> LaneKernel:
     def run(m: Machine, pointer: Pointer, *operands: Lanes) -> Lanes:
         if m.wave > 1:
             raise Unsupported("an atomic op that the lanes of a wave run together")
-        old = of_kind(Lanes, read(m, pointer))
-        _write(m, pointer, update(m, old, *operands), type_)
-        return old
+
+        def exchange() -> Lanes:
+            old = of_kind(Lanes, read(m, pointer))
+            _write(m, pointer, update(m, old, *operands), type_)
+            return old
+
+        return memory.atomically(m, m.op.name, exchange)
 
     return run
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -18,8 +19,10 @@ from mxfuzz.oracles.floats.reductions import scalar_kernel
 from mxfuzz.oracles.machine.access import Access, memref_type, numbers
 from mxfuzz.oracles.machine.control import Machine
 from mxfuzz.oracles.machine.memory import (
+    Lifetime,
     View,
     allocate,
+    atomically,
     buffer_at,
     element_offsets,
     grid,
@@ -36,12 +39,15 @@ from mxfuzz.oracles.machine.values import (
     merge,
     of_kind,
     signed,
+    uniform,
 )
 
 _WORKGROUP = ("3", "3 : i32", "3 : i64", "#gpu.address_space<workgroup>")
 
 
-def _new(m: Machine, type_: MemRefType, given: Sequence[Lanes] = (), shared: bool = False) -> View:
+def _new(
+    m: Machine, type_: MemRefType, given: Sequence[Lanes] = (), shared: bool = False, lifetime: Lifetime = "run"
+) -> View:
     sizes = filled(m, type_.shape, given)
     for size in sizes:
         m.undefined_if(size < 0, "a negative size")
@@ -53,7 +59,9 @@ def _new(m: Machine, type_: MemRefType, given: Sequence[Lanes] = (), shared: boo
             raise Unsupported(f"an allocation of type {type_}")
         count = (count > 0) * (offset + 1 + sum((n - 1.0) * s for n, s in zip(sizes, strides, strict=True)))
     workgroup = type_.space in _WORKGROUP
-    pointer = allocate(m, np.clip(count * size_of(type_.element), 0, 2.0**40).astype(np.int64), shared or workgroup)
+    pointer = allocate(
+        m, np.clip(count * size_of(type_.element), 0, 2.0**40).astype(np.int64), shared or workgroup, lifetime
+    )
     if workgroup:
         buffer_at(m, pointer).watch_for_races()
     view = contiguous(pointer, pointer, sizes)
@@ -66,7 +74,8 @@ def _new(m: Machine, type_: MemRefType, given: Sequence[Lanes] = (), shared: boo
 def alloc(spec: Spec) -> Kernel:
     type_ = memref_type(spec.result)
     spec.ignore("alignment", "operandSegmentSizes")
-    return lambda m, *sizes: _new(m, type_, sizes)
+    lifetime: Lifetime = "scope" if spec.name == "memref.alloca" else "heap"
+    return lambda m, *sizes: _new(m, type_, sizes, lifetime=lifetime)
 
 
 @meaning("memref.dealloc")
@@ -79,7 +88,7 @@ def realloc(spec: Spec) -> Kernel:
     type_, access = memref_type(spec.result), Access.of(spec, spec.operands[0])
 
     def run(m: Machine, old: View, *given: Lanes) -> View:
-        new = _new(m, type_, given)
+        new = _new(m, type_, given, lifetime="heap")
         _copy(m, access, old, new, [np.minimum(*numbers(m, [*old.sizes, *new.sizes]))])
         release(m, old.allocated)
         return new
@@ -117,13 +126,20 @@ def get_global(spec: Spec) -> Kernel:
 @meaning("memref.load")
 def load(spec: Spec) -> Kernel:
     access = Access.of(spec, spec.operands[0])
-    return lambda m, view, *at: access.read(m, view, access.start(m, view, at))
+    return lambda m, view, *at: (
+        access.read_uniform(m, view, uniform(at)) or access.read(m, view, access.start(m, view, at))
+    )
 
 
 @meaning("memref.store")
 def store(spec: Spec) -> Kernel:
     access = Access.of(spec, spec.operands[1])
-    return lambda m, value, view, *at: access.write(m, view, access.start(m, view, at), value)
+
+    def run(m: Machine, value: Lanes, view: View, *at: Lanes) -> None:
+        if not access.write_uniform(m, view, uniform(at), value):
+            access.write(m, view, access.start(m, view, at), value)
+
+    return run
 
 
 def _updating(access: Access, m: Machine, view: View, at: Sequence[Lanes], update: Callable[[Lanes], Lanes]) -> Lanes:
@@ -149,7 +165,8 @@ def atomic_rmw(spec: Spec) -> Kernel:
     compute = None if kind == "assign" else scalar_kernel(name, spec.result)
 
     def run(m: Machine, value: Lanes, view: View, *at: Lanes) -> Lanes:
-        return _updating(access, m, view, at, lambda old: compute(m, old, value) if compute else value)
+        update = partial(_updating, access, m, view, at, lambda old: compute(m, old, value) if compute else value)
+        return atomically(m, kind, update)
 
     return run
 
@@ -160,7 +177,9 @@ def generic_atomic_rmw(spec: Spec) -> Kernel:
 
     def run(m: Machine, view: View, *at: Lanes) -> Lanes:
         body = m.op.regions[0]
-        return _updating(access, m, view, at, lambda old: of_kind(Lanes, m.run(body, [old])[0]))
+        return atomically(
+            m, spec.name, partial(_updating, access, m, view, at, lambda old: of_kind(Lanes, m.run(body, [old])[0]))
+        )
 
     return run
 

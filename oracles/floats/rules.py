@@ -7,14 +7,14 @@ from functools import cache
 
 import numpy as np
 
-from mxfuzz.compiler.ir.formats import F64, FORMATS
+from mxfuzz.compiler.ir.formats import F32, F64, FORMATS
 from mxfuzz.compiler.ir.types import FloatType
 from mxfuzz.oracles.floats import exact
 from mxfuzz.oracles.floats.codec import Mode, decode, decode_native, encode, is_nan, is_subnormal
 from mxfuzz.oracles.floats.fastmath import Algebra, with_fast_math
 from mxfuzz.oracles.floats.ranges import Monotone, either
 from mxfuzz.oracles.machine.control import Machine
-from mxfuzz.oracles.machine.registry import LaneKernel, Spec, format_of
+from mxfuzz.oracles.machine.registry import FAST_MATH, LaneKernel, Spec, format_of
 from mxfuzz.oracles.machine.values import (
     NAN_BITS,
     OR_BELOW,
@@ -23,6 +23,7 @@ from mxfuzz.oracles.machine.values import (
     Array,
     Lanes,
     Unsupported,
+    dtype,
     inherit,
     spread,
 )
@@ -34,6 +35,8 @@ _NATIVE: dict[object, Callable[[Array, Array], Array]] = {
     exact.multiply: np.multiply,
     exact.divide: np.divide,
 }
+# As arrays, which numpy need not convert for each op.
+_NAN_BITS, _NOT_NAN_BITS = np.array(NAN_BITS, np.uint8), np.array(0xFF ^ NAN_BITS, np.uint8)
 
 
 def flushed(m: Machine, value: Lanes, fmt: FloatType) -> Lanes:
@@ -112,7 +115,30 @@ def float_op(
 ) -> LaneKernel:
     """The kernel of an op that states only its arithmetic."""
     fmt, mode = format_of(spec.result), rounding_mode(spec)
-    return with_fast_math(spec, lambda m, *operands: arithmetic(m, compute, operands, fmt, mode), algebra, monotone)
+    general = with_fast_math(spec, lambda m, *values: arithmetic(m, compute, values, fmt, mode), algebra, monotone)
+    if compute in _NATIVE and fmt in (F32, F64) and mode is Mode.to_nearest_even and not spec.flags(*FAST_MATH):
+        return _on_host(_NATIVE[compute], fmt, general)
+    return general
+
+
+def _on_host(compute: Callable[[Array, Array], Array], fmt: FloatType, general: LaneKernel) -> LaneKernel:
+    """The same as `general`, several times as fast where no operand has several values. Loops spend their time here."""
+    host, word = np.dtype(f"f{fmt.width // 8}"), dtype(fmt.width)
+
+    def run(m: Machine, a: Lanes, b: Lanes) -> Lanes:
+        if a.planes or b.planes or m.setup.semantics.loosens_floats or m.reading("subnormals") != "keep":
+            return general(m, a, b)
+        for marks in (a.marks, b.marks):
+            # Any mark but that of a computed NaN, which a result does not inherit.
+            if marks is not None and np.count_nonzero(marks & _NOT_NAN_BITS):
+                return general(m, a, b)
+        values = compute(a.bits.view(host), b.bits.view(host))
+        if not np.count_nonzero(nan := np.isnan(values)):
+            return Lanes(values.view(word))
+        np.putmask(values, nan, np.nan)
+        return Lanes(values.view(word), nan.view(np.uint8) * _NAN_BITS if m.latitude else None)
+
+    return run
 
 
 def with_sign(m: Machine, value: Lanes, sign: Array, fmt: FloatType) -> Lanes:

@@ -4,14 +4,30 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
+from mxfuzz.compiler.ir.attributes import to_signed
 from mxfuzz.compiler.ir.types import MemRefType, Type, shape_of
 from mxfuzz.oracles.machine.control import Machine
-from mxfuzz.oracles.machine.memory import View, element_offsets, lane_offsets, read, require_alignment, write
+from mxfuzz.oracles.machine.memory import (
+    View,
+    element_offsets,
+    lane_offsets,
+    read,
+    read_uniform,
+    require_alignment,
+    size_of,
+    write,
+    write_uniform,
+)
 from mxfuzz.oracles.machine.registry import Spec, width_of
-from mxfuzz.oracles.machine.values import Array, Lanes, Unsupported, signed
+from mxfuzz.oracles.machine.values import Array, Lanes, Unsupported, signed, uniform
+
+# A loop may make a new view in each trip.
+_MOST_LAYOUTS = 256
 
 
 def memref_type(type_: Type) -> MemRefType:
@@ -38,6 +54,26 @@ def require_aligned(
         require_alignment(m, address, alignment, active)
 
 
+class UniformLayout(NamedTuple):
+    """A view that is the same on all inputs, in Python integers. For any other, `address` is 0 and `axes` is empty."""
+
+    # Held, so that its `id` stays its own.
+    view: View
+    address: int
+    # The size of each dimension, and its stride in bytes.
+    axes: Sequence[tuple[int, int]]
+
+
+def _uniform_layout(view: View, element_size: int) -> UniformLayout:
+    if not isinstance(view.aligned, Lanes) or not (
+        found := uniform((view.aligned, view.offset, *view.sizes, *view.strides))
+    ):
+        return UniformLayout(view, 0, ())
+    address, offset, *rest = (to_signed(number, 64) for number in found)
+    strides = [stride * element_size for stride in rest[len(view.sizes) :]]
+    return UniformLayout(view, address + offset * element_size, list(zip(rest, strides, strict=False)))
+
+
 @dataclass(frozen=True)
 class Access:
     """Reads and writes elements of one memref type. Indices are int64 arrays that broadcast together.
@@ -62,6 +98,36 @@ class Access:
         start = numbers(m, indices)
         require_aligned(m, view, start, self.element, self.alignment)
         return start
+
+    @cached_property
+    def _scalar_width(self) -> int:
+        """Of an element that is a scalar, where the op claims no alignment. Otherwise 0."""
+        return 0 if self.lanes.ndim > 1 or self.alignment > 1 else width_of(self.element)
+
+    def _uniform_address(self, m: Machine, view: View, indices: Sequence[int]) -> int:
+        """The address of a scalar that is in bounds, and in the same place on all inputs. Otherwise 0."""
+        if not (layout := m.layouts.get(id(view))):
+            if len(m.layouts) >= _MOST_LAYOUTS:
+                m.layouts.clear()
+            layout = m.layouts[id(view)] = _uniform_layout(view, size_of(self.element))
+        _, address, axes = layout
+        for index, (size, stride) in zip(indices, axes):  # noqa: B905 # The check would cost a tenth of a loop's time.
+            if not 0 <= index < size:
+                return 0
+            address += index * stride
+        return address
+
+    def read_uniform(self, m: Machine, view: View, indices: Sequence[int] | None) -> Lanes | None:
+        """A fast `read`, at indices that all inputs share. `None` where it does not apply."""
+        if indices is None or not (width := self._scalar_width):
+            return None
+        return read_uniform(m, self._uniform_address(m, view, indices), width)
+
+    def write_uniform(self, m: Machine, view: View, indices: Sequence[int] | None, value: Lanes) -> bool:
+        """A fast `write`. False, with nothing done, where it does not apply."""
+        if indices is None or not (width := self._scalar_width):
+            return False
+        return write_uniform(m, self._uniform_address(m, view, indices), value, width)
 
     def _offsets(self, m: Machine, view: View, indices: Sequence[Array], mask: Array | None) -> Array:
         if m.latitude and not isinstance(view.aligned, Lanes):

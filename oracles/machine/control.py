@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+import operator
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 
 from mxfuzz.compiler.ir.attributes import Symbol
 from mxfuzz.compiler.ir.limits import LIMITS
 from mxfuzz.compiler.ir.ops import MODULES, Block, Op, Program, Region, Value
-from mxfuzz.oracles.machine.registry import Jump, Results, Spec, as_list, kernel_of
+from mxfuzz.oracles.machine.registry import Jump, Kernel, Results, Spec, as_list, kernel_of
 from mxfuzz.oracles.machine.setup import MathFunction, Setup
 from mxfuzz.oracles.machine.values import (
     EXCESS,
@@ -31,7 +33,20 @@ from mxfuzz.oracles.machine.values import (
 )
 
 if TYPE_CHECKING:
+    from mxfuzz.oracles.machine.access import UniformLayout
     from mxfuzz.oracles.machine.memory import Buffer
+    from mxfuzz.oracles.machine.races import Races
+
+# An op costs about this many times as much where the inputs have branched apart.
+_COST_APART = 4
+
+
+class _Planned(NamedTuple):
+    op: Op
+    kernel: Kernel
+    # Picks the op's operands from all values.
+    operands: Callable[[Mapping[Value, Runtime]], Sequence[Runtime]]
+    first_result: Value | None
 
 
 class Machine:
@@ -54,11 +69,22 @@ class Machine:
         self.had_freedom = False
         # For each function, and each entry: how many lanes it was called on, and a checksum of their operands.
         self.calls: dict[MathFunction, Array] = {}
-        self.steps = 0
+        # Loop trips, branches and calls so far, and ops.
+        self.steps = self.work = 0
         self.out_of_steps = False
         # The readings and unknown behaviours that this run depended on, each with its candidates.
         self.consulted: dict[str, Sequence[str]] = {}
         self.buffers: list[Buffer] = []
+        # The bytes that they hold, the numbers of those without storage, and the live ones on the stack.
+        self.bytes = 0
+        self.dropped: deque[int] = deque()
+        self.stack: list[Buffer] = []
+        # By the `id` of a view.
+        self.layouts: dict[int, UniformLayout] = {}
+        # Set while anything may run concurrently.
+        self.races: Races | None = None
+        # Of the outermost call.
+        self.arguments: Sequence[Runtime] = ()
         # Whether bytes may be read as another type than they were written as.
         self.punned = False
         # For dialects: globals, launch indices.
@@ -70,6 +96,9 @@ class Machine:
         # For each entry, a number made from its arguments. So `undef` varies, and yet an input replays alike.
         self.seeds = np.zeros(1, np.uint64)
         self._undef_uses = 0
+        self._scrambles = setup.scenario.second_choice and not self.latitude
+        # `None` where each op must be looked at.
+        self._plans: dict[Block, list[_Planned]] | None = None if setup.observer or self._scrambles else {}
 
     def reading(self, name: str) -> str:
         return self.unknown(name, self.setup.semantics.accepted[name])
@@ -145,7 +174,7 @@ class Machine:
     @contextmanager
     def only(self, mask: Array) -> Iterator[None]:
         """Run with just these entries active. Make the mask with `running`."""
-        outer, self.active = self.active, None if mask.all() else mask
+        outer, self.active = self.active, None if (mask | self.undefined).all() else mask
         yield
         self.active = outer
 
@@ -162,17 +191,43 @@ class Machine:
             raise KernelBug(f"a bug in mxfuzz, in its {self.op.name}: {type(error).__name__}: {error}") from error
 
     def give_up(self, mask: Array) -> None:
-        """These inputs need more steps than the limit. A source drops them; a target cannot be judged."""
-        if self.running(mask).any():
+        """These inputs need more work than the limit. A source drops them; a target cannot be judged."""
+        if np.count_nonzero(mask) and self.running(mask).any():
             if not self.latitude:
                 raise Unsupported(f"a run of more than {self.setup.steps} steps")
             self.out_of_steps = True
             self.undefined_if(mask, f"more than {self.setup.steps} steps")
 
+    @property
+    def is_exhausted(self) -> bool:
+        return self.steps > self.setup.steps and self.work > self.setup.work
+
     def step(self) -> None:
         self.steps += 1
-        if self.steps > self.setup.steps:
+        if self.steps > self.setup.steps and self.work > self.setup.work:
             self.give_up(self.running())
+
+    def spare_trips(self, body: Block, together: bool) -> int:
+        """How often a loop's body may still run, at most. With `together`, all inputs take each trip."""
+        cost = len(body.ops) * (1 if together else _COST_APART)
+        return max(self.setup.steps - self.steps, (self.setup.work - self.work) // cost, 0)
+
+    def drop(self, buffer: Buffer) -> None:
+        """Reclaim the storage of a buffer that no input may access any more."""
+        if self.races:
+            self.races.forget(buffer)
+        self.bytes -= buffer.data.size
+        self.dropped.append(buffer.number)
+        buffer.clear()
+
+    def _unwind(self, depth: int, leaves_function: bool) -> None:
+        """End the lives of the stack buffers above `depth`."""
+        ended, self.stack[depth:] = self.stack[depth:], []
+        for buffer in ended:
+            if buffer.lifetime == "function" and not leaves_function:
+                self.stack.append(buffer)
+            else:
+                self.drop(buffer)
 
     def lookup(self, symbol: Symbol) -> Op:
         """Resolve a symbol from the function that is running."""
@@ -190,13 +245,15 @@ class Machine:
     def call(self, function: Op, arguments: Sequence[Runtime]) -> list[Runtime]:
         if not function.regions or not function.regions[0]:
             raise Unsupported(f"a call of @{function.attrs['sym_name']}, which has no body")
-        if len(self._callers) >= LIMITS.nesting or self.steps > self.setup.steps:
+        if len(self._callers) >= LIMITS.nesting or self.is_exhausted:
             raise Unsupported("recursion past the limits on nesting or steps")
         self.steps += 1
         outer, self.values = self.values, {}
+        self.arguments = self.arguments if self._callers else arguments
         self._callers.append(function)
-        body = function.regions[0]
+        body, depth = function.regions[0], len(self.stack)
         results = self._block(body[0], arguments, _last_uses(body[0])) if len(body) == 1 else self.run(body, arguments)
+        self._unwind(depth, leaves_function=True)
         self._callers.pop()
         self.values = outer
         return results
@@ -205,17 +262,27 @@ class Machine:
         """What the region's terminator yields."""
         return self._block(region[0], arguments) if len(region) == 1 else self._graph(region, arguments)
 
+    def run_scope(self, region: Region, arguments: Sequence[Runtime] = ()) -> list[Runtime]:
+        """As `run`, for a region whose end frees what `memref.alloca` allocated in it."""
+        depth = len(self.stack)
+        results = self.run(region, arguments)
+        if len(self.stack) > depth:
+            self._unwind(depth, leaves_function=False)
+        return results
+
     def _block(
         self, block: Block, arguments: Sequence[Runtime], last: Mapping[Value, Op] | None = None
     ) -> list[Runtime]:
         values, observer = self.values, self.setup.observer
         values.update(zip(block.args, arguments, strict=True))
-        scrambles = self.setup.scenario.second_choice and not self.latitude
+        self.work += len(block.ops) if self.active is None else _COST_APART * len(block.ops)
+        if last is None and self._plans is not None:
+            return self._planned(self._plans.get(block) or self._plans.setdefault(block, _plan(block)))
         result: Results = []
         for op in block.ops:
             self.op = op
             operands = [values[value] for value in op.operands]
-            if scrambles:
+            if self._scrambles:
                 operands = list(map(self._at_this_use, operands))
             result = (op.form.memo.get(Spec) or kernel_of(op.form))(self, *operands)
             if self.inexact:
@@ -235,6 +302,24 @@ class Machine:
                         values[value] = ()
         if type(result) is not list:
             raise Unsupported(f"{block.ops[-1].name} as a terminator")
+        return as_list(result)
+
+    def _planned(self, plan: Sequence[_Planned]) -> list[Runtime]:
+        """The inner loop of `_block`, made fast for the blocks that may run many times."""
+        values = self.values
+        result: Results = []
+        for op, kernel, operands, first in plan:
+            self.op = op
+            result = kernel(self, *operands(values))
+            if self.inexact:
+                result = self._with_excess(result)
+            if type(result) is not list:
+                if first:
+                    values[first] = result  # type: ignore[assignment] # A cast costs a call for each op.
+            elif first:
+                values.update(zip(op.results, as_list(result), strict=False))
+        if type(result) is not list:
+            raise Unsupported(f"{plan[-1].op.name} as a terminator")
         return as_list(result)
 
     def _at_this_use(self, value: Runtime) -> Runtime:
@@ -267,10 +352,12 @@ class Machine:
         while waiting:
             block = min(waiting, key=order.__getitem__)
             mask, passed = waiting.pop(block)
-            before = {value: self.values[value] for value in escaping[block] if value in self.values}
+            before = {value: self.values[value] for value in escaping[block] if waiting and value in self.values}
             with self.only(mask):
                 self.step()
                 exits = self._block(block, passed)
+                if not waiting:
+                    block, exits = self._together(block, exits)
                 successors = block.ops[-1].successors
                 jumps = cast(list[Jump], exits)
                 for successor, (condition, forwarded) in zip(successors, jumps, strict=False):
@@ -292,9 +379,35 @@ class Machine:
             raise NoInputLeft
         return list(results)
 
+    def _together(self, block: Block, exits: list[Runtime]) -> tuple[Block, list[Runtime]]:
+        """Go on from a block for as long as all inputs go the same way. Returns the last block run, and its exits."""
+        checked = None
+        while successors := block.ops[-1].successors:
+            if self.undefined is not checked:
+                if not self.running().any():
+                    break
+                checked = self.undefined
+            jumps = cast(list[Jump], exits)
+            if jumps[0].condition.size > 1:
+                break
+            block, passed = next((to, jump[1]) for to, jump in zip(successors, jumps, strict=True) if jump[0])
+            self.step()
+            exits = self._block(block, passed)
+        return block, exits
+
 
 class NoInputLeft(Exception):
     """Every input met undefined behaviour, in a block from which no return can be reached."""
+
+
+def _picker(keys: Sequence[Value]) -> Callable[[Mapping[Value, Runtime]], Sequence[Runtime]]:
+    if len(keys) > 1:
+        return operator.itemgetter(*keys)
+    return (lambda values: (values[keys[0]],)) if keys else lambda values: ()
+
+
+def _plan(block: Block) -> list[_Planned]:
+    return [_Planned(op, kernel_of(op.form), _picker(op.operands), next(iter(op.results), None)) for op in block.ops]
 
 
 def _last_uses(block: Block) -> dict[Value, Op]:

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from types import EllipsisType
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from mxfuzz.oracles.machine.control import Machine
 from mxfuzz.oracles.machine.registry import width_of
 from mxfuzz.oracles.machine.values import (
     POISON,
+    UNBOUNDED,
     Array,
     Lanes,
     Planes,
@@ -39,9 +40,18 @@ _MIDDLE = 1 << 33
 _MAX_BUFFERS = 1 << 14
 # Of all buffers of one run together.
 _MAX_BYTES = 1 << 28
+# Bytes at the end of each row. They let a masked-off lane read at offset 0 of an empty buffer.
+_SPARE = 8
+# A cached cell costs some hundred bytes besides its arrays.
+_MOST_CELLS = 1 << 14
+# By the size of a word, the word whose bytes are all 1.
+_EVERY_BYTE = {size: dtype(8 * size).type(int("01" * size, 16)) for size in (1, 2, 4, 8)}
+
+# Until when a buffer has storage: to the end of the run, until it is freed, or to the end of a scope or a function.
+Lifetime: TypeAlias = Literal["run", "heap", "scope", "function"]
 
 
-@dataclass
+@dataclass(eq=False)
 class Buffer:
     """`data` and `marks` have a row of bytes for each owner. `rows` is where each batch entry's row starts."""
 
@@ -49,6 +59,8 @@ class Buffer:
     marks: Array | None
     rows: Array
     size: Array
+    number: int
+    lifetime: Lifetime
     constant: bool = False
     # For each byte of workgroup memory, 1 + the lane that wrote it since the last barrier, or 0.
     writers: Array | None = None
@@ -59,6 +71,38 @@ class Buffer:
     # The planes of the stored lanes, with an entry for every `lane_size` bytes of `data`.
     planes: dict[str, Array] = field(default_factory=dict)
     lane_size: int = 1
+    # A cache of scalars of `cell_width` bits by offset, for accesses to one address on all inputs. It holds the newest
+    # values of the `dirty` offsets, which reach the arrays above in `flush`. `buffer_at` and `_locate` call that.
+    cells: dict[int, Lanes] = field(default_factory=dict)
+    dirty: set[int] = field(default_factory=set)
+    cell_width: int = 0
+
+    def flush(self) -> None:
+        for offset in self.dirty:
+            self.store_cell(offset, self.cells[offset])
+        self.dirty.clear()
+        self.cells.clear()
+
+    def load_cell(self, offset: int, width: int) -> Lanes:
+        """The scalar at one offset of every row."""
+        word, marks = dtype(width), None
+        if self.marks is not None and np.count_nonzero(words := _column(self.marks, offset, word)):
+            marks = _fold_marks(words)
+        planes = self.load_planes(self.rows + offset, word.itemsize) if self.planes else None
+        return Lanes(wrap(_column(self.data, offset, word).copy(), width), marks, planes or None)
+
+    def store_cell(self, offset: int, value: Lanes, where: Array | bool = True) -> None:
+        word = value.bits.dtype
+        np.copyto(_column(self.data, offset, word), value.bits, where=where)
+        if self.marks is None and value.marks is not None:
+            self.marks = np.zeros_like(self.data)
+        if self.marks is not None:
+            marks = 0 if value.marks is None else value.marks * _EVERY_BYTE[word.itemsize]
+            np.copyto(_column(self.marks, offset, word), marks, where=where)
+        if self.planes or value.planes:
+            self.store_planes(self.rows + offset, value, where if isinstance(where, np.ndarray) else ...)
+        if self.written is not None:
+            np.copyto(self.written[offset :: self.data.shape[1]], True, where=where)
 
     def load_planes(self, places: Array, lane_size: int) -> Planes:
         found = self.planes if lane_size == self.lane_size else {}
@@ -72,6 +116,12 @@ class Buffer:
             if name not in self.planes:
                 self.planes[name] = np.zeros(self.data.size // self.lane_size + 1)
             self.planes[name][places[lanes] // self.lane_size] = np.broadcast_to(value.plane(name), places.shape)[lanes]
+
+    def clear(self) -> None:
+        """Give up the storage. Every access is then out of bounds."""
+        self.data, self.rows, self.size = np.zeros((1, _SPARE), np.uint8), np.zeros(1, np.int64), np.full(1, -1)
+        self.marks = self.writers = self.written = None
+        self.planes, self.cells, self.dirty, self.lifetime = {}, {}, set(), "run"
 
     def watch_for_writes(self) -> None:
         self.written = np.zeros(self.data.size, bool)
@@ -137,7 +187,7 @@ def lane_offsets(type_: Type) -> Array:
     return offsets
 
 
-def allocate(m: Machine, size: Array, shared: bool = False) -> Lanes:
+def allocate(m: Machine, size: Array, shared: bool = False, lifetime: Lifetime = "run") -> Lanes:
     """A pointer to `size` new bytes (int64, for each entry of the batch). The lanes of a wave may share them.
 
     They are poison in a source. In a target they are arbitrary, as lowerings pack into them.
@@ -148,20 +198,27 @@ def allocate(m: Machine, size: Array, shared: bool = False) -> Lanes:
     # A size that comes from an input drops that input; a fixed one cannot be run at all.
     m.give_up(too_large | (size * owners > _MAX_BYTES >> 4) if size.size > 1 else np.zeros(1, bool))
     size = np.where(m.running(), size, 0) if size.size > 1 else np.maximum(size, 0)
-    # Spare bytes let a masked-off lane read at offset 0 of an empty buffer.
-    capacity = int(size.max()) + 8
-    m.state["bytes"] = m.state.get("bytes", 0) + owners * capacity
-    if m.state["bytes"] > _MAX_BYTES or len(m.buffers) + 1 >= _MAX_BUFFERS:
+    capacity = int(size.max()) + _SPARE
+    m.bytes += owners * capacity
+    has_number = len(m.buffers) + 1 < _MAX_BUFFERS
+    if m.bytes > _MAX_BYTES or not (has_number or m.dropped):
         raise Unsupported("buffers past the limits on their size or number")
+    # A number is used again as late as possible, so that a stale pointer stays out of bounds.
+    number = len(m.buffers) + 1 if has_number else m.dropped.popleft()
     data = np.full((owners, capacity), junk(8).bits[0], np.uint8)
     marks = np.full_like(data, POISON) if m.latitude else None
-    m.buffers.append(Buffer(data, marks, np.arange(m.batch) // (m.batch // owners) * capacity, size))
-    return full((len(m.buffers) << _NUMBER_SHIFT) + _MIDDLE, 64)
+    buffer = Buffer(data, marks, np.arange(m.batch) // (m.batch // owners) * capacity, size, number, lifetime)
+    m.buffers[number - 1 : number] = [buffer]
+    if lifetime in ("scope", "function"):
+        m.stack.append(buffer)
+    return full((number << _NUMBER_SHIFT) + _MIDDLE, 64)
 
 
 def buffer_at(m: Machine, pointer: Pointer) -> Buffer:
     """The buffer of a pointer that `allocate` returned."""
-    return m.buffers[(int(of_kind(Lanes, pointer).bits.flat[0]) >> _NUMBER_SHIFT) - 1]
+    buffer = m.buffers[(int(of_kind(Lanes, pointer).bits.flat[0]) >> _NUMBER_SHIFT) - 1]
+    buffer.flush()
+    return buffer
 
 
 def extent(m: Machine, pointer: Lanes) -> tuple[Array, Array]:
@@ -174,11 +231,19 @@ def extent(m: Machine, pointer: Lanes) -> tuple[Array, Array]:
     return address - (numbers << _NUMBER_SHIFT) - _MIDDLE, sizes
 
 
+def moved_inside(m: Machine, address: int, offset: int) -> int | None:
+    """`address + offset`, if that moves forward and stays inside a buffer of a fixed size."""
+    number, start = divmod(address, 1 << _NUMBER_SHIFT)
+    if offset < 0 or not 0 < number <= len(m.buffers) or (size := m.buffers[number - 1].size).size > 1:
+        return None
+    return address + offset if 0 <= start - _MIDDLE <= size.item() - offset else None
+
+
 def require_alignment(m: Machine, address: Array, alignment: int, active: Array | bool = True) -> None:
     """An access claims that each active `address` (int64) is a multiple of `alignment`."""
     if not m.latitude and m.setup.semantics.permitted["alignment"]:
         return
-    for number in np.unique(address >> _NUMBER_SHIFT):
+    for number in (address >> _NUMBER_SHIFT).ravel() if address.size == 1 else np.unique(address >> _NUMBER_SHIFT):
         if 0 < number <= len(m.buffers):
             m.buffers[number - 1].alignment = max(m.buffers[number - 1].alignment, alignment)
     m.undefined_if((address % alignment != 0) & active, "a misaligned access")
@@ -191,6 +256,25 @@ def in_one_buffer(a: Lanes, b: Lanes) -> Array:
 def release(m: Machine, pointer: Pointer) -> None:
     for buffer, _, chosen in _locate(m, of_kind(Lanes, pointer), np.zeros(1, np.int64), 0, None):
         buffer.size = np.where(chosen, -1, buffer.size)
+        if buffer.lifetime == "heap" and ((buffer.size < 0) | m.undefined).all():
+            m.drop(buffer)
+
+
+def describe_cell(m: Machine, buffer: Buffer, offset: int, size: int, entry: int) -> str:
+    """Name the `size` bytes at an offset of a buffer, on one entry of the batch."""
+    address = (buffer.number << _NUMBER_SHIFT) + _MIDDLE + offset
+    for position, view in enumerate(m.arguments):
+        if isinstance(view, View) and isinstance(view.aligned, Lanes):
+            parts = (view.aligned, view.offset, *view.sizes, *view.strides)
+            base, start, *layout = (int(signed(part.bits, 64).take(entry, mode="clip")) for part in parts)
+            rank, rest = len(view.sizes), (address - base) // size - start
+            index = [0] * rank
+            for dim in sorted(range(rank), key=lambda dim: -layout[rank + dim]):
+                if layout[dim] > 1:
+                    index[dim], rest = divmod(rest, layout[rank + dim] or 1)
+            if not rest and all(0 <= at < limit for at, limit in zip(index, layout, strict=False)):
+                return f"element {index} of argument {position}" if rank else f"argument {position}"
+    return f"element {offset // size} of a buffer that is no argument"
 
 
 def _locate(
@@ -205,6 +289,7 @@ def _locate(
     for number in numbers.ravel() if numbers.size == 1 else np.unique(numbers):
         if 0 < number <= len(m.buffers):
             buffer = m.buffers[number - 1]
+            buffer.flush()
             inside = (numbers == number) & (offsets >= 0) & (offsets <= buffer.size - size)
             placed = placed | inside
             yield buffer, offsets * inside + buffer.rows, inside & wanted
@@ -216,15 +301,84 @@ def _words(data: Array, word: np.dtype[Any]) -> Array:
     return np.ndarray((data.size - word.itemsize + 1,), word, data.data, strides=(1,))
 
 
+def _column(data: Array, offset: int, word: np.dtype[Any]) -> Array:
+    """The word at one offset of each row."""
+    return np.ndarray((len(data),), word, data.data, offset, data.strides[:1])
+
+
+def _fold_marks(words: Array) -> Array:
+    """The marks of each word's bytes, joined."""
+    for shift in (32, 16, 8)[4 - words.itemsize.bit_length() :]:
+        words = words | words >> shift
+    return words.astype(np.uint8)
+
+
+def _cell(m: Machine, address: int, width: int, writes: bool) -> tuple[Buffer, int] | None:
+    """The buffer and offset of an access that is aligned and in bounds on every input, and may use the cache."""
+    number = address >> _NUMBER_SHIFT
+    if not 0 < number <= len(m.buffers) or m.wave > 1 or m.punned:
+        return None
+    buffer, offset = m.buffers[number - 1], address - (number << _NUMBER_SHIFT) - _MIDDLE
+    if writes and buffer.constant:
+        return None
+    if buffer.cell_width != width or offset not in buffer.cells:
+        size = dtype(width).itemsize
+        if buffer.writers is not None or offset % size or not 0 <= offset <= int(buffer.size.min()) - size:
+            return None
+        if buffer.cell_width != width or len(buffer.cells) >= _MOST_CELLS:
+            buffer.flush()
+            buffer.cell_width = width
+    if m.races and not m.races.note_uniform(buffer, offset, dtype(width).itemsize, writes):
+        return None
+    return buffer, offset
+
+
+def read_uniform(m: Machine, address: int, width: int) -> Lanes | None:
+    """A fast `read` of a scalar at an address that all inputs share. `None` where it does not apply."""
+    if not (cell := _cell(m, address, width, False)):
+        return None
+    buffer, offset = cell
+    if (value := buffer.cells.get(offset)) is None:
+        value = buffer.cells[offset] = buffer.load_cell(offset, width)
+    return value
+
+
+def write_uniform(m: Machine, address: int, value: Lanes, width: int) -> bool:
+    """The reverse of `read_uniform`. False, with nothing done, where it does not apply."""
+    if not (cell := _cell(m, address, width, True)):
+        return False
+    buffer, offset = cell
+    if m.active is None:
+        buffer.cells[offset] = value
+        buffer.dirty.add(offset)
+        return True
+    if offset in buffer.dirty:
+        buffer.dirty.remove(offset)
+        buffer.store_cell(offset, buffer.cells[offset])
+    buffer.cells.pop(offset, None)
+    buffer.store_cell(offset, value, m.active)
+    return True
+
+
+def _uniform_address(pointer: Lanes, offsets: Array, mask: Array | None) -> int | None:
+    if mask is None and pointer.marks is None and pointer.bits.shape == offsets.shape == (1,):
+        return int(pointer.bits.item() + offsets.item())
+    return None
+
+
 def read(m: Machine, pointer: Pointer, offsets: Array, width: int, mask: Array | None = None) -> Lanes:
     """One `width`-bit lane at each byte offset (int64, with a batch axis). Lanes outside `mask` are arbitrary."""
     if not isinstance(pointer, Lanes):
         return pointer.read(m, offsets, width, mask)
+    if (address := _uniform_address(pointer, offsets, mask)) and (found := read_uniform(m, address, width)):
+        return found
     word = dtype(width)
     bits = marks = None
     planes: dict[str, Array] = {}
     for buffer, places, chosen in _locate(m, pointer, offsets, word.itemsize, mask):
         loaded = _words(buffer.data, word)[places]
+        if m.races:
+            m.races.note(buffer, places, word.itemsize, chosen, writes=False)
         if buffer.writers is not None and m.wave > 1:
             writers = buffer.writers.take(places)
             foreign = chosen & (writers != 0) & (writers != m.lane() + 1)
@@ -233,10 +387,7 @@ def read(m: Machine, pointer: Pointer, offsets: Array, width: int, mask: Array |
         for name, plane in buffer.load_planes(places, word.itemsize).items() if buffer.planes else ():
             planes[name] = np.where(chosen, plane, planes.get(name, 0))
         if buffer.marks is not None:
-            folded = _words(buffer.marks, word)[places] * chosen
-            for shift in (32, 16, 8)[4 - word.itemsize.bit_length() :]:
-                folded = folded | folded >> shift
-            marks = folded.astype(np.uint8) | (0 if marks is None else marks)
+            marks = _fold_marks(_words(buffer.marks, word)[places] * chosen) | (0 if marks is None else marks)
     if bits is None:
         return junk(width, np.broadcast_shapes(offsets.shape, pointer.bits.shape)[:-1])
     value = Lanes(wrap(bits, width), marks if marks is not None and marks.any() else None, planes or None)
@@ -248,15 +399,20 @@ def write(m: Machine, pointer: Pointer, offsets: Array, value: Lanes, mask: Arra
     if not isinstance(pointer, Lanes):
         pointer.write(m, offsets, value, mask)
         return
+    address = _uniform_address(pointer, offsets, mask) if value.bits.ndim == 1 else None
+    if address and write_uniform(m, address, value, 8 * value.bits.itemsize):
+        return
     word = value.bits.dtype
     if m.punned:
         value = Lanes(value.bits, spread(value, by_bits=True))
     for buffer, places, chosen in _locate(m, pointer, offsets, word.itemsize, mask):
         if buffer.constant:
             m.undefined_if(chosen, "a write to a constant")
+        if m.races:
+            value = value.mark(m.races.note(buffer, places, word.itemsize, chosen, writes=True), UNBOUNDED)
         if buffer.marks is None and value.marks is not None:
             buffer.marks = np.zeros_like(buffer.data)
-        every_byte = word.type(int("01" * word.itemsize, 16))
+        every_byte = _EVERY_BYTE[word.itemsize]
         places, chosen, bits, marks = np.broadcast_arrays(places, chosen, value.bits, value.all_marks() * every_byte)
         lanes = ... if chosen.all() else chosen
         _words(buffer.data, word)[places[lanes]] = bits[lanes]
@@ -269,6 +425,15 @@ def write(m: Machine, pointer: Pointer, offsets: Array, value: Lanes, mask: Arra
         if buffer.writers is not None:
             writers = np.broadcast_to((m.lane() + 1).astype(word) * every_byte, places.shape)
             _words(buffer.writers, word)[places[lanes]] = writers[lanes]
+
+
+def atomically(m: Machine, kind: str, update: Callable[[], Lanes]) -> Lanes:
+    """Run a read and a write as one atomic update, which returns the old value. `kind` names the operation."""
+    if not m.races:
+        return update()
+    with m.races.atomically(kind):
+        # Other iterations may come first.
+        return m.allow(update(), np.ones(1, bool), UNBOUNDED)
 
 
 def element_offsets(view: View, indices: Sequence[Array], element: Type) -> Array:

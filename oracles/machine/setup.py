@@ -79,7 +79,9 @@ class Setup:
     # Overrides readings, and picks candidates for unknown hardware behaviour.
     choices: Mapping[str, str] = field(default_factory=dict)
     observer: Observer | None = None
+    # The run ends once it is past both.
     steps: int = LIMITS.steps
+    work: int = LIMITS.work
     scenario: Scenario = field(default_factory=Scenario)
     # For each function, the inputs on which the target does not call it on the same operands as the source. On the
     # others both get the same value. `None` where there is no target to compare with.

@@ -150,6 +150,16 @@ def junk(width: int, shape: tuple[int, ...] = ()) -> Lanes:
     return full(int("a5" * (width // 8 + 1), 16), width, shape)
 
 
+def uniform(values: Sequence[Lanes]) -> list[int] | None:
+    """Scalars as unsigned Python integers, if each is the same on all inputs and has no mark."""
+    found = []
+    for value in values:
+        if value.marks is not None or value.bits.size != 1:
+            return None
+        found.append(value.bits.item())
+    return found
+
+
 def any_lane(condition: Array) -> Array:
     """For each input, whether the condition holds in any lane."""
     return np.asarray(condition.any(axis=tuple(range(condition.ndim - 1))))

@@ -18,6 +18,7 @@ op("memref.store", may_trap=True, effects=Effect.WRITE, roles=_STORES)
 op("memref.atomic_rmw", may_trap=True, effects=_UPDATE, roles=_STORES)
 op("memref.generic_atomic_rmw", may_trap=True, effects=_UPDATE, roles=_LOADS)
 op("memref.copy", may_trap=True, same_sizes=True, effects=_UPDATE)
+op("memref.dma_{start,wait}", may_trap=True, effects=Effect.ANY, index_operands=Role.INDEX)
 op("memref.prefetch", index_operands=Role.INDEX)
 
 op("memref.dim", may_trap=True, measures=True, roles={1: Role.INDEX})

@@ -9,7 +9,7 @@ from types import MappingProxyType
 
 from mxfuzz.compiler.ir import attributes as a
 from mxfuzz.compiler.ir import types as t
-from mxfuzz.compiler.ir.affine import read_map
+from mxfuzz.compiler.ir.affine import IntegerSet, read_map
 from mxfuzz.compiler.ir.formats import F64
 from mxfuzz.compiler.ir.generic.type_parser import TypeParser
 from mxfuzz.compiler.ir.literals import float_bits, overflows
@@ -72,7 +72,9 @@ class AttributeParser(TypeParser):
             if word == "distinct":
                 self.balanced("[")
             self.balanced("(" if word == "loc" else "<")
-            return self._typed_opaque(start, self.pos)
+            opaque = self._typed_opaque(start, self.pos)
+            # Equal sets get one spelling.
+            return found_set.attribute() if word == "affine_set" and (found_set := IntegerSet.of(opaque)) else opaque
         return self.type()
 
     def _typed_opaque(self, start: int, end: int) -> a.OpaqueAttr:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from mxfuzz.compiler.ir import attributes as a
+from mxfuzz.compiler.ir.affine import spell, spell_inputs
 from mxfuzz.compiler.ir.ops import Block, Form, Op, Region, Value
 from mxfuzz.compiler.ir.resources import blob_name, blob_of, with_resources
 from mxfuzz.compiler.ir.types import I1, FloatType, FunctionType, Scalar, Type, shape_of
@@ -118,25 +119,14 @@ class Printer:
                 return f"#{name}" if body is None else f"#{name}<{body}>"
             case a.OpaqueAttr(spelling):
                 return spelling
-            case a.AffineMap(dims, symbols, results):
-                inputs = f"({', '.join(f'd{i}' for i in range(dims))})"
-                inputs += f"[{', '.join(f's{i}' for i in range(symbols))}]" if symbols else ""
-                return f"affine_map<{inputs} -> ({', '.join(map(_affine, results))})>"
+            case a.AffineMap() as map_:
+                return f"affine_map<{spell_inputs(map_)} -> ({', '.join(map(spell, map_.results))})>"
 
 
 def _nest(literals: Sequence[str], shape: tuple[int, ...]) -> str:
     for size in reversed(shape):
         literals = [f"[{', '.join(literals[i : i + size])}]" for i in range(0, len(literals), size)]
     return literals[0]
-
-
-def _affine(expr: a.AffineExpr, least: int = 0) -> str:
-    """Print an expression, in brackets if its precedence is below `least`: `+` has 0 and the others 1."""
-    if isinstance(expr, a.AffineBinary):
-        level = int(expr.operator != "+")
-        text = f"{_affine(expr.left, level)} {expr.operator} {_affine(expr.right, level + 1)}"
-        return f"({text})" if level < least else text
-    return str(expr) if isinstance(expr, int) else f"{expr.kind}{expr.position}"
 
 
 def print_generic(op: Op, resources: bool = True) -> str:
