@@ -28,6 +28,7 @@ from mxfuzz.oracles.abi.buffers import ArgumentBuffer
 from mxfuzz.oracles.abi.calls import call_kernel, pass_arguments, take_results
 from mxfuzz.oracles.abi.promises import require_promises
 from mxfuzz.oracles.amd.chips import CHIPS
+from mxfuzz.oracles.amd.matrix import matrix_wave, rotated_by_lane
 from mxfuzz.oracles.globals import public_globals
 from mxfuzz.oracles.machine.control import Machine, NoInputLeft
 from mxfuzz.oracles.machine.registry import WAVE_OPS, require_within_limits, width_of
@@ -126,9 +127,11 @@ def possible_waves(source: Program, semantics: Semantics) -> tuple[int, ...]:
     of_subgroup = (form.name in WAVE_OPS and not form.name.startswith(_OF_WORKGROUP) for form in source.forms)
     if not any(of_subgroup) or _warp_op(source):
         return (WAVE,)
+    if lanes := matrix_wave(source):
+        return (lanes,)
     if given := semantics.given("subgroup-size"):
         return tuple(map(int, given.split(",")))
-    return (WAVE,) if semantics.target in CHIPS else (WAVE, 32)
+    return (CHIPS[semantics.target].wave,) if semantics.target in CHIPS else (WAVE, 32)
 
 
 def wave_size(program: Program, source: Program, assumed: int = WAVE) -> int:
@@ -138,7 +141,7 @@ def wave_size(program: Program, source: Program, assumed: int = WAVE) -> int:
         if not isinstance(size, Number) or not 0 < size.bits <= WAVE:
             raise Unsupported(f"a warp of more than {WAVE} lanes")
         return size.bits
-    return assumed if any(form.name in WAVE_OPS for form in program.forms) else 1
+    return (matrix_wave(source) or assumed) if any(form.name in WAVE_OPS for form in program.forms) else 1
 
 
 def affordable_inputs(source: Program, target: Program) -> int:
@@ -179,6 +182,8 @@ def execute(
     with np.errstate(all="ignore"), m.guarded():
         arguments, buffers = pass_arguments(m, inputs, parameters, lowered_parameters, _lane_id(source), kernel)
         require_promises(m, buffers)
+        if setup.scenario.lanes_differ:
+            arguments = [rotated_by_lane(m, argument) for argument in arguments]
         try:
             if kernel:
                 returned = call_kernel(m, arguments, results)

@@ -7,7 +7,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from mxfuzz.compiler.ir.kernels import is_kernel_of
+from mxfuzz.compiler.ir.ops import Program
+from mxfuzz.compiler.ir.types import TensorType, VectorType
 from mxfuzz.oracles.abi.buffers import ArgumentBuffer
+from mxfuzz.oracles.amd.matrix import matrix_wave
 from mxfuzz.oracles.machine.memory import buffer_at
 from mxfuzz.oracles.machine.setup import Misalignment, Overlap, Scenario
 from mxfuzz.oracles.trial import Trial
@@ -51,10 +54,19 @@ def _misalignments(trial: Trial) -> Iterator[Misalignment]:
             yield Misalignment(position, claimed // 2)
 
 
+def _vector_shapes(program: Program) -> list[tuple[int | None, ...]]:
+    """Of the arguments with one dimension, which a lowering to LLVM keeps."""
+    types = (argument.type for argument in program.body.args)
+    return [type_.shape for type_ in types if isinstance(type_, VectorType | TensorType) and len(type_.shape) == 1]
+
+
 def other_scenarios(trial: Trial) -> Iterator[Scenario]:
     """Those that could change what the programs did in `trial`."""
     if trial.actual.machine.had_freedom:
         yield replace(trial.scenario, second_choice=True)
+    # Where all lanes hold the same values, a matrix op could read any of them.
+    if matrix_wave(trial.source) and _vector_shapes(trial.source) == _vector_shapes(trial.target) != []:
+        yield replace(trial.scenario, lanes_differ=True)
     # A kernel's runtime chooses its buffers.
     if trial.expected.arguments and not is_kernel_of(trial.target, trial.source):
         yield from (replace(trial.scenario, misalignment=found) for found in _misalignments(trial))

@@ -149,10 +149,11 @@ def onwards(position: int) -> range:
     return range(position, 1 << 30)
 
 
-def _expand(pattern: str) -> Iterator[str]:
+def expand(pattern: str) -> Iterator[str]:
+    """The names that a pattern with braces stands for."""
     if braces := re.search(r"\{([^{}]*)\}", pattern):
         for choice in braces[1].split(","):
-            yield from _expand(pattern[: braces.start()] + choice + pattern[braces.end() :])
+            yield from expand(pattern[: braces.start()] + choice + pattern[braces.end() :])
     else:
         yield pattern
 
@@ -160,7 +161,7 @@ def _expand(pattern: str) -> Iterator[str]:
 def op(*patterns: str, **facts: Unpack[_Facts]) -> None:
     """Record the same facts for each op named. Braces expand as in a shell: `arith.div{si,ui}`."""
     record = OpRecord(**facts)
-    for name in (name for pattern in patterns for name in _expand(pattern)):
+    for name in (name for pattern in patterns for name in expand(pattern)):
         if _RECORDS.setdefault(name, record) is not record:
             raise ValueError(f"{name} has two records")
 

@@ -6,6 +6,7 @@ from mxfuzz.fuzz.generators import (
     floats,
     integers,
     maths,
+    matrices,
     memory,
     packed,
     reductions,
@@ -18,5 +19,5 @@ from mxfuzz.fuzz.generators.singles import parts_of, single_ops
 
 __all__ = ["PROFILES", "Profile", "generate", "parts_of", "single_ops"]
 
-_FAMILIES = (floats, scaling, integers, maths, vectors, reductions, memory, packed, control, warps, designs)
+_FAMILIES = (floats, scaling, integers, maths, vectors, reductions, memory, packed, control, warps, matrices, designs)
 PROFILES: dict[str, Profile] = {profile.name: profile for family in _FAMILIES for profile in family.PROFILES}

@@ -7,16 +7,14 @@ from functools import partial
 import numpy as np
 
 from mxfuzz.compiler.ir.attributes import DialectAttr
-from mxfuzz.compiler.ir.types import INDEX
+from mxfuzz.compiler.ir.types import INDEX, shape_of
+from mxfuzz.oracles.dialects.gpu import from_lanes
 from mxfuzz.oracles.dialects.llvm import borrowed
+from mxfuzz.oracles.dialects.llvm_memory import HINTS
+from mxfuzz.oracles.machine import memory
 from mxfuzz.oracles.machine.control import Machine
 from mxfuzz.oracles.machine.registry import Kernel, Spec, meaning, width_of
-from mxfuzz.oracles.machine.values import (
-    Lanes,
-    inherit,
-    spread,
-    wrap,
-)
+from mxfuzz.oracles.machine.values import POISON, Array, Lanes, Unsupported, full, inherit, merge, spread, wrap
 
 
 @meaning("rocdl.mbcnt.lo", "rocdl.mbcnt.hi", wave=True)
@@ -45,6 +43,106 @@ def permute(spec: Spec) -> Kernel:
     return run
 
 
+def _is_running(m: Machine, lanes: Array) -> Array:
+    """For each entry, whether the given lane of its wave is running."""
+    return from_lanes(m, Lanes(m.running()), lanes).bits
+
+
+def _dpp_source(control: int) -> tuple[Array, Array]:
+    """For each of 64 lanes, the lane that it reads, or -1 for none, and whether no source settles that."""
+    lane = np.arange(64)
+    row, place, amount = lane & ~15, lane & 15, control & 15
+    if control < 0x100:
+        source = (lane & ~3) + (control >> 2 * (lane & 3) & 3)
+    elif 0x100 < control < 0x130 and amount:
+        moved = {0x100: place + amount, 0x110: place - amount, 0x120: (place - amount) % 16}[control & ~15]
+        source = np.where((moved >= 0) & (moved < 16), row + moved, -1)
+    elif 0x140 <= control <= 0x143:
+        source = (lane ^ 15, lane ^ 7, row - 1, np.where(lane >= 32, 31, -1))[amount]
+    else:
+        raise Unsupported(f"dppCtrl {control:#x} on rocdl.update.dpp")
+    return source, (source < 0) & (control >= 0x142)
+
+
+@meaning("rocdl.update.dpp", wave=True)
+def update_dpp(spec: Spec) -> Kernel:
+    """A lane that the masks leave out keeps `old`. One with no running source does too, or gets 0 by `boundCtrl`."""
+    (sources, unsettled), zeroes = _dpp_source(spec.integer("dppCtrl")), spec.has("boundCtrl")
+    lanes, zero = np.arange(64), full(0, width_of(spec.result), shape_of(spec.result))
+    enabled = (spec.integer("rowMask") >> lanes // 16) & (spec.integer("bankMask") >> lanes % 16 // 4) & 1 == 1
+
+    def run(m: Machine, old: Lanes, value: Lanes) -> Lanes:
+        lane = m.lane()
+        source = np.maximum(sources[lane], 0)
+        found = (sources[lane] >= 0) & _is_running(m, source)
+        moved = merge(found, from_lanes(m, value, source), zero if zeroes else old)
+        return merge(enabled[lane], m.allow(moved, unsettled[lane]), old)
+
+    return run
+
+
+@meaning("rocdl.permlanex16", wave=True)
+def permute_across_rows(spec: Spec) -> Kernel:
+    """Each lane reads the other row of 16, at the place that its nibble of `high` and `low` gives."""
+    reads_idle, zeroes = spec.has("fi"), spec.has("boundControl")
+    zero = full(0, width_of(spec.result), shape_of(spec.result))
+
+    def run(m: Machine, old: Lanes, value: Lanes, low: Lanes, high: Lanes) -> Lanes:
+        lane = m.lane()
+        source = (lane & ~15 ^ 16) + (np.where(lane & 8, high.bits, low.bits) >> 4 * (lane & 7) & 15)
+        moved, running = from_lanes(m, value, source), _is_running(m, source)
+        moved = moved.mark(~running, POISON) if reads_idle else merge(running, moved, zero if zeroes else old)
+        return inherit(moved, spread(low, high))
+
+    return run
+
+
+@meaning("rocdl.readlane", "rocdl.readfirstlane", wave=True)
+def read_lane(spec: Spec) -> Kernel:
+    """Every lane gets one lane's value. That of a lane that is not running is poison."""
+
+    def run(m: Machine, value: Lanes, *number: Lanes) -> Lanes:
+        source = m.running().reshape(-1, m.wave).argmax(axis=1).repeat(m.wave)
+        if number:
+            source = from_lanes(m, Lanes(m.known(number[0], "a lane number")), source).bits.astype(np.intp) % m.wave
+        return from_lanes(m, value, source).mark(m.running() & ~_is_running(m, source), POISON)
+
+    return run
+
+
+@meaning("rocdl.load.to.lds", wave=True)
+def load_to_lds(spec: Spec) -> Kernel:
+    """Each lane copies from its own address to its slot after one LDS address, that of the first running lane."""
+    spec.ignore("aux", *HINTS)
+    size, offset = spec.integer("size"), spec.integer("offset")
+    if size not in (1, 2, 4, 12, 16):
+        raise Unsupported(f"a size of {size} on rocdl.load.to.lds")
+    words, slot = np.arange(0, size, 4)[:, None] + offset, 4 if size <= 4 else 16
+
+    def run(m: Machine, source: memory.Pointer, destination: Lanes) -> None:
+        data = memory.read(m, source, words, 8 * min(size, 4))
+        first = m.running().reshape(-1, m.wave).argmax(axis=1).repeat(m.wave)
+        memory.write(
+            m, from_lanes(m, destination, first), words + m.lane() * slot, Lanes(wrap(data.bits, 32), data.marks)
+        )
+
+    return run
+
+
+@meaning("rocdl.ds.read.tr16.b64", wave=True)
+def read_transposed(spec: Spec) -> Kernel:
+    """Each lane reads four 16-bit elements, and each group of 16 lanes then transposes its 4 x 16 of them."""
+    spec.ignore(*HINTS)
+    element = np.arange(4)[:, None]
+
+    def run(m: Machine, pointer: Lanes) -> Lanes:
+        loaded, lane = memory.read(m, pointer, 2 * element, 16).mark(~m.running(), POISON), m.lane()
+        entries = np.arange(m.batch) - lane % 16 + 4 * element + lane % 16 // 4
+        return loaded.move(lambda a: np.broadcast_to(a, (4, m.batch))[lane % 4, entries])
+
+    return run
+
+
 def launch_index(spec: Spec, name: str, axis: str) -> Kernel:
     spec.ignore("range")
     index, width = borrowed(name, (), INDEX, dimension=DialectAttr("gpu", f"dim {axis}")), width_of(spec.result)
@@ -63,13 +161,14 @@ for _name, _other in _INDICES.items():
         meaning(f"rocdl.{_name}.{_axis}", wave=_name == "workitem.id")(_meaning)
 
 
-@meaning("rocdl.barrier", "rocdl.s.barrier", "amdgpu.lds_barrier")
+@meaning("rocdl.barrier", "rocdl.s.barrier", "rocdl.s.barrier.wait", "amdgpu.lds_barrier")
 def synchronize(spec: Spec) -> Kernel:
     spec.ignore(*spec.unread)
     return lambda m: m.synchronize()
 
 
-@meaning("rocdl.s.waitcnt", "rocdl.sched.barrier", "amdgpu.sched_barrier", "llvm.fence")
+@meaning("rocdl.s.waitcnt", "rocdl.s.wait.dscnt", "rocdl.s.setprio", "rocdl.s.barrier.signal", "llvm.fence")
+@meaning("rocdl.sched.barrier", "rocdl.sched.group.barrier", "amdgpu.sched_barrier")
 def order(spec: Spec) -> Kernel:
     """These order one lane's own instructions, and make no lane wait for another."""
     spec.ignore(*spec.unread)

@@ -54,6 +54,8 @@ class Scenario:
     second_choice: bool = False
     overlap: Overlap | None = None
     misalignment: Misalignment | None = None
+    # Each lane of a wave gets its own rotation of the vector arguments.
+    lanes_differ: bool = False
 
     @property
     def condition(self) -> str | None:
@@ -65,6 +67,8 @@ class Scenario:
             return f"{overlap} (--reading aliasing=none rules this out)"
         if self.misalignment:
             return f"argument {self.misalignment.argument} is aligned to only {self.misalignment.bytes} bytes"
+        if self.lanes_differ:
+            return "lane l gets each vector argument rotated left by (l * l * l) % 67 elements"
         if self.second_choice:
             return "the target uses a freedom that its source lacks, such as a fast-math flag, fmuladd or undef"
         return None

@@ -6,6 +6,8 @@ op("amdgpu.{ext_packed_fp8,packed_stoch_round_fp8}")
 op("amdgpu.packed_trunc_2xfp8", optional_last_operand=True)
 op("amdgpu.scaled_ext_packed", roles={1: Role.SCALE})
 op("amdgpu.packed_scaled_trunc", roles={0: Role.SCALED, 1: Role.SCALE})
+op("amdgpu.{mfma,wmma}")
+op("amdgpu.scaled_mfma", roles={range(3, 5): Role.SCALE})
 op("amdgpu.fat_raw_buffer_cast", optional_last_operand=True)
 op("amdgpu.{lds_barrier,sched_barrier}", effects=Effect.CONTROL)
 

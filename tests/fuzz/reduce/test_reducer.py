@@ -24,7 +24,7 @@ from mxfuzz.oracles.machine.values import dtype
 from mxfuzz.oracles.readings import Semantics
 
 
-@pytest.mark.parametrize("profile", PROFILES)
+@pytest.mark.parametrize("profile", [name for name in PROFILES if PROFILES[name].available(BuiltinCompiler().features)])
 def test_every_candidate_is_valid_and_smaller_and_one_op_is_cut_out(profile):
     rng = random.Random(profile)
     program = generate(PROFILES[profile], rng, BuiltinCompiler().features, 6)
