@@ -3,37 +3,47 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+import sys
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 import numpy as np
 
 import mxfuzz.oracles.dialects  # noqa: F401
+from mxfuzz.oracles.amd.matrix import matrix_wave, rotated_by_lane
 from mxfuzz.compiler.ir.attributes import Number
 from mxfuzz.compiler.ir.kernels import is_kernel_of
-from mxfuzz.compiler.ir.ops import Op, Program
+from mxfuzz.compiler.ir.linalg import iteration_space
+from mxfuzz.compiler.ir.ops import Form, Op, Program
 from mxfuzz.compiler.ir.types import (
+    INDEX,
     Elementwise,
     FunctionType,
     LlvmFunctionType,
     MemRefType,
     PointerType,
     Scalar,
+    Shaped,
     Type,
     element_of,
     shape_of,
 )
+from mxfuzz.oracles.abi.arguments import call_kernel, pass_arguments
 from mxfuzz.oracles.abi.buffers import ArgumentBuffer
-from mxfuzz.oracles.abi.calls import call_kernel, pass_arguments, take_results
-from mxfuzz.oracles.abi.promises import require_promises
+from mxfuzz.oracles.abi.promises import lending_tensors, require_promises
+from mxfuzz.oracles.abi.results import ResultTaker, Taken
+from mxfuzz.oracles.abi.signatures import Match, match_signatures
 from mxfuzz.oracles.amd.chips import CHIPS
 from mxfuzz.oracles.amd.matrix import matrix_wave, rotated_by_lane
 from mxfuzz.oracles.globals import public_globals
 from mxfuzz.oracles.machine.control import Machine, NoInputLeft
+from mxfuzz.oracles.machine.heap import require_no_leak
+from mxfuzz.oracles.machine.memory import grid
 from mxfuzz.oracles.machine.registry import WAVE_OPS, require_within_limits, width_of
 from mxfuzz.oracles.machine.setup import WAVE, Setup
-from mxfuzz.oracles.machine.values import UNBOUNDED, Array, Lanes, Unsupported, any_lane, wrap
+from mxfuzz.oracles.machine.tensors import inside
+from mxfuzz.oracles.machine.values import UNBOUNDED, Array, Lanes, Runtime, Unsupported, any_lane, wrap
 from mxfuzz.oracles.readings import Semantics
 
 # One array of bit patterns for each argument: the value's shape, then the batch axis. A memref gives its elements.
@@ -41,6 +51,8 @@ Inputs: TypeAlias = Sequence[Array]
 
 # Lanes in one array, over all inputs.
 _LANE_BUDGET = 1 << 19
+# A structured op runs in parts, so its iterations cost only time.
+_POINTS_A_LANE = 4
 _OF_WORKGROUP = ("gpu.thread_id", "rocdl.workitem.")
 # These change what the ops inside a function mean.
 _FLOAT_ENVIRONMENT = ("denormal", "unsafe_fp", "no_infs", "no_nans", "no_signed_zeros", "approx_func", "fp_contract")
@@ -54,8 +66,10 @@ class Output:
     element: Scalar
     value: Lanes
     in_memory: bool = False
-    # For memory, the elements that the program wrote. Only a source keeps track.
+    # For memory, the elements that the program wrote. Only a source keeps track. For a result, those within `sizes`.
     written: Array | None = None
+    # For a result of dynamic shape, its sizes on each input. A later output, which counts as memory, compares them.
+    sizes: tuple[Array, ...] | None = None
 
 
 @dataclass(frozen=True)
@@ -144,68 +158,140 @@ def wave_size(program: Program, source: Program, assumed: int = WAVE) -> int:
     return (matrix_wave(source) or assumed) if any(form.name in WAVE_OPS for form in program.forms) else 1
 
 
+def _points(form: Form) -> int:
+    """An estimate of the iterations of a structured op. 1 for any other op."""
+    space = iteration_space(form)
+    extents = (space.extents_of(loop)[0] for loop in range(space.loops)) if space else ()
+    return math.prod(getattr(form.operands[operand], "shape", ())[dim] or 12 for operand, dim in extents)
+
+
 def affordable_inputs(source: Program, target: Program) -> int:
     """How many inputs fit in one batch. Large values lower it. Raises `Unsupported` for one past the limits."""
     types = {type_ for program in (source, target) for form in program.forms for type_ in form.results}
     require_within_limits(types)
     largest = 1
     for type_ in (*types, *signature(source)[0]):
-        if isinstance(type_, Elementwise | MemRefType):
+        if isinstance(type_, Shaped):
             strides = type_.strided.strides if isinstance(type_, MemRefType) else ()
             shape = [size or 12 for size in type_.shape]
             largest = max(largest, math.prod(shape), *(s * n for s, n in zip(strides, shape, strict=False) if s))
+    largest = max(largest, *(_points(form) // _POINTS_A_LANE for form in source.forms))
     return max(1, _LANE_BUDGET // (largest * wave_size(target, source)))
 
 
 def execute(
-    program: Program, inputs: Inputs, setup: Setup, source: Program | None = None, only: Array | None = None
+    program: Program,
+    inputs: Inputs,
+    setup: Setup,
+    source: Program | None = None,
+    only: Array | None = None,
+    like: Outcome | None = None,
 ) -> Outcome:
     """Run on the inputs `only`. Inputs and outputs have the types of `source`, of which `program` is a lowered form.
 
-    Raises `Unsupported`.
+    `like` is a run of `source` on the same inputs. Results of dynamic size get its shapes. Raises `Unsupported`.
     """
     source = source or program
     if name := next((a for a in program.function.attrs if any(word in a for word in _FLOAT_ENVIRONMENT)), None):
         raise Unsupported(f"the function attribute '{name}'")
     (parameters, results), (lowered_parameters, lowered_results) = signature(source), signature(program)
     lowered_results = _returned_types(program, lowered_results)
-    if kernel := is_kernel_of(program, source):
+    if is_kernel_of(program, source):
         if lowered_results or lowered_parameters not in ((), (PointerType(),) * (len(parameters) + len(results))):
             raise Unsupported("a kernel without one buffer for each argument and result")
-        lowered_parameters = (PointerType(),) * len(parameters)
-    m = Machine(program, setup, count_of(inputs), wave_size(program, source, setup.scenario.wave))
-    if only is not None and not only.all():
-        m.undefined = np.repeat(~only, m.wave)
-    for bits in inputs if setup.scenario.second_choice else ():
-        total = wrap(bits, 64).sum(tuple(range(bits.ndim - 1)), dtype=np.uint64)
-        m.seeds = m.seeds + total.repeat(m.wave) % 251
-    with np.errstate(all="ignore"), m.guarded():
-        arguments, buffers = pass_arguments(m, inputs, parameters, lowered_parameters, _lane_id(source), kernel)
-        require_promises(m, buffers)
-        if setup.scenario.lanes_differ:
+        return _Call(program, source, inputs, setup, only).as_kernel()
+    matches = match_signatures(parameters, results, lowered_parameters, lowered_results)
+    if like is None and (len(matches) > 1 or matches[0].out_parameters):
+        like = execute(source, inputs, Setup(setup.semantics, scenario=setup.scenario))
+    expected = [Taken(output.value, output.sizes) for output in like.outputs[: len(results)]] if like else []
+    # Matches that differ only in what is done after the call share one run.
+    runs: dict[object, list[Match]] = {}
+    for match in matches if expected else matches[:1]:
+        runs.setdefault(match.out_parameters, []).append(match)
+    calls = (_Call(program, source, inputs, setup, only) for _ in runs)
+    outcomes = [call.run(own, expected, len(matches) > 1) for call, own in zip(calls, runs.values(), strict=True)]
+    return min(outcomes, key=lambda outcome: outcome[0])[1]
+
+
+class _Call:
+    """One call of a function, on a machine of its own."""
+
+    def __init__(self, program: Program, source: Program, inputs: Inputs, setup: Setup, only: Array | None) -> None:
+        self.source, self.inputs = source, inputs
+        self.parameters, self.results = signature(source)
+        self.m = m = Machine(program, setup, count_of(inputs), wave_size(program, source, setup.scenario.wave))
+        # Those behind the source's memrefs. What the buffer of a tensor holds at the end is no output.
+        self.memrefs: dict[int, ArgumentBuffer] = {}
+        if only is not None and not only.all():
+            m.undefined = np.repeat(~only, m.wave)
+        for bits in inputs if setup.scenario.second_choice else ():
+            total = wrap(bits, 64).sum(tuple(range(bits.ndim - 1)), dtype=np.uint64)
+            m.seeds = m.seeds + total.repeat(m.wave) % 251
+
+    def _arguments(
+        self, targets: Sequence[Type], parameters: Sequence[range], kernel: bool = False
+    ) -> tuple[list[Runtime], Mapping[int, ArgumentBuffer]]:
+        m, lane_id = self.m, _lane_id(self.source)
+        arguments, buffers = pass_arguments(m, self.inputs, self.parameters, targets, parameters, lane_id, kernel)
+        self.memrefs = {at: buffer for at, buffer in buffers.items() if isinstance(self.parameters[at], MemRefType)}
+        require_promises(m, self.memrefs)
+        if m.setup.scenario.lanes_differ:
             arguments = [rotated_by_lane(m, argument) for argument in arguments]
-        try:
-            if kernel:
-                returned = call_kernel(m, arguments, results)
-            else:
-                returned = take_results(m, m.call(program.function, arguments), results, lowered_results)
-        except NoInputLeft:
-            return Outcome([], np.ones(count_of(inputs), bool), m, buffers)
-        for result, type_ in zip(returned, results, strict=True):
-            if isinstance(type_, Scalar | Elementwise) and result.bits.shape[:-1] != shape_of(type_):
+        return arguments, buffers
+
+    def as_kernel(self) -> Outcome:
+        count = len(self.parameters)
+        with np.errstate(all="ignore"), self.m.guarded():
+            arguments, _ = self._arguments([PointerType()] * count, [range(n, n + 1) for n in range(count)], True)
+            try:
+                return self._outcome([Taken(value) for value in call_kernel(self.m, arguments, self.results)])
+            except NoInputLeft:
+                return self._without_outputs()
+
+    def run(self, matches: Sequence[Match], expected: Sequence[Taken], chooses: bool) -> tuple[int, Outcome]:
+        """With `chooses`, under the match that is closest to `expected`, and with its distance."""
+        m, targets = self.m, signature(self.m.program)[0]
+        with np.errstate(all="ignore"), m.guarded():
+            arguments, buffers = self._arguments(targets, matches[0].parameters)
+            taker = ResultTaker(m, self.results, expected, buffers)
+            arguments += taker.out_parameters(matches[0], targets)
+            try:
+                with lending_tensors(m, self.source, {at: b for at, b in buffers.items() if at not in self.memrefs}):
+                    taker.returned = m.call(m.program.function, arguments)
+            except NoInputLeft:
+                return sys.maxsize, self._without_outputs()
+            if len(taker.returned) != len(_returned_types(m.program, signature(m.program)[1])):
+                raise Unsupported("a return that does not match its function's type")
+            distance, match = taker.closest(matches) if chooses and expected else (0, matches[0])
+            taken = taker.take(match)
+            if not m.latitude and m.setup.semantics.permitted["deallocation"]:
+                require_no_leak(m, taker.returned_pointers(match))
+            return distance, self._outcome(taken)
+
+    def _without_outputs(self) -> Outcome:
+        return Outcome([], np.ones(count_of(self.inputs), bool), self.m, self.memrefs)
+
+    def _outcome(self, results: Sequence[Taken]) -> Outcome:
+        m, outputs, sizes = self.m, [], []
+        for position, (result, type_) in enumerate(zip(results, self.results, strict=True)):
+            name, shape = f"result {position}", result.value.bits.shape[:-1]
+            if isinstance(type_, Scalar | Elementwise) and shape != shape_of(type_):
                 raise Unsupported(f"a result of type {type_} that {m.op.name} gives another shape")
-        outputs = [
-            Output(f"result {position}", _scalar(type_), value.move(lambda a: _by_lane(a, m)))
-            for position, (value, type_) in enumerate(zip(returned, results, strict=True))
-        ]
-        for position, buffer in buffers.items():
+            own = None if result.sizes is None else inside(grid(shape), result.sizes)
+            value = result.value.move(lambda a: _by_lane(a, m))
+            outputs.append(Output(name, _scalar(type_), value, False, own, result.sizes))
+            if result.sizes is not None:
+                listed = Lanes(np.stack(np.broadcast_arrays(*result.sizes)).view(np.uint64))
+                sizes.append(Output(f"sizes of {name}", INDEX, listed, True, np.zeros(1, bool)))
+        for position, buffer in self.memrefs.items():
             outputs += _in_memory(m, f"argument {position}", buffer)
-        for name, buffer in public_globals(m, source):
+        for name, buffer in public_globals(m, self.source):
             outputs += _in_memory(m, name, buffer)
-    if m.uncertain.any():
-        uncertain = _in_any_lane(m.uncertain, m)
-        outputs = [replace(output, value=output.value.mark(uncertain, UNBOUNDED)) for output in outputs]
-    return Outcome(outputs, _in_any_lane(m.undefined, m), m, buffers)
+        outputs += sizes
+        if m.uncertain.any():
+            uncertain = _in_any_lane(m.uncertain, m)
+            outputs = [replace(output, value=output.value.mark(uncertain, UNBOUNDED)) for output in outputs]
+        return Outcome(outputs, _in_any_lane(m.undefined, m), m, self.memrefs)
 
 
 def _in_memory(m: Machine, name: str, buffer: ArgumentBuffer) -> list[Output]:

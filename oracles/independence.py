@@ -15,7 +15,9 @@ from mxfuzz.compiler.ir.attributes import Dense
 from mxfuzz.compiler.ir.facts import record_of
 from mxfuzz.compiler.ir.ops import Op, Program, Value
 from mxfuzz.compiler.ir.types import Scalar, Type, VectorType, element_of, shape_of
-from mxfuzz.oracles.abi.calls import pass_arguments, take_results
+from mxfuzz.oracles.abi.arguments import pass_arguments
+from mxfuzz.oracles.abi.results import ResultTaker
+from mxfuzz.oracles.abi.signatures import match_signatures
 from mxfuzz.oracles.execute import signature
 from mxfuzz.oracles.machine.control import Machine
 from mxfuzz.oracles.machine.registry import as_list, kernel_of, width_of
@@ -98,7 +100,8 @@ def _keeps_lanes_apart(program: Program, source: Program, shape: tuple[int, ...]
     own = np.eye(math.prod(shape), dtype=bool).reshape(*shape, -1)
     m = Machine(program, Setup(latitude=False), own.shape[-1])
     inputs = [_ones(own if shape_of(type_) else np.zeros(m.batch, bool), type_).bits for type_ in parameters]
-    arguments, _ = pass_arguments(m, inputs, parameters, lowered_parameters)
+    match = match_signatures(parameters, results, lowered_parameters, lowered_results)[0]
+    arguments, _ = pass_arguments(m, inputs, parameters, lowered_parameters, match.parameters)
     analysis = _Analysis(m, dict(zip(program.body.args, arguments, strict=True)), is_source)
     *ops, last = program.body.ops
     with m.guarded():
@@ -106,8 +109,8 @@ def _keeps_lanes_apart(program: Program, source: Program, shape: tuple[int, ...]
             analysis.run(op)
     if not record_of(last).returns:
         return False
-    returned = take_results(m, [analysis.depends[value] for value in last.operands], results, lowered_results)
-    return not m.undefined.any() and not any(((value.bits != 0) & ~own).any() for value in returned)
+    returned = ResultTaker(m, results, returned=[analysis.depends[value] for value in last.operands]).take(match)
+    return not m.undefined.any() and not any(((value.bits != 0) & ~own).any() for value, _ in returned)
 
 
 def lanes_are_independent(program: Program, source: Program) -> bool:

@@ -77,6 +77,8 @@ PERMISSIONS: dict[str, Collection[str]] = {
     "fast-math": ("nnan", "ninf", "nsz", "reassoc", "contract", "arcp", "afn"),
     "aliasing": ("none",),
     "alignment": ("assumed",),
+    # The passes free every buffer, so a leak is a fault.
+    "deallocation": ("complete",),
     # These two define what is otherwise undefined behaviour, so they make the check stricter.
     "remsi-overflow": ("zero",),
     "transfer-below-zero": ("padded",),

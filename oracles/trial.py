@@ -127,7 +127,8 @@ class Trial:
 
     def _run_source(self, choices: Mapping[str, str], approximated: frozenset[MathFunction] = frozenset()) -> Outcome:
         setup = Setup(self.semantics, choices=choices, observer=self.observer, scenario=self.scenario)
-        return execute(self.source, self.inputs, replace(setup, unshared=self._unshared, approximated=approximated))
+        setup = replace(setup, unshared=self._unshared, approximated=approximated)
+        return execute(self.source, self.inputs, setup, like=self._first_run)
 
     def _run_target(self, choices: Mapping[str, str], approximated: frozenset[MathFunction] = frozenset()) -> Outcome:
         source = self._first_run
@@ -136,7 +137,7 @@ class Trial:
         setup = Setup(self.semantics, False, choices, steps=steps, work=work, scenario=self.scenario)
         setup = replace(setup, approximated=approximated)
         setup = replace(setup, source_is_exact=not source.machine.calls)
-        return execute(self.target, self.inputs, setup, self.source, ~source.undefined | source.aborted)
+        return execute(self.target, self.inputs, setup, self.source, ~source.undefined | source.aborted, source)
 
     @cached_property
     def judgement(self) -> Judgement:

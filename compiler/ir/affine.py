@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 import operator
 import re
-from collections.abc import Callable, Iterator, Mapping
-from typing import Literal, NamedTuple
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Literal, NamedTuple, TypeVar, cast
 
 from mxfuzz.compiler.ir.attributes import AffineBinary, AffineExpr, AffineMap, AffineVar, Attribute, OpaqueAttr
 from mxfuzz.compiler.ir.errors import InputError
@@ -25,6 +25,17 @@ FOLDS: dict[Operator, Callable[[int, int], int]] = {
 _PRODUCTS: tuple[Operator, ...] = ("*", "floordiv", "ceildiv", "mod")
 _COMPARISON = re.compile(r"[<>=]=")
 _DIGIT = re.compile(r"-?[0-9]")
+
+
+_N = TypeVar("_N")
+
+
+def evaluate(expr: AffineExpr, dims: Sequence[_N]) -> _N | int:
+    """The value of an expression without symbols, on numbers or on arrays of them."""
+    if isinstance(expr, AffineBinary):
+        fold = cast(Callable[[_N | int, _N | int], _N | int], _FOLDS[expr.operator])
+        return fold(evaluate(expr.left, dims), evaluate(expr.right, dims))
+    return dims[expr.position] if isinstance(expr, AffineVar) else expr
 
 
 def _has_dims(expr: AffineExpr) -> bool:

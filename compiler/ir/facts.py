@@ -98,6 +98,8 @@ class OpRecord:
     optional_last_operand: bool = False
     # A `linalg` op that runs its region at each point of an iteration space.
     structured: bool = False
+    # Its indexing maps follow from its name, so generic form must state them.
+    has_own_maps: bool = False
 
     @property
     def is_access(self) -> bool:
@@ -133,6 +135,7 @@ class _Facts(TypedDict, total=False):
     is_global: bool
     optional_last_operand: bool
     structured: bool
+    has_own_maps: bool
 
 
 # What is safe to assume of an op that has no record.

@@ -11,8 +11,10 @@ class Limits:
     nesting: int = 64
     # One input of a vector must fit in memory many times over: every op keeps a result.
     vector_elements: int = 1 << 16
-    # Of one buffer, for one input.
+    # Of one buffer or tensor, for one input.
     memref_elements: int = 1 << 20
+    # Of one structured op. One input of a float matmul of this size takes some seconds.
+    linalg_points: int = 1 << 24
     # A run of a source function ends once it is past both of these: its loop trips, branches and calls, and the ops
     # that it has run. The second admits a 48x48x48 matmul as scalar loops, and takes about 5 seconds.
     steps: int = 20_000

@@ -21,6 +21,7 @@ _BY_PASS = {
     "iree-codegen-add-fast-math-flags": ("fast-math", "contract"),
     "iree-codegen-inject-assume-alignment": ("alignment", "assumed"),
 }
+_DEALLOCATING = ("buffer-deallocation-pipeline", "ownership-based-buffer-deallocation", "buffer-deallocation")
 _WIDTHS = {fmt.name: fmt.width for fmt in STOCK_FORMATS}
 _WIDER = ("f16", "bf16", "f32", "f64")
 # This pass folds the casts that it makes.
@@ -69,9 +70,18 @@ def _declared(step: Pass, is_last: bool) -> Iterator[tuple[str, str]]:
             yield f"through-{wider}", name
 
 
+def frees_every_buffer(flags: Flags) -> bool:
+    """Whether a deallocation pass comes after the last pass that turns tensors into new buffers."""
+    names = [step.name for step in parse_passes(flags)]
+    relevant = [name for name in names if name in _DEALLOCATING or name.endswith(("-bufferize", "-and-bufferization"))]
+    return bool(relevant) and relevant[-1] in _DEALLOCATING
+
+
 def permissions(flags: Flags) -> tuple[str, ...]:
     steps, found = parse_passes(flags), defaultdict(set)
     for position, step in enumerate(steps, 1):
         for name, value in _declared(step, is_last=position == len(steps)):
             found[name].add(value)
+    if frees_every_buffer(flags):
+        found["deallocation"].add("complete")
     return tuple(f"{name}={','.join(sorted(values))}" for name, values in found.items())

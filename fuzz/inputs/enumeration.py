@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from mxfuzz.compiler.ir.ops import Program
-from mxfuzz.compiler.ir.types import Elementwise, MemRefType, Scalar, Type, element_of
+from mxfuzz.compiler.ir.types import MemRefType, Scalar, Shaped, TensorType, Type, element_of
 from mxfuzz.oracles.machine.registry import require_within_limits
 from mxfuzz.oracles.machine.values import Array, Unsupported, dtype, wrap
 
@@ -18,7 +18,7 @@ def parameter(type_: Type) -> tuple[tuple[int | None, ...], Scalar]:
     element = element_of(type_)
     if not isinstance(element, Scalar) or not element.width:
         raise Unsupported(f"an argument of type {type_}")
-    return type_.shape if isinstance(type_, Elementwise | MemRefType) else (), element
+    return type_.shape if isinstance(type_, Shaped) else (), element
 
 
 def _static(program: Program) -> list[tuple[tuple[int, ...], int]] | None:
@@ -36,8 +36,8 @@ def input_bits(program: Program) -> int | None:
 
 
 def lane_bits(program: Program) -> int | None:
-    """The bits in one lane of every argument; `None` with a memref."""
-    if any(isinstance(argument.type, MemRefType) for argument in program.body.args):
+    """The bits in one lane of every argument; `None` with a memref or a tensor."""
+    if any(isinstance(argument.type, MemRefType | TensorType) for argument in program.body.args):
         return None
     return sum(parameter(argument.type)[1].width for argument in program.body.args)
 

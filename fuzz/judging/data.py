@@ -16,7 +16,16 @@ from mxfuzz.compiler.ir.errors import InputError
 from mxfuzz.compiler.ir.limits import LIMITS
 from mxfuzz.compiler.ir.literals import float_bits, float_value
 from mxfuzz.compiler.ir.ops import Program
-from mxfuzz.compiler.ir.types import Elementwise, FloatType, MemRefType, Scalar, Type, VectorType, element_of
+from mxfuzz.compiler.ir.types import (
+    FloatType,
+    MemRefType,
+    Scalar,
+    Shaped,
+    TensorType,
+    Type,
+    VectorType,
+    element_of,
+)
 from mxfuzz.fuzz.common.wording import counted
 from mxfuzz.oracles.execute import Inputs, Output
 from mxfuzz.oracles.machine.values import POISON, UNSPECIFIED, Array, Lanes, Unsupported, dtype
@@ -27,7 +36,7 @@ Lane = int | str
 
 @dataclass(frozen=True)
 class Datum:
-    """An argument or an output. A memref's `type` has the sizes that it had in the run."""
+    """An argument or an output. The `type` of a memref or tensor has the sizes that it had in the run."""
 
     name: str
     type: Type
@@ -49,14 +58,14 @@ class Datum:
 
 
 def _sizes(type_: Type) -> tuple[Any, ...]:
-    return type_.shape if isinstance(type_, Elementwise | MemRefType) else ()
+    return type_.shape if isinstance(type_, Shaped) else ()
 
 
 def require_within_limits(program: Program) -> None:
     """Raises `Unsupported`. An external compiler reads values of any size."""
     arguments = [argument.type for argument in program.body.args]
     for type_ in (*arguments, *(result for form in program.forms for result in form.results)):
-        limit = LIMITS.memref_elements if isinstance(type_, MemRefType) else LIMITS.vector_elements
+        limit = LIMITS.memref_elements if isinstance(type_, MemRefType | TensorType) else LIMITS.vector_elements
         if math.prod(size or 1 for size in _sizes(type_)) > limit:
             raise Unsupported(f"{type_} has more than the limit of {limit} elements")
 
@@ -81,8 +90,8 @@ def datum(name: str, type_: Type, value: Lanes, index: int) -> Datum:
         "poison" if mark & POISON else "unspecified" if mark & UNSPECIFIED else lane
         for lane, mark in zip(bits.ravel().tolist(), np.broadcast_to(marks, bits.shape).ravel().tolist(), strict=True)
     )
-    if isinstance(type_, MemRefType):
-        type_ = MemRefType(bits.shape, type_.element)
+    if isinstance(type_, MemRefType | TensorType):
+        type_ = type(type_)(bits.shape, type_.element)
     elif bits.shape != _sizes(type_):
         type_ = VectorType(bits.shape, element_of(type_))
     return Datum(name, type_, lanes)
@@ -90,7 +99,15 @@ def datum(name: str, type_: Type, value: Lanes, index: int) -> Datum:
 
 def output_datum(output: Output, type_: Type | None, index: int) -> Datum:
     """`type_` is a result's, or `None` for memory."""
-    return datum(output.name, type_ or MemRefType((), output.element), output.value, index)
+    return datum(output.name, type_ or MemRefType((), output.element), cut(output.value, output.sizes, index), index)
+
+
+def cut(value: Lanes, sizes: Sequence[Array] | None, index: int) -> Lanes:
+    """Without the lanes that are past the dynamic `sizes` of one input."""
+    if sizes is None:
+        return value
+    own = tuple(slice(int(size[min(index, len(size) - 1)])) for size in sizes)
+    return value.move(lambda a: a[own])
 
 
 def input_data(inputs: Inputs, types: Sequence[Type], index: int) -> tuple[Datum, ...]:
@@ -131,16 +148,39 @@ def parse_lane(text: str, element: Scalar) -> int:
     return bits
 
 
+def _nested_sizes(name: str, text: str) -> tuple[int, ...]:
+    """The length of the lists at each depth of brackets."""
+    lengths: dict[int, set[int]] = {}
+    open_lists = [0]
+    for token in re.findall(r"[][]|[^\s,\[\]]+", text):
+        if token == "]" and len(open_lists) > 1:
+            length = open_lists.pop()
+            lengths.setdefault(len(open_lists), set()).add(length)
+        else:
+            open_lists[-1] += 1
+            open_lists += [0] * (token == "[")
+    if any(len(found) > 1 for found in lengths.values()):
+        raise InputError(f"{name}: its rows have different lengths")
+    return tuple(min(lengths[depth]) for depth in sorted(lengths))
+
+
 def parse_datum(name: str, given: str | Sequence[str], type_: Type) -> Datum:
-    """`given` is a lane, a list of them, or such a list as text. A list sets the size of one dynamic dimension."""
+    """`given` is a lane, a list of them, or such a list as text.
+
+    Nested lists give the dynamic sizes of a memref or tensor. A flat list can give one.
+    """
     element, shape = element_of(type_), _sizes(type_)
     if not isinstance(element, Scalar) or element.width > 64:
         raise Unsupported(f"an argument of type {type_}")
     if isinstance(given, str):
+        if isinstance(type_, MemRefType | TensorType) and len(nested := _nested_sizes(name, given)) == len(shape) > 1:
+            if any(size not in (None, found) for size, found in zip(shape, nested, strict=True)):
+                raise InputError(f"{name}: {type_} does not have the sizes {'x'.join(map(str, nested))}")
+            shape = nested
         given = re.findall(r"[^\s,\[\]]+", given)
     fixed = math.prod(size for size in shape if size is not None)
     if shape.count(None) > 1:
-        raise InputError(f"{name}: a flat list cannot give the sizes of {type_}, which has several dynamic ones")
+        raise InputError(f"{name}: a flat list cannot give the sizes of {type_}: nest it, as in [[1, 2], [3, 4]]")
     if None in shape and fixed and len(given) % fixed == 0:
         shape = tuple(len(given) // fixed if size is None else size for size in shape)
     elif len(given) != fixed or len(given) > LIMITS.memref_elements:
@@ -150,7 +190,7 @@ def parse_datum(name: str, given: str | Sequence[str], type_: Type) -> Datum:
         lanes = tuple(parse_lane(text, element) for text in given)
     except InputError as error:
         raise InputError(f"{name}: {error}") from error
-    return Datum(name, MemRefType(shape, element) if isinstance(type_, MemRefType) else type_, lanes)
+    return Datum(name, type(type_)(shape, element) if isinstance(type_, MemRefType | TensorType) else type_, lanes)
 
 
 def parse_inputs(given: Sequence[str], types: Sequence[Type], function: str) -> list[Array]:

@@ -7,11 +7,12 @@ from typing import Any
 
 from mxfuzz.compiler.ir.ops import Op, Program
 from mxfuzz.compiler.ir.types import Scalar, element_of
-from mxfuzz.fuzz.judging.data import Datum, datum, output_datum, require_within_limits
+from mxfuzz.fuzz.judging.data import Datum, cut, datum, output_datum, require_within_limits
 from mxfuzz.oracles.execute import Inputs, execute, signature
 from mxfuzz.oracles.machine.control import Machine
 from mxfuzz.oracles.machine.setup import Setup
-from mxfuzz.oracles.machine.values import Lanes, Unsupported
+from mxfuzz.oracles.machine.tensors import sizes_of
+from mxfuzz.oracles.machine.values import DynamicTensor, Lanes, Unsupported
 from mxfuzz.oracles.readings import Semantics
 
 
@@ -41,7 +42,8 @@ def evaluate_once(
     trace: list[tuple[str, list[Datum]]] = []
 
     def note(m: Machine, op: Op, operands: list[Any], results: list[Any]) -> list[Any]:
-        pairs = zip(op.form.results, results, strict=False)
+        exact = (cut(v.elements, sizes_of(v), 0) if isinstance(v, DynamicTensor) else v for v in results)
+        pairs = zip(op.form.results, exact, strict=False)
         data = [datum(op.name, t, v, 0) for t, v in pairs if isinstance(v, Lanes) and isinstance(element_of(t), Scalar)]
         if data and m.running().any():
             trace.append((op.name, data))

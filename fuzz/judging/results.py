@@ -47,7 +47,8 @@ class Counterexample:
             return Counterexample(inputs, expected, poison, comparison.actual.reason(index), condition)
         # Where only the target runs as a wave, the source's one result stands for every lane.
         pairs = zip(expected, actual := shown(comparison.actual), strict=True)
-        expected = tuple(replace(a, lanes=e.lanes * (len(a.lanes) // max(1, len(e.lanes)))) for e, a in pairs)
+        if comparison.actual.machine.wave > 1:
+            expected = tuple(replace(a, lanes=e.lanes * (len(a.lanes) // max(1, len(e.lanes)))) for e, a in pairs)
         return Counterexample(inputs, expected, actual, condition=condition)
 
     def arrays(self) -> list[Array]:

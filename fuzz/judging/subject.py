@@ -10,6 +10,7 @@ from functools import cached_property
 from mxfuzz.compiler.interface import Compiler, Failure, Flags
 from mxfuzz.compiler.ir.generic.printer import print_generic
 from mxfuzz.compiler.ir.ops import Program, same_ir
+from mxfuzz.compiler.pipelines.permissions import frees_every_buffer
 from mxfuzz.compiler.pipelines.stock import Pipeline
 from mxfuzz.fuzz.inputs import Sizes, make_inputs
 from mxfuzz.fuzz.judging.results import Result
@@ -98,7 +99,12 @@ class Subject:
         return self.pipeline.flags
 
     def with_flags(self, flags: Flags) -> Subject:
-        return replace(self, pipeline=replace(self.pipeline, flags=flags))
+        semantics = self.semantics
+        if semantics.permitted["deallocation"] and not frees_every_buffer(flags):
+            # The passes before the deallocation are not to blame for a leak.
+            kept = (reading for reading in semantics.readings if not reading.startswith("deallocation="))
+            semantics = replace(semantics, readings=tuple(kept))
+        return replace(self, pipeline=replace(self.pipeline, flags=flags), semantics=semantics)
 
     def lower(self, programs: Sequence[Program]) -> list[Lowered]:
         if not programs:

@@ -13,6 +13,7 @@ from mxfuzz.compiler.ir.types import (
     MemRefType,
     PointerType,
     Scalar,
+    TensorType,
     Type,
 )
 from mxfuzz.oracles.abi.recast import flat_type, require_same_bits
@@ -35,7 +36,7 @@ from mxfuzz.oracles.machine.values import (
 _DYNAMIC_OFFSET = 8
 
 
-def _layout(type_: MemRefType, shape: Sequence[int]) -> tuple[int, list[int]]:
+def layout_for(type_: MemRefType, shape: Sequence[int]) -> tuple[int, list[int]]:
     """An offset and strides that fit the type. Those left open get gaps, so that ignoring one shows."""
     if type_.layout is None:
         return 0, [math.prod(shape[dim + 1 :]) for dim in range(len(shape))]
@@ -74,13 +75,13 @@ class ArgumentBuffer:
             raise Unsupported(f"a signature that turns {source} into {target}")
         if "fat_raw_buffer" in (source.space or ""):
             raise Unsupported(f"an argument of type {source}")
-        offset, strides = _layout(source, shape)
+        offset, strides = layout_for(source, shape)
         steps = (axis[..., 0] * stride for axis, stride in zip(grid(shape), strides, strict=True))
         places = offset + sum(steps, np.zeros(shape, int))
         count, width = int(places.max(initial=-1)) + 1, source.element.width
         pitch, unit = 8 * size_of(source.element), 1
         if isinstance(target, MemRefType):
-            if _is_packed(source, target):
+            if is_packed(source, target):
                 pitch, unit = width, width_of(target) // width
             elif len(target.shape) == len(shape):
                 require_same_bits(source.element, target.element)
@@ -160,7 +161,7 @@ def place(m: Machine, buffers: Mapping[int, ArgumentBuffer]) -> None:
             _placed(m, [(buffer, misalignment.bytes if misalignment and position == misalignment.argument else 0)])
 
 
-def _is_packed(source: MemRefType, target: MemRefType) -> bool:
+def is_packed(source: MemRefType | TensorType, target: MemRefType) -> bool:
     """Whether narrow-type emulation has made a flat array of integers, each of which holds several elements."""
     old, new = width_of(source), width_of(target)
     widened = source.shape == target.shape and math.prod(size or 1 for size in source.shape) > 1
@@ -174,7 +175,7 @@ def global_buffer(source: MemRefType, target: Type, pointer: Lanes) -> ArgumentB
     sizes = [size or 0 for size in source.shape]
     count, cells = math.prod(sizes), math.prod(size or 0 for size in shape)
     pitch, unit = 8 * size_of(source.element), 1
-    if _is_packed(source, MemRefType(shape, element)):
+    if is_packed(source, MemRefType(shape, element)):
         pitch, unit = width_of(source), width_of(element) // width_of(source)
     else:
         require_same_bits(source.element, element)

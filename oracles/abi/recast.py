@@ -10,6 +10,7 @@ from mxfuzz.compiler.ir.types import (
     ArrayType,
     FloatType,
     MemRefType,
+    TensorType,
     Type,
     element_of,
     shape_of,
@@ -33,11 +34,15 @@ def flat_type(type_: Type) -> tuple[tuple[int, ...], Type]:
     return shape_of(type_), element_of(type_)
 
 
+def _has_own_sizes(type_: Type) -> bool:
+    return isinstance(type_, MemRefType) or (isinstance(type_, TensorType) and not type_.is_static)
+
+
 def require_same_bits(source: Type, target: Type) -> None:
     (old_shape, old), (new_shape, new) = flat_type(source), flat_type(target)
     reinterpreted = isinstance(old, FloatType) and isinstance(new, FloatType) and old is not new
     sizes = math.prod(old_shape) * width_of(old), math.prod(new_shape) * width_of(new)
-    if reinterpreted or sizes[0] != sizes[1] or isinstance(target, MemRefType):
+    if reinterpreted or sizes[0] != sizes[1] or any(map(_has_own_sizes, (source, target))):
         raise Unsupported(f"a signature that turns {source} into {target}")
 
 

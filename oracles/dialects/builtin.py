@@ -8,11 +8,12 @@ import re
 import numpy as np
 
 from mxfuzz.compiler.ir.attributes import DialectAttr
-from mxfuzz.compiler.ir.types import MemRefType, StructType, Type, shape_of
-from mxfuzz.oracles.abi.recast import recast
+from mxfuzz.compiler.ir.types import MemRefType, StructType, TensorType, Type, shape_of
+from mxfuzz.oracles.abi.recast import recast, require_same_bits
 from mxfuzz.oracles.machine.control import Machine
 from mxfuzz.oracles.machine.memory import View, in_one_buffer, size_of, view_of
 from mxfuzz.oracles.machine.registry import Kernel, Spec, meaning, width_of
+from mxfuzz.oracles.machine.tensors import elements_of, with_elements
 from mxfuzz.oracles.machine.values import (
     POISON,
     Array,
@@ -20,6 +21,7 @@ from mxfuzz.oracles.machine.values import (
     Runtime,
     Unsupported,
     any_lane,
+    as_bits,
     full,
     wrap,
 )
@@ -45,6 +47,9 @@ def conversion_cast(spec: Spec) -> Kernel:
     old, new = spec.operands[0], spec.result
     if isinstance(old, MemRefType) or isinstance(new, MemRefType):
         return _memref_cast(old, new)
+    if isinstance(old, TensorType) and isinstance(new, TensorType) and old.shape == new.shape:
+        require_same_bits(old.element, new.element)
+        return lambda m, tensor: with_elements(tensor, as_bits(elements_of(tensor)))
     return lambda m, value: recast(value, old, new)
 
 
@@ -52,6 +57,8 @@ def _poison(type_: Type) -> Runtime:
     if isinstance(type_, MemRefType):
         word = full(0, 64, mark=POISON)
         return View(word, word, word, (word,) * len(type_.shape), (word,) * len(type_.shape))
+    if isinstance(type_, TensorType) and not type_.is_static:
+        raise Unsupported(f"poison of type {type_}")
     return full(0, width_of(type_), shape_of(type_), POISON)
 
 

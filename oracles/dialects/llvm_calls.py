@@ -17,7 +17,7 @@ from mxfuzz.oracles.dialects.llvm_intrinsics import FLOAT_FUNCTIONS
 from mxfuzz.oracles.dialects.llvm_memory import HERE, counted
 from mxfuzz.oracles.floats.codec import Mode, decode
 from mxfuzz.oracles.floats.rules import arithmetic
-from mxfuzz.oracles.machine import memory
+from mxfuzz.oracles.machine import heap, memory
 from mxfuzz.oracles.machine.control import Machine
 from mxfuzz.oracles.machine.registry import Kernel, LaneKernel, Results, Spec, meaning, width_of
 from mxfuzz.oracles.machine.values import (
@@ -66,7 +66,7 @@ def _memref_copy(m: Machine, element_size: Lanes, source: Lanes, destination: La
 _RUNTIME: dict[str, Kernel] = {
     "malloc": _malloc,
     "aligned_alloc": _malloc,
-    "free": memory.release,
+    "free": heap.free,
     "memrefCopy": _memref_copy,
     "abort": lambda m: m.abort_if(np.ones(1, bool), "a call of abort"),
     # A lowered assertion prints its message first.

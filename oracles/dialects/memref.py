@@ -16,6 +16,7 @@ from mxfuzz.compiler.ir.types import MemRefType, VectorType, shape_of
 from mxfuzz.oracles.dialects.arith import constant_lanes
 from mxfuzz.oracles.dialects.memref_views import contiguous, filled
 from mxfuzz.oracles.floats.reductions import scalar_kernel
+from mxfuzz.oracles.machine import heap
 from mxfuzz.oracles.machine.access import Access, memref_type, numbers
 from mxfuzz.oracles.machine.control import Machine
 from mxfuzz.oracles.machine.memory import (
@@ -27,7 +28,6 @@ from mxfuzz.oracles.machine.memory import (
     element_offsets,
     grid,
     lane_offsets,
-    release,
     size_of,
 )
 from mxfuzz.oracles.machine.registry import Kernel, Spec, meaning
@@ -80,7 +80,7 @@ def alloc(spec: Spec) -> Kernel:
 
 @meaning("memref.dealloc")
 def dealloc(spec: Spec) -> Kernel:
-    return lambda m, view: release(m, view.allocated)
+    return lambda m, view: heap.free(m, view.allocated)
 
 
 @meaning("memref.realloc")
@@ -90,7 +90,7 @@ def realloc(spec: Spec) -> Kernel:
     def run(m: Machine, old: View, *given: Lanes) -> View:
         new = _new(m, type_, given, lifetime="heap")
         _copy(m, access, old, new, [np.minimum(*numbers(m, [*old.sizes, *new.sizes]))])
-        release(m, old.allocated)
+        heap.free(m, old.allocated)
         return new
 
     return run

@@ -1,4 +1,4 @@
-"""The `vector` ops that read and write memrefs."""
+"""The `vector` ops that read and write memrefs. `vector_tensors` has their forms on tensors."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from mxfuzz.oracles.machine.access import Access, memref_type, numbers, outside,
 from mxfuzz.oracles.machine.control import Machine
 from mxfuzz.oracles.machine.memory import View, element_offsets, extent, grid, size_of
 from mxfuzz.oracles.machine.registry import Kernel, Spec, meaning, width_of
+from mxfuzz.oracles.machine.tensors import expanded
 from mxfuzz.oracles.machine.values import (
     Array,
     Lanes,
@@ -52,10 +53,6 @@ def _moved(start: Sequence[Array], steps: Sequence[Array]) -> list[Array]:
     return [*start[:fixed], *(index + step for index, step in zip(start[fixed:], steps, strict=True))]
 
 
-def _expanded(value: Lanes, shape: tuple[int, ...]) -> Lanes:
-    return value.move(lambda a: a if a.shape[:-1] == shape else np.broadcast_to(a, (*shape, a.shape[-1])))
-
-
 def _active(m: Machine, mask: Lanes) -> Array:
     return m.known(mask, "a mask").view(bool)
 
@@ -73,8 +70,8 @@ def load(spec: Spec) -> Kernel:
             # The op's documentation leaves it to the target whether this works, and the lanes' values open.
             if m.running(past).any() and m.reading("load-past-end") == "allowed":
                 inside = access.read(m, view, indices, ~past)
-                return _expanded(merge(access.per_lane(past), junk(width_of(spec.result)), inside), shape)
-        return _expanded(access.read(m, view, indices), shape)
+                return expanded(merge(access.per_lane(past), junk(width_of(spec.result)), inside), shape)
+        return expanded(access.read(m, view, indices), shape)
 
     return run
 
@@ -134,7 +131,7 @@ def masked_load(spec: Spec) -> Kernel:
     return run
 
 
-def _repeats(index: Array, mask: Array) -> Array:
+def repeats(index: Array, mask: Array) -> Array:
     """Whether two active lanes have one index. Inactive lanes get negative indices of their own."""
     index, mask = (a.reshape(-1, a.shape[-1]) for a in (index, mask))
     ordered = np.sort(np.where(mask, index, ~grid(index.shape[:1])[0]), axis=0)
@@ -148,18 +145,16 @@ def masked_store(spec: Spec) -> Kernel:
     def run(m: Machine, view: View, *operands: Lanes) -> None:
         indices, mask = locate(m, view, operands, enclosing_mask(m))
         if m.latitude and spec.name == "vector.scatter":
-            m.undefined_if(_repeats(indices[-1], mask), "a scatter with duplicate indices")
+            m.undefined_if(repeats(indices[-1], mask), "a scatter with duplicate indices")
         access.write(m, view, indices, operands[-1], mask)
 
     return run
 
 
-class _Transfer:
-    """What `transfer_read` and `transfer_write` share."""
+class Transfer:
+    """What `transfer_read` and `transfer_write` share. `shape` has the vector's axes that step through the base."""
 
-    def __init__(self, spec: Spec, memref: Type, vector: Type) -> None:
-        self.access = Access.of(spec, memref)
-        shape = _outer_shape(vector, self.access)
+    def __init__(self, spec: Spec, shape: tuple[int, ...]) -> None:
         results = spec.attr("permutation_map", AffineMap).results
         in_bounds = spec.integers("in_bounds") if spec.get("in_bounds") else (0,) * len(shape)
         # The memref dimension of each vector axis that is not a broadcast.
@@ -171,21 +166,25 @@ class _Transfer:
         self.mask_shape = [size if axis in dims else 1 for axis, size in enumerate(shape)]
 
     def locate(
-        self, m: Machine, view: View, at: Sequence[Lanes], masks: Sequence[Lanes | None]
+        self,
+        m: Machine,
+        start: Sequence[Array],
+        sizes: Sequence[Lanes],
+        masks: Sequence[Lanes | None],
+        bounded: bool = True,
     ) -> tuple[list[Array], Array | None]:
-        """Each lane's indices, and the lanes that reach memory."""
-        indices = self.access.start(m, view, at)
+        """Each lane's indices, and the lanes that reach the base. An AMD buffer is not `bounded` by its sizes."""
+        indices = list(start)
         for dim, index in enumerate(indices):
             if m.latitude:
-                limited = dim not in self.steps and isinstance(view.aligned, Lanes)
-                limit = view.sizes[dim] if limited else _TRANSFER_INDEX_LIMIT
+                limit = sizes[dim] if bounded and dim not in self.steps else _TRANSFER_INDEX_LIMIT
                 padded = dim in self.padded and m.permits("transfer-below-zero", "padded")
                 m.undefined_if(
                     outside(np.abs(index) if padded else index, limit), "a transfer that starts out of bounds"
                 )
             if dim in self.steps:
                 indices[dim] = index + self.steps[dim]
-        conditions = [~outside(indices[dim], view.sizes[dim]) for dim in self.padded]
+        conditions = [~outside(indices[dim], sizes[dim]) for dim in self.padded]
         conditions += [self.by_vector_axes(_active(m, mask)) for mask in masks if mask]
         active = None
         for condition in conditions:
@@ -199,17 +198,19 @@ class _Transfer:
 
 @meaning("vector.transfer_read")
 def transfer_read(spec: Spec) -> Kernel:
-    transfer, shape = _Transfer(spec, spec.operands[0], spec.result), shape_of(spec.result)
+    access, shape = Access.of(spec, spec.operands[0]), shape_of(spec.result)
+    transfer = Transfer(spec, _outer_shape(spec.result, access))
     _, at, padding, mask = spec.segments()
 
     def run(m: Machine, *operands: Runtime) -> Lanes:
         outer = enclosing_mask(m)
         view = of_kind(View, operands[0])
-        indices, active = transfer.locate(m, view, all_lanes(operands[at]), [*all_lanes(operands[mask]), outer])
-        value = transfer.access.read(m, view, indices, active)
+        start, masks = access.start(m, view, all_lanes(operands[at])), [*all_lanes(operands[mask]), outer]
+        indices, active = transfer.locate(m, start, view.sizes, masks, isinstance(view.aligned, Lanes))
+        value = access.read(m, view, indices, active)
         if active is not None:
-            value = merge(transfer.access.per_lane(active), value, of_kind(Lanes, operands[padding.start]))
-        value = _expanded(value, shape)
+            value = merge(access.per_lane(active), value, of_kind(Lanes, operands[padding.start]))
+        value = expanded(value, shape)
         return m.allow(value, transfer.by_vector_axes(outer.bits == 0)) if outer else value
 
     return run
@@ -217,13 +218,15 @@ def transfer_read(spec: Spec) -> Kernel:
 
 @meaning("vector.transfer_write")
 def transfer_write(spec: Spec) -> Kernel:
-    transfer = _Transfer(spec, spec.operands[1], spec.operands[0])
+    access = Access.of(spec, spec.operands[1])
+    transfer = Transfer(spec, _outer_shape(spec.operands[0], access))
     _, _, at, mask = spec.segments()
 
     def run(m: Machine, *operands: Runtime) -> None:
         view, masks = of_kind(View, operands[1]), [*all_lanes(operands[mask]), enclosing_mask(m)]
-        indices, active = transfer.locate(m, view, all_lanes(operands[at]), masks)
-        transfer.access.write(m, view, indices, of_kind(Lanes, operands[0]), active)
+        start = access.start(m, view, all_lanes(operands[at]))
+        indices, active = transfer.locate(m, start, view.sizes, masks, isinstance(view.aligned, Lanes))
+        access.write(m, view, indices, of_kind(Lanes, operands[0]), active)
 
     return run
 

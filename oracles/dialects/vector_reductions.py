@@ -10,16 +10,14 @@ from mxfuzz.compiler.ir.attributes import AffineMap, AffineVar, DialectAttr
 from mxfuzz.compiler.ir.ops import Form
 from mxfuzz.compiler.ir.types import FloatType, Type, element_of, shape_of
 from mxfuzz.oracles.dialects.vector import enclosing_mask
-from mxfuzz.oracles.floats.codec import decode
-from mxfuzz.oracles.floats.ranges import seen_by_op
 from mxfuzz.oracles.floats.reductions import (
+    as_products,
     combiner,
     masked_terms,
     reducer,
     scalar_kernel,
     starting_from,
 )
-from mxfuzz.oracles.floats.reordering import Expression
 from mxfuzz.oracles.machine.control import Machine
 from mxfuzz.oracles.machine.registry import (
     FAST_MATH,
@@ -31,7 +29,6 @@ from mxfuzz.oracles.machine.registry import (
     width_of,
 )
 from mxfuzz.oracles.machine.values import (
-    UNBOUNDED,
     Array,
     Lanes,
     Unsupported,
@@ -126,10 +123,7 @@ def _products(kind: str, element: Type) -> LaneKernel:
         products: Lanes = multiply(m, *factors)
         if not m.latitude or kind not in ("add", "mul") or not isinstance(element, FloatType):
             return products
-        a, b = (Expression.of(seen_by_op(m, factor, element), element) for factor in factors)
-        # An Inf that only the rounding made decides nothing.
-        overflow = ~np.isfinite(decode(products.bits, element)) & np.isfinite(a.size + b.size)
-        return products.with_planes(a.times(b)._asdict()).mark(overflow, UNBOUNDED)
+        return as_products(m, products, factors, element)
 
     return run
 

@@ -25,6 +25,7 @@ from mxfuzz.oracles.machine.values import (
     NAN_BITS,
     POISON,
     SEVERAL_VALUES,
+    UNBOUNDED,
     Array,
     Lanes,
     Unsupported,
@@ -93,6 +94,14 @@ def masked_terms(terms: Lanes, mask: Lanes, kind: str, element: Type) -> Lanes:
 
 def starting_from(first: Lanes, terms: Lanes) -> Lanes:
     return combine(lambda arrays: np.concatenate([arrays[0][None], arrays[1]]), [first, terms])
+
+
+def as_products(m: Machine, products: Lanes, factors: Sequence[Lanes], fmt: FloatType) -> Lanes:
+    """In a source: products as the terms of a reduction, which may use them before they are rounded."""
+    a, b = (Expression.of(seen_by_op(m, factor, fmt), fmt) for factor in factors)
+    # An Inf that only the rounding made decides nothing.
+    overflow = ~np.isfinite(decode(products.bits, fmt)) & np.isfinite(a.size + b.size)
+    return products.with_planes(a.times(b)._asdict()).mark(overflow, UNBOUNDED)
 
 
 def _is_decided(terms: Lanes, kind: str, fmt: FloatType) -> Array:

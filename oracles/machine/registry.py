@@ -11,12 +11,13 @@ from mxfuzz.compiler.ir.limits import LIMITS
 from mxfuzz.compiler.ir.ops import Form
 from mxfuzz.compiler.ir.types import (
     ArrayType,
-    Elementwise,
     FloatType,
     MemRefType,
     PointerType,
     Scalar,
+    Shaped,
     StructType,
+    TensorType,
     Type,
     element_of,
 )
@@ -39,6 +40,8 @@ LaneKernel: TypeAlias = Callable[..., Lanes]
 Meaning: TypeAlias = "Callable[[Spec], Kernel]"
 
 MEANINGS: dict[str, Meaning] = {}
+# Meanings that come first, each for the forms that pass its test.
+_OVERLOADS: list[tuple[Callable[[Form], bool], Meaning]] = []
 # Ops that only make sense with all the lanes of a wave running.
 WAVE_OPS: set[str] = set()
 
@@ -66,7 +69,7 @@ def format_of(type_: Type) -> FloatType:
 
 def _elements(type_: Type) -> int:
     """A dynamic or empty dimension counts as 1."""
-    if isinstance(type_, Elementwise | MemRefType):
+    if isinstance(type_, Shaped):
         return math.prod(size or 1 for size in type_.shape) * _elements(type_.element)
     if isinstance(type_, ArrayType):
         return type_.length * _elements(type_.element)
@@ -76,7 +79,7 @@ def _elements(type_: Type) -> int:
 def require_within_limits(types: Iterable[Type]) -> None:
     """A compiler's output is read without a check on sizes."""
     for type_ in types:
-        limit = LIMITS.memref_elements if isinstance(type_, MemRefType) else LIMITS.vector_elements
+        limit = LIMITS.memref_elements if isinstance(type_, MemRefType | TensorType) else LIMITS.vector_elements
         if _elements(type_) > limit:
             raise Unsupported(f"{type_}, which is past the limit of {limit} elements")
 
@@ -86,7 +89,7 @@ class Spec:
 
     def __init__(self, form: Form) -> None:
         self.name, self.operands, self.results = form.name, form.operands, form.results
-        self._attrs = form.attrs
+        self.form = form
         self.unread = set(form.attrs)
 
     @property
@@ -99,7 +102,7 @@ class Spec:
 
     def get(self, name: str) -> Attribute | None:
         self.unread.discard(name)
-        return self._attrs.get(name)
+        return self.form.attrs.get(name)
 
     def attr(self, name: str, kind: type[_T]) -> _T:
         value = self.get(name)
@@ -159,6 +162,16 @@ def meaning(*names: str, wave: bool = False) -> Callable[[Meaning], Meaning]:
     return bind
 
 
+def overload(applies: Callable[[Form], bool]) -> Callable[[Meaning], Meaning]:
+    """Bind another meaning to some forms of ops that have one, such as their forms on tensors."""
+
+    def bind(function: Meaning) -> Meaning:
+        _OVERLOADS.append((applies, function))
+        return function
+
+    return bind
+
+
 def kernel_of(form: Form) -> Kernel:
     """Raises `Unsupported`."""
     kernel: Kernel | None = form.memo.get(Spec)
@@ -167,7 +180,7 @@ def kernel_of(form: Form) -> Kernel:
             raise Unsupported(f"the op {form.name}")
         require_within_limits((*form.operands, *form.results))
         spec = Spec(form)
-        kernel = MEANINGS[form.name](spec)
+        kernel = next((other for applies, other in _OVERLOADS if applies(form)), MEANINGS[form.name])(spec)
         if spec.unread:
             raise Unsupported(f"the attribute '{min(spec.unread)}' on {form.name}")
         form.memo[Spec] = kernel

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -87,6 +87,22 @@ class Lanes:
 
     def all_marks(self) -> Array:
         return np.zeros((*self.bits.shape[:-1], 1), np.uint8) if self.marks is None else self.marks
+
+
+class DynamicTensor(NamedTuple):
+    """A tensor whose type leaves a size open. `elements` has room for every input, and `sizes` are 64-bit."""
+
+    elements: Lanes
+    sizes: tuple[Lanes, ...]
+
+
+def resized(value: Lanes, shape: Sequence[int]) -> Lanes:
+    """Cut, or padded with zeros, at the end of each axis."""
+    if value.bits.shape[:-1] == tuple(shape):
+        return value
+    value = value.move(lambda a: a[tuple(slice(size) for size in shape)])
+    widths = [(0, size - old) for size, old in zip(shape, value.bits.shape, strict=False)]
+    return value.move(lambda a: np.pad(a, [*widths, (0, 0)])) if any(after for _, after in widths) else value
 
 
 # Any value of a running program. A memref is a `memory.View`, which is such a tuple too.
@@ -192,6 +208,10 @@ def merge(condition: Array, a: _V, b: _V) -> _V:
         if a.planes or b.planes:
             planes = {name: np.where(condition, a.plane(name), b.plane(name)) for name in _plane_names((a, b))}
         return cast(_V, Lanes(choose(condition, a.bits, b.bits), marks, planes))
+    if isinstance(a, DynamicTensor) and isinstance(b, DynamicTensor):
+        room = list(map(max, a.elements.bits.shape[:-1], b.elements.bits.shape[:-1]))
+        elements = merge(condition, resized(a.elements, room), resized(b.elements, room))
+        return cast(_V, DynamicTensor(elements, merge(condition, a.sizes, b.sizes)))
     if isinstance(a, Lanes) or isinstance(b, Lanes):
         raise Unsupported("a choice between pointers of different kinds")
     return rebuild(a, [merge(condition, x, y) for x, y in zip(members_of(a), members_of(b), strict=True)])

@@ -1,7 +1,7 @@
 """LLVM IR that calls one lowered function on one row of memory, and the layout of that row.
 
 A lane of a value takes a 64-bit slot, so that no narrow type crosses a C calling convention. A memref argument lies in
-the row as the function addresses it. Nothing is shared with `oracles.abi.calls`, on which this is a second opinion.
+the row as the function addresses it. Nothing is shared with `oracles.abi`, on which this is a second opinion.
 """
 
 from __future__ import annotations

@@ -5,10 +5,15 @@ from mxfuzz.compiler.ir.facts import Effect, Role, op
 _UPDATE = Effect.READ | Effect.WRITE
 
 op(
-    "linalg.{generic,map,reduce,transpose,broadcast,fill,copy,elementwise,elemwise_unary,elemwise_binary}",
+    "linalg.{map,reduce,transpose,broadcast,fill,copy,elementwise,elemwise_unary,elemwise_binary}",
     "linalg.{add,sub,mul,div,div_unsigned,max,min,powf,select}",
     "linalg.{abs,ceil,floor,round,negf,exp,log,sqrt,rsqrt,square,reciprocal,tanh,erf}",
-    "linalg.{contract,dot,batch_reduce_matmul,quantized_matmul,quantized_batch_matmul}",
+    structured=True,
+    may_trap=True,
+    effects=_UPDATE,
+)
+op(
+    "linalg.{generic,contract,dot,batch_reduce_matmul,quantized_matmul,quantized_batch_matmul}",
     "linalg.{,batch_}{matmul,matmul_transpose_a,matmul_transpose_b,matvec,vecmat,mmt4d}",
     "linalg.conv_1d{,_ncw_fcw,_nwc_wcf}",
     "linalg.conv_2d{,_ngchw_fgchw}",
@@ -21,6 +26,7 @@ op(
     "linalg.pooling_{nwc,nhwc}_{max,max_unsigned,min,min_unsigned,sum}",
     "linalg.pooling_ndhwc_{max,min,sum}",
     structured=True,
+    has_own_maps=True,
     may_trap=True,
     effects=_UPDATE,
 )
