@@ -15,7 +15,6 @@ from mxfuzz.oracles.abi.arguments import view_parameters
 from mxfuzz.oracles.abi.buffers import ArgumentBuffer, is_packed
 from mxfuzz.oracles.abi.recast import joined, recast, require_same_bits
 from mxfuzz.oracles.abi.signatures import Bufferable, Dropped, Match, OutParameter, Returned, Route
-from mxfuzz.oracles.dialects.memref_views import contiguous
 from mxfuzz.oracles.machine.control import Machine
 from mxfuzz.oracles.machine.memory import View, allocate, element_offsets, grid, read, size_of, view_of
 from mxfuzz.oracles.machine.registry import width_of
@@ -33,6 +32,7 @@ from mxfuzz.oracles.machine.values import (
     resized,
     signed,
 )
+from mxfuzz.oracles.machine.views import contiguous
 
 
 class Taken(NamedTuple):

@@ -10,7 +10,6 @@ import numpy as np
 from mxfuzz.compiler.ir.types import MemRefType, TensorType, Type
 from mxfuzz.oracles.abi.buffers import layout_for
 from mxfuzz.oracles.dialects.linalg_operands import MemRefOperand, Operand, load_all, with_destinations
-from mxfuzz.oracles.dialects.memref_views import contiguous
 from mxfuzz.oracles.dialects.tensor import empty, one_tensor
 from mxfuzz.oracles.machine import heap
 from mxfuzz.oracles.machine.access import Access, memref_type, numbers
@@ -28,6 +27,7 @@ from mxfuzz.oracles.machine.tensors import (
     tensor_type,
 )
 from mxfuzz.oracles.machine.values import Lanes, Runtime, all_lanes, full, of_kind
+from mxfuzz.oracles.machine.views import contiguous
 
 
 @meaning("bufferization.alloc_tensor")

@@ -14,7 +14,7 @@ from mxfuzz.compiler.ir.limits import LIMITS
 from mxfuzz.compiler.ir.ops import Op
 from mxfuzz.compiler.ir.types import MemRefType, VectorType, shape_of
 from mxfuzz.oracles.dialects.arith import constant_lanes
-from mxfuzz.oracles.dialects.memref_views import contiguous, filled
+from mxfuzz.oracles.dialects.memref_views import filled
 from mxfuzz.oracles.floats.reductions import scalar_kernel
 from mxfuzz.oracles.machine import heap
 from mxfuzz.oracles.machine.access import Access, memref_type, numbers
@@ -41,6 +41,7 @@ from mxfuzz.oracles.machine.values import (
     signed,
     uniform,
 )
+from mxfuzz.oracles.machine.views import contiguous
 
 _WORKGROUP = ("3", "3 : i32", "3 : i64", "#gpu.address_space<workgroup>")
 

@@ -11,7 +11,7 @@ from mxfuzz.compiler.ir.attributes import DYNAMIC, AffineMap, AffineVar, Number
 from mxfuzz.compiler.ir.types import MemRefType
 from mxfuzz.oracles.machine.access import Access, memref_type, numbers, require_aligned
 from mxfuzz.oracles.machine.control import Machine
-from mxfuzz.oracles.machine.memory import Pointer, View, size_of
+from mxfuzz.oracles.machine.memory import View, size_of
 from mxfuzz.oracles.machine.registry import Kernel, Spec, meaning, width_of
 from mxfuzz.oracles.machine.values import (
     Array,
@@ -21,22 +21,11 @@ from mxfuzz.oracles.machine.values import (
     full,
     signed,
 )
+from mxfuzz.oracles.machine.views import contiguous, index_lanes, row_major
 
 _ZERO, _ONE = np.zeros(1, np.int64), np.ones(1, np.int64)
 # An offset, sizes and strides, as int64.
 Layout = tuple[Array, Sequence[Array], Sequence[Array]]
-
-
-def _lanes(values: Iterable[Array]) -> tuple[Lanes, ...]:
-    return tuple(Lanes(value.view(np.uint64)) for value in values)
-
-
-def _row_major(sizes: Sequence[Array], innermost: Array = _ONE) -> list[Array]:
-    return [math.prod(sizes[dim + 1 :], start=innermost) for dim in range(len(sizes))]
-
-
-def contiguous(allocated: Pointer, aligned: Pointer, sizes: Sequence[Array]) -> View:
-    return View(allocated, aligned, Lanes(_ZERO.view(np.uint64)), _lanes(sizes), _lanes(_row_major(sizes)))
 
 
 def filled(m: Machine, static: Iterable[int | None], given: Sequence[Lanes]) -> list[Array]:
@@ -64,7 +53,7 @@ def _deriving(spec: Spec, derive: Callable[..., Layout]) -> Callable[..., View]:
         derived = [offset, *sizes, *strides]
         new = [value if static is None else static for value, static in zip(derived, fixed, strict=True)]
         if m.latitude:
-            promised = new if type_.layout else [*new[: 1 + rank], *_row_major(sizes)]
+            promised = new if type_.layout else [*new[: 1 + rank], *row_major(sizes)]
             wrong = [a != b for a, b in zip(derived, promised, strict=True)]
             # The stride of a unit dimension moves nothing.
             wrong[1 + rank :] = [
@@ -72,7 +61,11 @@ def _deriving(spec: Spec, derive: Callable[..., Layout]) -> Callable[..., View]:
             ]
             m.undefined_if(sum(wrong, _ZERO), "a memref that contradicts its type")
         return View(
-            view.allocated, view.aligned, _lanes(new[:1])[0], _lanes(new[1 : 1 + rank]), _lanes(new[1 + rank :])
+            view.allocated,
+            view.aligned,
+            index_lanes(new[:1])[0],
+            index_lanes(new[1 : 1 + rank]),
+            index_lanes(new[1 + rank :]),
         )
 
     return run
@@ -157,7 +150,7 @@ def expand_shape(spec: Spec) -> Kernel:
         for group, size, stride in zip(groups, *layout[1:], strict=True):
             if m.latitude:
                 m.undefined_if(math.prod(sizes[group], start=_ONE * 1.0) != size, "an expansion to another size")
-            strides += _row_major(sizes[group], stride)
+            strides += row_major(sizes[group], stride)
         return layout[0], sizes, strides or [_ONE] * len(sizes)
 
     return _deriving(spec, derive)
@@ -175,7 +168,7 @@ def collapse_shape(spec: Spec) -> Kernel:
             for size, own in zip(sizes[group], strides[group], strict=True):
                 stride = np.where(size == 1, stride, own)
             innermost.append(stride)
-            for size, own, needed in zip(sizes[group], strides[group], _row_major(sizes[group], stride), strict=True):
+            for size, own, needed in zip(sizes[group], strides[group], row_major(sizes[group], stride), strict=True):
                 m.undefined_if((size > 1) & (own != needed) & (needed != 0), "a collapse of dimensions with gaps")
         return offset, [math.prod(sizes[group], start=_ONE) for group in groups], innermost
 
@@ -192,7 +185,7 @@ def reshape(spec: Spec) -> Kernel:
         if m.latitude:
             old, new = (math.prod(dims, start=_ONE * 1.0) for dims in (layout[1], sizes))
             m.undefined_if(old != new, "a reshape to another size")
-        return layout[0], sizes, _row_major(sizes)
+        return layout[0], sizes, row_major(sizes)
 
     return _deriving(spec, derive)
 

@@ -9,7 +9,6 @@ import numpy as np
 
 from mxfuzz.compiler.ir.attributes import AffineMap, AffineVar
 from mxfuzz.compiler.ir.types import Type, shape_of
-from mxfuzz.oracles.dialects.memref_views import contiguous
 from mxfuzz.oracles.dialects.vector import enclosing_mask
 from mxfuzz.oracles.machine.access import Access, memref_type, numbers, outside, require_aligned
 from mxfuzz.oracles.machine.control import Machine
@@ -28,6 +27,7 @@ from mxfuzz.oracles.machine.values import (
     of_kind,
     signed,
 )
+from mxfuzz.oracles.machine.views import contiguous
 
 # Lowerings compare a transfer's indices in 32 bits, and what a negative one means is disputed.
 _TRANSFER_INDEX_LIMIT = full(1 << 31, 64)

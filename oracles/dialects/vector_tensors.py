@@ -16,14 +16,11 @@ from mxfuzz.oracles.machine.control import Machine
 from mxfuzz.oracles.machine.registry import Kernel, Spec, overload, width_of
 from mxfuzz.oracles.machine.tensors import expanded, sizes_of, tensor_type
 from mxfuzz.oracles.machine.values import Array, Lanes, Runtime, all_lanes, merge, of_kind, signed
+from mxfuzz.oracles.machine.views import index_lanes
 
 
 def _on_tensor(name: str) -> Callable[[Form], bool]:
     return lambda form: form.name == name and any(isinstance(type_, TensorType) for type_ in form.operands)
-
-
-def _sizes(tensor: Runtime) -> list[Lanes]:
-    return [Lanes(size.view(np.uint64)) for size in sizes_of(tensor)]
 
 
 @overload(_on_tensor("vector.transfer_read"))
@@ -34,7 +31,9 @@ def transfer_read(spec: Spec) -> Kernel:
 
     def run(m: Machine, *operands: Runtime) -> Lanes:
         outer, start = enclosing_mask(m), numbers(m, all_lanes(operands[at]))
-        indices, active = transfer.locate(m, start, _sizes(operands[0]), [*all_lanes(operands[mask]), outer])
+        indices, active = transfer.locate(
+            m, start, index_lanes(sizes_of(operands[0])), [*all_lanes(operands[mask]), outer]
+        )
         value = expanded(tensors.read(m, operands[0], indices, active), shape)
         if active is not None:
             value = merge(active, value, expanded(of_kind(Lanes, operands[padding.start]), shape))
@@ -50,7 +49,9 @@ def transfer_write(spec: Spec) -> Kernel:
 
     def run(m: Machine, *operands: Runtime) -> Runtime:
         masks = [*all_lanes(operands[mask]), enclosing_mask(m)]
-        indices, active = transfer.locate(m, numbers(m, all_lanes(operands[at])), _sizes(operands[1]), masks)
+        indices, active = transfer.locate(
+            m, numbers(m, all_lanes(operands[at])), index_lanes(sizes_of(operands[1])), masks
+        )
         return tensors.write(m, operands[1], indices, of_kind(Lanes, operands[0]), active)
 
     return run
