@@ -11,8 +11,8 @@ from typing import TypeAlias
 import numpy as np
 
 import mxfuzz.oracles.dialects  # noqa: F401
-from mxfuzz.oracles.amd.matrix import matrix_wave, rotated_by_lane
 from mxfuzz.compiler.ir.attributes import Number
+from mxfuzz.compiler.ir.facts import record_of
 from mxfuzz.compiler.ir.kernels import is_kernel_of
 from mxfuzz.compiler.ir.linalg import iteration_space
 from mxfuzz.compiler.ir.ops import Form, Op, Program
@@ -25,6 +25,7 @@ from mxfuzz.compiler.ir.types import (
     PointerType,
     Scalar,
     Shaped,
+    TensorType,
     Type,
     element_of,
     shape_of,
@@ -222,6 +223,10 @@ class _Call:
         self.m = m = Machine(program, setup, count_of(inputs), wave_size(program, source, setup.scenario.wave))
         # Those behind the source's memrefs. What the buffer of a tensor holds at the end is no output.
         self.memrefs: dict[int, ArgumentBuffer] = {}
+        # Elementwise ops on static tensors run as those on vectors do, and do not count their own.
+        elementwise = (op for op in source.module.walk() if record_of(op).elementwise)
+        if any(isinstance(type_, TensorType) for form in source.forms for type_ in form.results):
+            m.tensor_work = sum(math.prod(shape_of(op.form.results[0])) for op in elementwise)
         if only is not None and not only.all():
             m.undefined = np.repeat(~only, m.wave)
         for bits in inputs if setup.scenario.second_choice else ():

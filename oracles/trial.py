@@ -133,7 +133,7 @@ class Trial:
     def _run_target(self, choices: Mapping[str, str], approximated: frozenset[MathFunction] = frozenset()) -> Outcome:
         source = self._first_run
         steps = min(LIMITS.target_steps, LIMITS.steps + 20 * source.machine.steps)
-        work = min(LIMITS.target_work, 30 * source.machine.work)
+        work = min(LIMITS.target_work, 30 * (source.machine.work + source.machine.tensor_work))
         setup = Setup(self.semantics, False, choices, steps=steps, work=work, scenario=self.scenario)
         setup = replace(setup, approximated=approximated)
         setup = replace(setup, source_is_exact=not source.machine.calls)

@@ -33,7 +33,7 @@ _N = TypeVar("_N")
 def evaluate(expr: AffineExpr, dims: Sequence[_N]) -> _N | int:
     """The value of an expression without symbols, on numbers or on arrays of them."""
     if isinstance(expr, AffineBinary):
-        fold = cast(Callable[[_N | int, _N | int], _N | int], _FOLDS[expr.operator])
+        fold = cast(Callable[[_N | int, _N | int], _N | int], FOLDS[expr.operator])
         return fold(evaluate(expr.left, dims), evaluate(expr.right, dims))
     return dims[expr.position] if isinstance(expr, AffineVar) else expr
 

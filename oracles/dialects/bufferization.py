@@ -14,7 +14,7 @@ from mxfuzz.oracles.dialects.tensor import empty, one_tensor
 from mxfuzz.oracles.machine import heap
 from mxfuzz.oracles.machine.access import Access, memref_type, numbers
 from mxfuzz.oracles.machine.control import Machine
-from mxfuzz.oracles.machine.memory import View, allocate, buffer_at, grid, in_one_buffer, size_of
+from mxfuzz.oracles.machine.memory import Lifetime, View, allocate, buffer_at, grid, in_one_buffer, size_of
 from mxfuzz.oracles.machine.registry import Kernel, Spec, meaning
 from mxfuzz.oracles.machine.tensors import (
     Undefined,
@@ -97,7 +97,7 @@ def to_tensor(spec: Spec) -> Kernel:
     return run
 
 
-def _new_buffer(m: Machine, type_: MemRefType, access: Access, tensor: Runtime) -> View:
+def _new_buffer(m: Machine, type_: MemRefType, access: Access, tensor: Runtime, lifetime: Lifetime) -> View:
     """A buffer with the elements of a tensor."""
     sizes = sizes_of(tensor)
     room = shape(elements_of(tensor))
@@ -106,7 +106,7 @@ def _new_buffer(m: Machine, type_: MemRefType, access: Access, tensor: Runtime) 
         count = offset + 1 + sum(max(size - 1, 0) * stride for size, stride in zip(room, strides, strict=True))
     else:
         count = math.prod(room)
-    pointer = allocate(m, np.array([count * size_of(type_.element)]))
+    pointer = allocate(m, np.array([count * size_of(type_.element)]), lifetime=lifetime)
     view = contiguous(pointer, pointer, sizes)
     if type_.layout:
         view = view._replace(offset=full(offset, 64), strides=tuple(full(stride, 64) for stride in strides))
@@ -120,7 +120,7 @@ def to_buffer(spec: Spec) -> Kernel:
     type_, access, read_only = memref_type(spec.result), Access.of(spec, spec.result), spec.has("read_only")
 
     def run(m: Machine, tensor: Runtime) -> View:
-        view = _new_buffer(m, type_, access, tensor)
+        view = _new_buffer(m, type_, access, tensor, "run")
         buffer_at(m, view.aligned).constant = read_only
         return view
 
@@ -134,8 +134,7 @@ def clone(spec: Spec) -> Kernel:
 
     def run(m: Machine, view: View) -> View:
         (contents,) = _with_contents(m, view, access, lambda operand: [load_all(m, operand)], [as_tensor])
-        copy = _new_buffer(m, type_, access, contents)
-        heap.note_allocation(m, of_kind(Lanes, copy.allocated))
+        copy = _new_buffer(m, type_, access, contents, "heap")
         if m.latitude:
             # The op may as well return its operand, so a write to either is undefined.
             buffer_at(m, view.aligned).constant = buffer_at(m, copy.aligned).constant = True

@@ -42,7 +42,7 @@ class _Plan:
     def __init__(self, op: Op, space: IterationSpace) -> None:
         self.space, block = space, op.regions[0][0]
         self.outputs = range(space.inputs, len(space.maps))
-        self.body = Body(block)
+        self.body, self.cost = Body(block), len(block.ops) + len(space.maps)
         used = {value for inner in op.walk() for value in inner.operands}
         # Up to MLIR 21, the region of `linalg.map` has no argument for its output.
         self.loaded = [operand for operand, argument in enumerate(block.args) if argument in used]
@@ -121,6 +121,7 @@ class _Run:
         plan, m = self.plan, self.m
         if math.prod(self.extents) > LIMITS.linalg_points:
             raise Unsupported(f"a linalg op with more than the limit of {LIMITS.linalg_points} iterations")
+        m.tensor_work += math.prod(self.extents) * plan.cost
         self._forget_unwritten()
         if 0 in self.extents:
             return

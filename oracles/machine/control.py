@@ -71,6 +71,8 @@ class Machine:
         self.calls: dict[MathFunction, Array] = {}
         # Loop trips, branches and calls so far, and ops.
         self.steps = self.work = 0
+        # About how many more ops it would be if those on tensors ran as scalar loops, which is how they are lowered.
+        self.tensor_work = 0
         self.out_of_steps = False
         # The readings and unknown behaviours that this run depended on, each with its candidates.
         self.consulted: dict[str, Sequence[str]] = {}

@@ -61,6 +61,8 @@ class Buffer:
     size: Array
     number: int
     lifetime: Lifetime
+    # The entries that were running when it was allocated.
+    allocated: Array
     constant: bool = False
     # For each byte of workgroup memory, 1 + the lane that wrote it since the last barrier, or 0.
     writers: Array | None = None
@@ -207,11 +209,16 @@ def allocate(m: Machine, size: Array, shared: bool = False, lifetime: Lifetime =
     number = len(m.buffers) + 1 if has_number else m.dropped.popleft()
     data = np.full((owners, capacity), junk(8).bits[0], np.uint8)
     marks = np.full_like(data, POISON) if m.latitude else None
-    buffer = Buffer(data, marks, np.arange(m.batch) // (m.batch // owners) * capacity, size, number, lifetime)
+    rows = np.arange(m.batch) // (m.batch // owners) * capacity
+    buffer = Buffer(data, marks, rows, size, number, lifetime, m.running())
     m.buffers[number - 1 : number] = [buffer]
     if lifetime in ("scope", "function"):
         m.stack.append(buffer)
-    return full((number << _NUMBER_SHIFT) + _MIDDLE, 64)
+    return start_of(buffer)
+
+
+def start_of(buffer: Buffer) -> Lanes:
+    return full((buffer.number << _NUMBER_SHIFT) + _MIDDLE, 64)
 
 
 def buffer_at(m: Machine, pointer: Pointer) -> Buffer:
@@ -255,6 +262,8 @@ def in_one_buffer(a: Lanes, b: Lanes) -> Array:
 
 def release(m: Machine, pointer: Pointer) -> None:
     for buffer, _, chosen in _locate(m, of_kind(Lanes, pointer), np.zeros(1, np.int64), 0, None):
+        if buffer.constant and not m.latitude:
+            m.undefined_if(chosen, "a free of a constant")
         buffer.size = np.where(chosen, -1, buffer.size)
         if buffer.lifetime == "heap" and ((buffer.size < 0) | m.undefined).all():
             m.drop(buffer)

@@ -146,6 +146,7 @@ def for_each_shape(
                     raise Unsupported(f"a tensor past the limit of {LIMITS.memref_elements} elements") from None
                 m.undefined_if(group, f"a tensor past the limit of {LIMITS.memref_elements} elements")
                 continue
+        m.tensor_work += sum(math.prod(shape(elements_of(value))) for value in made)
         found = made if found is None else merge(group, made, found)
     if found is None:
         # No input is left, but later ops still need operands.
