@@ -14,7 +14,7 @@ from mxfuzz.compiler.ir.custom.dialects.memref import ATOMIC_KINDS
 
 _OP = '"memref.atomic_rmw"'
 _KIND = re.compile(rf"({re.escape(_OP)}\([^)]*\) <?\{{[^}}]*?\bkind = )(\d{{1,9}})")
-_REDUCTIONS = re.compile(r'("affine\.parallel"\([^)]*\) <\{[^}]*?\breductions = \[)([\d, ]+)')
+_REDUCTIONS = re.compile(r'("affine\.parallel"\([^)]*\) <\{[^}]*?\breductions = \[)([^\]]+)')
 # For a kind that the other side lacks. A build rejects it, and the evaluator does not support it.
 _NO_KIND = 255
 
@@ -35,7 +35,7 @@ def renumber(text: str, numbers: Callable[[], Mapping[int, int]]) -> str:
     """Translate the atomic kinds in a text. `numbers` starts the tool, so it is called only if the text has the op."""
 
     def translated(found: re.Match[str]) -> str:
-        return found[1] + re.sub(r"\d{1,9}", lambda kind: str(numbers().get(int(kind[0]), _NO_KIND)), found[2])
+        return found[1] + re.sub(r"\b\d{1,9}", lambda kind: str(numbers().get(int(kind[0]), _NO_KIND)), found[2])
 
     text = _KIND.sub(translated, text) if _OP in text else text
     return _REDUCTIONS.sub(translated, text) if '"affine.parallel"' in text else text

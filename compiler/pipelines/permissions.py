@@ -14,6 +14,7 @@ _BY_OPTION = {
     "allow-packed-f16-round-to-zero": ("f16-rounding", "toward-zero"),
     "use-vector-alignment": ("alignment", "assumed"),
     "vectorize-reductions": ("fast-math", "reassoc"),
+    "parallel-reductions": ("fast-math", "reassoc"),
     # Upstream's test of the subgroup lowering is written for 32 lanes.
     "expand-to-shuffles": ("subgroup-size", "32"),
 }

@@ -1,4 +1,4 @@
-"""`scf.parallel`, `scf.forall` and `affine.parallel`. Their iterations run in order, and a race is undefined."""
+"""`scf.parallel` and `affine.parallel`. Their iterations run in order, and a race is undefined."""
 
 from __future__ import annotations
 
@@ -14,7 +14,6 @@ from mxfuzz.compiler.ir.types import FloatType, Type, element_of, shape_of
 from mxfuzz.oracles.dialects.affine import Map
 from mxfuzz.oracles.dialects.arith import PREDICATES, taint
 from mxfuzz.oracles.dialects.control import yields
-from mxfuzz.oracles.dialects.memref_views import filled
 from mxfuzz.oracles.floats.reductions import neutral, reducer
 from mxfuzz.oracles.machine.control import Machine
 from mxfuzz.oracles.machine.loops import Axis, each_iteration
@@ -103,26 +102,6 @@ def scf_parallel(spec: Spec) -> Kernel:
         axes = [Axis.of(m, axis) for axis in zip(*(all_lanes(operands[group]) for group in limits), strict=True)]
         reductions = zip(regions, spec.results, operands[initial], _run(m, axes, len(regions)), strict=True)
         return [_combined(m, *reduction) for reduction in reductions]
-
-    return run
-
-
-@meaning("scf.forall.in_parallel")
-def in_parallel(spec: Spec) -> Kernel:
-    return lambda m: []
-
-
-@meaning("scf.forall")
-def forall(spec: Spec) -> Kernel:
-    *groups, _ = spec.segments()
-    static = [spec.integers(f"static{name}") for name in ("LowerBound", "UpperBound", "Step")]
-    spec.ignore("mapping")
-    if spec.results:
-        raise Unsupported("an scf.forall on tensors")
-
-    def run(m: Machine, *operands: Runtime) -> None:
-        limits = (filled(m, known, all_lanes(operands[group])) for known, group in zip(static, groups, strict=True))
-        _run(m, [Axis.of(m, [Lanes(n.view(np.uint64)) for n in axis]) for axis in zip(*limits, strict=True)], 0)
 
     return run
 

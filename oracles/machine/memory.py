@@ -73,6 +73,8 @@ class Buffer:
     # The planes of the stored lanes, with an entry for every `lane_size` bytes of `data`.
     planes: dict[str, Array] = field(default_factory=dict)
     lane_size: int = 1
+    # Names the cell at an offset, for a buffer that stands for something else.
+    name_cell: Callable[[int], str] | None = None
     # A cache of scalars of `cell_width` bits by offset, for accesses to one address on all inputs. It holds the newest
     # values of the `dirty` offsets, which reach the arrays above in `flush`. `buffer_at` and `_locate` call that.
     cells: dict[int, Lanes] = field(default_factory=dict)
@@ -271,6 +273,8 @@ def release(m: Machine, pointer: Pointer) -> None:
 
 def describe_cell(m: Machine, buffer: Buffer, offset: int, size: int, entry: int) -> str:
     """Name the `size` bytes at an offset of a buffer, on one entry of the batch."""
+    if buffer.name_cell:
+        return buffer.name_cell(offset)
     address = (buffer.number << _NUMBER_SHIFT) + _MIDDLE + offset
     for position, view in enumerate(m.arguments):
         if isinstance(view, View) and isinstance(view.aligned, Lanes):

@@ -1,6 +1,6 @@
 """The records of the `tensor` dialect."""
 
-from mxfuzz.compiler.ir.facts import Role, onwards, op
+from mxfuzz.compiler.ir.facts import Effect, Role, onwards, op
 
 op("tensor.{empty,generate}", may_trap=True, index_operands=Role.SIZE)
 op("tensor.splat", may_trap=True, roles={onwards(1): Role.SIZE})
@@ -10,6 +10,7 @@ op("tensor.extract", may_trap=True, roles={onwards(1): Role.INDEX})
 op("tensor.insert", may_trap=True, roles={onwards(2): Role.INDEX})
 op("tensor.{gather,scatter}", may_trap=True, roles={-1: Role.INDEX})
 # Offsets, sizes and strides are all held against the sizes of the whole tensor.
+op("tensor.parallel_insert_slice", may_trap=True, effects=Effect.CONTROL, index_operands=Role.INDEX)
 op("tensor.{extract,insert}_slice", may_trap=True, index_operands=Role.INDEX)
 op("tensor.{pad,expand_shape}", may_trap=True, index_operands=Role.SIZE)
 op("tensor.{concat,collapse_shape,reshape}", may_trap=True)

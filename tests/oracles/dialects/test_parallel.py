@@ -254,3 +254,26 @@ def test_a_task_races_with_its_function_until_it_is_awaited(read, wait, expected
         f"%t = async.execute {{ {copy.format('%c0', '%c1')} async.yield }}\n{wait}\n{copy.format('%c1', '%c2')}"
     )
     assert run(program, [(DATA, 0)])[0][: len(expected)] == expected
+
+
+def tiles(step, read_at="%i", type_="tensor<4xi32>"):
+    return f"""%r = scf.forall (%i) = (0) to (%n) step ({step}) shared_outs(%out = %t) -> {type_} {{
+      %size = affine.min affine_map<(i) -> (2, 4 - i)>(%i)
+      %part = tensor.extract_slice %out[{read_at}] [%size] [1] : {type_} to tensor<?xi32>
+      %twice = arith.addi %part, %part : tensor<?xi32>
+      scf.forall.in_parallel {{
+        tensor.parallel_insert_slice %twice into %out[%i] [%size] [1] : tensor<?xi32> into {type_} }} }}"""
+
+
+@pytest.mark.parametrize("type_", ["tensor<4xi32>", "tensor<?xi32>"])
+def test_each_iteration_of_a_forall_inserts_its_part_of_a_shared_tensor(read, type_):
+    program = read(tiles(3, type_=type_), f"%t: {type_}, %n: index", type_)
+    assert [row[0] for row in run(program, [(DATA, n) for n in (0, 1, 4)])] == [DATA, [2, 4, 3, 4], [2, 4, 3, 8]]
+
+
+def test_iterations_race_on_a_shared_tensor(read):
+    texts = tiles(2), tiles(1), tiles(2, "%c1")
+    apart, overlapping, reading = (read(t.replace("%n", "4"), "%t: tensor<4xi32>", "tensor<4xi32>") for t in texts)
+    race = "a race on element [1] of shared output 0: iteration 0 writes it, and iteration 2 reads it"
+    assert run(reading, [(DATA,)]) == [race]
+    assert "iteration 0 writes it, and iteration 1 writes it" in str(verdict(apart, overlapping).to_json())
