@@ -8,7 +8,7 @@ BIN := .venv/bin
 demo: .venv/has-mxfuzz
 	$(BIN)/mxfuzz run --compiler builtin --pipeline gfx950-unguarded --time 15s
 
-test: .venv/has-dev
+test: .venv/has-dev .venv/has-iree
 	$(BIN)/pytest -n auto --dist worksteal
 
 lint: .venv/has-dev
@@ -24,4 +24,8 @@ lint: .venv/has-dev
 
 .venv/has-dev: .venv/has-mxfuzz
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	touch $@
+
+.venv/has-iree: .venv/has-mxfuzz
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[iree]'
 	touch $@

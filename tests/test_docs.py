@@ -26,11 +26,11 @@ def commands(text):
 
 @pytest.mark.parametrize("page", [page for page, text in PAGES.items() if commands(text)])
 def test_the_commands_of_a_page_work(page, tmp_path, tool):
-    for text, name in FILE.findall(PAGES["docs/reproducing.md"] + PAGES[page]):
+    for text, name in FILE.findall(PAGES["docs/reproducing.md"] + PAGES["docs/kernels.md"] + PAGES[page]):
         (tmp_path / name).write_text(text)
     for line in commands(PAGES[page]):
         _, *arguments = shlex.split(re.sub(r"--time \S+", "--programs 24 --seed 1 --jobs 1", line), comments=True)
-        for name in re.findall(r"mlir-opt-\d+", line):
+        for name in re.findall(r"mlir-opt-\d+|iree-compile", line):
             tool(name)
         command = [Path(sys.executable).with_name("mxfuzz"), *arguments]
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)

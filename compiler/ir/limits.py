@@ -27,6 +27,13 @@ class Limits:
     compiler_memory_bytes: int = 8 << 30
     # For one function. Stock pipelines take milliseconds.
     compiler_seconds: float = 10.0
+    # For one module through `iree-compile`, which takes about a second for a matmul.
+    kernel_compiler_seconds: float = 60.0
+    # Of one launch, and of the ops that all work-items of a call run. The second is about a minute of simulation.
+    work_items: int = 1 << 24
+    kernel_work: int = 1 << 32
+    # Finding races takes 36 bytes for each byte that a kernel writes.
+    device_buffer_bytes: int = 16 << 20
 
 
 LIMITS = Limits()

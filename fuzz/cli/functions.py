@@ -19,6 +19,7 @@ from mxfuzz.fuzz.cases.store import save_case
 from mxfuzz.fuzz.cases.values import row
 from mxfuzz.fuzz.checking.checker import Checker
 from mxfuzz.fuzz.checking.sources import read_modules, read_programs, uncalled
+from mxfuzz.fuzz.cli import kernels
 from mxfuzz.fuzz.cli.options import Options, progress_bar, tell
 from mxfuzz.fuzz.judging.data import parse_inputs
 from mxfuzz.fuzz.judging.evaluation import evaluate_once
@@ -50,6 +51,8 @@ def _results_text(results: list[Result]) -> str:
 
 
 def check(options: Options) -> Exit:
+    if whole := options.find_iree_compile() or kernels.reader_of_dump(options):
+        return kernels.check(options, whole)
     compiler = options.find()
     if options.against and (options.flags or options.pipelines or options.out):
         raise InputError("--against takes the place of passes, and without passes --out has nothing to reduce with")

@@ -13,7 +13,8 @@ from typing import Any
 
 import click
 
-from mxfuzz.compiler.discover import find_compiler
+from mxfuzz.compiler.discover import find_compiler, find_iree_compile
+from mxfuzz.compiler.external.iree_compile import IreeCompile
 from mxfuzz.compiler.interface import Compiler, Flags
 from mxfuzz.fuzz.common.config import Config, load_config, parse_duration
 from mxfuzz.fuzz.common.workers import Workers, tune_process
@@ -79,6 +80,9 @@ class Options:
 
     def find(self, name: str | None = None) -> Compiler:
         return find_compiler(name or self.compiler or self.project.compiler, self.compiler_seconds)
+
+    def find_iree_compile(self, name: str | None = None) -> IreeCompile | None:
+        return find_iree_compile(name or self.compiler or self.project.compiler, self.compiler_seconds)
 
     def workers(self, *compilers: Compiler) -> Workers:
         jobs = self.jobs or (None if self.scheduler else self.project.jobs)

@@ -15,6 +15,9 @@ from mxfuzz.fuzz.judging.results import Counterexample, Result
 from mxfuzz.fuzz.judging.verdicts import Verdict
 from mxfuzz.fuzz.report.outline import effort, groups, remarks, sites
 
+# Enough for the picture of a wrong matrix.
+_MESSAGE_LINES = 24
+
 
 def printable(text: str) -> str:
     """Escape the control characters that would let a name or a diagnostic steer the terminal."""
@@ -29,7 +32,11 @@ def value_lines(found: Sequence[Row]) -> list[str]:
 
 
 def _details(example: Counterexample | None, readings: tuple[str, ...], message: str) -> list[str]:
-    return [*(value_lines(rows(example)) if example else ()), *notes(example, readings), *message.splitlines()[:12]]
+    return [
+        *(value_lines(rows(example)) if example else ()),
+        *notes(example, readings),
+        *message.splitlines()[:_MESSAGE_LINES],
+    ]
 
 
 def result_text(result: Result, label: str = "") -> str:

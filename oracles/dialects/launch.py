@@ -31,7 +31,7 @@ from mxfuzz.oracles.machine.values import (
 meaning("gpu.return")(control.yields)
 
 # Where `Machine.state` holds the running thread's answer to each query, along x, y and z.
-_THREAD = "launched thread"
+THREAD = "launched thread"
 
 
 def _synchronous(spec: Spec, operands: int, results: int) -> None:
@@ -67,14 +67,25 @@ def query(spec: Spec) -> Kernel:
     in_wave = gpu.lane_id(spec) if spec.name == "gpu.thread_id" else None
 
     def run(m: Machine) -> Results:
-        if _THREAD not in m.state:
+        if THREAD not in m.state:
             if in_wave is None:
                 raise Unsupported(f"{spec.name} outside a launch")
             return in_wave(m)
-        thread = m.state[_THREAD]
+        thread = m.state[THREAD]
         extent = thread["gpu.block_dim" if spec.name in ("gpu.thread_id", "gpu.block_dim") else "gpu.grid_dim"]
         m.undefined_if(extent[axis] > bound, "a launch beyond an upper_bound")
         return Lanes(wrap(thread[spec.name][axis], 64))
+
+    return run
+
+
+def launch_size(query: str) -> Kernel:
+    """A function of AMD's device library that takes an axis, and answers as `query` does."""
+
+    def run(m: Machine, axis: Lanes) -> Lanes:
+        if THREAD not in m.state or axis.bits.size > 1 or axis.bits[0] > 2:
+            raise Unsupported(f"a call for {query} outside a launch, or without a constant axis")
+        return Lanes(wrap(m.state[THREAD][query][int(axis.bits[0])], 64))
 
     return run
 
@@ -117,9 +128,9 @@ def launch_func(spec: Spec) -> Kernel:
                 rest, index = np.divmod(rest, np.maximum(size, 1))
                 ids.append(index)
             dims = {"gpu.grid_dim": sizes[:3], "gpu.block_dim": sizes[3:]}
-            m.state[_THREAD] = {**dims, "gpu.block_id": ids[:3], "gpu.thread_id": ids[3:]}
+            m.state[THREAD] = {**dims, "gpu.block_id": ids[:3], "gpu.thread_id": ids[3:]}
             with m.only(mask):
                 m.call(kernel, operands[6:])
-        m.state.pop(_THREAD, None)
+        m.state.pop(THREAD, None)
 
     return run

@@ -12,6 +12,7 @@ from mxfuzz.compiler.ir.attributes import Symbol, integer
 from mxfuzz.compiler.ir.formats import FORMATS
 from mxfuzz.compiler.ir.types import I1, I32, FloatType, IntType, Type
 from mxfuzz.oracles.dialects import control
+from mxfuzz.oracles.dialects.launch import launch_size
 from mxfuzz.oracles.dialects.llvm import borrowed
 from mxfuzz.oracles.dialects.llvm_intrinsics import FLOAT_FUNCTIONS
 from mxfuzz.oracles.dialects.llvm_memory import HERE, counted
@@ -67,6 +68,8 @@ _RUNTIME: dict[str, Kernel] = {
     "malloc": _malloc,
     "aligned_alloc": _malloc,
     "free": heap.free,
+    "__ockl_get_num_groups": launch_size("gpu.grid_dim"),
+    "__ockl_get_local_size": launch_size("gpu.block_dim"),
     "memrefCopy": _memref_copy,
     "abort": lambda m: m.abort_if(np.ones(1, bool), "a call of abort"),
     # A lowered assertion prints its message first.

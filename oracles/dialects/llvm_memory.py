@@ -73,6 +73,10 @@ def _layout(type_: Type) -> tuple[int, int, tuple[int, ...]]:
     return size, size, ()
 
 
+def size_in_memory(type_: Type) -> int:
+    return _layout(type_)[0]
+
+
 def _is_packed(type_: Type) -> bool:
     """Whether LLVM puts a vector's lanes closer together than a memref puts its elements."""
     return isinstance(type_, VectorType) and type_.size > 1 and width_of(type_) not in (8, 16, 32, 64)

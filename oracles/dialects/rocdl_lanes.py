@@ -11,6 +11,7 @@ from mxfuzz.compiler.ir.types import INDEX, shape_of
 from mxfuzz.oracles.dialects.gpu import from_lanes
 from mxfuzz.oracles.dialects.llvm import borrowed
 from mxfuzz.oracles.dialects.llvm_memory import HINTS
+from mxfuzz.oracles.launch.barriers import Barriers
 from mxfuzz.oracles.machine import memory
 from mxfuzz.oracles.machine.control import Machine
 from mxfuzz.oracles.machine.registry import Kernel, Spec, meaning, width_of
@@ -161,13 +162,28 @@ for _name, _other in _INDICES.items():
         meaning(f"rocdl.{_name}.{_axis}", wave=_name == "workitem.id")(_meaning)
 
 
-@meaning("rocdl.barrier", "rocdl.s.barrier", "rocdl.s.barrier.wait", "amdgpu.lds_barrier")
+@meaning("rocdl.barrier", "rocdl.s.barrier", "amdgpu.lds_barrier")
+@meaning("rocdl.s.barrier.signal", "rocdl.s.barrier.wait")
 def synchronize(spec: Spec) -> Kernel:
+    """gfx12 has the two halves of a barrier as instructions of their own."""
+    if spec.integer("id", -1) != -1:
+        raise Unsupported(f"{spec.name} on another barrier than the workgroup's")
     spec.ignore(*spec.unread)
-    return lambda m: m.synchronize()
+    signals, waits = not spec.name.endswith("wait"), not spec.name.endswith("signal")
+
+    def run(m: Machine) -> None:
+        barriers: Barriers | None = m.state.get(Barriers)
+        if barriers and signals:
+            barriers.signal(m)
+        if barriers and waits:
+            barriers.wait(m)
+        if waits:
+            m.synchronize()
+
+    return run
 
 
-@meaning("rocdl.s.waitcnt", "rocdl.s.wait.dscnt", "rocdl.s.setprio", "rocdl.s.barrier.signal", "llvm.fence")
+@meaning("rocdl.s.waitcnt", "rocdl.s.wait.dscnt", "rocdl.s.setprio", "llvm.fence")
 @meaning("rocdl.sched.barrier", "rocdl.sched.group.barrier", "amdgpu.sched_barrier")
 def order(spec: Spec) -> Kernel:
     """These order one lane's own instructions, and make no lane wait for another."""

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from types import EllipsisType
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
@@ -51,6 +51,14 @@ _EVERY_BYTE = {size: dtype(8 * size).type(int("01" * size, 16)) for size in (1, 
 Lifetime: TypeAlias = Literal["run", "heap", "scope", "function"]
 
 
+class Watcher(Protocol):
+    """Sees each access of a buffer: the place of each lane's first byte, and the lanes `chosen` that take part."""
+
+    def before_read(self, m: Machine, places: Array, size: int, chosen: Array) -> None: ...
+
+    def before_write(self, m: Machine, places: Array, bits: Array, chosen: Array) -> None: ...
+
+
 @dataclass(eq=False)
 class Buffer:
     """`data` and `marks` have a row of bytes for each owner. `rows` is where each batch entry's row starts."""
@@ -80,6 +88,8 @@ class Buffer:
     cells: dict[int, Lanes] = field(default_factory=dict)
     dirty: set[int] = field(default_factory=set)
     cell_width: int = 0
+    # Only for waves, which never use the cache.
+    watcher: Watcher | None = None
 
     def flush(self) -> None:
         for offset in self.dirty:
@@ -220,6 +230,13 @@ def allocate(m: Machine, size: Array, shared: bool = False, lifetime: Lifetime =
 
 
 def start_of(buffer: Buffer) -> Lanes:
+    return full((buffer.number << _NUMBER_SHIFT) + _MIDDLE, 64)
+
+
+def register(m: Machine, buffer: Buffer) -> Lanes:
+    """A pointer to the start of a buffer that outlives the machine."""
+    m.buffers.append(buffer)
+    buffer.number = len(m.buffers)
     return full((buffer.number << _NUMBER_SHIFT) + _MIDDLE, 64)
 
 
@@ -389,6 +406,8 @@ def read(m: Machine, pointer: Pointer, offsets: Array, width: int, mask: Array |
     bits = marks = None
     planes: dict[str, Array] = {}
     for buffer, places, chosen in _locate(m, pointer, offsets, word.itemsize, mask):
+        if buffer.watcher:
+            buffer.watcher.before_read(m, places, word.itemsize, chosen)
         loaded = _words(buffer.data, word)[places]
         if m.races:
             m.races.note(buffer, places, word.itemsize, chosen, writes=False)
@@ -427,6 +446,8 @@ def write(m: Machine, pointer: Pointer, offsets: Array, value: Lanes, mask: Arra
             buffer.marks = np.zeros_like(buffer.data)
         every_byte = _EVERY_BYTE[word.itemsize]
         places, chosen, bits, marks = np.broadcast_arrays(places, chosen, value.bits, value.all_marks() * every_byte)
+        if buffer.watcher:
+            buffer.watcher.before_write(m, places, bits, chosen)
         lanes = ... if chosen.all() else chosen
         _words(buffer.data, word)[places[lanes]] = bits[lanes]
         if buffer.marks is not None:

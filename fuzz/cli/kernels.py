@@ -1,0 +1,92 @@
+"""The commands where the compiler is `iree-compile`, which takes whole modules and has no passes to choose."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from contextlib import nullcontext
+from dataclasses import replace
+
+from mxfuzz.compiler.external.iree_compile import IreeCompile
+from mxfuzz.compiler.ir.errors import InputError
+from mxfuzz.compiler.ir.ops import Program
+from mxfuzz.fuzz.checking.sources import programs_in
+from mxfuzz.fuzz.cli.options import Options
+from mxfuzz.fuzz.common.files import read_bytes
+from mxfuzz.fuzz.judging.data import parse_inputs
+from mxfuzz.fuzz.judging.results import Result
+from mxfuzz.fuzz.judging.verdicts import Exit
+from mxfuzz.fuzz.kernels.checking import check_kernel, explained, kernel_semantics, require_checkable
+from mxfuzz.fuzz.kernels.targets import Simulated, compiled
+from mxfuzz.fuzz.report.terminal import result_text
+from mxfuzz.oracles.launch.host import chip_of
+from mxfuzz.oracles.machine.values import Unsupported
+
+
+def _refuse(options: Options, *names: str) -> None:
+    for name in names:
+        if getattr(options, name):
+            raise InputError(f"--{name.removesuffix('s').replace('_', '-')} does not apply to iree-compile")
+
+
+def _target(options: Options, found: str | None = None) -> str | None:
+    """The chip that `--target`, the flags and a compiled module name, where they agree."""
+    in_flags = (flag.partition("=")[2] for flag in options.flags if flag.lstrip("-").startswith("iree-rocm-target="))
+    chips = list(dict.fromkeys(filter(None, (options.target, found, *in_flags))))
+    if len(chips) > 1:
+        raise InputError(f"the target is both {chips[0]} and {chips[1]}: leave one out")
+    return next(iter(chips), None)
+
+
+def _sources(options: Options, compiler: IreeCompile, text: bytes) -> Iterator[Program | Result]:
+    """Only public functions can be called. A function past the limits is refused before anything is compiled."""
+    module = compiler.read(text, str(options.file))
+    private = {op.attrs["sym_name"] for op in module.walk() if op.attrs.get("sym_visibility", "public") != "public"}
+    for source in programs_in([module], options.file, options.function):
+        if isinstance(source, Program) and source.entry[-1] not in private:
+            try:
+                require_checkable(source)
+                yield source
+            except Unsupported as error:
+                yield Result.of_error(source.entry[-1], error)
+
+
+def reader_of_dump(options: Options) -> IreeCompile | None:
+    """If `--against` is a module that `iree-compile` printed, that tool: no other has the ops of both files."""
+    if not options.against or not re.search(rb"^\s*\"?stream\.cmd\.dispatch\b", read_bytes(options.against), re.M):
+        return None
+    if not (compiler := options.find_iree_compile("iree-compile")):
+        raise InputError(f"{options.against}: this is the output of iree-compile, so give that tool as --compiler")
+    return compiler
+
+
+def check(options: Options, compiler: IreeCompile) -> Exit:
+    _refuse(options, "pipelines", "exhaustive", "scheduler", "out")
+    if options.against and options.flags:
+        raise InputError("--against takes the place of the compiler's flags")
+    lowered = compiler.read(read_bytes(options.against), str(options.against)) if options.against else None
+    if lowered and not chip_of(lowered):
+        raise InputError(f"{options.against}: not what --compile-to=executable-targets prints for an AMD GPU")
+    semantics = kernel_semantics(_target(options, chip_of(lowered) if lowered else None), options.readings)
+    text = read_bytes(options.file)
+    if not (sources := list(_sources(options, compiler, text))):
+        raise InputError(f"{options.file}: no public function to call")
+    results = [source for source in sources if isinstance(source, Result)]
+    if len(results) < len(sources):
+        building = compiled(compiler, text, semantics.target, options.flags)
+        with nullcontext(Simulated(lowered)) if lowered else building as target:
+            results = []
+            for source in sources:
+                if isinstance(source, Result):
+                    results.append(source)
+                    continue
+                types = [argument.type for argument in source.body.args]
+                given = parse_inputs(options.inputs, types, source.entry[-1]) if options.inputs else None
+                result = explained(check_kernel(source, target, semantics, given), reduce_input=given is None)
+                results.append(replace(result, flags=options.flags))
+    name = f"{compiler.name} ({compiler.version})"
+    place = "run on this CPU" if semantics.target == "cpu" else "simulated"
+    lines = [f"Compiler: {name}", f"Target: {semantics.target}, {place}", *map(result_text, results)]
+    document = {"compilers": [name], "results": [result.to_json() for result in results], "findings": []}
+    options.answer(document, lambda: "\n".join(lines))
+    return Exit.of([result.verdict for result in results])

@@ -1,0 +1,1 @@
+"""Whole kernels through `iree-compile`: their inputs, verdicts, explanations, generator and campaigns."""

@@ -1,0 +1,89 @@
+"""The two ways to run a compiled module: on a simulated GPU, or really, on this CPU."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from mxfuzz.compiler.external.iree_compile import CpuModule, IreeCompile, RawTensor
+from mxfuzz.compiler.interface import Failure, Flags
+from mxfuzz.compiler.ir.ops import Op
+from mxfuzz.compiler.ir.types import FloatType
+from mxfuzz.oracles.launch.grid import Device
+from mxfuzz.oracles.launch.host import Host, Tensor, bytes_of
+from mxfuzz.oracles.launch.races import Fault
+from mxfuzz.oracles.machine.setup import Setup
+from mxfuzz.oracles.machine.values import Lanes, Unsupported, dtype, wrap
+from mxfuzz.oracles.readings import Semantics
+
+# In the simulator's unit of work, about the time that it takes to start `iree-run-module`.
+_WORK_OF_A_PROCESS = 1 << 22
+
+
+class Call(NamedTuple):
+    function: str
+    arguments: Sequence[Tensor]
+    # Only the types and shapes of these count.
+    expected: Sequence[Tensor]
+    semantics: Semantics
+    # The byte that fresh memory holds, and the candidates for unknown behaviour.
+    fill: int
+    choices: Mapping[str, str]
+
+
+class Run(NamedTuple):
+    results: list[Tensor]
+    work: int
+    consulted: Mapping[str, Sequence[str]]
+
+
+@dataclass(frozen=True)
+class Simulated:
+    module: Op
+
+    def run(self, call: Call) -> Run:
+        """Raises `Fault` and `Unsupported`."""
+        device = Device(Setup(call.semantics, latitude=False, choices=call.choices), call.fill)
+        results = Host(self.module, call.function, device).call(call.arguments)
+        if [item.element.width for item in results] != [item.element.width for item in call.expected]:
+            raise Unsupported("results whose types the compiler changed")
+        return Run(results, device.work, device.consulted)
+
+
+@dataclass(frozen=True)
+class OnCpu:
+    module: CpuModule
+
+    def run(self, call: Call) -> Run:
+        if any(isinstance(t.element, FloatType) and t.element.width == 64 for t in (*call.arguments, *call.expected)):
+            raise Unsupported("arguments or results of f64, which the compiler turns into f32")
+        raw = [RawTensor("x".join(map(str, (*t.shape, t.element))), t.value.bits.tobytes()) for t in call.arguments]
+        outputs = self.module.call(call.function, raw, len(call.expected))
+        if isinstance(outputs, Failure):
+            if outputs.kind == "rejected":
+                raise Unsupported(f"a call that iree-run-module refuses: {outputs.message}")
+            raise Fault(f"a {outputs.kind} of the compiled module", f"a {outputs.kind} when it ran: {outputs.message}")
+        results = []
+        for data, (element, value) in zip(outputs, call.expected, strict=True):
+            bits = wrap(np.frombuffer(data, dtype(8 * bytes_of(element))), element.width)
+            shape = value.bits.shape if bits.size == math.prod(value.bits.shape) else (-1, 1)
+            results.append(Tensor(element, Lanes(bits.reshape(shape))))
+        return Run(results, _WORK_OF_A_PROCESS, {})
+
+
+Target: TypeAlias = Simulated | OnCpu
+
+
+@contextmanager
+def compiled(compiler: IreeCompile, source: bytes, chip: str, flags: Flags) -> Iterator[Target | Failure]:
+    if chip == "cpu":
+        with compiler.compiled_for_cpu(source, flags) as module:
+            yield module if isinstance(module, Failure) else OnCpu(module)
+    else:
+        lowered = compiler.compile(source, chip, flags)
+        yield lowered if isinstance(lowered, Failure) else Simulated(lowered)

@@ -1,0 +1,178 @@
+"""Runs one launch. The work-items of many workgroups lie side by side on the batch axis, and run in lockstep."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from mxfuzz.compiler.ir.attributes import Number
+from mxfuzz.compiler.ir.limits import LIMITS
+from mxfuzz.compiler.ir.ops import Op, Program
+from mxfuzz.compiler.ir.types import Type
+from mxfuzz.oracles.amd.chips import CHIPS, Chip
+from mxfuzz.oracles.dialects.launch import THREAD
+from mxfuzz.oracles.dialects.llvm_memory import size_in_memory
+from mxfuzz.oracles.launch.barriers import Barriers
+from mxfuzz.oracles.launch.races import MOST_WAVES, Fault, RaceDetector, Waves
+from mxfuzz.oracles.machine.control import Machine, NoInputLeft
+from mxfuzz.oracles.machine.memory import Buffer, register
+from mxfuzz.oracles.machine.setup import Setup
+from mxfuzz.oracles.machine.values import Array, Lanes, Runtime, Unsupported
+
+_LDS = 3
+# Every op keeps its result, so the work-items that run together are limited by their product with the kernel's ops.
+_MOST_ENTRIES, _MOST_VALUES, _MOST_LDS_BYTES = 1 << 14, 1 << 23, 1 << 21
+# An op on few work-items costs about as much as one on this many.
+_LEAST_WORK = 2048
+# Lets a lane that is masked off read at offset 0 of an empty buffer.
+_SPARE_BYTES = 8
+
+
+def fresh_buffer(size: int, fill: int, copies: int = 1) -> Buffer:
+    data = np.full((copies, size + _SPARE_BYTES), fill, np.uint8)
+    return Buffer(data, None, np.zeros(1, np.int64), np.array([size]), 0, "run", np.ones(1, bool))
+
+
+class Binding(NamedTuple):
+    buffer: Buffer
+    offset: int = 0
+
+
+@dataclass(frozen=True)
+class Launch:
+    """`kernel` takes a pointer for each binding and then the constants. Sizes are along x, y and z."""
+
+    kernel: Program
+    groups: tuple[int, ...]
+    group_size: tuple[int, ...]
+    wave: int
+    bindings: Sequence[Binding] = ()
+    constants: Sequence[Lanes] = ()
+
+    @property
+    def name(self) -> str:
+        return f"@{self.kernel.entry[-1]}"
+
+
+@dataclass
+class Device:
+    """Runs launches one after another. Raises `Fault` and `Unsupported`."""
+
+    setup: Setup
+    # The byte that fresh memory holds.
+    fill: int = 0xFF
+    # Ops run, times the work-items that ran them.
+    work: int = 0
+    # The unknown behaviours that the launches depended on, each with its candidates.
+    consulted: dict[str, Sequence[str]] = field(default_factory=dict)
+    # Each launch so far, with the number of its first workgroup. Workgroups are numbered through all launches.
+    _launches: list[tuple[int, Launch]] = field(default_factory=list)
+    _groups: int = 0
+
+    @property
+    def chip(self) -> Chip:
+        return CHIPS[self.setup.semantics.target]
+
+    def run(self, launch: Launch) -> None:
+        count, first = math.prod(launch.groups), self._groups
+        lanes = -(-math.prod(launch.group_size) // launch.wave) * launch.wave
+        if not 0 < lanes <= MOST_WAVES * launch.wave:
+            raise Unsupported(f"a workgroup of {math.prod(launch.group_size)} work-items")
+        if count * lanes > LIMITS.work_items:
+            raise Unsupported(f"a launch of {count * lanes:,} work-items, past the limit of {LIMITS.work_items:,}")
+        self._launches.append((first, launch))
+        self._groups += count
+        shared = _shared_memory(launch.kernel)
+        entries = min(_MOST_ENTRIES, _MOST_VALUES // sum(1 for _ in launch.kernel.function.walk()))
+        together = max(1, min(entries // lanes, _MOST_LDS_BYTES // max(1, sum(shared.values()))))
+        for start in range(0, count, together):
+            before, groups = self.work, np.arange(start, min(start + together, count))
+            self._run_groups(launch, groups, lanes, shared)
+            # The other workgroups will cost about as much each, so there is no need to wait for the limit.
+            self._require_affordable(self.work + (self.work - before) * (count - start - len(groups)) // len(groups))
+
+    def _require_affordable(self, work: int) -> None:
+        if work > LIMITS.kernel_work:
+            raise Unsupported(f"kernels past the limit of {LIMITS.kernel_work:,} ops over all work-items")
+
+    def _wave_name(self, number: int) -> str:
+        group, wave = divmod(number, MOST_WAVES)
+        first, launch = next(item for item in reversed(self._launches) if item[0] <= group)
+        place = ", ".join(str(int(axis[0])) for axis in _coordinates(np.array([group - first]), launch.groups))
+        return f"wave {wave} of workgroup ({place}) of {launch.name}"
+
+    def _run_groups(self, launch: Launch, groups: Array, lanes: int, shared: dict[Op, int]) -> None:
+        group, item = groups.repeat(lanes), np.tile(np.arange(lanes), len(groups))
+        numbers = ((self._launches[-1][0] + group) * MOST_WAVES + item // launch.wave).astype(np.int32)
+
+        def after_op(m: Machine, op: Op, operands: list[Runtime], results: list[Runtime]) -> list[Runtime]:
+            self.work += max(m.batch, _LEAST_WORK)
+            self._require_affordable(self.work)
+            if m.reasons:
+                reason, hit = m.reasons[0]
+                lane, wave = int(hit.argmax()) % m.wave, self._wave_name(int(numbers[hit.argmax()]))
+                raise Fault(reason, f"{reason}, at {op.name} in lane {lane} of {wave}")
+            return results
+
+        setup = replace(self.setup, latitude=False, observer=after_op, steps=LIMITS.target_steps)
+        m = Machine(launch.kernel, setup, len(item) // launch.wave, launch.wave)
+        m.consulted = self.consulted
+        m.state[Barriers] = barriers = Barriers(len(item), lanes)
+        m.state[Waves] = Waves(numbers, barriers, self._wave_name)
+        m.state[THREAD] = {
+            "gpu.grid_dim": [np.array([size]) for size in launch.groups],
+            "gpu.block_dim": [np.array([size]) for size in launch.group_size],
+            "gpu.block_id": _coordinates(groups if len(groups) == 1 else group, launch.groups),
+            "gpu.thread_id": _coordinates(item, launch.group_size),
+        }
+        for definition, size in shared.items():
+            buffer = fresh_buffer(size, self.fill, len(groups))
+            buffer.rows = (group - groups[0]) * buffer.data.shape[1]
+            if lanes > launch.wave:
+                buffer.watcher = RaceDetector(f"@{definition.attrs['sym_name']} in LDS", buffer.data, False)
+            m.state[definition] = register(m, buffer)
+        bound = {id(buffer): buffer for buffer, _ in launch.bindings}
+        starts = {key: register(m, buffer) for key, buffer in bound.items()}
+        pointers = [Lanes(starts[id(buffer)].bits + np.uint64(offset)) for buffer, offset in launch.bindings]
+        if len(launch.kernel.body.args) != len(pointers) + len(launch.constants):
+            raise Unsupported(f"{launch.name}, which does not take its bindings and then its push constants")
+        _call(m, [*pointers, *launch.constants], item < math.prod(launch.group_size))
+
+
+def _call(m: Machine, arguments: Sequence[Runtime], present: Array) -> None:
+    found = None
+    with np.errstate(all="ignore"), m.guarded(), m.only(present):
+        try:
+            m.call(m.program.function, arguments)
+        except Fault as fault:  # `guarded` would take it for a bug of ours.
+            found = fault
+        except NoInputLeft:
+            raise Unsupported("a kernel that never returns") from None
+    if found:
+        raise found
+
+
+def _coordinates(numbers: Array, sizes: Sequence[int]) -> list[Array]:
+    """Along x, y and z, of which x varies fastest."""
+    found = []
+    for size in sizes:
+        numbers, index = np.divmod(numbers, size)
+        found.append(index if size > 1 else np.zeros(1, np.int64))
+    return found
+
+
+def _shared_memory(kernel: Program) -> dict[Op, int]:
+    """The globals in LDS, with their sizes in bytes."""
+    found = {}
+    for op in kernel.module.children():
+        space, type_ = op.attrs.get("addr_space"), op.attrs.get("global_type")
+        if op.name == "llvm.mlir.global" and isinstance(space, Number) and space.bits == _LDS:
+            assert isinstance(type_, Type)
+            found[op] = size_in_memory(type_)
+            if not 0 < found[op] <= _MOST_LDS_BYTES:
+                raise Unsupported(f"LDS of the type {type_}")
+    return found

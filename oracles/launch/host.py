@@ -1,0 +1,274 @@
+"""Runs the host side of a module that `iree-compile --compile-to=executable-targets` printed."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias, TypeVar
+
+import numpy as np
+
+from mxfuzz.compiler.ir.attributes import Number, Symbol
+from mxfuzz.compiler.ir.limits import LIMITS
+from mxfuzz.compiler.ir.ops import Block, Op, Program, Value
+from mxfuzz.compiler.ir.types import Scalar, TensorType, Type
+from mxfuzz.oracles.launch.grid import Binding, Device, Launch, fresh_buffer
+from mxfuzz.oracles.launch.races import Fault, RaceDetector
+from mxfuzz.oracles.machine.control import Machine
+from mxfuzz.oracles.machine.registry import Spec, as_list, kernel_of, width_of
+from mxfuzz.oracles.machine.values import POISON, Array, Lanes, Unsupported, all_lanes, dtype, full, wrap
+
+# In `resource_accesses`.
+_WRITE = 2
+
+
+class Tensor(NamedTuple):
+    """An argument or a result, with a batch axis of one."""
+
+    element: Scalar
+    value: Lanes
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.value.bits.shape[:-1]
+
+
+@dataclass(eq=False)
+class _Resource:
+    name: str
+    binding: Binding
+    freed: bool = False
+
+
+# Timepoints, devices and the like are `None`: commands run in order, so nothing waits.
+_HostValue: TypeAlias = Lanes | Tensor | _Resource | None
+_T = TypeVar("_T")
+
+
+def chip_of(module: Op) -> str | None:
+    """The chip that the module's executables are for."""
+    targets = (str(op.attrs.get("target")) for op in module.walk() if op.name == "hal.executable.variant")
+    return next((found[1] for target in targets if (found := re.search(r'arch = "(gfx\w+)"', target))), None)
+
+
+def bytes_of(type_: Type) -> int:
+    """Of one element of a tensor that crosses the ABI."""
+    if width_of(type_) not in (1, 8, 16, 32, 64):
+        raise Unsupported(f"an argument or a result of {type_}: pass bytes, and retype them with a bitcast")
+    return dtype(width_of(type_)).itemsize
+
+
+def _named(parent: Op, name: str) -> Op:
+    found = next((op for op in parent.children() if op.attrs.get("sym_name") == name), None)
+    if found is None:
+        raise Unsupported(f"@{name}, which the compiled module lacks")
+    return found
+
+
+class Host:
+    """One call. Commands run in the order of the text. Raises `Fault` and `Unsupported`."""
+
+    def __init__(self, module: Op, function: str, device: Device) -> None:
+        self._module, self._function, self._device = module, _named(module, function), device
+        self._machine = Machine(Program(module, (function,)), device.setup, 1)
+        self._values: dict[Value, _HostValue] = {}
+        self._allocations = 0
+        self._concurrent = False
+
+    def call(self, arguments: Sequence[Tensor]) -> list[Tensor]:
+        body = self._function.regions[0]
+        if len(body) != 1 or len(body[0].args) != len(arguments):
+            raise Unsupported("a host function that branches, or that takes more than the source's arguments")
+        return [_of_kind(Tensor, result) for result in self._run(body[0], arguments)]
+
+    def _run(self, block: Block, arguments: Sequence[_HostValue]) -> list[_HostValue]:
+        self._values.update(zip(block.args, arguments, strict=True))
+        for op in block.ops[:-1]:
+            self._values.update(zip(op.results, _HOST_OPS.get(op.name, Host._scalar_op)(self, op), strict=True))
+        return [self._values[value] for value in block.ops[-1].operands]
+
+    def _get(self, kind: type[_T], value: Value) -> _T:
+        return _of_kind(kind, self._values[value])
+
+    def _numbers(self, values: Sequence[Value]) -> list[int]:
+        return [int(self._get(Lanes, value).bits[0]) for value in values]
+
+    def _scalar_op(self, op: Op) -> Sequence[_HostValue]:
+        if op.regions or not all(isinstance(type_, Scalar) for type_ in (*op.form.operands, *op.form.results)):
+            raise Unsupported(f"the op {op.name} on the host")
+        m = self._machine
+        m.op = op
+        with np.errstate(all="ignore"), m.guarded():
+            results = as_list(kernel_of(op.form)(m, *(self._get(Lanes, value) for value in op.operands)))
+        if m.reasons:
+            raise Fault(m.reasons[0][0], f"{m.reasons[0][0]}, at {op.name} on the host")
+        return all_lanes(results)
+
+    def _no_effect(self, op: Op) -> Sequence[_HostValue]:
+        return [None] * len(op.results)
+
+    def _same_resources(self, op: Op) -> Sequence[_HostValue]:
+        return [self._values[value] for value in op.operands[: len(op.results)]]
+
+    def _align(self, op: Op) -> Sequence[_HostValue]:
+        value, alignment = self._numbers(op.operands)
+        return [full(-(-value // alignment) * alignment, width_of(op.results[0].type))]
+
+    def _dimension(self, op: Op) -> Sequence[_HostValue]:
+        return [full(self._get(Tensor, op.operands[0]).shape[Spec(op.form).integer("index")], 64)]
+
+    def _assert_shape(self, op: Op) -> Sequence[_HostValue]:
+        shape, wanted = list(self._get(Tensor, op.operands[0]).shape), self._numbers(op.operands[3:])
+        if shape != wanted:
+            raise Fault("a refused argument", f"the host refuses an argument of the shape {shape}, and wants {wanted}")
+        return []
+
+    def _new(self, name: str, size: int) -> _Resource:
+        if size > LIMITS.device_buffer_bytes:
+            raise Unsupported(f"a buffer of {size:,} bytes, past the limit of {LIMITS.device_buffer_bytes:,}")
+        return _Resource(name, Binding(fresh_buffer(size, self._device.fill)))
+
+    def _import(self, op: Op) -> Sequence[_HostValue]:
+        tensor, type_ = self._get(Tensor, op.operands[0]), Spec(op.form).attr("result_encoding", TensorType)
+        if bytes_of(type_.element) != bytes_of(tensor.element):
+            raise Unsupported(f"an argument of {tensor.element} that the compiler turned into {type_.element}")
+        data, arguments = tensor.value.bits.reshape(-1).view(np.uint8), self._function.regions[0][0].args
+        resource = self._new(f"argument {arguments.index(op.operands[0])}", len(data))
+        resource.binding.buffer.data[0, : len(data)] = data
+        return [resource]
+
+    def _allocate(self, op: Op) -> Sequence[_HostValue]:
+        self._allocations += 1
+        kind = "temporary" if "transient" in str(op.results[0].type) else "result"
+        name = f"allocation {self._allocations} (a {kind})"
+        return [self._new(name, self._numbers(op.operands[:1])[0]), None][: len(op.results)]
+
+    def _free(self, op: Op) -> Sequence[_HostValue]:
+        self._get(_Resource, op.operands[0]).freed = True
+        return [None] * len(op.results)
+
+    def _subview(self, op: Op) -> Sequence[_HostValue]:
+        whole, (offset,) = self._get(_Resource, op.operands[0]), self._numbers(op.operands[2:3])
+        return [_Resource(whole.name, whole.binding._replace(offset=whole.binding.offset + offset))]
+
+    def _binding(self, value: Value, offset: int, length: int) -> Binding:
+        resource = self._get(_Resource, value)
+        buffer, start = resource.binding.buffer, resource.binding.offset + offset
+        if resource.freed or start + length > int(buffer.size[0]):
+            problem = "after it is freed" if resource.freed else "past its end"
+            raise Fault(f"a buffer used {problem}", f"the host uses {resource.name} {problem}")
+        return Binding(buffer, start)
+
+    def _range(self, value: Value, offset: int, length: int) -> tuple[Array, Array]:
+        """Bytes of a resource and their marks, both to read or to change in place."""
+        buffer, start = self._binding(value, offset, length)
+        if buffer.marks is None:
+            buffer.marks = np.zeros_like(buffer.data)
+        return buffer.data[0, start : start + length], buffer.marks[0, start : start + length]
+
+    def _export(self, op: Op) -> Sequence[_HostValue]:
+        type_, dynamic = Spec(op.form).attr("source_encoding", TensorType), iter(self._numbers(op.operands[1:-1]))
+        shape, size = [next(dynamic) if size is None else size for size in type_.shape], bytes_of(type_.element)
+        data, marks = self._range(op.operands[0], 0, math.prod(shape) * size)
+        bits = wrap(data.copy().view(dtype(8 * size)), width_of(type_.element)).reshape(*shape, 1)
+        poison = np.asarray((marks & POISON).reshape(*shape, size).any(axis=-1, keepdims=True))
+        assert isinstance(type_.element, Scalar)
+        return [Tensor(type_.element, Lanes(bits).mark(poison, POISON))]
+
+    def _execute(self, op: Op) -> Sequence[_HostValue]:
+        block = op.regions[0][0]
+        self._run(block, [self._values[value] for value in op.operands[: len(block.args)]])
+        return [None] * len(op.results)
+
+    def _fill(self, op: Op) -> Sequence[_HostValue]:
+        data, marks = self._range(op.operands[0], *self._numbers(op.operands[2:4]))
+        data[:], marks[:] = np.resize(self._get(Lanes, op.operands[4]).bits.view(np.uint8), len(data)), 0
+        return []
+
+    def _copy(self, op: Op) -> Sequence[_HostValue]:
+        start, end, length = self._numbers([op.operands[2], *op.operands[5:7]])
+        pairs = zip(self._range(op.operands[0], start, length), self._range(op.operands[3], end, length), strict=True)
+        for source, target in pairs:
+            target[:] = source
+        return []
+
+    @contextmanager
+    def _unordered(self, dispatches: Sequence[Op]) -> Iterator[None]:
+        """Watch for races in what these dispatches may write, and refuse writes to anything else."""
+        if self._concurrent:
+            yield
+            return
+        resources, written = [], set()
+        for op in dispatches:
+            spec = Spec(op.form)
+            for value, access in zip(op.operands[spec.segments()[2]], spec.integers("resource_accesses"), strict=True):
+                resources.append(self._get(_Resource, value))
+                written |= {id(resources[-1].binding.buffer)} if access & _WRITE else set()
+        for resource in resources:
+            buffer = resource.binding.buffer
+            buffer.constant = id(buffer) not in written
+            buffer.watcher = None if buffer.constant else RaceDetector(resource.name, buffer.data, True)
+        self._concurrent = True
+        yield
+        self._concurrent = False
+
+    def _run_concurrently(self, op: Op) -> Sequence[_HostValue]:
+        if any(inner.regions for inner in op.children()):
+            raise Unsupported("commands nested in a stream.cmd.concurrent")
+        with self._unordered([inner for inner in op.children() if inner.name == "stream.cmd.dispatch"]):
+            return self._execute(op)
+
+    def _dispatch(self, op: Op) -> Sequence[_HostValue]:
+        spec = Spec(op.form)
+        workload, constants, resources, _, offsets, lengths = (op.operands[part] for part in spec.segments())
+        entry, *others = spec.attr("entry_points", tuple)
+        if others or not isinstance(entry, Symbol) or len(entry.path) != 3:
+            raise Unsupported("a dispatch with other than one executable variant")
+        variant = _named(_named(self._module, entry.path[0]), entry.path[1])
+        export, code = _named(variant, entry.path[2]), [op for op in variant.children() if op.name == "builtin.module"]
+        if not code or _named(code[0], entry.path[2]).name != "llvm.func" or not export.regions[0]:
+            raise Unsupported(f"@{entry.path[2]}, which is not lowered as far as executable-targets")
+        counts = self._run(export.regions[0][0], [None, *(self._values[value] for value in workload)])
+        ranges = zip(resources, self._numbers(offsets), self._numbers(lengths), strict=True)
+        chip, wave = self._device.chip, export.attrs.get("subgroup_size")
+        launch = Launch(
+            Program(code[0], entry.path[2:]),
+            tuple(int(_of_kind(Lanes, count).bits[0]) for count in counts),
+            Spec(export.form).integers("workgroup_size"),
+            wave.bits if isinstance(wave, Number) else chip.wave,
+            [self._binding(*bound) for bound in ranges],
+            [self._get(Lanes, value) for value in constants],
+        )
+        with self._unordered([op]):
+            self._device.run(launch)
+        return []
+
+
+def _of_kind(kind: type[_T], value: _HostValue) -> _T:
+    if not isinstance(value, kind):
+        raise Unsupported("a host function that computes on more than tensors and their sizes")
+    return value
+
+
+_HOST_OPS: dict[str, Callable[[Host, Op], Sequence[_HostValue]]] = {
+    **dict.fromkeys(("hal.element_type", "hal.encoding_type"), Host._no_effect),
+    **dict.fromkeys(("stream.timepoint.join", "stream.timepoint.immediate"), Host._no_effect),
+    **dict.fromkeys(("stream.cmd.flush", "stream.cmd.invalidate"), Host._no_effect),
+    **dict.fromkeys(("stream.resource.alloc", "stream.resource.alloca"), Host._allocate),
+    **dict.fromkeys(("stream.cmd.execute", "stream.cmd.serial"), Host._execute),
+    "hal.buffer_view.dim": Host._dimension,
+    "hal.buffer_view.assert": Host._assert_shape,
+    "stream.tensor.import": Host._import,
+    "stream.tensor.export": Host._export,
+    "stream.resource.dealloca": Host._free,
+    "stream.resource.subview": Host._subview,
+    "stream.timepoint.await": Host._same_resources,
+    "stream.cmd.concurrent": Host._run_concurrently,
+    "stream.cmd.dispatch": Host._dispatch,
+    "stream.cmd.fill": Host._fill,
+    "stream.cmd.copy": Host._copy,
+    "util.align": Host._align,
+}

@@ -1,0 +1,72 @@
+"""Whole kernels through the real iree-compile."""
+
+import json
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from mxfuzz.fuzz.cli import main
+
+SAMPLES = Path(__file__).with_name("samples")
+
+
+@pytest.fixture
+def check(tool):
+    def run(file, *arguments, code=0):
+        done = CliRunner().invoke(main, ["check", str(file), "--compiler", tool("iree-compile"), "--json", *arguments])
+        assert done.exit_code == code, done.output
+        return done.stderr if code == 2 else json.loads(done.stdout)["results"][0]
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("name", "target"),
+    [
+        ("matmul_mxfp4_ragged", "gfx950"),
+        ("two_dispatches", "gfx942"),
+        ("softmax", "gfx1201"),
+        ("matmul_mxfp8_one_tile", "cpu"),
+    ],
+)
+def test_a_right_kernel_agrees_in_every_cell(check, name, target):
+    result = check(SAMPLES / f"{name}.mlir", "--target", target)
+    assert (result["verdict"], result["compared_share"]) == ("agrees", 1)
+
+
+def test_mxfp8_on_gfx950_meets_the_scale_of_another_block(check):
+    result = check(SAMPLES / "matmul_mxfp8_one_tile.mlir", "--target", "gfx950", code=1)
+    assert "element [0, 0, 16] of argument 0 is 1.0" in result["message"]
+    assert "the scale at [0, 0] of argument 2, and meets the one at [0, 2]" in result["message"]
+    assert "\n  ################\n" in result["message"]
+
+
+def test_a_dump_agrees_and_races_without_its_barriers(check, tool, tmp_path):
+    source, dump = SAMPLES / "matmul_f16.mlir", tmp_path / "dump.mlir"
+    flags = "--iree-hal-target-device=hip", "--iree-rocm-target=gfx1201", "--compile-to=executable-targets"
+    subprocess.run([tool("iree-compile"), source, *flags, "-o", dump], check=True)
+    assert check(source, "--against", str(dump))["verdict"] == "agrees"
+    assert "both gfx950 and gfx1201" in check(source, "--against", str(dump), "--target", "gfx950", code=2)
+    dump.write_text(re.sub(r".*rocdl\.s\.barrier.*", "", dump.read_text()))
+    example = check(source, "--against", str(dump), code=1)["counterexample"]
+    assert re.match(r"a race on byte \d+ of @\w+ in LDS: wave \d .* and wave \d", example["undefined_behavior"])
+
+
+def test_a_kernel_past_the_limit_is_refused(check, tmp_path):
+    (large := tmp_path / "large.mlir").write_text((SAMPLES / "matmul_f16.mlir").read_text().replace("128", "65536"))
+    assert "more than the limit" in check(large, "--target", "gfx950", code=3)["message"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        ([], "needs --target"),
+        (["--target", "gfx950", "--pipeline", "cpu"], "--pipeline does not apply"),
+        (["--target", "gfx950", "--", "--no-such-flag"], "does not accept these flags"),
+    ],
+)
+def test_bad_options_get_a_message(check, arguments, said):
+    assert said in check(SAMPLES / "softmax.mlir", *arguments, code=2)
