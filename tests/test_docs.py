@@ -1,7 +1,7 @@
 """Runs the `mxfuzz` commands of the manual, a page in one folder, with campaigns cut short.
 
-A block of MLIR or TOML that starts with a comment naming a file is saved under that name. A command exits 0 unless its
-comment says otherwise.
+A block of MLIR, TOML or Python that starts with a comment naming a file is saved under that name. A command exits 0
+unless its comment says otherwise.
 """
 
 import re
@@ -16,7 +16,7 @@ ROOT = Path(__file__).parent.parent
 PAGES = {
     str(page.relative_to(ROOT)): page.read_text() for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 }
-FILE = re.compile(r"```(?:mlir|toml)\n((?://|#) (\S+\.\w+)\n.*?)```", re.DOTALL)
+FILE = re.compile(r"```(?:mlir|toml|python)\n((?://|#) (\S+\.\w+)\n.*?)```", re.DOTALL)
 
 
 def commands(text):

@@ -100,6 +100,8 @@ class OpRecord:
     structured: bool = False
     # Its indexing maps follow from its name, so generic form must state them.
     has_own_maps: bool = False
+    # A user's plugin declares it. Compilers are not probed for such an op.
+    from_plugin: bool = False
 
     @property
     def is_access(self) -> bool:
@@ -169,6 +171,11 @@ def op(*patterns: str, **facts: Unpack[_Facts]) -> None:
             raise ValueError(f"{name} has two records")
 
 
+def plugin_op(name: str, elementwise: bool) -> None:
+    """Record an op of a user's plugin, in place of any earlier record from a plugin."""
+    _RECORDS[name] = OpRecord(elementwise=elementwise, from_plugin=True)
+
+
 @cache
 def records() -> Mapping[str, OpRecord]:
     """Every record, by op name."""
@@ -181,7 +188,8 @@ def records() -> Mapping[str, OpRecord]:
 @cache
 def generable_ops() -> frozenset[str]:
     """The ops that a generator may write, for each of which a compiler is probed."""
-    return frozenset(name for name in records() if name.partition(".")[0] not in _OUTPUT_DIALECTS)
+    own = (name for name, record in records().items() if not record.from_plugin)
+    return frozenset(name for name in own if name.partition(".")[0] not in _OUTPUT_DIALECTS)
 
 
 def record_of(subject: Op | Form | str) -> OpRecord:

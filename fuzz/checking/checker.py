@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from mxfuzz.compiler.interface import Compiler
+from mxfuzz.compiler.interface import Compiler, Flags
 from mxfuzz.compiler.ir.errors import InputError
 from mxfuzz.compiler.ir.ops import Program
 from mxfuzz.compiler.pipelines.flags import require_safe
@@ -17,6 +17,7 @@ from mxfuzz.fuzz.cases.confirm import CONTRADICTED, confirm
 from mxfuzz.fuzz.checking.proof import MOST_BITS, Enumeration, Progress, prove
 from mxfuzz.fuzz.checking.sampling import judge_samples
 from mxfuzz.fuzz.checking.sources import LoweredFile, programs_in, read_as_run_line, read_modules, read_programs
+from mxfuzz.fuzz.checking.via import has_unknown_ops, through
 from mxfuzz.fuzz.common.files import read_bytes
 from mxfuzz.fuzz.common.workers import Workers
 from mxfuzz.fuzz.judging.data import parse_inputs, require_within_limits
@@ -43,6 +44,8 @@ class Checker:
     reduce: bool = False
     workers: Workers | None = None
     progress: Progress | None = None
+    # A lowering that gives unknown ops their meaning.
+    via: Flags = ()
     cases: list[Case] = field(default_factory=list)
 
     def run_line_pipelines(self, path: Path) -> tuple[list[tuple[RunLine, Pipeline]], list[Unfollowed]]:
@@ -108,6 +111,15 @@ class Checker:
         ]
 
     def _check(self, lowered: Lowered, triage: Triage | None) -> Result:
+        if not (self.via and has_unknown_ops(lowered)):
+            return self._judge(lowered, triage)
+        try:
+            # Triage would test the ops that the trusted lowering wrote, which the passes never saw.
+            return replace(self._judge(through(lowered, self.compiler, self.via), None), via=self.via)
+        except Unsupported as error:
+            return Result.of_error(lowered.source.entry[-1], error)
+
+    def _judge(self, lowered: Lowered, triage: Triage | None) -> Result:
         name, types = lowered.source.entry[-1], [argument.type for argument in lowered.source.body.args]
         result = None
         try:

@@ -71,6 +71,7 @@ _PARAMETERS: dict[str, click.Parameter] = {
     "junit": _option("junit", "Also write JUnit XML here.", type=_FILE),
     "markdown": _option("markdown", "Also write Markdown here, for a job summary or a comment.", type=_FILE),
     "against": _option("against", "A file that is already lowered, in place of passes.", type=_FILE),
+    "via": _option("via", "Passes that you trust, which lower ops unknown to mxfuzz.", metavar="FLAGS", default=""),
     "exhaustive": _option("exhaustive", "Try every input, however long it takes.", is_flag=True),
     "trace": _option("trace", "Print every op's results too.", is_flag=True),
     "generic": _option("generic", "Print generic syntax.", is_flag=True),
@@ -100,7 +101,7 @@ _COMMANDS = {
     ),
     "check": (
         "functions.check",
-        "FILE compiler pipeline against input function exhaustive target reading max-ulp jobs scheduler out"
+        "FILE compiler pipeline against via input function exhaustive target reading max-ulp jobs scheduler out"
         " timeout FLAGS",
         "Validate each function of FILE through the passes: by default those of its RUN lines.",
     ),

@@ -24,7 +24,7 @@ from mxfuzz.fuzz.cli.options import Options, progress_bar, tell
 from mxfuzz.fuzz.judging.data import parse_inputs
 from mxfuzz.fuzz.judging.evaluation import evaluate_once
 from mxfuzz.fuzz.judging.results import Result
-from mxfuzz.fuzz.judging.selection import chosen_pipelines, semantics_of
+from mxfuzz.fuzz.judging.selection import chosen_pipelines, semantics_of, trusted_lowering
 from mxfuzz.fuzz.judging.verdicts import Exit, Verdict
 from mxfuzz.fuzz.report.terminal import finding_text, result_text, value_lines
 from mxfuzz.fuzz.triage.case import Case
@@ -67,6 +67,7 @@ def check(options: Options) -> Exit:
             exhaustive=options.exhaustive,
             reduce=options.out is not None,
             workers=workers,
+            via=trusted_lowering(options.via, options.project, compiler),
             progress=lambda done, total: show(done, total, f"{done:,} of {total:,} inputs"),
         )
         if options.against:

@@ -54,6 +54,7 @@ class Options:
     junit: Path | None = None
     markdown: Path | None = None
     against: Path | None = None
+    via: str = ""
     exhaustive: bool = False
     trace: bool = False
     generic: bool = False

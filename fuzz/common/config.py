@@ -15,6 +15,7 @@ from mxfuzz.compiler.ir.types import FloatType
 from mxfuzz.compiler.pipelines.flags import chipset, clean_flags
 from mxfuzz.compiler.pipelines.stock import Pipeline
 from mxfuzz.fuzz.common.files import read_document
+from mxfuzz.fuzz.common.plugins import load_plugin
 
 NAME = "mxfuzz.toml"
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600}
@@ -81,6 +82,7 @@ class Config:
     timeout: float | None = None
     out: Path | None = None
     known: tuple[Path, ...] = ()
+    via: tuple[str, ...] = ()
     pipelines: dict[str, Pipeline] = field(default_factory=dict)
 
 
@@ -98,7 +100,10 @@ def _pipeline(name: str, entry: Mapping[str, Any]) -> Pipeline:
 
 
 def load_config(path: Path | None = None, distrusted: Sequence[Path] = ()) -> Config:
-    """By default the nearest `mxfuzz.toml`, from here upwards, outside `distrusted`. Declares its formats."""
+    """Read a configuration, declare its formats and run its plugins.
+
+    By default it is the nearest `mxfuzz.toml`, from here upwards, outside `distrusted`.
+    """
     if path is None:
         folders = (
             f for f in (Path.cwd(), *Path.cwd().parents) if not any(f.is_relative_to(d.resolve()) for d in distrusted)
@@ -112,7 +117,10 @@ def load_config(path: Path | None = None, distrusted: Sequence[Path] = ()) -> Co
     if compiler and "/" in compiler:
         compiler = str(path.absolute().parent / Path(compiler).expanduser())
     try:
+        for name in data.get("plugins", ()):
+            load_plugin(name, path.parent)
         return Config(
+            via=tuple(data.get("via", ())),
             compiler=compiler,
             target=data.get("target"),
             readings=tuple(data.get("readings", ())),

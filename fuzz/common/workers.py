@@ -20,6 +20,7 @@ from mxfuzz.compiler.ir.formats import declare_format
 from mxfuzz.compiler.ir.types import FloatType
 from mxfuzz.fuzz.common.cluster import POLL_SECONDS, Cluster
 from mxfuzz.fuzz.common.config import declared_formats
+from mxfuzz.fuzz.common.plugins import Plugin, loaded_plugins, run_plugin
 
 _T = TypeVar("_T")
 _R = TypeVar("_R")
@@ -53,10 +54,12 @@ def _start_worker() -> None:
 _ONE_AT_A_TIME = threading.Lock()
 
 
-def _call(function: Callable[[_T], _R], task: _T, formats: Sequence[FloatType]) -> _R:
+def _call(function: Callable[[_T], _R], task: _T, formats: Sequence[FloatType], plugins: Sequence[Plugin]) -> _R:
     with _ONE_AT_A_TIME:
         for fmt in formats:
             declare_format(fmt)
+        for plugin in plugins:
+            run_plugin(plugin)
         return function(task)
 
 
@@ -137,7 +140,7 @@ class Workers:
                 is_retry = bool(retries)
                 if (task := retries.popleft() if retries else next(tasks, None)) is None:
                     return
-                running[pool.submit(_call, function, task, declared_formats())] = task, is_retry
+                running[pool.submit(_call, function, task, declared_formats(), loaded_plugins())] = task, is_retry
 
         refill()
         while running:

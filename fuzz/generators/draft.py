@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from mxfuzz.compiler.ir.attributes import Attribute, IntArray, integer
 from mxfuzz.compiler.ir.builder import Builder, make_function, make_module, make_op
-from mxfuzz.compiler.ir.facts import generable_ops
+from mxfuzz.compiler.ir.facts import generable_ops, record_of
 from mxfuzz.compiler.ir.ops import Block, Op, Program, Value
 from mxfuzz.compiler.ir.types import INDEX, IntType, MemRefType, Scalar, Type, VectorType, element_of
 from mxfuzz.fuzz.generators.constants import specials
@@ -30,6 +30,8 @@ class Skip(Exception):
 def offers(features: frozenset[str], name: str) -> bool:
     """Whether the compiler has an op. An op that is not probed would silently never appear, so it is an error."""
     if name not in generable_ops():
+        if record_of(name).from_plugin:
+            return True
         raise LookupError(
             f"a generator rule uses {name}, which has no record in compiler/ir/dialects/ or is not probed"
         )

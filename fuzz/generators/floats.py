@@ -24,9 +24,11 @@ from mxfuzz.fuzz.generators.specs import (
 MX_ELEMENTS = (f.F4E2M1FN, f.F8E4M3FN, f.F8E5M2)
 WORKING = (f.F32, f.F32, f.F16, f.BF16)
 
-# The last two change values by any amount, which leaves nothing to compare.
-_FLAGS = (*("nnan", "ninf", "nsz", "nnan,ninf", "nnan,ninf,nsz") * 3, "contract", "fast")
-FASTMATH = Option("fastmath", tuple(DialectAttr("arith.fastmath", flags) for flags in _FLAGS), 0.1)
+_FLAGS = (
+    *("nnan", "ninf", "nsz", "nnan,ninf", "nnan,ninf,nsz") * 2,
+    *("contract", "contract", "reassoc", "arcp", "afn", "reassoc,nsz,contract", "fast", "fast"),
+)
+FASTMATH = Option("fastmath", tuple(DialectAttr("arith.fastmath", flags) for flags in _FLAGS), 0.15)
 MODES = tuple(integer(mode, I32) for mode in (3, 0, 1, 2, 4))
 _ARITH_MODE = Option("roundingmode", MODES, 0.1, "arith.addf:roundingmode")
 

@@ -65,7 +65,7 @@ class Domain:
 class OpRule:
     """The rule that generates one op. `typing` lists its types over some scalars; an elementwise op also gets vectors.
 
-    The results of an op that is not `exact` are only returned, as their error would grow in later ops.
+    The results of an op that is not `exact` are only returned, so that later ops leave its error plain to see.
     """
 
     name: str

@@ -85,6 +85,8 @@ class Result:
     # After an enumeration: how many inputs are wrong, by class.
     wrong_inputs: Mapping[str, int] = field(default_factory=dict)
     flags: Flags = ()
+    # The trusted lowering that both programs went through, if the verdict rests on one.
+    via: Flags = ()
     # Of the lanes that the source computes on the inputs tried, those that the target was really held to.
     lanes_compared: int = 0
     lanes_total: int = 0
@@ -155,4 +157,5 @@ class Result:
             "worst_ulp": self.worst_ulp,
             "wrong_inputs": dict(self.wrong_inputs),
             "flags": list(self.flags),
+            "via": list(self.via),
         }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -23,6 +24,15 @@ def pipeline_of(flags: Flags, compiler: Compiler, test_file: Path | None = None)
     if not parse_passes(pipeline.flags):
         raise InputError("the flags name no pass")
     return pipeline.declared_by(compiler)
+
+
+def trusted_lowering(given: str | Sequence[str], config: Config, compiler: Compiler) -> Flags:
+    """The flags of `--via`, or else those of the configuration."""
+    try:
+        flags = tuple(shlex.split(given) if isinstance(given, str) else given) or config.via
+        return pipeline_of(flags, compiler).flags if flags else ()
+    except (ValueError, InputError) as error:
+        raise InputError(f"--via: {error}") from error
 
 
 def can_run(flags: Flags, features: frozenset[str]) -> bool:

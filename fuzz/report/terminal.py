@@ -53,6 +53,8 @@ def result_text(result: Result, label: str = "") -> str:
     if result.wrong_inputs:
         lines.append(f"{sum(result.wrong_inputs.values()):,} of {result.inputs_tried:,} inputs are wrong:")
         lines += table([("", f"{count:,}", name) for name, count in result.wrong_inputs.items()])
+    if result.via:
+        lines.append(f"This rests on the lowering {shlex.join(result.via)}, which both programs went through.")
     if result.lanes_left_out:
         lines.append(f"{result.lanes_left_out:,} lanes depend on unknown hardware behaviour, and were left out.")
     if len(lines) == 1 and not result.counterexample:

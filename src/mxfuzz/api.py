@@ -19,7 +19,7 @@ from mxfuzz.fuzz.common.config import Config, load_config
 from mxfuzz.fuzz.common.probed import probed_compiler
 from mxfuzz.fuzz.judging import results as findings
 from mxfuzz.fuzz.judging.data import Datum
-from mxfuzz.fuzz.judging.selection import chosen_pipelines
+from mxfuzz.fuzz.judging.selection import chosen_pipelines, trusted_lowering
 from mxfuzz.fuzz.judging.verdicts import Exit, Verdict
 from mxfuzz.fuzz.report.terminal import printable, result_text
 
@@ -40,6 +40,7 @@ class Result:
     function: str
     verdict: str
     flags: tuple[str, ...]
+    via: tuple[str, ...]
     readings: tuple[str, ...]
     inputs_tried: int
     compared_share: float | None
@@ -94,6 +95,7 @@ def _plain(result: findings.Result) -> Result:
         function=result.function,
         verdict=result.verdict.value,
         flags=result.flags,
+        via=result.via,
         readings=result.readings,
         inputs_tried=result.inputs_tried,
         compared_share=result.compared_share,
@@ -141,6 +143,7 @@ def check(
     target: str | None = None,
     readings: str | Sequence[str] = (),
     exhaustive: bool = False,
+    via: str | Sequence[str] = (),
     config: str | os.PathLike[str] | None = None,
 ) -> Report:
     """Validate each function of `source` through the passes, as `mxfuzz check` does with the options of these names.
@@ -160,6 +163,7 @@ def check(
         inputs=list(map(_input_text, inputs)),
         function=function and function.removeprefix("@"),
         exhaustive=exhaustive,
+        via=trusted_lowering(via, project, tool),
     )
     if isinstance(source, str):
         return Report(results=tuple(map(_plain, _check_text(checker, source, pipelines))))
