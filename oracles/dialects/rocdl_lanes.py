@@ -8,10 +8,10 @@ import numpy as np
 
 from mxfuzz.compiler.ir.attributes import DialectAttr
 from mxfuzz.compiler.ir.types import INDEX, shape_of
+from mxfuzz.oracles.amd.barriers import Barriers
 from mxfuzz.oracles.dialects.gpu import from_lanes
 from mxfuzz.oracles.dialects.llvm import borrowed
 from mxfuzz.oracles.dialects.llvm_memory import HINTS
-from mxfuzz.oracles.launch.barriers import Barriers
 from mxfuzz.oracles.machine import memory
 from mxfuzz.oracles.machine.control import Machine
 from mxfuzz.oracles.machine.registry import Kernel, Spec, meaning, width_of

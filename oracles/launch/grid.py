@@ -13,10 +13,10 @@ from mxfuzz.compiler.ir.attributes import Number
 from mxfuzz.compiler.ir.limits import LIMITS
 from mxfuzz.compiler.ir.ops import Op, Program
 from mxfuzz.compiler.ir.types import Type
+from mxfuzz.oracles.amd.barriers import Barriers
 from mxfuzz.oracles.amd.chips import CHIPS, Chip
 from mxfuzz.oracles.dialects.launch import THREAD
 from mxfuzz.oracles.dialects.llvm_memory import size_in_memory
-from mxfuzz.oracles.launch.barriers import Barriers
 from mxfuzz.oracles.launch.races import MOST_WAVES, Fault, RaceDetector, Waves
 from mxfuzz.oracles.machine.control import Machine, NoInputLeft
 from mxfuzz.oracles.machine.memory import Buffer, register

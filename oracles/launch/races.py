@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mxfuzz.oracles.launch.barriers import Barriers
+from mxfuzz.oracles.amd.barriers import Barriers
 from mxfuzz.oracles.machine.control import Machine
 from mxfuzz.oracles.machine.values import Array
 
