@@ -30,12 +30,12 @@ _DIGIT = re.compile(r"-?[0-9]")
 _N = TypeVar("_N")
 
 
-def evaluate(expr: AffineExpr, dims: Sequence[_N]) -> _N | int:
-    """The value of an expression without symbols, on numbers or on arrays of them."""
+def evaluate(expr: AffineExpr, dims: Sequence[_N], symbols: Sequence[_N] = ()) -> _N | int:
+    """The value of an expression, on numbers or on arrays of them."""
     if isinstance(expr, AffineBinary):
         fold = cast(Callable[[_N | int, _N | int], _N | int], FOLDS[expr.operator])
-        return fold(evaluate(expr.left, dims), evaluate(expr.right, dims))
-    return dims[expr.position] if isinstance(expr, AffineVar) else expr
+        return fold(evaluate(expr.left, dims, symbols), evaluate(expr.right, dims, symbols))
+    return (dims if expr.kind == "d" else symbols)[expr.position] if isinstance(expr, AffineVar) else expr
 
 
 def _has_dims(expr: AffineExpr) -> bool:

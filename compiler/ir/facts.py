@@ -14,6 +14,7 @@ from enum import Enum, Flag, auto
 from functools import cache
 from typing import TypedDict, Unpack
 
+from mxfuzz.compiler.ir.attributes import IntArray
 from mxfuzz.compiler.ir.ops import Form, Op, Value
 from mxfuzz.compiler.ir.types import INDEX, TensorType
 
@@ -71,6 +72,8 @@ class OpRecord:
     effects: Effect = Effect.NONE
     # By the operand's position, or by a range of positions. A negative position counts from the end.
     roles: Mapping[int | range, Role] = field(default_factory=dict)
+    # The role of each group of `operandSegmentSizes`.
+    segment_roles: tuple[Role, ...] = ()
     # The role of each operand of type `index` that `roles` leaves out.
     index_operands: Role = Role.DATA
     # For a loop: how many of its body's first arguments are counters. The others are values carried round the loop.
@@ -102,6 +105,8 @@ class OpRecord:
     has_own_maps: bool = False
     # A user's plugin declares it. Compilers are not probed for such an op.
     from_plugin: bool = False
+    # It does float arithmetic on whole tensors or memrefs, with no region that shows it.
+    hides_arithmetic: bool = False
 
     @property
     def is_access(self) -> bool:
@@ -123,6 +128,7 @@ class _Facts(TypedDict, total=False):
     may_trap: bool
     effects: Effect
     roles: Mapping[int | range, Role]
+    segment_roles: tuple[Role, ...]
     index_operands: Role
     counters: int
     terminator: bool
@@ -138,6 +144,7 @@ class _Facts(TypedDict, total=False):
     optional_last_operand: bool
     structured: bool
     has_own_maps: bool
+    hides_arithmetic: bool
 
 
 # What is safe to assume of an op that has no record.
@@ -203,6 +210,8 @@ def roles_of(form: Form) -> tuple[Role, ...]:
     if roles is None:
         record = record_of(form)
         found = [record.index_operands if type_ is INDEX else Role.DATA for type_ in form.operands]
+        if record.segment_roles and isinstance(sizes := form.attrs.get("operandSegmentSizes"), IntArray):
+            found = [role for role, size in zip(record.segment_roles, sizes.values, strict=True) for _ in range(size)]
         for where, role in record.roles.items():
             for position in range(len(found)):
                 if position in where if isinstance(where, range) else where in (position, position - len(found)):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from mxfuzz.compiler.ir.ops import Program
-from mxfuzz.compiler.ir.types import MemRefType
+from mxfuzz.compiler.ir.types import MemRefType, TensorType
 from mxfuzz.fuzz.inputs import Sizes, dimensions_of
 from mxfuzz.fuzz.judging.results import Result
 from mxfuzz.fuzz.judging.subject import Lowered
@@ -106,7 +106,9 @@ def judge_samples(lowered: Lowered) -> tuple[Result, Comparison | None]:
             batches.run(free, _USUAL_INPUTS, extra=True)
     usual = dimensions.usual(0)
     pairs = zip(lowered.source.body.args, usual.shapes, strict=True)
-    largest = max((math.prod(shape) for arg, shape in pairs if isinstance(arg.type, MemRefType)), default=0)
+    largest = max(
+        (math.prod(shape) for arg, shape in pairs if isinstance(arg.type, MemRefType | TensorType)), default=0
+    )
     for _ in range(_LANES_IN_ALL // max(largest, _LANES_A_BATCH) if largest > _LARGE_ELEMENTS else 0):
         if not batches.goes_on or batches.inputs_tried >= _ENOUGH_INPUTS:
             break

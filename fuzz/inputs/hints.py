@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field
 from enum import IntEnum, auto
 from typing import NamedTuple
@@ -9,7 +10,17 @@ from typing import NamedTuple
 from mxfuzz.compiler.ir.attributes import Dense, Number, Symbol
 from mxfuzz.compiler.ir.facts import Effect, Role, carried, operands_with, record_of, roles_of
 from mxfuzz.compiler.ir.ops import Block, Form, Op, Program, Value, functions
-from mxfuzz.compiler.ir.types import I1, INDEX, Elementwise, FloatType, MemRefType, Scalar, element_of, shape_of
+from mxfuzz.compiler.ir.types import (
+    I1,
+    INDEX,
+    FloatType,
+    MemRefType,
+    Scalar,
+    Shaped,
+    TensorType,
+    element_of,
+    shape_of,
+)
 
 # Of one dense constant.
 _CONSTANTS_READ = 16
@@ -28,6 +39,8 @@ class IntegerUse(IntEnum):
     # A counted loop's upper bound.
     TRIPS = auto()
     ALLOCATION = auto()
+    # A size of a tensor. The evaluator runs an op once for each shape, so a batch has only one.
+    SHAPE = auto()
 
     @property
     def is_count(self) -> bool:
@@ -36,7 +49,7 @@ class IntegerUse(IntEnum):
 
 
 class Axis(NamedTuple):
-    """One dynamic dimension of a memref."""
+    """One dynamic dimension of a memref or tensor."""
 
     memref: Value
     number: int
@@ -92,16 +105,24 @@ def _computes_with_floats(form: Form) -> bool:
     record = record_of(form)
     takes, gives = (any(isinstance(element_of(t), FloatType) for t in types) for types in (form.operands, form.results))
     converts = record.cast or not {element_of(t) for t in form.results} <= {element_of(t) for t in form.operands}
-    moves = record.moves or record.effects or any(isinstance(t, MemRefType) for t in form.operands)
-    return takes and gives and not converts and not moves
+    in_container = any(isinstance(t, MemRefType | TensorType) for t in (*form.operands, *form.results))
+    moves = record.moves or record.effects or (in_container and not record.elementwise)
+    return record.hides_arithmetic or (takes and gives and not converts and not moves)
+
+
+def _room(container: Value) -> tuple[bool, int, int]:
+    """Of an op's containers, its positions are in the one that is largest by this."""
+    type_ = container.type
+    elements = math.prod(size or 1 << 20 for size in type_.shape) if isinstance(type_, TensorType) else 0
+    return isinstance(type_, MemRefType | TensorType), len(getattr(type_, "shape", ())), elements
 
 
 def _note_positions(hints: Hints, op: Op, positions: list[Value]) -> None:
     """Hold each position against its own dimension of the op's memref or vector, or else against all of them."""
-    containers = [v for v in (*op.operands, *op.results) if isinstance(v.type, Elementwise | MemRefType)]
+    containers = [v for v in (*op.operands, *op.results) if isinstance(v.type, Shaped)]
     sizes: list[int | Axis] = []
     if containers:
-        held = max(containers, key=lambda v: (isinstance(v.type, MemRefType), len(getattr(v.type, "shape", ()))))
+        held = max(containers, key=_room)
         sizes = [Axis(held, at) if size is None else size for at, size in enumerate(getattr(held.type, "shape", ()))]
     scalars = [value for value in positions if isinstance(value.type, Scalar)]
     use = IntegerUse.ALLOCATION if record_of(op).effects & Effect.ALLOCATE else IntegerUse.INDEX
@@ -131,6 +152,8 @@ def _note_operands(hints: Hints, op: Op, in_cycle: bool) -> None:
             hints.roles.setdefault(hints.origin(value), role)
         elif role is Role.SCALED:
             hints.scaled.append((op, hints.origin(value)))
+        elif role is Role.SIZE and any(isinstance(type_, TensorType) for type_ in op.form.results):
+            hints.note_use(value, IntegerUse.SHAPE, [])
         elif role in (Role.INDEX, Role.SIZE):
             positions.append(value)
         elif role in (Role.START, Role.STEP, Role.BOUND):
@@ -150,6 +173,12 @@ def _pass_uses_back(hints: Hints, op: Op) -> None:
         clamped = record.clamps and any(value in hints.definitions for value in op.operands)
         for value in operands_with(Role.MEMORY, op) or op.operands:
             hints.note_use(value, IntegerUse.CLAMPED if clamped else hints.uses[result], hints.bounds[result])
+    # An element of an operand is used as the body of a structured op uses its argument.
+    for value, argument in zip(op.operands, op.regions[0][0].args, strict=False) if record_of(op).structured else ():
+        if argument in hints.uses:
+            hints.note_use(value, hints.uses[argument], hints.bounds[argument])
+        if argument in hints.roles:
+            hints.roles.setdefault(hints.origin(value), hints.roles[argument])
     if op.regions and op.regions[0] and (initial := carried(op)):
         for value, argument in zip(initial, op.regions[0][0].args[-len(initial) :], strict=False):
             if argument in hints.uses and argument.type is INDEX:

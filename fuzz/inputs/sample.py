@@ -17,7 +17,7 @@ import numpy as np
 
 from mxfuzz.compiler.ir.facts import UNKNOWN, Role, operands_with, record_of
 from mxfuzz.compiler.ir.ops import Op, Program, Value
-from mxfuzz.compiler.ir.types import INDEX, FloatType, MemRefType, Scalar, element_of, shape_of
+from mxfuzz.compiler.ir.types import INDEX, FloatType, MemRefType, Scalar, TensorType, Type, element_of, shape_of
 from mxfuzz.fuzz.inputs import pools
 from mxfuzz.fuzz.inputs.enumeration import enumerate_inputs, input_bits, parameter
 from mxfuzz.fuzz.inputs.hints import Axis, Hints, IntegerUse, read_hints
@@ -185,7 +185,7 @@ class _Sampler:
         if not copies:
             aimed.append(constants)
         small = self.deal(_deck(pools.small, element), self.size("small") + self.size("outlier"), lanes).copy()
-        if isinstance(argument.type, MemRefType):
+        if isinstance(argument.type, MemRefType | TensorType):
             small[::2] = _shuffles(self.rng, np.resize(pools.distinct(element, lanes), lanes), len(small[::2]))
         plain = np.concatenate(
             [
@@ -272,6 +272,8 @@ class _Sampler:
     def counts(self, argument: Value, lanes: int, width: int) -> Array:
         """Trip counts and sizes up to the batch's size. A quarter of the inputs have all of them at that size."""
         largest = self.sizes.counts[argument]
+        if self.hints.uses[argument] is IntegerUse.SHAPE:
+            return wrap(np.full((self.count, lanes), largest), width)
         near = np.array([size for size in (*self.sizes.thresholds, largest - 1, -1) if size <= largest])
         shape = self.count, lanes
         choices = [np.full(shape, largest), self.below(largest + 1, *shape), self.below(min(largest, 4) + 1, *shape)]
@@ -296,7 +298,7 @@ class _Sampler:
             return self.numbers(argument, position, element, lanes)
         bits = (self.counts if use.is_count else self.indices)(argument, lanes, element.width)
         # The evaluator drops a counted loop that is too long without running it, but not any other loop.
-        if element.width == 64 and use not in (IntegerUse.CONDITION, IntegerUse.ALLOCATION):
+        if element.width == 64 and use not in (IntegerUse.CONDITION, IntegerUse.ALLOCATION, IntegerUse.SHAPE):
             self.move_far(bits, in_loop=use >= IntegerUse.START)
         # Only a plain integer, or one that is clamped before it is used, may be any number.
         if step := {IntegerUse.CLAMPED: 2, IntegerUse.INDEX: 0 if element is INDEX else 5}.get(use):
@@ -332,10 +334,17 @@ def _value_of(value: Value, hints: Hints, m: Machine, known: dict[Value, Lanes],
         record = record_of(op) if op else UNKNOWN
         if not op or len(op.results) > 1 or not depth or not (record.constant or record.elementwise or record.moves):
             raise Unsupported("a scale that is hard to predict")
+        if not _is_plain(value.type):
+            raise Unsupported("a scale of dynamic shape")
         operands = [_value_of(operand, hints, m, known, depth - 1) for operand in op.operands]
         m.op = op
         known[value] = lane_kernel_of(op.form)(m, *operands)
     return known[value]
+
+
+def _is_plain(type_: Type) -> bool:
+    """Whether a value of this type is just its lanes."""
+    return type_.is_static if isinstance(type_, TensorType) else not isinstance(type_, MemRefType)
 
 
 def _apply_scale(
@@ -344,7 +353,7 @@ def _apply_scale(
     """Multiply the aimed values by the scale that they will be divided by."""
     (operand,) = operands_with(Role.SCALE, op)
     fmt, scale_format = element_of(argument.type), element_of(operand.type)
-    known = {v: Lanes(bits[..., rows]) for v, bits in inputs.items() if not isinstance(v.type, MemRefType)}
+    known = {v: Lanes(bits[..., rows]) for v, bits in inputs.items() if _is_plain(v.type)}
     if argument not in known or not isinstance(fmt, FloatType) or not isinstance(scale_format, FloatType):
         return
     bits = known[argument].bits

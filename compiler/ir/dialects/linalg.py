@@ -30,7 +30,7 @@ op(
     may_trap=True,
     effects=_UPDATE,
 )
-op("linalg.softmax", may_trap=True, same_sizes=True, effects=_UPDATE)
+op("linalg.softmax", may_trap=True, same_sizes=True, hides_arithmetic=True, effects=_UPDATE)
 op("linalg.{pack,unpack}", may_trap=True, effects=_UPDATE, index_operands=Role.SIZE)
 op("linalg.index")
 op("linalg.yield", terminator=True)
