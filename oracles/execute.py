@@ -82,6 +82,8 @@ class Outcome:
     machine: Machine
     # The memory behind each memref argument, by position.
     arguments: dict[int, ArgumentBuffer] = field(default_factory=dict)
+    # How the results were handed over, unless it ran as a kernel.
+    match: Match | None = None
 
     @property
     def aborted(self) -> Array:
@@ -271,7 +273,7 @@ class _Call:
             taken = taker.take(match)
             if not m.latitude and m.setup.semantics.permitted["deallocation"]:
                 require_no_leak(m, taker.returned_pointers(match))
-            return distance, self._outcome(taken)
+            return distance, replace(self._outcome(taken), match=match)
 
     def _without_outputs(self) -> Outcome:
         return Outcome([], np.ones(count_of(self.inputs), bool), self.m, self.memrefs)

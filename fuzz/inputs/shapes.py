@@ -128,7 +128,7 @@ class ShapeDemands:
         self.demands: list[Demand] = []
         # The number of points of each structured op, and of elements in each tensor.
         self.volumes: list[Size] = []
-        self._hints = hints
+        self._hints, self._arguments = hints, set(program.body.args)
         self._numbers: dict[Value, Size | None] = {count: count for count in counts}
         self._shapes: dict[Value, Shape] = {}
         for argument in filter(_is_shaped, program.body.args):
@@ -246,12 +246,16 @@ class ShapeDemands:
         return shapes[space.inputs :]
 
     def _slice(self, op: Op, whole: Shape, part: Value) -> Shape:
-        """The shape of the part. An offset that each input chooses counts as 0, and such a stride as 1."""
+        """The shape of the part. An offset that is not known counts as 0, and such a stride as 1."""
         counts, lists = _integers(op, "operandSegmentSizes")[-3:], []
         operands = iter(op.operands[len(op.operands) - sum(counts) :])
         for name, count in zip(("offsets", "sizes", "strides"), counts, strict=True):
             lists.append(self._filled(_integers(op, f"static_{name}"), [next(operands) for _ in range(count)]))
+        moves = not self._arguments.isdisjoint(operands_with(Role.INDEX, op))
         for bound, offset, size, stride in zip(whole, *lists, strict=False):
+            if offset is None and moves and not isinstance(bound, int):
+                # Each input has its own offset, so leave room for many.
+                offset = _formula(_product, size, 2)
             end = _formula(lambda first, n, step: first + (n - 1) * step + 1, offset or 0, size, stride or 1)
             self._demand(bound, end, exact=False)
             self._demand(size, 0, exact=False)
