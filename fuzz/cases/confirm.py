@@ -8,7 +8,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from mxfuzz.compiler.interface import Compiler, Failure
-from mxfuzz.compiler.ir.types import MemRefType
 from mxfuzz.fuzz.judging.verdicts import Verdict
 from mxfuzz.fuzz.triage.case import Case
 from mxfuzz.oracles.execute import Output, execute, wave_size
@@ -44,8 +43,6 @@ def _with_native(case: Case, native: NativeResult | NotNative) -> Case:
             return replace(case, confirmation=f"confirmed by native execution on a CPU: {native.reason}")
         return replace(case, confirmation=f"simulated only: {native.reason}")
     example, expected = case.counterexample, _expected(case)
-    if any(isinstance(item.type, MemRefType) and item.name.startswith("result") for item in example.expected):
-        return case
     pairs = zip(expected, [*native.results, *native.memory], strict=True)
     if any(wrong_lanes(o.value, Lanes(bits.reshape(o.value.bits.shape)), o.element).any() for o, bits in pairs):
         test = lit_test(

@@ -17,9 +17,13 @@ from numpy.typing import NDArray
 from mxfuzz.compiler.ir.generic.printer import print_generic
 from mxfuzz.compiler.ir.kernels import is_kernel_of
 from mxfuzz.compiler.ir.ops import FUNCTIONS, Op, Program
-from mxfuzz.compiler.ir.types import FunctionType, LlvmFunctionType, MemRefType
+from mxfuzz.compiler.ir.types import FunctionType, LlvmFunctionType, MemRefType, TensorType
+from mxfuzz.oracles.abi.signatures import Bufferable, OutParameter, Returned
+from mxfuzz.oracles.execute import execute, signature
+from mxfuzz.oracles.machine.setup import Setup
+from mxfuzz.oracles.machine.values import Unsupported
 from mxfuzz.oracles.native.doubts import doubt
-from mxfuzz.oracles.native.harness import Bits, Harness, SignatureError, width
+from mxfuzz.oracles.native.harness import DECLARATIONS, Bits, BufferPlan, Harness, SignatureError, width
 from mxfuzz.oracles.native.lowering import NotNative, Toolchain, call, complaint, lower, obstacle
 
 _SYMBOL = re.compile(r'(\bsym_name = "|@"?)([\w$.]+)')
@@ -27,7 +31,10 @@ _SYMBOL = re.compile(r'(\bsym_name = "|@"?)([\w$.]+)')
 
 @dataclass(frozen=True)
 class NativeResult:
-    """Bit patterns, batch last. `memory` is what each memref argument holds at the end, in order."""
+    """Bit patterns, batch last, in the order of the evaluator's outputs.
+
+    `memory` is what each memref argument holds at the end, and then the sizes of each result of dynamic shape.
+    """
 
     results: list[Bits]
     memory: list[Bits]
@@ -47,12 +54,37 @@ class _Job:
         return rows
 
     def result(self, rows: NDArray[np.uint8]) -> NativeResult:
-        memory = [field.read(rows) for field in self.harness.arguments if isinstance(field.type, MemRefType)]
+        memrefs = (field for field in self.harness.arguments if isinstance(field.type, MemRefType))
+        memory = [field.read(rows) for field in (*memrefs, *self.harness.sizes)]
         return NativeResult([field.read(rows) for field in self.harness.results], memory)
 
 
 def _layout(type_: MemRefType) -> object:
     return type_.shape, type_.strided, width(type_)
+
+
+def _plan(program: Program, source: Program, inputs: Sequence[Bits]) -> BufferPlan:
+    """Raises `SignatureError`."""
+    (parameters, results), targets = signature(source), signature(program)[0]
+    layouts = {}
+    for position, (old, new) in enumerate(zip(parameters, targets, strict=False)):
+        if isinstance(old, TensorType) and isinstance(new, MemRefType):
+            if len(old.shape) != len(new.shape) or width(old) != width(new):
+                raise SignatureError(f"cannot pass {old} as {new}")
+            layouts[position] = new.layout
+    if not any(isinstance(type_, Bufferable) for type_ in results):
+        return BufferPlan(layouts)
+    outcome = execute(program, inputs, Setup(latitude=False), source, like=execute(source, inputs, Setup()))
+    if outcome.match is None:
+        raise SignatureError("the sizes of its results are not known, as it is undefined")
+    for type_, route, output in zip(results, outcome.match.routes, outcome.outputs, strict=False):
+        given = route.type if isinstance(route, Returned) else None
+        given = targets[route.parameters.start] if isinstance(route, OutParameter) else given
+        if isinstance(given, MemRefType) and width(given) != width(type_):
+            raise SignatureError(f"cannot take {type_} as {given}")
+        if isinstance(route, OutParameter) and any(np.ptp(size) for size in output.sizes or ()):
+            raise SignatureError("the sizes of an out-parameter differ between inputs")
+    return BufferPlan(layouts, outcome.match.routes, [output.value.bits.shape[:-1] for output in outcome.outputs])
 
 
 def _job(program: Program, source: Program, module: Op, inputs: Sequence[Bits]) -> _Job | NotNative:
@@ -65,8 +97,9 @@ def _job(program: Program, source: Program, module: Op, inputs: Sequence[Bits]) 
         for old, new in zip(before.inputs, between.inputs if isinstance(between, FunctionType) else (), strict=False):
             if isinstance(old, MemRefType) and isinstance(new, MemRefType) and _layout(old) != _layout(new):
                 return NotNative(f"cannot pass {old} as {new}")
-        return _Job(module, program.entry[0], Harness(before, after, inputs, is_kernel_of(program, source)), inputs)
-    except SignatureError as error:
+        plan = None if is_kernel_of(program, source) else _plan(program, source, inputs)
+        return _Job(module, program.entry[0], Harness(before, after, inputs, plan), inputs)
+    except (SignatureError, Unsupported) as error:
         return NotNative(str(error))
 
 
@@ -90,7 +123,8 @@ def _build(tools: Toolchain, jobs: Sequence[_Job], runner: Path) -> NotNative | 
     if done.returncode == 0:
         harnesses = [job.harness.text(f"harness{index}", f'"p{index}.{job.entry}"') for index, job in enumerate(jobs)]
         pointers = ", ".join(f"ptr @harness{index}" for index in range(len(jobs)))
-        text = f"{done.stdout}{''.join(harnesses)}@mxfuzz_harnesses = constant [{len(jobs)} x ptr] [{pointers}]\n"
+        text = f"{done.stdout}{DECLARATIONS}{''.join(harnesses)}"
+        text += f"@mxfuzz_harnesses = constant [{len(jobs)} x ptr] [{pointers}]\n"
         done = call([tools.llc, "-O0", "-relocation-model=pic", "-filetype=obj", "-o", f"{runner}.o"], text)
     if done.returncode == 0:
         libraries = [f"{part}" for path in tools.libraries() for part in (path, f"-Wl,-rpath,{path.parent}")]

@@ -1,13 +1,14 @@
 """LLVM IR that calls one lowered function on one row of memory, and the layout of that row.
 
 A lane of a value takes a 64-bit slot, so that no narrow type crosses a C calling convention. A memref argument lies in
-the row as the function addresses it. Nothing is shared with `oracles.abi`, on which this is a second opinion.
+the row as the function addresses it. This is a second opinion on `oracles.abi`, from which it takes only the way by
+which each result comes.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,15 +22,20 @@ from mxfuzz.compiler.ir.types import (
     MemRefType,
     PointerType,
     Scalar,
+    Strided,
     StructType,
+    TensorType,
     Type,
     VectorType,
     element_of,
     shape_of,
 )
+from mxfuzz.oracles.abi.signatures import Bufferable, Dropped, OutParameter, Route
 
 Bits = NDArray[np.unsignedinteger]
 _FLOATS: dict[Type, str] = {BF16: "bfloat", F16: "half", F32: "float", F64: "double"}
+# What every harness may call in the runner.
+DECLARATIONS = "declare void @mxfuzz_copy_out(ptr, ptr, ptr, i64, i64)\n"
 _ALIGNMENT = 64
 # Stands for a dynamic offset. Zero would hide a lowering that ignores it.
 _SOME_OFFSET = 8
@@ -72,6 +78,8 @@ def _spell(type_: Type) -> str:
             return f"[{type_.length} x {_spell(type_.element)}]"
         case StructType():
             return f"{{{', '.join(map(_spell, type_.members))}}}"
+        case PointerType(0):
+            return "ptr"
     return _FLOATS.get(type_) or f"i{width(type_)}"
 
 
@@ -107,15 +115,33 @@ class _Field:
         return np.asarray(np.moveaxis(lanes, 0, -1), _unsigned(self.type))
 
 
-class Harness:
-    """Raises `SignatureError`. `inputs` give the sizes of dynamic memrefs. A `kernel` takes only bare pointers."""
+@dataclass(frozen=True)
+class BufferPlan:
+    """How a function takes and gives tensors and memrefs."""
 
-    def __init__(self, source: FunctionType, lowered: LlvmFunctionType, inputs: Sequence[Bits], kernel: bool) -> None:
+    # By the position of a tensor argument, the layout that its buffer must have. The default is row-major.
+    layouts: Mapping[int, Strided | None] = field(default_factory=dict)
+    # For each result: how it comes, and room for its elements. Empty if all are plain values that are returned.
+    routes: Sequence[Route] = ()
+    rooms: Sequence[tuple[int, ...]] = ()
+
+
+class Harness:
+    """Raises `SignatureError`. `inputs` give dynamic sizes. A kernel has no `plan`, and takes bare pointers."""
+
+    def __init__(
+        self, source: FunctionType, lowered: LlvmFunctionType, inputs: Sequence[Bits], plan: BufferPlan | None
+    ) -> None:
         self.row_bytes = 0
         self.arguments: list[_Field] = []
         self.results: list[_Field] = []
+        # For each result of dynamic shape, its sizes.
+        self.sizes: list[_Field] = []
         self._lines: list[str] = []
-        (self._call_kernel if kernel else self._call)(source, lowered, inputs)
+        if plan:
+            self._call(source, lowered, inputs, plan)
+        else:
+            self._call_kernel(source, lowered, inputs)
         self._reserve(0)
 
     def _call_kernel(self, source: FunctionType, lowered: LlvmFunctionType, inputs: Sequence[Bits]) -> None:
@@ -126,30 +152,76 @@ class Harness:
         pointers += [self._lay_out(type_, shape_of(type_), self.results)[0] for type_ in source.results]
         self._lines.append(f"call void @CALLEE({', '.join(pointers)})")
 
-    def _call(self, source: FunctionType, lowered: LlvmFunctionType, inputs: Sequence[Bits]) -> None:
+    def _call(self, source: FunctionType, lowered: LlvmFunctionType, inputs: Sequence[Bits], plan: BufferPlan) -> None:
         parameters = list(lowered.inputs)
         operands: list[str] = []
-        for type_, bits in zip(source.inputs, inputs, strict=True):
-            if isinstance(type_, MemRefType):
-                passed = self._lay_out(type_, bits.shape[:-1], self.arguments)
-                expected = [PointerType()] * 2 + [IntType(64)] * (len(passed) - 2)
-                if parameters[: len(passed)] != expected:
-                    raise SignatureError(f"{type_} is not passed as a descriptor")
+
+        def pass_descriptor(type_: Type, fields: list[str]) -> None:
+            if parameters[: len(fields)] != [PointerType()] * 2 + [IntType(64)] * (len(fields) - 2):
+                raise SignatureError(f"{type_} is not passed as a descriptor")
+            operands.extend(fields)
+            del parameters[: len(fields)]
+
+        for position, (type_, bits) in enumerate(zip(source.inputs, inputs, strict=True)):
+            if isinstance(type_, Bufferable):
+                pass_descriptor(
+                    type_, self._lay_out(type_, bits.shape[:-1], self.arguments, plan.layouts.get(position))
+                )
             elif parameters:
-                passed = [self._pass_value(type_, parameters[0])]
+                operands.append(self._pass_value(type_, parameters.pop(0)))
             else:
                 raise SignatureError("the lowered function has too few arguments")
-            operands += passed
-            del parameters[: len(passed)]
-        returned = lowered.results
-        if len(source.results) > 1 and returned and isinstance(returned[0], StructType):
+        # The results that are in buffers which the caller gives.
+        placed = {at: self.arguments[r.argument] for at, r in enumerate(plan.routes) if isinstance(r, Dropped)}
+        if any(place.positions.shape[:-1] != plan.rooms[at] for at, place in placed.items()):
+            raise SignatureError("a dropped result does not have the sizes of its argument")
+        for position in (at for at, route in enumerate(plan.routes) if isinstance(route, OutParameter)):
+            type_, own = source.results[position], list[_Field]()
+            pass_descriptor(type_, self._lay_out(TensorType((), element_of(type_)), plan.rooms[position], own))
+            placed[position] = own[0]
+        count, returned = len(source.results) - len(placed), lowered.results
+        if count > 1 and returned and isinstance(returned[0], StructType):
             returned = returned[0].members
-        if parameters or len(returned) != len(source.results):
+        if parameters or len(returned) != count:
             raise SignatureError(f"{lowered} does not match {source}")
         whole = _spell(lowered.results[0]) if returned else "void"
         self._lines.append(f"{'%result = ' if returned else ''}call {whole} @CALLEE({', '.join(operands)})")
-        for index, (type_, member) in enumerate(zip(source.results, returned, strict=True)):
-            self._take_result(type_, member, whole, f", {index}" if len(returned) > 1 else "")
+        members = ((member, f", {index}" if count > 1 else "") for index, member in enumerate(returned))
+        for position, type_ in enumerate(source.results):
+            if position in placed:
+                self._take_placed(type_, placed[position])
+            elif isinstance(type_, Bufferable):
+                self._take_buffer(type_, plan.rooms[position], whole, *next(members))
+            else:
+                member, path = next(members)
+                self._take_result(type_, member, whole, path)
+
+    def _words(self, numbers: Sequence[int]) -> tuple[str, _Field]:
+        """The address and the field of some 64-bit numbers in the row."""
+        start = self._reserve(8 * len(numbers))
+        for index, number in enumerate(numbers):
+            self._lines.append(f"store i64 {number}, ptr {self._address(start + 8 * index)}, align 8")
+        positions = np.arange(len(numbers), dtype=np.int64)[:, None] + start // 8
+        return self._address(start), _Field(IntType(64), np.dtype(np.uint64), positions)
+
+    def _take_placed(self, type_: Type, place: _Field) -> None:
+        self.results.append(place)
+        if None in getattr(type_, "shape", ()):
+            self.sizes.append(self._words(place.positions.shape[:-1])[1])
+
+    def _take_buffer(self, type_: Bufferable, room: Sequence[int], whole: str, lowered: Type, member: str) -> None:
+        """The runner copies the elements behind a returned descriptor into the row, and its sizes over `room`."""
+        if not isinstance(lowered, StructType) or len(lowered.members) != (5 if room else 3):
+            raise SignatureError(f"{type_} is not returned as a descriptor")
+        spelled, (sizes, sizes_field) = _spell(lowered), self._words(room)
+        value = self._emit(f"extractvalue {whole} %result{member}") if member else "%result"
+        descriptor = self._emit(f"alloca {spelled}")
+        self._lines.append(f"store {spelled} {value}, ptr {descriptor}")
+        out = self._lay_out(TensorType((), type_.element), room, self.results)[0]
+        numbers = f"i64 {len(room)}, i64 {_unsigned(type_).itemsize}"
+        self._lines.append(f"call void @mxfuzz_copy_out({out}, ptr {sizes}, ptr {descriptor}, {numbers})")
+        if None in type_.shape:
+            self.sizes.append(sizes_field)
 
     def text(self, name: str, callee: str) -> str:
         body = "\n".join(self._lines).replace("CALLEE", callee)
@@ -168,10 +240,12 @@ class Harness:
     def _address(self, start: int) -> str:
         return self._emit(f"getelementptr i8, ptr %row, i64 {start}")
 
-    def _lay_out(self, type_: Type, shape: Sequence[int], fields: list[_Field]) -> list[str]:
-        """Reserve the memory of a memref, or of a value in a buffer. Gives the fields of its descriptor."""
+    def _lay_out(
+        self, type_: Type, shape: Sequence[int], fields: list[_Field], layout: Strided | None = None
+    ) -> list[str]:
+        """Reserve memory for a memref, or for a value in this `layout`. Gives the fields of its descriptor."""
         unit = _unsigned(type_)
-        memref = type_ if isinstance(type_, MemRefType) else MemRefType(tuple(shape), element_of(type_))
+        memref = type_ if isinstance(type_, MemRefType) else MemRefType(tuple(shape), element_of(type_), layout)
         offset, strides, positions = placement(memref, shape)
         start = self._reserve((int(positions.max(initial=0)) + 1) * unit.itemsize)
         fields.append(_Field(type_, unit, positions[..., None] + start // unit.itemsize))

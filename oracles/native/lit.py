@@ -17,6 +17,7 @@ from mxfuzz.compiler.ir.types import (
     FunctionType,
     IntType,
     MemRefType,
+    TensorType,
     Type,
     VectorType,
     element_of,
@@ -24,7 +25,7 @@ from mxfuzz.compiler.ir.types import (
     with_element,
 )
 from mxfuzz.oracles.native.harness import Bits, SignatureError, placement, width
-from mxfuzz.oracles.native.lowering import TO_LLVM, obstacle
+from mxfuzz.oracles.native.lowering import needs_script, obstacle, passes_to_llvm
 
 
 class _Main:
@@ -49,6 +50,18 @@ class _Main:
         literal = re.sub(r"\d+", lambda number: hex(int(number[0])), str(bits.tolist()))
         literal = f"dense<{literal}>" if isinstance(type_, VectorType) else literal
         return self.cast(self.emit(f"arith.constant {literal} : {integers}"), integers, type_)
+
+    def tensor(self, bits: Bits, type_: TensorType) -> str:
+        """Written as one literal, so that `@main` has no op that a pass on `linalg` would change."""
+        static = TensorType(bits.shape, type_.element)
+        literal = re.sub(r"\d+", lambda number: hex(int(number[0])), str(bits.tolist()))
+        value = self.emit(f"arith.constant dense<{literal if bits.size else ''}> : {static}")
+        return value if static is type_ else self.emit(f"tensor.cast {value} : {static} to {type_}")
+
+    def argument(self, bits: Bits, type_: Type) -> str:
+        if isinstance(type_, MemRefType):
+            return self.buffer(bits, type_)
+        return self.tensor(bits, type_) if isinstance(type_, TensorType) else self.constant(bits, type_)
 
     def index(self, number: int) -> str:
         if number not in self.indices:
@@ -106,6 +119,8 @@ class _Main:
             lane = value
             if isinstance(type_, MemRefType):
                 lane = self.emit(f"memref.load {self.place(value, position)} : {type_}")
+            elif isinstance(type_, TensorType):
+                lane = self.emit(f"tensor.extract {self.place(value, position)} : {type_}")
             elif isinstance(type_, VectorType):
                 lane = self.emit(f"vector.extract {value}{list(position)} : {type_.element} from {type_}")
             self.expect_lane(self.cast(lane, element_of(type_), IntType(width(type_))), element, int(expected))
@@ -115,10 +130,7 @@ def _main(
     name: str, type_: FunctionType, inputs: Sequence[Bits], expected: Sequence[Sequence[int | None]]
 ) -> list[str]:
     main = _Main()
-    arguments = [
-        main.buffer(bits, argument) if isinstance(argument, MemRefType) else main.constant(bits, argument)
-        for argument, bits in zip(type_.inputs, inputs, strict=True)
-    ]
+    arguments = [main.argument(bits, argument) for argument, bits in zip(type_.inputs, inputs, strict=True)]
     outputs = [(f"%result{index}", result, shape_of(result)) for index, result in enumerate(type_.results)]
     names = ", ".join(value for value, _, _ in outputs)
     main.lines.append(f"{names}{' = ' if names else ''}func.call @{identifier(name)}({', '.join(arguments)}) : {type_}")
@@ -145,10 +157,10 @@ def lit_test(
         return None
     assert isinstance(type_, FunctionType)
     if any(isinstance(value, MemRefType) and value.space for value in type_.inputs) or any(
-        isinstance(value, MemRefType) for value in type_.results
+        isinstance(value, MemRefType) or None in getattr(value, "shape", ()) for value in type_.results
     ):
         return None
-    if all(lane is None for lanes in expected for lane in lanes):
+    if needs_script(source) or all(lane is None for lanes in expected for lane in lanes):
         return None
     try:
         lines = _main(source.entry[0], type_, inputs, expected)
@@ -160,13 +172,14 @@ def lit_test(
         body = f"module attributes {{transform.with_named_sequence}} {{\n{body}}}\n"
     # These are substitutions of MLIR's own test suite.
     libraries = []
-    if "bf16" in body or "memref.copy" in body:
+    if "bf16" in body or "memref.copy" in body or "tensor<" in body:
         libraries.append("%mlir_c_runner_utils")
     if "apfloat" in passes:
         libraries.append("%mlir_apfloat_wrappers")
+    rest = passes_to_llvm(source)
     commands = [
         f"mlir-opt %s {passes}",
-        "mlir-opt " + " \\\n// RUN:     ".join(" ".join(TO_LLVM[at : at + 3]) for at in range(0, len(TO_LLVM), 3)),
+        "mlir-opt " + " \\\n// RUN:     ".join(shlex.join(rest[at : at + 3]) for at in range(0, len(rest), 3)),
         " ".join(["mlir-runner -e main --entry-point-result=i32", *(f"--shared-libs={name}" for name in libraries)]),
         "FileCheck %s",
     ]

@@ -16,7 +16,7 @@ from mxfuzz.compiler.ir.formats import BF16, F64
 from mxfuzz.compiler.ir.generic.printer import print_generic
 from mxfuzz.compiler.ir.generic.reader import read_generic
 from mxfuzz.compiler.ir.ops import FUNCTIONS, Op, Program
-from mxfuzz.compiler.ir.types import FunctionType, MemRefType, Scalar, element_of
+from mxfuzz.compiler.ir.types import FunctionType, MemRefType, Scalar, TensorType, element_of
 
 # Only conversions: each expansion or clean-up added here could bring a fault of its own.
 TO_LLVM = (
@@ -35,6 +35,19 @@ TO_LLVM = (
     "--convert-cf-to-llvm",
     "--convert-ub-to-llvm",
     "--reconcile-unrealized-casts",
+)
+# These come first for a program with tensors or `linalg` ops.
+TO_LOOPS = (
+    "--convert-elementwise-to-linalg",
+    "--one-shot-bufferize=bufferize-function-boundaries function-boundary-type-conversion=identity-layout-map",
+    "--convert-bufferization-to-memref",
+    "--convert-linalg-to-loops",
+)
+# No pass lowers these, so a script does.
+_DECOMPOSED = ("linalg.pack", "linalg.unpack", "linalg.softmax")
+_DECOMPOSE = (
+    f"--transform-preload-library=transform-library-paths={Path(__file__).with_name('decompose.mlir')}",
+    "--transform-interpreter",
 )
 _TOOL_SECONDS = 120
 _RUNTIME = re.compile(r"malloc|aligned_alloc|free|memrefCopy|_mlir_apfloat_\w+")
@@ -105,7 +118,7 @@ def _obstacle(op: Op) -> str | None:
     if op.name.endswith(".fma") and BF16 in elements:
         return "LLVM's back end rounds a bf16 fma twice, by way of f32"
     if dialect == "vector" and any(
-        isinstance(type_, MemRefType) and isinstance(type_.element, Scalar) and type_.element.width < 8
+        isinstance(type_, MemRefType | TensorType) and isinstance(type_.element, Scalar) and type_.element.width < 8
         for type_ in op.form.operands
     ):
         return "LLVM packs a vector of sub-byte elements in memory, but not a memref of them"
@@ -135,17 +148,38 @@ def _read(text: str) -> Op | NotNative:
     return NotNative(f"{op.name} : {FunctionType(op.form.operands, op.form.results)} does not lower to llvm")
 
 
+def needs_script(program: Program) -> bool:
+    return any(form.name in _DECOMPOSED for form in program.forms)
+
+
+def passes_to_llvm(program: Program) -> tuple[str, ...]:
+    """With `needs_script`, they name a file of this package."""
+    types = [type_ for form in program.forms for type_ in (*form.operands, *form.results)]
+    types += [argument.type for argument in program.body.args]
+    structured = any(form.name.startswith(("linalg.", "bufferization.")) for form in program.forms)
+    if not structured and not any(isinstance(type_, TensorType) for type_ in types):
+        return TO_LLVM
+    return (*(_DECOMPOSE if needs_script(program) else ()), *TO_LOOPS, *TO_LLVM)
+
+
 def lower(tools: Toolchain, programs: Sequence[Program]) -> list[Op | NotNative]:
     """Each as a module of llvm ops."""
-    if not programs:
-        return []
+    groups: dict[tuple[str, ...], list[int]] = {}
+    for index, program in enumerate(programs):
+        groups.setdefault(passes_to_llvm(program), []).append(index)
+    modules: dict[int, Op | NotNative] = {}
+    for passes, indices in groups.items():
+        modules.update(zip(indices, _lower(tools, passes, [programs[index] for index in indices]), strict=True))
+    return [modules[index] for index in range(len(programs))]
+
+
+def _lower(tools: Toolchain, passes: Sequence[str], programs: Sequence[Program]) -> list[Op | NotNative]:
     text = "// -----\n".join(print_generic(make_module(payload(program)), resources=False) for program in programs)
-    done = call(
-        [tools.opt, *TO_LLVM, "--split-input-file", "--mlir-print-op-generic", "--mlir-print-local-scope"], text
-    )
+    done = call([tools.opt, *passes, "--split-input-file", "--mlir-print-op-generic", "--mlir-print-local-scope"], text)
     outputs = done.stdout.split("// -----\n")
     if done.returncode in (0, 1) and len(outputs) == len(programs) and any(map(str.strip, outputs)):
         return [_read(output) if output.strip() else NotNative("it does not lower to llvm") for output in outputs]
     if len(programs) == 1:
         return [complaint(done)]
-    return lower(tools, programs[: len(programs) // 2]) + lower(tools, programs[len(programs) // 2 :])
+    half = len(programs) // 2
+    return _lower(tools, passes, programs[:half]) + _lower(tools, passes, programs[half:])

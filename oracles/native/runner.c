@@ -1,8 +1,10 @@
 // Usage: runner FILE (START ROWS ROW_BYTES)...
 // Runs each harness on its rows of FILE, in a process of its own, and prints the signal that ended it, or 0.
 #include <fcntl.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -11,6 +13,25 @@
 extern void (*const mxfuzz_harnesses[])(char *row);
 
 enum { CPU_SECONDS = 3, MEMORY_GIB = 4 };
+
+// Copies the elements of a returned memref, of `bytes` each, to a row-major array of the shape `room`. Those that do not
+// fit are left out. `room` then gets the memref's sizes.
+void mxfuzz_copy_out(char *out, int64_t *room, const int64_t *descriptor, int64_t rank, int64_t bytes) {
+  const int64_t *sizes = descriptor + 3, *strides = sizes + rank;
+  int64_t count = 1;
+  for (int64_t dim = 0; dim < rank; dim++)
+    count *= room[dim];
+  for (int64_t place = 0; place < count; place++) {
+    int64_t rest = place, offset = descriptor[2], inside = 1;
+    for (int64_t dim = rank - 1; dim >= 0; rest /= room[dim--]) {
+      inside &= rest % room[dim] < sizes[dim];
+      offset += rest % room[dim] * strides[dim];
+    }
+    if (inside)
+      memcpy(out + place * bytes, (const char *)descriptor[1] + offset * bytes, bytes);
+  }
+  memcpy(room, sizes, rank * sizeof *room);
+}
 
 static void run(const char *path, int index, char **job) {
   long start = atol(job[0]), rows = atol(job[1]), row_bytes = atol(job[2]);
