@@ -91,10 +91,10 @@ class Expression(NamedTuple):
         )
 
     def product(self) -> Expression:
-        """The product along axis 0. A factor of 1 rounds nothing."""
+        """The product along axis 0. A factor of 1 rounds nothing, but a partial product of 1 is one order only."""
         first, *others = (Expression(*row) for row in zip(*np.broadcast_arrays(*self), strict=True))
         for factor in others:
-            neutral = [(e.size == 1) & (e.unit == 1) for e in (first, factor)]
+            neutral = [(e.size == 1) & (e.unit == 1) & (e.roundings == 0) for e in (first, factor)]
             first = first.times(factor)
             first = first._replace(roundings=first.roundings - (neutral[0] | neutral[1]))
         return first
