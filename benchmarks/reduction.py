@@ -17,6 +17,7 @@ from pathlib import Path
 from mxfuzz.compiler.discover import find_compiler
 from mxfuzz.compiler.ir.custom.parser import parse
 from mxfuzz.compiler.ir.custom.pretty import print_custom
+from mxfuzz.compiler.ir.facts import record_of
 from mxfuzz.compiler.ir.ops import Program
 from mxfuzz.compiler.pipelines.stock import stock_pipelines
 from mxfuzz.fuzz.common.wording import table
@@ -24,7 +25,6 @@ from mxfuzz.fuzz.generators import PROFILES, generate
 from mxfuzz.fuzz.judging.selection import semantics_of
 from mxfuzz.fuzz.judging.subject import Subject
 from mxfuzz.fuzz.reduce.draft import bodies
-from mxfuzz.fuzz.reduce.proposals import CONSTANTS
 from mxfuzz.fuzz.triage.triage import Triage
 
 SOURCES = {
@@ -40,7 +40,7 @@ SOURCES = {
 
 
 def size(program):
-    return sum(op.name not in CONSTANTS for block in bodies(program) for op in block.ops[:-1])
+    return sum(not record_of(op).literal for block in bodies(program) for op in block.ops[:-1])
 
 
 def failures(subject, profile):

@@ -38,6 +38,8 @@ _THIN_EVIDENCE = 10
 _KNOWN_SECONDS, _LEAST_WEIGHT = 0.001, 0.03
 # A pipeline pays this many times over for time on known faults, but never more than the second figure for a batch.
 _KNOWN_PRICE, _HIGHEST_PRICE = 12, 6
+# Both rise by this factor while known faults have more than this share of a campaign past these seconds of work.
+_SURCHARGE, _KNOWN_SHARE, _SETTLED_SECONDS = 3, 0.1, 240
 # What a stream has cost is forgotten over this many programs, since the first sight of a fault costs the most.
 _MEMORY = 100
 
@@ -89,6 +91,7 @@ class _Track:
 class Planner:
     def __init__(self, job: Job, pipelines: Sequence[Pipeline], profiles: Sequence[str]) -> None:
         self.job, self.tracks = job, dict[str, _Track]()
+        self._seconds = self._known_seconds = 0.0
         features = (job.base or job.compiler).features
         for name in (*profiles, *(name for p in pipelines for name in (*p.profiles, *p.skip_profiles))):
             if name not in PROFILES:
@@ -121,10 +124,11 @@ class Planner:
         for stream, seconds in outcome.known_seconds.items():
             before = min(_MEMORY, track.tried[stream] - outcome.tried[stream])
             track.known_cost[stream] = (before * track.known_cost[stream] + seconds) / (before + outcome.tried[stream])
-        price = min(
-            outcome.seconds + _KNOWN_PRICE * sum(outcome.known_seconds.values()), _HIGHEST_PRICE * outcome.seconds
-        )
-        track.seconds += price - _BATCH_SECONDS
+        known = sum(outcome.known_seconds.values())
+        self._seconds, self._known_seconds = self._seconds + outcome.seconds, self._known_seconds + known
+        too_much = self._seconds > _SETTLED_SECONDS and self._known_seconds > _KNOWN_SHARE * self._seconds
+        penalty = min(_KNOWN_PRICE * known, (_HIGHEST_PRICE - 1) * outcome.seconds) * (_SURCHARGE if too_much else 1)
+        track.seconds += outcome.seconds + penalty - _BATCH_SECONDS
         affordable = outcome.tried.total() * _BATCH_SECONDS / max(outcome.seconds, 1e-3)
         track.size = int(min(_LARGEST, max(_SMALLEST, (track.size + affordable) / 2)))
 

@@ -30,7 +30,7 @@ from mxfuzz.fuzz.common.workers import Workers
 from mxfuzz.fuzz.judging.selection import semantics_of
 
 # The share of a timed campaign that may go into tracing failures that look like earlier ones.
-_SPARE_SHARE = 0.03
+_SPARE_SHARE = 0.02
 # Between two saves of the summary, as a multiple of the time that one takes. A new finding is saved at once.
 _SAVE_SPACING = 50
 _OVERTIME_SECONDS = 10

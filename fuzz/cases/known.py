@@ -57,6 +57,9 @@ def _same_symptom(known: Case, found: Case) -> bool:
     """Whether the known symptom is the found one, or a broader one."""
     old, new = known.signature.symptom, found.signature.symptom
     theirs, ours = only_scalar_op(known.program), only_scalar_op(found.program)
+    if new.verdict is Verdict.INVALID and known.counterexample and known.message:
+        # The known wrong program is what later rewrites made of invalid IR.
+        return True
     if old.verdict is not new.verdict or SOME_RUNS in (old.input_class, new.input_class):
         # Stale memory gives a wrong value in one run and a crash in another.
         return old.input_class == new.input_class == SOME_RUNS
@@ -67,7 +70,10 @@ def _same_symptom(known: Case, found: Case) -> bool:
     if new.readings or old.readings:
         # On one input, a reading can fit a wrong value by chance.
         return old.readings == new.readings or (old.error == WRONG_VALUE and not old.input_class)
-    moves_data = old.error == WRONG_VALUE and not any(record_of(op).elementwise for op in known.signature.ops)
+    # Where only data moves, a wrong value, new poison and new undefined behaviour are one kind of error.
+    moves_data = old.error in ERRORS and not all(
+        any(record_of(op).elementwise for op in c.signature.ops) for c in (known, found)
+    )
     inputs = found.counterexample.arrays() if found.counterexample else None
     classes = input_classes(Specimen(found.program, inputs, found.semantics), new)
     in_class = old.input_class in classes if old.input_class else classes.keys().isdisjoint(ACCESS_CLASSES)

@@ -16,14 +16,11 @@ from mxfuzz.compiler.ir.types import INDEX, FloatType, MemRefType, Scalar, Vecto
 from mxfuzz.fuzz.reduce.draft import Edit, Specimen, bodies
 from mxfuzz.oracles.floats.codec import decode
 from mxfuzz.oracles.machine.memory import View
-from mxfuzz.oracles.machine.registry import width_of
-from mxfuzz.oracles.machine.values import Array, Lanes, dtype, full, wrap
+from mxfuzz.oracles.machine.values import Array, Lanes, dtype, wrap
 
-CONSTANTS = ("arith.constant", "index.constant", "llvm.mlir.constant")
 OPTIONAL_ATTRIBUTES = frozenset(
     {"fastmath", "overflowFlags", "roundingmode", "isExact", "nonNeg", "alignment", "indexOffset", "resetOffset"}
 )
-NEUTRAL = frozenset({"arith.negf", "arith.xori", "arith.minui", "arith.maxui"})
 # An op, and a plainer one that does the same on some inputs.
 PLAINER = {
     "vector.transfer_read": "vector.load",
@@ -31,7 +28,6 @@ PLAINER = {
     "vector.transfer_write": "vector.store",
     "vector.maskedstore": "vector.store",
     "memref.alloca": "memref.alloc",
-    **dict.fromkeys(("math.floor", "math.round", "math.roundeven", "math.trunc"), "math.ceil"),
 }
 
 
@@ -131,49 +127,6 @@ def lower_indices(specimen: Specimen) -> Iterator[Edit]:
                 operands = list(edit.ops[op].operands)
                 operands[place] = edit.prepend(make_constant(index, INDEX))
                 edit.ops[op].operands = operands
-                yield edit
-
-
-def _neutral_for(specimen: Specimen, op: Op) -> Iterator[Edit]:
-    """The op replaced by each neutral one, on a new argument."""
-    bits = _bits(specimen, op.results[0]) if len(op.results) == 1 and _is_data(op.results[0]) else None
-    if bits is None:
-        return
-    type_ = op.results[0].type
-    options: list[tuple[str, int | None]] = [("arith.negf", None)]
-    if not isinstance(element := element_of(type_), FloatType):
-        limits = [("arith.minui", limit) for limit in (int(bits.max()) | 1, 127, 255)]
-        options = [("arith.xori", -1), *limits, ("arith.maxui", int(bits.min())), ("arith.maxui", -128)]
-    for name, constant in options:
-        edit = Edit(specimen)
-        flipped = element.sign_mask if isinstance(element, FloatType) else -(name == "arith.xori")
-        operands = [edit.argument(type_, bits ^ full(flipped, width_of(type_)).bits)]
-        operands += [] if constant is None else [edit.prepend(make_constant(constant, type_))]
-        neutral = make_op(name, operands, [type_])
-        edit.splice(op, [neutral], neutral.results)
-        yield edit
-
-
-def use_neutral_ops(specimen: Specimen) -> Iterator[Edit]:
-    """Where a fault needs some op or some range, but not this op, the same op stands in for all."""
-    for op in _statements(specimen):
-        if not record_of(op).literal and op.name not in NEUTRAL:
-            yield from _neutral_for(specimen, op)
-
-
-def move_the_unknown(specimen: Specimen) -> Iterator[Edit]:
-    """An op on constants may only be there to delay a fold. Its value, and a neutral op for a constant, do the same."""
-    constants = {op.results[0]: op for op in _statements(specimen) if record_of(op).literal}
-    for op in _statements(specimen):
-        if not op.operands or not constants.keys() >= set(op.operands) or len(op.results) != 1:
-            continue
-        (value,) = op.results
-        if not _is_data(value) or (bits := _bits(specimen, value)) is None or not bits.size:
-            continue
-        beside = (other for user in _statements(specimen) if value in user.operands for other in user.operands)
-        for constant in dict.fromkeys(constants[other] for other in beside if other in constants):
-            for edit in _neutral_for(specimen, constant):
-                edit.splice(op, (), [edit.prepend(make_constant(bits[..., 0].ravel().tolist(), value.type))])
                 yield edit
 
 
@@ -283,18 +236,6 @@ def use_plainer_ops(specimen: Specimen) -> Iterator[Edit]:
             attrs = {**op.attrs, "operandSegmentSizes": IntArray((*sizes.values[:-1], 0), 32)}
             plain = make_op(op.name, edit.ops[op].operands[:-1], op.form.results, attrs)
             edit.splice(op, [plain], plain.results)
-            yield edit
-
-
-def mirror_roundings(specimen: Specimen) -> Iterator[Edit]:
-    """To round a constant down is to round its negation up."""
-    for op in _statements(specimen):
-        bits = _bits(specimen, op.operands[0]) if PLAINER.get(op.name) == "math.ceil" else None
-        if bits is not None and isinstance(fmt := element_of(type_ := op.operands[0].type), FloatType):
-            edit = Edit(specimen)
-            negated = edit.prepend(make_constant((bits[..., 0] ^ fmt.sign_mask).ravel().tolist(), type_))
-            ceil = make_op("math.ceil", [negated], [type_], op.attrs)
-            edit.splice(op, [ceil], ceil.results)
             yield edit
 
 

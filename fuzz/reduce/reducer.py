@@ -30,9 +30,6 @@ _STAGES: list[list[Callable[[Specimen], Iterator[Edit]]]] = [
         skip_views,
         drop_permutations,
         p.use_plainer_ops,
-        p.mirror_roundings,
-        p.use_neutral_ops,
-        p.move_the_unknown,
         p.drop_attributes,
         p.lower_indices,
         p.use_finite_constants,
@@ -60,7 +57,7 @@ def size(program: Program) -> tuple[int, ...]:
     shapes = [shape for type_ in types if (shape := getattr(type_, "shape", None)) is not None]
     return (
         len(ops) - len(leaves),
-        sum((op.name in p.PLAINER) + is_permuted(op) + m.may_leave(op) - (op.name in p.NEUTRAL) for op in ops),
+        sum((op.name in p.PLAINER) + is_permuted(op) + m.may_leave(op) for op in ops),
         sum(len(op.attrs) + len(op.operands) for op in ops if not record_of(op).literal),
         sum(r.type_rank(element) for element in set(map(element_of, types))),
         sum(map(m.oddities, types)),

@@ -147,6 +147,9 @@ def signature_of(
         if symptom.verdict is Verdict.INVALID and not OF_A_PASS.search(error) and (blame.rewrite or blame.folds):
             # What the verifier says of a pattern's output depends on the ops around it.
             error = ""
+        elif site.op == "vector.mask":
+            # It also has several complaints about what is put in that op's region.
+            error = ""
         elif error in ERRORS and not any(record_of(op).elementwise for op in ops):
             # The sizes decide whether a wrong address gives wrong data, poison or undefined behaviour.
             error = WRONG_VALUE
