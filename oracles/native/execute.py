@@ -129,7 +129,7 @@ def _build(tools: Toolchain, jobs: Sequence[_Job], runner: Path) -> NotNative | 
     if done.returncode == 0:
         libraries = [f"{part}" for path in tools.libraries() for part in (path, f"-Wl,-rpath,{path.parent}")]
         main = Path(__file__).with_name("runner.c")
-        done = call([tools.cc, main, f"{runner}.o", "-Wl,--as-needed", *libraries, "-lm", "-o", runner])
+        done = call([tools.cc, main, f"{runner}.o", "-Wl,--as-needed,--wrap=malloc", *libraries, "-lm", "-o", runner])
     return complaint(done) if done.returncode else None
 
 

@@ -177,10 +177,12 @@ def lit_test(
     if "apfloat" in passes:
         libraries.append("%mlir_apfloat_wrappers")
     rest = passes_to_llvm(source)
+    # glibc then fills new buffers with junk. Zeros could pass for the elements that a bufferization lost.
+    runner = "env MALLOC_PERTURB_=90 mlir-runner" if "tensor<" in body else "mlir-runner"
     commands = [
         f"mlir-opt %s {passes}",
         "mlir-opt " + " \\\n// RUN:     ".join(shlex.join(rest[at : at + 3]) for at in range(0, len(rest), 3)),
-        " ".join(["mlir-runner -e main --entry-point-result=i32", *(f"--shared-libs={name}" for name in libraries)]),
+        " ".join([f"{runner} -e main --entry-point-result=i32", *(f"--shared-libs={name}" for name in libraries)]),
         "FileCheck %s",
     ]
     run = " \\\n// RUN: | ".join(commands)

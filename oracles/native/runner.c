@@ -12,7 +12,20 @@
 
 extern void (*const mxfuzz_harnesses[])(char *row);
 
-enum { CPU_SECONDS = 3, MEMORY_GIB = 4 };
+enum { CPU_SECONDS = 3, MEMORY_GIB = 4, JUNK = 0xa5, STACK_BYTES = 1 << 16 };
+
+// New memory is often zero, and so are the values of a reduced case. Junk in its place shows a read of undefined memory.
+void *__real_malloc(size_t size);
+
+void *__wrap_malloc(size_t size) {
+  void *memory = __real_malloc(size);
+  return memory ? memset(memory, JUNK, size) : memory;
+}
+
+static void fill_stack(void) {
+  char stack[STACK_BYTES];
+  memset(stack, JUNK, sizeof stack);
+}
 
 // Copies the elements of a returned memref, of `bytes` each, to a row-major array of the shape `room`. Those that do not
 // fit are left out. `room` then gets the memref's sizes.
@@ -42,8 +55,10 @@ static void run(const char *path, int index, char **job) {
   char *memory = mmap(0, rows * row_bytes + 1, PROT_READ | PROT_WRITE, MAP_SHARED, open(path, O_RDWR), start);
   if (memory == MAP_FAILED)
     abort();
-  for (long row = 0; row < rows; row++)
+  for (long row = 0; row < rows; row++) {
+    fill_stack();
     mxfuzz_harnesses[index](memory + row * row_bytes);
+  }
   _exit(0);
 }
 

@@ -4,6 +4,7 @@ import shlex
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from mxfuzz.compiler.ir.ops import Program
@@ -72,7 +73,21 @@ def test_a_lit_test_counts_the_wrong_elements_of_a_tensor(kernels, tool, tmp_pat
     test = lit_test(source, ["--canonicalize"], [bits[..., 0] for bits in inputs], expected)
     commands = " ".join(line[7:].rstrip("\\") for line in test.splitlines() if line.startswith("// RUN:")).split("|")
     for command in commands[:-1]:
-        name, *arguments = (word for word in shlex.split(command) if "%" not in word)
+        name, *arguments = (
+            word for word in shlex.split(command.replace("env MALLOC_PERTURB_=90", "")) if "%" not in word
+        )
         done = subprocess.run([tool(f"{name}-22"), *arguments], input=test, capture_output=True, text=True, check=True)
         test = done.stdout
     assert int(test) == wrong
+
+
+@pytest.mark.parametrize("alloc", ["alloc", "alloca"])
+def test_memory_that_was_never_written_is_not_zero(opt, alloc):
+    text = f"""func.func @f(%i: index) -> i32 {{
+      %m = memref.{alloc}() : memref<2xi32>
+      %r = memref.load %m[%i] : memref<2xi32>
+      return %r : i32
+    }}"""
+    program = Program(opt.read(text.encode(), "test.mlir"))
+    (native,) = run_native([program], [[np.ones(1, np.uint64)]], [program])
+    assert native.results[0].tolist() == [0xA5A5A5A5]
