@@ -38,8 +38,8 @@ class Slicer:
             else:
                 self._others.append(op)
 
-    def program(self, entry: tuple[str, ...], function: Op) -> Program:
-        """Cut out a function. It is made public, as passes may assume that they see every call of a private one."""
+    def program(self, entry: tuple[str, ...], function: Op, public: bool = True) -> Program:
+        """Cut out a function. It is made `public`, as passes may assume that they see every call of a private one."""
         pending = [function if function in self._places else self._module, *self._others]
         if pending[0] is self._module:
             return Program(self._module, entry)
@@ -57,7 +57,7 @@ class Slicer:
                 op = self._places[op][1]
 
         def copy(op: Op) -> Op:
-            if op is function:
+            if op is function and public:
                 attrs = {name: value for name, value in op.attrs.items() if name != "sym_visibility"}
                 return Op(Form.of(op.name, (), (), attrs, op.form.discardable), (), (), op.regions)
             if op not in members:

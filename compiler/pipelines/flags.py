@@ -18,12 +18,20 @@ _VALUED = (*_PIPELINE, "o", "iree-gpu-test-target", "load-pass-plugin", "load-di
 _INPUT_OUTPUT = re.compile(
     r"o|(output-)?split-input-file|output-split-marker|verify-(diagnostics|roundtrip)|emit-bytecode.*|debug(-only)?"
     r"|mlir-(print|elide|pretty|timing|pass-statistics|use-nameloc|diagnostic|output-format).*|dump-pass-pipeline"
+    r"|mlir-disable-diagnostic-notes|no-implicit-module|verify-region-info"
 )
 # Options of the tool rather than passes. A saved case may hold only the harmless ones.
 _HARMLESS_SETTING = re.compile(
     r"allow-unregistered-dialect|verify-each|mlir-disable-threading|iree-(gpu-test|rocm|hip)-target"
+    r"|iree-hal-(target-device|target-backends|local-target-device-backends)|iree-llvmcpu-target-(cpu|triple|abi)"
+    r"|iree-(llvmcpu|rocm)-enable-ukernels|iree-llvmcpu-vector-pproc-strategy|iree-codegen-reorder-workgroups-strategy"
 )
-_SETTING = re.compile(rf"{_HARMLESS_SETTING.pattern}|mlir-.*|load-.*-plugin|no-implicit-module|iree-hal-target-.*")
+_SETTING = re.compile(rf"{_HARMLESS_SETTING.pattern}|mlir-.*|load-.*-plugin|iree-hal-target-.*")
+# IREE's passes read many options of the tool. Those with a truth value or a number only steer a heuristic.
+_TUNING = re.compile(
+    r"iree-(codegen|llvmcpu|llvmgpu|rocdl|spirv|vmvx|linalgext|dispatch-creation|global-opt|stream|experimental)-[\w-]+"
+)
+_PLAIN_VALUE = re.compile(r"true|false|-?\d+")
 
 
 @dataclass(frozen=True)
@@ -94,7 +102,7 @@ def _parse(flags: Flags) -> tuple[Flags, list[_Step]]:
     steps: list[_Step] = []
     for name, value, spelling in given:
         # `--name=true` or `--name=3` is no pass, since a pass's value starts with an option name.
-        plain_value = re.fullmatch(r"true|false|-?\d+", value)
+        plain_value = _PLAIN_VALUE.fullmatch(value)
         if name in _PIPELINE:
             steps += _pipeline(value)
         elif textual or not name or plain_value or _SETTING.fullmatch(name) or _INPUT_OUTPUT.fullmatch(name):
@@ -173,6 +181,12 @@ def clean_flags(flags: Flags) -> Flags:
     return sum(kept, ())
 
 
+def with_explicit_switches(flags: Flags, features: Collection[str]) -> Flags:
+    """Add `=true` to each of IREE's switches that is no pass of the compiler, so that it is not taken for one."""
+    switches = {name for name, _, _ in arguments(flags) if _TUNING.fullmatch(name) and f"--{name}" not in features}
+    return tuple(f"{flag}=true" if flag.lstrip("-") in switches else flag for flag in flags)
+
+
 _NAME = re.compile(r"[a-z][\w-]+", re.ASCII | re.IGNORECASE)
 # Lists of numbers, types, enumerators and op names. With no slash, none can name another folder.
 _VALUE = re.compile(r"([\w+-]+(\.[\w+-]+)*(,|$))*", re.ASCII)
@@ -182,12 +196,24 @@ _MAY_TOUCH_FILES = re.compile(
     r"($|[-_])|executables?$|^iree-hal-|^iree-(?!codegen).*pipeline$|^gpu-lower-to|^sparsifier$|-to$",
     re.IGNORECASE,
 )
+# These only rewrite IR, though their names suggest more.
+_ONLY_REWRITE = frozenset(
+    {
+        "strip-debuginfo",
+        "iree-codegen-cleanup-buffer-alloc-view",
+        "iree-codegen-gpu-create-fast-slow-path",
+        "iree-flow-deduplicate-executables",
+        "iree-preprocessing-promote-linalg-outputs",
+        "iree-util-strip-debug-ops",
+    }
+)
 
 
 def _unsafe_parts(step: _Step) -> Iterator[str]:
     """Yield each name or option of a pass that might read or write a file, or run a program."""
     options = _options(step.text)
-    yield from (name for name in (step.name, *options) if not _NAME.fullmatch(name) or _MAY_TOUCH_FILES.search(name))
+    names = [*options] if step.name in _ONLY_REWRITE else [step.name, *options]
+    yield from (name for name in names if not _NAME.fullmatch(name) or _MAY_TOUCH_FILES.search(name))
     if len(options) != len(_split(step.text, " \t\n")):
         yield step.text
     for key, value in options.items():
@@ -206,7 +232,9 @@ def require_safe(flags: Flags, features: Collection[str] | None = None) -> None:
     settings, steps = _parse(flags)
     refused = [found for step in steps for found in _unsafe_parts(step)]
     for name, value, spelling in arguments(settings):
-        if not (_HARMLESS_SETTING.fullmatch(name) and _VALUE.fullmatch(value)):
+        is_switch = _TUNING.fullmatch(name) and _PLAIN_VALUE.fullmatch(value or "true")
+        is_harmless = _HARMLESS_SETTING.fullmatch(name) or (is_switch and not _MAY_TOUCH_FILES.search(name))
+        if not (is_harmless and _VALUE.fullmatch(value)):
             refused.append(" ".join(spelling))
     refused += [flag for flag in flags if flag.startswith("@") or "\0" in flag]
     if refused:

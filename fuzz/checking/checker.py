@@ -9,14 +9,21 @@ from pathlib import Path
 from mxfuzz.compiler.interface import Compiler, Flags
 from mxfuzz.compiler.ir.errors import InputError
 from mxfuzz.compiler.ir.ops import Program
-from mxfuzz.compiler.pipelines.flags import require_safe
+from mxfuzz.compiler.pipelines.flags import require_safe, with_explicit_switches
 from mxfuzz.compiler.pipelines.litfile import RunLine, Unfollowed, run_lines
 from mxfuzz.compiler.pipelines.scripts import without_preloading
 from mxfuzz.compiler.pipelines.stock import Pipeline
 from mxfuzz.fuzz.cases.confirm import CONTRADICTED, confirm
 from mxfuzz.fuzz.checking.proof import MOST_BITS, Enumeration, Progress, prove
 from mxfuzz.fuzz.checking.sampling import judge_samples
-from mxfuzz.fuzz.checking.sources import LoweredFile, programs_in, read_as_run_line, read_modules, read_programs
+from mxfuzz.fuzz.checking.sources import (
+    LoweredFile,
+    MadePublic,
+    programs_in,
+    read_as_run_line,
+    read_modules,
+    read_programs,
+)
 from mxfuzz.fuzz.checking.via import has_unknown_ops, through
 from mxfuzz.fuzz.common.files import read_bytes
 from mxfuzz.fuzz.common.workers import Workers
@@ -29,6 +36,10 @@ from mxfuzz.fuzz.triage.case import Case
 from mxfuzz.fuzz.triage.triage import Triage
 from mxfuzz.oracles.compare import Comparison
 from mxfuzz.oracles.machine.values import Unsupported
+
+
+class NoPasses(InputError):
+    """Neither the user nor the file names a pass."""
 
 
 @dataclass
@@ -56,13 +67,14 @@ class Checker:
         """
         found = run_lines(read_bytes(path).decode(errors="replace"), path.name, Path(self.compiler.name).name)
         if not found:
-            raise InputError(f"{path}: no passes to check: give them after --, with --pipeline, or in a RUN line")
+            raise NoPasses(f"{path}: no passes to check: give them after --, with --pipeline, or in a RUN line")
         pipelines, refused = [], []
         for run in found:
             if isinstance(run, RunLine):
                 try:
-                    require_safe(without_preloading(run.flags), self.compiler.features)
-                    pipelines.append((run, pipeline_of(run.flags, self.compiler, path)))
+                    flags = with_explicit_switches(run.flags, self.compiler.features)
+                    require_safe(without_preloading(flags), self.compiler.features)
+                    pipelines.append((run, pipeline_of(flags, self.compiler, path)))
                 except InputError as error:
                     refused.append(Unfollowed(run.line, str(error)))
         if len(refused) == len(found):
@@ -94,9 +106,31 @@ class Checker:
         subject = Subject(self.compiler, pipeline, semantics_of(pipeline, self.target, self.readings))
         triage = Triage(replace(subject, compiler=self.compiler.with_short_timeout()))
         lowered = iter(subject.lower([pipeline.prepare(item) for item in programs if isinstance(item, Program)]))
+        private = [item.as_written for item in programs if isinstance(item, MadePublic)]
+        as_written = iter(subject.lower(list(map(pipeline.prepare, private))))
         for item in programs:
-            result = item if isinstance(item, Result) else self._check(next(lowered), triage)
+            if isinstance(item, MadePublic):
+                result = self._check_private(next(as_written), next(lowered), triage)
+            else:
+                result = item if isinstance(item, Result) else self._check(next(lowered), triage)
             yield replace(result, flags=pipeline.flags)
+
+    def _check_private(self, as_written: Lowered, public: Lowered, triage: Triage) -> Result:
+        """Prefer the function as it is written. Without its callers it is dead, so passes may delete or break it."""
+        if as_written.failure:
+            return self._check(as_written, triage)
+        written = self._check(as_written, None)
+        if written.verdict.passes and written.verdict.compared:
+            return written
+        if isinstance(as_written.target, Program) and not public.comparable:
+            if written.verdict is Verdict.DIVERGENT:
+                reason = "it changes only while it is private, and passes may assume that nothing calls it"
+                return Result(written.function, Verdict.UNSUPPORTED, message=reason)
+            return written
+        result = self._check(public, triage)
+        if written.verdict is Verdict.DIVERGENT and result.verdict.passes:
+            return result.noting("as a public function: passes may assume that nothing calls the private one")
+        return result
 
     def check_against(self, path: Path, lowered_path: Path) -> list[Result]:
         """Check each function against its counterpart in a file that is already lowered."""

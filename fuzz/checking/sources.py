@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from mxfuzz.compiler.interface import Compiler, Failure
-from mxfuzz.compiler.ir.custom.dialects import declared_ops
 from mxfuzz.compiler.ir.errors import InputError, ParseError
 from mxfuzz.compiler.ir.ops import Op, Program, functions, same_ir
 from mxfuzz.compiler.ir.resources import RESOURCE
@@ -20,28 +20,32 @@ from mxfuzz.fuzz.judging.results import Result
 from mxfuzz.fuzz.judging.verdicts import Verdict
 
 
-def _is_foreign(error: ParseError) -> bool:
-    """Whether the error is about a dialect that the compiler lacks. An unknown op of a known dialect is a typo."""
-    if op := re.match(r"unknown op '(\w+\.)", error.cause):
-        return not any(name.startswith(op[1]) for name in declared_ops())
-    return bool(re.search(r"[Dd]ialect .* not found|unknown dialect|unregistered dialect", error.cause))
+@dataclass(frozen=True, eq=False)
+class MadePublic(Program):
+    """A public copy of a function that is private in its file."""
+
+    as_written: Program = field(kw_only=True)
+
+
+def function_names(text: bytes) -> list[str]:
+    """The functions that MLIR text seems to define, for where it cannot be parsed. Declarations count too."""
+    found = re.findall(rb'(?m)^[^/\n]*?\b\w+\.func\b[^@\n]*?(?:@|sym_name = )"?([\w$.]+)', text)
+    return [name.decode() for name in found]
 
 
 def read_parts(path: Path, compiler: Compiler, marker: str | None) -> list[Op | Result]:
     """The module of each part between marker lines, or of the whole file if there is no marker.
 
-    A part that is invalid on purpose, or in a dialect that the compiler lacks, gives a `rejected` for each function.
+    A part that cannot be read gives a `rejected` for each function. If no function is left, it raises.
     """
     modules: list[Op | Result] = []
     errors = []
     for line, chunk in split_chunks(read_bytes(path), marker):
         try:
             modules.append(compiler.read(chunk, str(path), line))
-        except ParseError as error:
-            if b"expected-error" not in chunk and not _is_foreign(error):
-                raise
+        except InputError as error:
             errors.append(error)
-            names = re.findall(r"(?m)^\s*\w+\.func\b[^@\n]*@([\w$.]+)", chunk.decode(errors="replace"))
+            names = function_names(chunk) or ([] if b"expected-error" in chunk else [f"the part at line {line}"])
             modules += [Result(name, Verdict.REJECTED, message=str(error)) for name in names]
     if errors and not any(isinstance(module, Op) and any(functions(module)) for module in modules):
         raise errors[0]
@@ -51,17 +55,22 @@ def read_parts(path: Path, compiler: Compiler, marker: str | None) -> list[Op | 
 def read_modules(path: Path, compiler: Compiler) -> list[Op | Result]:
     """Read a file where no RUN line says whether to split it: at `// -----`, unless its parts need each other."""
     chunks = [chunk for _, chunk in split_chunks(read_bytes(path))]
-    shares_data = any(RESOURCE.encode() in c and b"{-#" not in c for c in chunks) and b"{-#" in chunks[-1]
-    if shares_data:
+
+    def whole() -> list[Op | Result]:
         with suppress(InputError):
-            return [compiler.read(read_bytes(path), str(path))]
+            return [compiler.read(read_bytes(path), str(path))] if len(chunks) > 1 else []
+        return []
+
+    shares_data = any(RESOURCE.encode() in c and b"{-#" not in c for c in chunks) and b"{-#" in chunks[-1]
+    if shares_data and (found := whole()):
+        return found
     try:
-        return read_parts(path, compiler, DEFAULT_MARKER)
+        parts = read_parts(path, compiler, DEFAULT_MARKER)
     except ParseError:
-        if len(chunks) > 1:
-            with suppress(InputError):
-                return [compiler.read(read_bytes(path), str(path))]
+        if found := whole():
+            return found
         raise
+    return parts if all(isinstance(part, Op) for part in parts) else whole() or parts
 
 
 def read_programs(path: Path, compiler: Compiler, only: str | None = None) -> list[Program | Result]:
@@ -78,12 +87,19 @@ def read_as_run_line(path: Path, compiler: Compiler, marker: str | None, only: s
         raise
 
 
+def _slice(slicer: Slicer, entry: tuple[str, ...], function: Op) -> Program:
+    public = slicer.program(entry, function)
+    if function.attrs.get("sym_visibility", "public") == "public":
+        return public
+    return MadePublic(public.module, entry, as_written=slicer.program(entry, function, public=False))
+
+
 def _slices(modules: list[Op | Result], only: str | None = None) -> list[Program | Result]:
     programs: list[Program | Result] = []
     for module in modules:
         if isinstance(module, Op):
             slicer = Slicer(module)
-            programs += [slicer.program(entry, op) for entry, op in functions(module) if only in (None, entry[-1])]
+            programs += [_slice(slicer, entry, op) for entry, op in functions(module) if only in (None, entry[-1])]
         elif only in (None, module.function):
             programs.append(module)
     return programs

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import shlex
+import sys
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from mxfuzz.compiler.builtin.driver import BuiltinCompiler
@@ -12,6 +14,7 @@ from mxfuzz.compiler.ir.errors import InputError
 from mxfuzz.compiler.ir.generic.printer import print_generic
 from mxfuzz.compiler.ir.ops import Op, Program
 from mxfuzz.compiler.pipelines.flags import join_passes
+from mxfuzz.compiler.pipelines.stock import Pipeline
 from mxfuzz.fuzz.campaign import folder
 from mxfuzz.fuzz.campaign.runner import describe
 from mxfuzz.fuzz.campaign.summary import Finding, absorb
@@ -19,6 +22,7 @@ from mxfuzz.fuzz.cases.store import save_case
 from mxfuzz.fuzz.cases.values import row
 from mxfuzz.fuzz.checking.checker import Checker
 from mxfuzz.fuzz.checking.sources import read_modules, read_programs, uncalled
+from mxfuzz.fuzz.checking.tree import CheckedFile, Tally, check_tree
 from mxfuzz.fuzz.cli import kernels
 from mxfuzz.fuzz.cli.options import Options, progress_bar, tell
 from mxfuzz.fuzz.judging.data import parse_inputs
@@ -27,6 +31,7 @@ from mxfuzz.fuzz.judging.results import Result
 from mxfuzz.fuzz.judging.selection import chosen_pipelines, semantics_of, trusted_lowering
 from mxfuzz.fuzz.judging.verdicts import Exit, Verdict
 from mxfuzz.fuzz.report.terminal import finding_text, result_text, value_lines
+from mxfuzz.fuzz.report.tree import file_line, findings_text, tally_text
 from mxfuzz.fuzz.triage.case import Case
 from mxfuzz.oracles.machine.values import Unsupported
 
@@ -50,14 +55,43 @@ def _results_text(results: list[Result]) -> str:
     return "\n".join(lines)
 
 
+def _check_folder(
+    options: Options, checker: Checker, pipelines: Sequence[Pipeline], show: Callable[[float, float, str], None]
+) -> list[CheckedFile]:
+    def progress(file: CheckedFile, done: int, total: int) -> None:
+        show(done, total, f"{done:,} of {total:,} files")
+        if not sys.stderr.isatty():
+            tell(file_line(file, done, total))
+
+    assert checker.workers
+    return check_tree(checker, options.file, pipelines, checker.workers, progress)
+
+
+def _answer_for_folder(options: Options, compiler: Compiler, files: list[CheckedFile]) -> Exit:
+    findings = _save([case for file in files for case in file.cases], options.out) if options.out else []
+    tally = Tally.of(files)
+    document = {
+        "compilers": [describe(compiler)],
+        "results": [{**result.to_json(), "file": str(file.path)} for file in files for result in file.results],
+        "findings": [finding.to_json() for finding in findings],
+        "summary": tally.to_json(),
+    }
+    parts = [*findings_text(files), *(finding_text(finding, "reduced") for finding in findings), tally_text(tally)]
+    options.answer(document, lambda: "\n".join([f"Compiler: {describe(compiler)}", *parts]))
+    return Exit.of([result.verdict for file in files for result in file.results])
+
+
 def check(options: Options) -> Exit:
-    if whole := options.find_iree_compile() or kernels.reader_of_dump(options):
+    is_folder = options.file.is_dir()
+    if is_folder and (options.against or options.inputs or options.function or options.find_iree_compile()):
+        raise InputError("--against, --input, --function and iree-compile take one file, not a folder")
+    if not is_folder and (whole := options.find_iree_compile() or kernels.reader_of_dump(options)):
         return kernels.check(options, whole)
     compiler = options.find()
     if options.against and (options.flags or options.pipelines or options.out):
         raise InputError("--against takes the place of passes, and without passes --out has nothing to reduce with")
     pipelines = chosen_pipelines(compiler, options.project, options.pipelines, options.flags)
-    with options.workers() as workers, progress_bar() as show:
+    with options.workers(*[compiler] * is_folder) as workers, progress_bar() as show:
         checker = Checker(
             compiler,
             target=options.target,
@@ -70,10 +104,14 @@ def check(options: Options) -> Exit:
             via=trusted_lowering(options.via, options.project, compiler),
             progress=lambda done, total: show(done, total, f"{done:,} of {total:,} inputs"),
         )
-        if options.against:
+        if is_folder:
+            files = _check_folder(options, checker, pipelines, show)
+        elif options.against:
             results = checker.check_against(options.file, options.against)
         else:
             results = checker.check_file(options.file, pipelines)
+    if is_folder:
+        return _answer_for_folder(options, compiler, files)
     findings = _save(checker.cases, options.out) if options.out else []
     document = {
         "compilers": [describe(compiler)],

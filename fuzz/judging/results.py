@@ -95,8 +95,12 @@ class Result:
 
     @property
     def label(self) -> str:
-        """The function as MLIR spells it. The result for a RUN line that was not followed names that line."""
-        return self.function if self.function.startswith("RUN line ") else f"@{self.function}"
+        """The function as MLIR spells it. A result may also be for a RUN line, a part of a file or a whole file."""
+        return (
+            self.function
+            if self.function.startswith(("RUN line ", "the part at line ", "the file"))
+            else f"@{self.function}"
+        )
 
     @staticmethod
     def of(comparison: Comparison) -> Result:
@@ -134,6 +138,10 @@ class Result:
     def compared_share(self) -> float | None:
         """`None` where nothing was run."""
         return self.lanes_compared / max(1, self.lanes_total) if self.inputs_tried else None
+
+    def noting(self, *notes: str) -> Result:
+        """With more lines at the end of the message."""
+        return replace(self, message="\n".join(filter(None, (self.message, *notes))))
 
     def counting(self, parts: Sequence[Result]) -> Result:
         """This verdict, with the counts of all the batches that led to it."""

@@ -10,6 +10,7 @@ from mxfuzz.compiler.pipelines.flags import (
     pass_name,
     require_safe,
     split_passes,
+    with_explicit_switches,
 )
 
 NESTED = "builtin.module(func.func(a-b{x=1 y={1,2} z},cse),canonicalize)"
@@ -72,6 +73,9 @@ def test_cleaning_leaves_only_what_changes_the_ir():
         "--snapshot-op-locations",
         "--gpu-module-to-binary",
         "--iree-hal-dump-executable-files-to=x",
+        "--iree-codegen-dump-tuning-specs-to=true",
+        "--iree-codegen-tuning-spec-path=1",
+        "-p builtin.module(cse) --iree-codegen-anything=word",
         "--some-pass=to=../x",
         "--transform-preload-library=transform-library-paths=x",
         "--composite-fixed-point-pass=pipeline=snapshot-op-locations",
@@ -90,3 +94,10 @@ def test_with_features_only_passes_of_the_compiler_are_safe():
     require_safe(("--cse", "--iree-gpu-test-target=gfx950"), {"--cse"})
     with pytest.raises(InputError, match="--stash is not a pass"):
         require_safe(("--stash=here",), {"--cse"})
+
+
+def test_a_switch_of_iree_is_accepted_and_is_not_taken_for_a_pass():
+    features = {"--iree-llvmcpu-peel"}
+    flags = with_explicit_switches(("--iree-llvmcpu-peel", "--iree-llvmcpu-disable-distribution"), features)
+    require_safe((*flags, "--iree-llvmcpu-number-of-threads=4"), features)
+    assert [step.name for step in parse_passes(flags)] == ["iree-llvmcpu-peel"]

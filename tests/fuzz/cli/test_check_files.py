@@ -169,3 +169,29 @@ def test_a_rename_in_a_lowered_file_is_followed_only_if_it_is_unambiguous(mxfuzz
     assert verdicts(check(mxfuzz, DIVIDE, *MLIR, "--against", "low.mlir", code=1)) == ["divergent"]
     Path("low.mlir").write_text(wrong.replace("@f", "@g") + wrong.replace("@f", "@h"))
     assert verdicts(check(mxfuzz, DIVIDE, *MLIR, "--against", "low.mlir", code=1)) == ["invalid"]
+
+
+@pytest.mark.parametrize(("typo", "name"), [(("ceildivui", "ceil"), "f"), (("func.func", "func.fnuc"), None)])
+def test_a_part_that_does_not_parse_costs_only_itself(mxfuzz, typo, name):
+    text = f"{DIVIDE}// -----\n{DIVIDE.replace(*typo)}"
+    good, bad = check(mxfuzz, text, *MLIR, "--", "--arith-expand", code=3)
+    assert (good["verdict"], bad["verdict"], bad["function"]) == ("proved", "rejected", name or "the part at line 6")
+    assert bad["message"].startswith("f.mlir:")
+
+
+def test_flags_for_printing_and_diagnostics_are_harmless(mxfuzz):
+    line = (
+        "// RUN: mlir-opt %s --arith-expand --no-implicit-module --mlir-disable-diagnostic-notes -mlir-print-debuginfo"
+    )
+    assert verdicts(check(mxfuzz, f"{line}\nmodule {{ {DIVIDE} }}", *MLIR)) == ["proved"]
+
+
+def test_a_private_function_is_compiled_as_it_is_written(mxfuzz, wrapper):
+    crashes_on_public = "text=$(cat); grep -q '\"func.func\"' <<<$text && ! grep -q private <<<$text && kill -SEGV $$"
+    compiler = wrapper("opt", "arith-expand", f'{crashes_on_public}; $real "$@" <<<$text')
+    assert verdicts(check(mxfuzz, PRIVATE, "--compiler", compiler, "--", "--arith-expand")) == ["proved"]
+
+
+@pytest.mark.parametrize("removes", ["--symbol-dce", "--remove-dead-values"])
+def test_a_private_function_that_passes_take_for_dead_is_checked_as_a_public_one(mxfuzz, removes):
+    assert verdicts(check(mxfuzz, PRIVATE, *MLIR, "--", "--arith-expand", removes)) == ["proved"]

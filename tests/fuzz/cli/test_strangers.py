@@ -53,7 +53,7 @@ def test_files_read_the_same_however_they_were_saved(mxfuzz, case, form):
     [
         ("", (), "f.mlir: no function"),
         (SOURCE[:-30], (), "f.mlir:4:"),
-        (SOURCE + "// -----\n" + SOURCE.replace("extf", "etxf"), (), "f.mlir:11:8: unknown op 'arith.etxf'"),
+        (SOURCE.replace("extf", "etxf"), (), "f.mlir:4:8: unknown op 'arith.etxf'"),
         (SOURCE.replace("%x: bf16", "%x: bf61"), (), "f.mlir:3:18"),
         (SOURCE.replace("RUN", "RAN"), (), "no passes to check"),
         (SOURCE.replace("arith-expand", "arith-expnad"), (), "arith-expnad"),
