@@ -23,6 +23,8 @@ _ENOUGH_INPUTS, _LANES_IN_ALL = 2048, 1 << 27
 _WORK = 1_000_000
 # What a batch costs apart from its loops, in trips.
 _BATCH_OVERHEAD = 20
+# This many lanes of an op on tensors take about as long as one op in a loop.
+_TENSOR_LANES_AN_OP = 128
 # A correct lowering of a buffer this large can pass the evaluator's limits on steps or memory.
 _LARGE_ELEMENTS = 2048
 _SEVERITY = (Verdict.UNDEFINED, Verdict.AGREES, Verdict.INEXACT, Verdict.UNSUPPORTED, Verdict.ERROR, Verdict.DIVERGENT)
@@ -55,7 +57,9 @@ class _Batches:
         if comparison is None:
             return _WORK // 8
         outcomes = [comparison.expected] + ([] if comparison.expected.undefined.all() else [comparison.actual])
-        return sum((o.machine.steps + _BATCH_OVERHEAD) * ops for o, ops in zip(outcomes, self._ops, strict=False))
+        machines = [outcome.machine for outcome in outcomes]
+        in_loops = sum((m.steps + _BATCH_OVERHEAD) * ops for m, ops in zip(machines, self._ops, strict=False))
+        return in_loops + sum(m.tensor_work * m.batch for m in machines) // _TENSOR_LANES_AN_OP
 
     @property
     def settled(self) -> bool:

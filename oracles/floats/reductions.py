@@ -12,12 +12,14 @@ from typing import TypeAlias
 
 import numpy as np
 
+from mxfuzz.compiler.ir.formats import F32, F64
 from mxfuzz.compiler.ir.ops import Form
 from mxfuzz.compiler.ir.types import FloatType, Type
-from mxfuzz.oracles.floats.codec import decode, encode, is_nan
+from mxfuzz.oracles.floats.codec import decode, decode_native, encode, is_nan
 from mxfuzz.oracles.floats.fastmath import with_other_zero
 from mxfuzz.oracles.floats.ranges import largest, seen_by_op, without_ranges
 from mxfuzz.oracles.floats.reordering import SUMMED, Expression, is_open, reordered
+from mxfuzz.oracles.floats.rules import rounded
 from mxfuzz.oracles.machine.control import Machine
 from mxfuzz.oracles.machine.registry import LaneKernel, lane_kernel_of, width_of
 from mxfuzz.oracles.machine.values import (
@@ -119,8 +121,21 @@ def _is_decided(terms: Lanes, kind: str, fmt: FloatType) -> Array:
     return np.asarray((np.isnan(values) & fixed).any(0) | ~finite.all(0) & no_overflow & fixed.all(0))
 
 
-def _in_order(m: Machine, step: LaneKernel, terms: Sequence[Lanes]) -> Lanes:
-    result, *others = terms
+def _sums_as_the_host_does(m: Machine, fmt: FloatType) -> bool:
+    semantics = m.setup.semantics
+    widened = m.permits("excess-precision", fmt.name) or fmt.name in semantics.wider_formats
+    return (
+        fmt in (F32, F64) and m.reading("subnormals") == "keep" and not widened and not semantics.permitted["fast-math"]
+    )
+
+
+def _in_order(m: Machine, step: LaneKernel, terms: Lanes, kind: str, fmt: FloatType) -> Lanes:
+    """Left to right along axis 0. The terms of a sum have no ranges."""
+    if kind == "add" and len(terms.bits) > 1 and _sums_as_the_host_does(m, fmt):
+        # One call in place of an op for each term. Unlike `sum`, it keeps the order.
+        total, marks = np.add.accumulate(decode_native(terms.bits, fmt))[-1], spread(terms)
+        return inherit(rounded(m, total, fmt), None if marks is None else np.bitwise_or.reduce(marks))
+    result, *others = rows(terms)
     for term in others:
         result = step(m, result, term)
     return result
@@ -133,7 +148,7 @@ def _in_any_order(m: Machine, step: LaneKernel, terms: Lanes, kind: str, fmt: Fl
     made, several = each.total() if kind == "add" else each.product(), terms.marked(SEVERAL_VALUES).any(0)
     usual = without_ranges(terms)
     result = reordered(
-        _in_order(m, step, rows(usual)), made, fmt, is_open(made) | several, _is_decided(terms, kind, fmt)
+        _in_order(m, step, usual, kind, fmt), made, fmt, is_open(made) | several, _is_decided(terms, kind, fmt)
     )
     result = result.mark(is_nan(result.bits, fmt), NAN_BITS)
     # A lowering may start a sum at +0.
@@ -150,7 +165,7 @@ def _float_reducer(kind: str, fmt: FloatType, flags: Collection[str]) -> Reducer
             result = _in_any_order(m, step, terms, kind, fmt)
         else:
             backwards = kind in ("add", "mul") and len(terms.bits) > 2 and m.takes_second_choice()
-            result = _in_order(m, step, rows(terms)[:: -1 if backwards else 1])
+            result = _in_order(m, step, terms.move(lambda a: a[::-1]) if backwards else terms, kind, fmt)
             result = m.allow(result, is_nan(result.bits, fmt), NAN_BITS)
         if "num" in kind and fmt.inf_code:
             # A signalling NaN may swallow whichever term it meets.
