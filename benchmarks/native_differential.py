@@ -1,9 +1,13 @@
-"""Hold the simulator against this CPU: run generated programs, lowered to llvm, on both, and print any difference."""
+"""Hold the simulator against this CPU: run generated programs, lowered to llvm, on both, and print any difference.
+
+With `--sources` the evaluator runs each program as it was generated, and only the CPU runs it lowered. That tests the
+meanings of tensors, linalg and loops. A difference may then be a fault of the passes that lower it, too.
+"""
 
 import argparse
 import random
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from mxfuzz.compiler.discover import find_compiler
 from mxfuzz.compiler.interface import Compiler
@@ -54,8 +58,10 @@ def differs(open_lanes: Outcome, simulated: Outcome, native: NativeResult) -> bo
     )
 
 
-def generated(compiler: Compiler, seeds: range) -> list[Program]:
-    profiles = [p for p in PROFILES.values() if p.available(compiler.features) and p.name not in LEFT_OUT]
+def generated(compiler: Compiler, seeds: range, names: Sequence[str] = ()) -> list[Program]:
+    """By default of every profile that needs no GPU."""
+    chosen = (PROFILES[name] for name in names or PROFILES if name not in LEFT_OUT)
+    profiles = [profile for profile in chosen if profile.available(compiler.features)]
     return [generate(profiles[seed % len(profiles)], random.Random(seed), compiler.features) for seed in seeds]
 
 
@@ -80,15 +86,38 @@ def compare(compiler: Compiler, sources: list[Program]) -> Iterator[tuple[str, P
             yield "different" if differs(open_lanes, simulated, native) else "same", source, count_of(inputs)
 
 
+def compare_sources(sources: list[Program], seeds: range) -> Iterator[tuple[str, Program, int]]:
+    """As `compare`: whether what the CPU computes is among the results that each source allows."""
+    cases = []
+    for seed, source in zip(seeds, sources, strict=True):
+        if (inputs := defined_inputs(source, source, seed)) is None:
+            yield "not simulated", source, 0
+        else:
+            cases.append((source, inputs, source))
+    for (source, inputs, _), native in zip(cases, run_native(*zip(*cases, strict=True)) if cases else [], strict=True):
+        if isinstance(native, NotNative):
+            yield "different" if native.trapped else "not native", source, 0
+            continue
+        outputs = (o for o in execute(source, inputs, Setup()).outputs if not o.name.startswith(("gaps", "global")))
+        pairs = zip(outputs, native.results + native.memory, strict=True)
+        wrong = any(wrong_lanes(output.value, Lanes(bits), output.element).any() for output, bits in pairs)
+        yield "different" if wrong else "same", source, count_of(inputs)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--compiler")
     parser.add_argument("--programs", type=int, default=4000)
+    parser.add_argument("--profile", action="append", choices=PROFILES, default=[])
+    parser.add_argument("--sources", action="store_true")
     options = parser.parse_args()
     compiler, counts = find_compiler(options.compiler), Counter[str]()
     for start in range(0, options.programs, BATCH):
-        sources = generated(compiler, range(start, min(start + BATCH, options.programs)))
-        for verdict, source, inputs in compare(compiler, sources):
+        seeds = range(start, min(start + BATCH, options.programs))
+        sources = generated(compiler, seeds, options.profile)
+        for verdict, source, inputs in (
+            compare_sources(sources, seeds) if options.sources else compare(compiler, sources)
+        ):
             counts.update({verdict: 1, "inputs": inputs})
             if verdict == "different":
                 print(print_generic(source.module))
