@@ -1,4 +1,4 @@
-"""Narrow types make enumeration a proof."""
+"""Proves a function right by trying every input, which narrow types make possible."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ Progress = Callable[[int, int], None]
 
 @dataclass(frozen=True)
 class Enumeration:
-    """Of whole inputs, or `per_lane` of the values in one lane."""
+    """A plan to try every input. With `per_lane` it tries every value of one lane, as the lanes are independent."""
 
     lowered: Lowered
     bits: int
@@ -44,7 +44,10 @@ class Enumeration:
 
     @staticmethod
     def of(lowered: Lowered) -> Enumeration | None:
-        """`None` where no enumeration covers every call: sizes and strides may vary, and two memrefs may alias."""
+        """Plan the enumeration.
+
+        Returns `None` if none covers every call, because sizes, strides or aliasing may vary.
+        """
         source, target = lowered.source, lowered.target
         assert isinstance(target, Program)
         memrefs = [argument.type for argument in source.body.args if isinstance(argument.type, MemRefType)]

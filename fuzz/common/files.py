@@ -57,7 +57,7 @@ def read_document(path: Path, kind: str, parse: Callable[[str], Any] = json.load
 
 
 def write_text(path: Path, text: str) -> None:
-    """The file is either as it was or complete, and on disk."""
+    """Write a file atomically: it is either as it was, or complete and on disk."""
     partial = path.with_name(f".{path.name}.partial")
     partial.unlink(missing_ok=True)
     try:

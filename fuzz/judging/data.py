@@ -62,7 +62,7 @@ def _sizes(type_: Type) -> tuple[Any, ...]:
 
 
 def require_within_limits(program: Program) -> None:
-    """Raises `Unsupported`. An external compiler reads values of any size."""
+    """Raise `Unsupported` for a value that is too large to run. An external compiler accepts any size."""
     arguments = [argument.type for argument in program.body.args]
     for type_ in (*arguments, *(result for form in program.forms for result in form.results)):
         limit = LIMITS.memref_elements if isinstance(type_, MemRefType | TensorType) else LIMITS.vector_elements
@@ -98,7 +98,7 @@ def datum(name: str, type_: Type, value: Lanes, index: int) -> Datum:
 
 
 def output_datum(output: Output, type_: Type | None, index: int) -> Datum:
-    """`type_` is a result's, or `None` for memory."""
+    """The lanes of an output for one input. `type_` is the result's type, or `None` for memory."""
     return datum(output.name, type_ or MemRefType((), output.element), cut(output.value, output.sizes, index), index)
 
 
@@ -130,7 +130,7 @@ def _float_lane(text: str, fmt: FloatType) -> int:
 
 
 def parse_lane(text: str, element: Scalar) -> int:
-    """Bits such as `0x3f80`, or a number. A decimal rounds to the nearest float, but must be in range."""
+    """Read one lane: bits such as `0x3f80`, or a number. A decimal is rounded, but must be in range."""
     text = text.strip().strip("\"'").lower()
     try:
         if re.fullmatch(r"0x[0-9a-f]+|0b[01]+", text):
@@ -194,7 +194,7 @@ def parse_datum(name: str, given: str | Sequence[str], type_: Type) -> Datum:
 
 
 def parse_inputs(given: Sequence[str], types: Sequence[Type], function: str) -> list[Array]:
-    """One `--input` for each argument, as a batch of one."""
+    """Read the `--input` options, one for each argument, as a batch of one input."""
     if len(given) != len(types):
         spelled = f" ({', '.join(map(str, types))})" if types else ""
         raise InputError(f"@{function} takes {len(types)} inputs{spelled}, not {len(given)}: one --input an argument")

@@ -18,7 +18,10 @@ from mxfuzz.oracles.readings import Semantics
 
 @dataclass(frozen=True)
 class Evaluation:
-    """With undefined behaviour there are no results. `trace` has each op's name and results, as they ran."""
+    """The outcome of one run.
+
+    With undefined behaviour there are no results. `trace` has each op's name and results, as they ran.
+    """
 
     results: list[Datum]
     memory: list[Datum]
@@ -37,7 +40,7 @@ class Evaluation:
 def evaluate_once(
     source: Program, target: Program | None, inputs: Inputs, semantics: Semantics, traced: bool
 ) -> Evaluation:
-    """By the reference, or by the simulator where there is a target. Raises `Unsupported`."""
+    """Run the source by the reference, or the target by the simulator if there is one. Raises `Unsupported`."""
     require_within_limits(source)
     trace: list[tuple[str, list[Datum]]] = []
 

@@ -16,7 +16,10 @@ from mxfuzz.oracles.machine.values import Array, KernelBug, Unsupported, any_lan
 
 @dataclass(frozen=True)
 class Counterexample:
-    """`expected` and `actual` hold the results, then each memref argument that ends up different."""
+    """An input on which the target is wrong.
+
+    `expected` and `actual` hold the results, then each memref argument that ends up different.
+    """
 
     inputs: tuple[Datum, ...]
     expected: tuple[Datum, ...]
@@ -136,7 +139,7 @@ class Result:
 
     @property
     def compared_share(self) -> float | None:
-        """`None` where nothing was run."""
+        """The share of the output lanes that were compared, or `None` where nothing was run."""
         return self.lanes_compared / max(1, self.lanes_total) if self.inputs_tried else None
 
     def noting(self, *notes: str) -> Result:

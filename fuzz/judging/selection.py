@@ -18,7 +18,10 @@ from mxfuzz.oracles.readings import Semantics
 
 
 def pipeline_of(flags: Flags, compiler: Compiler, test_file: Path | None = None) -> Pipeline:
-    """`test_file` is the file whose RUN line has the flags, if they come from one."""
+    """Check the flags, and make a pipeline of them.
+
+    `test_file` is the file whose RUN line has the flags, if they come from one.
+    """
     compiler.check_flags(without_preloading(flags))
     pipeline = Pipeline("flags", clean_flags(flags), target=chipset(flags)).preloaded(compiler, test_file)
     if not parse_passes(pipeline.flags):
@@ -49,7 +52,7 @@ def available_pipelines(compiler: Compiler, config: Config) -> dict[str, Pipelin
 
 
 def chosen_pipelines(compiler: Compiler, config: Config, names: Sequence[str], flags: Flags) -> list[Pipeline]:
-    """Those named and that of the flags. Empty with neither."""
+    """The pipelines that the user named, and then the one that the flags make, if there are any."""
     available = available_pipelines(compiler, config) if names else {}
     for name in names:
         if name not in available:
@@ -62,7 +65,7 @@ def chosen_pipelines(compiler: Compiler, config: Config, names: Sequence[str], f
 
 
 def semantics_of(pipeline: Pipeline | None, target: str | None, readings: Sequence[str]) -> Semantics:
-    """The user's choices win over the pipeline's."""
+    """The target and readings for a pipeline. The user's choices win over the pipeline's."""
     if target not in (None, "cpu", *CHIPS):
         raise InputError(f"unknown target '{target}': choose from cpu, {', '.join(CHIPS)}")
     declared = pipeline.readings if pipeline else ()

@@ -86,7 +86,7 @@ class Lowered:
 
 @dataclass(frozen=True)
 class Subject:
-    """With `base`, only what that build gets right counts against `compiler`."""
+    """A compiler with the passes to test. With `base`, only what that build gets right counts against `compiler`."""
 
     compiler: Compiler
     pipeline: Pipeline

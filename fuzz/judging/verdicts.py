@@ -43,7 +43,7 @@ class Exit(IntEnum):
 
     @staticmethod
     def of(verdicts: Collection[Verdict]) -> Exit:
-        """For `check` and `repro`."""
+        """The exit code of `check` or `repro` for these verdicts."""
         if any(verdict.is_finding for verdict in verdicts):
             return Exit.FINDING
         return Exit.OK if verdicts and all(verdict.passes for verdict in verdicts) else Exit.COULD_NOT_TELL

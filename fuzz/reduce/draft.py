@@ -25,7 +25,10 @@ from mxfuzz.oracles.readings import Semantics
 
 @dataclass(frozen=True)
 class Specimen:
-    """`inputs` is a batch of one, or `None` where an input has yet to be found. `lane` is the first that is wrong."""
+    """A program that fails, with its input.
+
+    `inputs` is a batch of one, or `None` where an input has yet to be found. `lane` is the first that is wrong.
+    """
 
     program: Program
     inputs: Inputs | None

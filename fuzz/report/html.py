@@ -30,7 +30,7 @@ _TOKEN = re.compile(
 
 
 class Field(NamedTuple):
-    """Each digit comes with whether it differs from the expected one."""
+    """One field of a float's bits. Each digit comes with whether it differs from the expected one."""
 
     name: str
     digits: list[tuple[str, bool]]
@@ -45,7 +45,7 @@ class Value(NamedTuple):
 
 
 def _tokens(text: str) -> Iterator[tuple[str | None, str]]:
-    """Each kind and text. The template escapes them, so no markup is made here."""
+    """Split MLIR into tokens for highlighting, each with its kind. The template escapes them."""
     return ((found.lastgroup, found[0]) for found in _TOKEN.finditer(text))
 
 
@@ -73,7 +73,7 @@ def _lane_values(label: str, item: Datum, expected: Datum, lanes: range) -> Iter
 
 
 def _values(example: Counterexample) -> Iterator[Value]:
-    """Of a long value, the lanes from the first wrong one on."""
+    """The lanes of a value to show. A long one starts at its first wrong lane."""
     pairs = zip(example.expected, example.actual, strict=True)
     wrong = [(e, a, lane) for e, a in pairs if (lane := values.first_difference(e, a)) is not None]
     focus = wrong[0][2] if wrong else 0

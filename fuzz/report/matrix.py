@@ -27,7 +27,7 @@ _UNCOUNTED = ("return", "yield", "constant", ".func", ".module")
 
 @dataclass
 class Cell:
-    """By state, the names along the third axis: types in a pipeline's column, and pipelines in a type's."""
+    """One cell of the table. For each state it lists types in a pipeline's column, and pipelines in a type's."""
 
     names: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
 
@@ -57,7 +57,7 @@ class Row(NamedTuple):
 
 
 class Dialect(NamedTuple):
-    """`absent` are the ops that mxfuzz knows and that no program held."""
+    """The rows of one dialect. `absent` are the ops that mxfuzz knows and that no program held."""
 
     name: str
     rows: list[Row]
@@ -66,7 +66,7 @@ class Dialect(NamedTuple):
 
 
 class Matrix(NamedTuple):
-    """`idle` are the pipelines in which nothing was compared."""
+    """The whole table. `idle` are the pipelines in which nothing was compared."""
 
     pipelines: list[str]
     idle: list[str]
@@ -79,7 +79,10 @@ def _type_order(name: str) -> tuple[str, int, str]:
 
 
 def matrix(summary: Summary) -> Matrix:
-    """Only a reduced finding marks an op as wrong: a divergent program holds innocent ops too."""
+    """Build the table of a campaign.
+
+    An op is marked wrong only by a reduced finding, since a divergent program also holds ops that are right.
+    """
     rows: dict[str, Row] = {}
 
     def note(pipeline: str, op: str, element: str, state: str, programs: int) -> None:

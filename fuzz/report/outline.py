@@ -23,7 +23,7 @@ _REMARKS = {
 
 
 class Group(NamedTuple):
-    """`kind` is `new`, `known` or `fixed`."""
+    """The findings of one kind: `new`, `known` or `fixed`."""
 
     kind: str
     heading: str

@@ -29,7 +29,7 @@ class Tick(NamedTuple):
 
 
 class Point(NamedTuple):
-    """An input on which the source allows anything has no point."""
+    """One input in a plot. An input on which the source allows anything has no point."""
 
     x: float
     expected: float
@@ -40,7 +40,7 @@ class Point(NamedTuple):
 
 @dataclass(frozen=True)
 class Sweep:
-    """`focus` is where the counterexample lies."""
+    """A plot of both programs over a range of inputs. `focus` is where the counterexample lies."""
 
     argument: str
     points: list[Point]
@@ -51,7 +51,7 @@ class Sweep:
 
 @dataclass(frozen=True)
 class Timeline:
-    """The corners of a staircase, for `new` and for `known` findings."""
+    """A plot of findings over time, as the corners of one staircase for `new` and one for `known`."""
 
     lines: dict[str, list[tuple[float, float]]]
     x_ticks: list[Tick]
@@ -63,14 +63,17 @@ def _position(index: int, count: int) -> float:
 
 
 def _ticks(labels: Sequence[str]) -> list[Tick]:
-    """All of a few labels, else some that are evenly apart."""
+    """Choose the labels of an axis: all of them if they are few, or else some at even distances."""
     count = len(labels)
     chosen = range(count) if count < 2 * _TICKS else [i * (count - 1) // (_TICKS - 1) for i in range(_TICKS)]
     return [Tick(_position(index, count), labels[index]) for index in chosen]
 
 
 def codes_around(bits: int, fmt: FloatType, result: Scalar) -> list[int]:
-    """In order of value, with `bits` among them, and far enough apart for a narrower result to change."""
+    """The inputs to plot, in order of value.
+
+    They include `bits`, and are far enough apart for a narrower result to change.
+    """
     kept = result.mantissa_bits if isinstance(result, FloatType) else 0
     step = max(1, (1 << max(0, fmt.mantissa_bits - kept)) // _POINTS_A_STEP)
     # A negative code's place is the complement of its magnitude, so that -0 comes just before 0.
@@ -93,7 +96,7 @@ def _lanes(outcome: Outcome, name: str, lane: int) -> list[Lane]:
 
 
 def _order(text: str) -> tuple[float, ...]:
-    """Numbers by value, with -0 below 0; then NaN, poison and UB."""
+    """A sort key: numbers by value, with -0 below 0, and then NaN, poison and UB."""
     words = ("nan", "unspecified", "poison", "UB")
     if text in words:
         return 1, words.index(text)
@@ -101,7 +104,7 @@ def _order(text: str) -> tuple[float, ...]:
 
 
 def sweep(case: Case) -> Sweep | None:
-    """Both programs around the counterexample, where it has one float input. Other inputs keep their values.
+    """Plot both programs around the counterexample, if it has one float input. Other inputs keep their values.
 
     The axes go by rank, since on a scale one ULP, the sign of zero and NaN would not show.
     """

@@ -55,7 +55,7 @@ def _table(fmt: FloatType) -> Array:
 
 
 def decode(bits: Array, fmt: FloatType) -> Array:
-    """Inf and -0 are kept. Every NaN becomes some NaN."""
+    """The float64 values of bit patterns. Inf and -0 are kept, and every NaN becomes some NaN."""
     if fmt is F64:
         return bits.view(np.float64)
     if fmt is F32:
@@ -71,7 +71,10 @@ def decode_native(bits: Array, fmt: FloatType) -> Array:
 
 
 class Rounded(NamedTuple):
-    """`overflow` is where the value, Inf included, rounds past the largest finite one with an unbounded exponent."""
+    """The bits of rounded values.
+
+    `overflow` is where the value, Inf included, rounds past the largest finite one with an unbounded exponent.
+    """
 
     bits: Array
     overflow: Array
@@ -112,7 +115,7 @@ def _inward(values: Array, mode: Mode) -> Array:
 
 
 def _any_code(values: Array, fmt: FloatType, mode: Mode) -> Array:
-    """The same in any mode and format, from float64."""
+    """The code of each magnitude, as `_nearest_code` gives it, but in any mode and format."""
     # Anything in the second binade past the largest value overflows alike. This removes NaN and Inf too.
     ceiling = np.float64(2.0 ** ((fmt.max_code >> fmt.mantissa_bits) - fmt.bias + 2))
     finite = np.minimum(values.view(np.int64) & F64.magnitude_mask, ceiling.view(np.int64)).view(np.float64)

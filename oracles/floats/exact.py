@@ -21,7 +21,10 @@ from mxfuzz.oracles.machine.values import Array
 
 
 def _to_odd(nearest: Array, error: Array) -> Array:
-    """`error` has the sign of exact minus nearest, and is NaN where that is not finite."""
+    """Round to odd, given the nearest value.
+
+    `error` has the sign of exact minus nearest, and is NaN where that is not finite.
+    """
     inexact = (error > 0) | (error < 0)
     beyond = inexact & (np.signbit(error) != np.signbit(nearest))
     odd: Array = ((nearest.view(np.uint64) - beyond) | inexact).view(np.float64)
@@ -29,14 +32,14 @@ def _to_odd(nearest: Array, error: Array) -> Array:
 
 
 def sum_error(a: Array, b: Array, total: Array) -> Array:
-    """Knuth's two-sum."""
+    """The rounding error of `total = a + b`, by Knuth's two-sum."""
     b_part = total - a
     error: Array = (a - (total - b_part)) + (b - b_part)
     return error
 
 
 def product_error(a: Array, b: Array, product: Array) -> Array:
-    """Dekker's, for operands near 1."""
+    """The rounding error of `product = a * b`, by Dekker's method. It is exact for operands near 1."""
     a_high, b_high = (x * (2.0**27 + 1) - (x * (2.0**27 + 1) - x) for x in (a, b))
     a_low, b_low = a - a_high, b - b_high
     error: Array = ((a_high * b_high - product) + a_high * b_low + a_low * b_high) + a_low * b_low
@@ -59,7 +62,7 @@ def _fraction_to_f64(exact: Fraction, mode: Mode) -> float:
 
 
 def _by_fractions(function: Callable[..., Fraction], operands: tuple[Array, ...], rough: Array, mode: Mode) -> Array:
-    """The slow way to f64. `rough` gives the results that are exactly zero or have a special operand."""
+    """Compute an f64 result slowly, with fractions. `rough` has the results that are zero or have a special operand."""
     result = rough.copy()
     columns = np.broadcast_arrays(*operands)
     finite = np.all(np.isfinite(columns), axis=0)
@@ -83,14 +86,14 @@ def subtract(a: Array, b: Array, fmt: FloatType, mode: Mode) -> Array:
 
 
 def multiply(a: Array, b: Array, fmt: FloatType, mode: Mode) -> Array:
-    """The product of two values of at most 32 bits is exact."""
+    """Multiply. Float64 holds the product of two values of at most 32 bits exactly."""
     product: Array = a * b
     directed = fmt is F64 and mode is not Mode.to_nearest_even
     return _by_fractions(operator.mul, (a, b), product, mode) if directed else product
 
 
 def divide(a: Array, b: Array, fmt: FloatType, mode: Mode) -> Array:
-    """An inexact quotient of values of at most 32 bits is further from every boundary than f64's error."""
+    """Divide. For operands of at most 32 bits, float64's error never moves a quotient across a rounding boundary."""
     quotient: Array = a / b
     directed = fmt is F64 and mode is not Mode.to_nearest_even
     return _by_fractions(operator.truediv, (a, b), quotient, mode) if directed else quotient
@@ -113,7 +116,7 @@ def scale_wide(a: Array, b: Array, inverse: bool) -> Array:
 
 
 def _fma_to_nearest(a: Array, b: Array, c: Array) -> tuple[Array, Array]:
-    """Boldo and Melquiond's emulation, for finite operands that are not zero, and where it cannot be trusted."""
+    """An f64 fma of finite nonzero operands, by Boldo and Melquiond's method. Also returns where it may be wrong."""
     (a, a_exponent), (b, b_exponent), (c, c_exponent) = np.frexp(a), np.frexp(b), np.frexp(c)
     # Of two terms this far apart, only the sign of the smaller counts.
     gap = c_exponent - (a_exponent + b_exponent)
@@ -146,7 +149,7 @@ def fused_multiply_add(a: Array, b: Array, c: Array, fmt: FloatType, mode: Mode)
 
 
 def from_integer(magnitude: Array, fmt: FloatType) -> Array:
-    """From uint64. Past 2^53 the bits that f64 would round away become one sticky bit."""
+    """Convert uint64 values. Past 2^53, the bits that f64 would round away become one sticky bit."""
     if fmt is not F64:
         sticky = (magnitude & ~np.uint64(0x7FF)) | (magnitude & 0x7FF != 0) * np.uint64(0x800)
         magnitude = np.where(magnitude >> 53, sticky, magnitude)

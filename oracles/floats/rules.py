@@ -40,7 +40,7 @@ _NAN_BITS, _NOT_NAN_BITS = np.array(NAN_BITS, np.uint8), np.array(0xFF ^ NAN_BIT
 
 
 def flushed(m: Machine, value: Lanes, fmt: FloatType) -> Lanes:
-    """Under `subnormals=flush`, with a zero of the same sign for each subnormal."""
+    """Replace each subnormal with a zero of the same sign, if the reading is `subnormals=flush`."""
     if fmt.width < 16 or m.reading("subnormals") == "keep":
         return value
     return Lanes(np.where(is_subnormal(value.bits, fmt), value.bits & fmt.sign_mask, value.bits), value.marks)

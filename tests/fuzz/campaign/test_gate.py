@@ -152,3 +152,13 @@ def test_a_second_fault_in_an_op_that_base_gets_wrong_on_half_its_inputs_is_a_re
     _, *options = accept_the_faults(mxfuzz, "mlir-opt-22", "f4E2M1FN", F4)
     findings = mxfuzz.json("gate", "--base", "mlir-opt-22", "--head", worse, *options, "--", F4, code=1)["findings"]
     assert ["arith.truncf"] in [finding["ops"] for finding in findings]
+
+
+def test_a_fault_that_needs_a_fast_math_flag_is_a_regression(mxfuzz, wrapper):
+    flag = "--convert-arith-to-llvm"
+    head = altered(wrapper, flag, r'/fastmath<[^>]*\(contract\|fast\|reassoc\)/s/"llvm.f\(add\|mul\)"/"llvm.fsub"/')
+    sides = ("--base", "mlir-opt-22", "--head", head, "--profile", "float-arith")
+    summary = mxfuzz.json(
+        "gate", *sides, "--programs", 160, "--seed", 1, "--jobs", 1, "--no-corpus", "--", flag, code=1
+    )
+    assert {op for finding in summary["findings"] for op in finding["ops"]} <= {"arith.addf", "arith.mulf"}
