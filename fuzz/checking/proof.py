@@ -54,6 +54,11 @@ class Enumeration:
         bits, of_lane = input_bits(source), lane_bits(source)
         if bits is None or len(memrefs) > 1 or any(None in (*t.strided.strides, t.strided.offset) for t in memrefs):
             return None
+        # A bufferized tensor may get a layout with dynamic strides too.
+        lowered_types = (argument.type for argument in target.body.args)
+        layouts = [type_.strided for type_ in lowered_types if isinstance(type_, MemRefType) and type_.layout]
+        if any(None in (*layout.strides, layout.offset) for layout in layouts):
+            return None
         if of_lane is not None and of_lane < bits and lanes_are_independent(target, source):
             return Enumeration(lowered, of_lane, True)
         return Enumeration(lowered, bits, False)

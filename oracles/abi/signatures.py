@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import TypeAlias
 
-from mxfuzz.compiler.ir.types import MemRefType, PointerType, StructType, TensorType, Type
+from mxfuzz.compiler.ir.types import ArrayType, IntType, MemRefType, PointerType, StructType, TensorType, Type
 from mxfuzz.oracles.abi.buffers import is_packed
 from mxfuzz.oracles.machine.registry import width_of
 from mxfuzz.oracles.machine.values import Unsupported
@@ -66,9 +66,12 @@ def _parameter_count(source: Type, first: Type, bare: bool) -> int:
 
 
 def _descriptor_rank(type_: StructType) -> int | None:
-    if [isinstance(member, PointerType) for member in type_.members[:3]] != [True, True, False]:
-        return None
-    return getattr(type_.members[-1], "length", 0)
+    match type_.members:
+        case (PointerType(), PointerType(), IntType()):
+            return 0
+        case (PointerType(), PointerType(), IntType(), ArrayType(rank), ArrayType()):
+            return rank
+    return None
 
 
 def _holds(source: Type, target: Type) -> bool:
@@ -128,16 +131,18 @@ def match_signatures(
 
     All matches have the same `parameters`. Raises `Unsupported` if there is none.
     """
-    values = [Returned(position, False, type_) for position, type_ in enumerate(returned)]
-    if len(returned) == 1 and isinstance(returned[0], StructType) and _descriptor_rank(returned[0]) is None:
-        values = [Returned(position, True, type_) for position, type_ in enumerate(returned[0].members)]
-    for matcher in (_Matcher(arguments, targets, bare) for bare in (True, False)):
+    listings = [[Returned(position, False, type_) for position, type_ in enumerate(returned)]]
+    if len(returned) == 1 and isinstance(returned[0], StructType):
+        # LLVM returns several values as one struct, and a memref as one too.
+        listings.append([Returned(position, True, type_) for position, type_ in enumerate(returned[0].members)])
+    for values, bare in itertools.product(listings, (True, False)):
+        matcher = _Matcher(arguments, targets, bare)
         routes = matcher.routes(results, values, matcher.end) if matcher.end <= len(targets) else iter(())
         if found := tuple(Match(tuple(matcher.parameters), one) for one in itertools.islice(routes, _MOST_MATCHES)):
             return found
     if len(targets) in (matcher.end, len(arguments)):
-        if len(results) == len(values):
-            old, new = next((a, b.type) for a, b in zip(results, values, strict=True) if not _holds(a, b.type))
-            raise Unsupported(f"a signature that turns {old} into {new}")
+        for result, value in zip(results, values, strict=True) if len(results) == len(values) else ():
+            if not _holds(result, value.type):
+                raise Unsupported(f"a signature that turns {result} into {value.type}")
         raise Unsupported(f"a signature that turns {len(results)} results into {len(values)}")
     raise Unsupported(f"a signature that turns {len(arguments)} arguments into {len(targets)}")

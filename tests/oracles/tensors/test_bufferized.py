@@ -4,8 +4,10 @@ import pytest
 from tests.oracles.checking import judged
 from tests.oracles.dialects.evaluating import program, run, to_inputs
 
+from mxfuzz.compiler.ir.types import I32, I64, PointerType, StructType, TensorType
 from mxfuzz.compiler.pipelines.permissions import permissions
 from mxfuzz.fuzz.judging.subject import Lowered
+from mxfuzz.oracles.abi.signatures import match_signatures
 from mxfuzz.oracles.readings import Semantics
 
 T, M, ANY_LAYOUT = "tensor<2xi32>", "memref<2xi32>", "memref<2xi32, strided<[?], offset: ?>>"
@@ -115,3 +117,18 @@ def test_dealloc_frees_a_buffer_once_unless_it_is_retained(generic):
       return %owned, %r : i1, i32
     }}""")
     assert run(text, [(1, 1, 7), (0, 0, 7), (1, 0, 7)]) == [[1, 7], [0, 7], "undefined"]
+
+
+def test_a_struct_of_bare_pointers_is_not_taken_for_a_descriptor():
+    pointer, tensor = PointerType(), TensorType((2,), I32)
+    returned = (StructType((pointer, pointer, I64)),)
+    (several,) = match_signatures((), (tensor, tensor, I64), (), returned)
+    (one,) = match_signatures((), (TensorType((), I32),), (), returned)
+    assert [route.in_struct for route in (*several.routes, *one.routes)] == [True, True, True, False]
+
+
+@pytest.mark.parametrize(("layout", "verdict"), [("", "proved"), (", strided<[?], offset: ?>", "agrees")])
+def test_all_inputs_in_one_of_many_layouts_are_no_proof(generic, layout, verdict):
+    t, m = "tensor<2xi2>", f"memref<2xi2{layout}>"
+    source, lowered = (generic(f"func.func @f(%a: {x}) -> {x} {{ return %a : {x} }}") for x in (t, m))
+    assert judged(source, lowered, ()).verdict == verdict
