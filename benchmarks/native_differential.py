@@ -59,8 +59,9 @@ def differs(open_lanes: Outcome, simulated: Outcome, native: NativeResult) -> bo
 
 
 def generated(compiler: Compiler, seeds: range, names: Sequence[str] = ()) -> list[Program]:
-    """By default of every profile that needs no GPU."""
-    chosen = (PROFILES[name] for name in names or PROFILES if name not in LEFT_OUT)
+    """By default of every profile that needs no GPU, and has no tensors, which the `cpu` pipeline leaves alone."""
+    usual = (p for p in PROFILES.values() if p.name not in LEFT_OUT and "linalg.generic" not in p.needs)
+    chosen = [PROFILES[name] for name in names] or usual
     profiles = [profile for profile in chosen if profile.available(compiler.features)]
     return [generate(profiles[seed % len(profiles)], random.Random(seed), compiler.features) for seed in seeds]
 
