@@ -333,4 +333,4 @@ def _flaky(batcher: Batcher, results: Sequence[Program | Failure]) -> Failure | 
     if batcher.launch(texts).code not in (0, 1):
         return None
     message = f"only sometimes, and perhaps on another program of the batch: {failure.message}"
-    return Failure("crash", message, stack=failure.stack)
+    return replace(failure, message=message)

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from mxfuzz.compiler.interface import Compiler
+from mxfuzz.compiler.interface import Compiler, Failure
 from mxfuzz.compiler.ir.custom.pretty import print_custom
 from mxfuzz.compiler.ir.ops import Program
 from mxfuzz.fuzz.cases.confirm import CONTRADICTED, confirm
@@ -98,9 +98,14 @@ class Causes:
     # CPU time spent on failures that looked like an earlier one.
     spare_seconds: float = 0.0
 
-    def note_unrepeatable(self, subject: Subject, program: Program, verdict: str) -> None:
+    def note_unrepeatable(
+        self, subject: Subject, program: Program, verdict: str, failure: Failure | None = None
+    ) -> None:
         command = " ".join(shlex.join([subject.compiler.name, *subject.flags]).splitlines())
         header = f"// This was {verdict} once, and not when it was compiled again.\n// RUN: {command} %s\n"
+        # Nothing that the compiler printed may become a RUN line.
+        said = f"{failure.message}\n{failure.stack}".replace("RUN:", "RUN :").splitlines() if failure else []
+        header += "".join(f"// > {line}\n" for line in said)
         self.unrepeatable += 1
         self.unrepeated.append(header + print_custom(program.module))
 
@@ -136,12 +141,14 @@ class Search:
     # By source, the CPU seconds spent on each failure that led to no new finding.
     known_costs: dict[Program, float] = field(default_factory=dict)
     _found: dict[str, Case] = field(default_factory=dict)
+    # By source, how the compiler itself failed at first.
+    _failures: dict[Program, Failure | None] = field(default_factory=dict)
     _new_hits: int = 0
     # Each program that stalled, with the ids of what it was reduced to.
     _stalls: list[tuple[Suspect, list[str]]] = field(default_factory=list)
 
     def run(self, failing: Sequence[Failing]) -> Causes:
-        started = cpu_seconds()
+        started, self._failures = cpu_seconds(), {lowered.source: lowered.failure for lowered, _ in failing}
         self.identifier.triage.prefetch([lowered.source for lowered, _ in failing])
         shared, suspects = (cpu_seconds() - started) / max(1, len(failing)), list[Suspect]()
         for lowered, comparison in failing:
@@ -234,9 +241,9 @@ class Search:
 
     def _in_company(self, suspect: Suspect) -> None:
         """Try a failure that does not come back alone among the other programs of its batch."""
-        subject = suspect.subject
+        subject, failure = suspect.subject, self._failures.get(suspect.specimen.program)
         on_base = subject.base and replace(suspect, subject=replace(subject, compiler=subject.base))
-        if known := self.identifier.intermittent(suspect):
+        if known := self.identifier.intermittent(suspect, failure):
             self._note([known])
         elif self.budget.exhausted:
             self.causes.unreduced += 1
@@ -246,7 +253,7 @@ class Search:
             case = intermittent_case(suspect, failed, self.company)
             self._note([self.identifier.known.recognise(case) or case])
         else:
-            self.causes.note_unrepeatable(subject, suspect.specimen.program, suspect.symptom.verdict)
+            self.causes.note_unrepeatable(subject, suspect.specimen.program, suspect.symptom.verdict, failure)
 
     def _confirm(self) -> None:
         confirmed = self.identifier.confirmed

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from mxfuzz.compiler.interface import Failure
 from mxfuzz.compiler.ir.facts import record_of
 from mxfuzz.compiler.pipelines.flags import parse_passes
 from mxfuzz.fuzz.cases.known import KnownCases
@@ -42,17 +43,19 @@ class Identifier:
         """The cases of a program as it is, for a failure that reduction loses."""
         return [case for found in self.triage.narrow(suspect) for case in self._located(found)]
 
-    def intermittent(self, suspect: Suspect) -> Case | None:
-        """The known case, if any, that fails only in some runs of one of these passes, on the same control flow."""
+    def intermittent(self, suspect: Suspect, failure: Failure | None) -> Case | None:
+        """The known case of one of these passes, if any, that explains a failure which did not come back.
+
+        That is a crash in the same functions, since a bad read of memory need not crash every time. Or it is a case
+        that fails only in some runs, on the same control flow.
+        """
+        frames = failure.frames if failure else ()
         subject, names = suspect.subject, {form.name for form in suspect.specimen.program.forms}
         for case in self.known.of_passes(*(step.name for step in parse_passes(subject.flags))):
             branches = {form.name for form in case.program.forms if record_of(form).terminator}
-            if (
-                case.intermittent
-                and applies(case, subject.compiler.version)
-                and len(branches) > 1
-                and branches <= names
-            ):
+            same_crash = bool(frames) and all(frame in case.message for frame in frames)
+            same_flow = case.intermittent and len(branches) > 1 and branches <= names
+            if (same_crash or same_flow) and applies(case, subject.compiler.version):
                 return case
         return None
 

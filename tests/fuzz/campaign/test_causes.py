@@ -257,3 +257,14 @@ def test_a_failure_that_does_not_come_back_is_a_hit_of_a_known_one_that_comes_an
         once = Lowered(program, Failure("crash", "SIGSEGV"), Semantics())
         found = Search(Identifier(Triage(subject), known), Budget(), subject.compiler).run([(once, None)])
         assert (found.hits, found.unrepeatable) == expected
+
+
+@pytest.mark.parametrize(("frame", "is_known"), [("Analysis::visit", True), ("Other::visit", False)])
+def test_a_crash_that_does_not_come_back_is_known_by_its_stack_or_saved_with_it(frame, is_known):
+    [case] = search(Slow(ops=2, ending="crash")).cases
+    known = KnownCases((replace(case, message="SIGSEGV\n  under Analysis::visit", known=Known("a bad read")),))
+    subject = Subject(Adds(needs="nothing"), PIPELINE, Semantics())
+    once = Lowered(PROGRAM, Failure("crash", "SIGSEGV", (frame,), f"#4 {frame}"), Semantics())
+    found = Search(Identifier(Triage(subject), known), Budget(), subject.compiler).run([(once, None)])
+    assert bool(found.hits) == is_known
+    assert [f"// > #4 {frame}\n" in text for text in found.unrepeated] == ([] if is_known else [True])
