@@ -20,7 +20,7 @@ from mxfuzz.compiler.pipelines.flags import join_passes, parse_passes, require_s
 
 ANY_OP = OpaqueType("!transform.any_op")
 SEQUENCE, MATCH, YIELD = "transform.named_sequence", "transform.structured.match", "transform.yield"
-_INTERPRETER, _PRELOAD = "transform-interpreter", "transform-preload-library"
+INTERPRETER, _PRELOAD = "transform-interpreter", "transform-preload-library"
 _ENTRY, _HAS_SEQUENCES = "__transform_main", "transform.with_named_sequence"
 _RUN_PASS = "transform.apply_registered_pass"
 # IREE's op brings in IR that is stored as bytes, which cannot be vetted.
@@ -30,7 +30,7 @@ _WHOLE_TARGET = re.compile(r"transform\.apply_(patterns|conversion_patterns|cse|
 
 
 def runs_script(flags: Flags) -> bool:
-    return any(step.name == _INTERPRETER for step in parse_passes(flags))
+    return any(step.name == INTERPRETER for step in parse_passes(flags))
 
 
 def sequences(module: Op) -> Iterator[Op]:

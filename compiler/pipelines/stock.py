@@ -12,7 +12,15 @@ from mxfuzz.compiler.interface import Compiler, Flags
 from mxfuzz.compiler.ir.ops import Program
 from mxfuzz.compiler.pipelines.flags import chipset, parse_passes
 from mxfuzz.compiler.pipelines.prepare import PREPARERS
-from mxfuzz.compiler.pipelines.scripts import parsed_library, read_libraries, with_script, without_preloading
+from mxfuzz.compiler.pipelines.scripts import (
+    empty_sequence,
+    parsed_library,
+    read_libraries,
+    runs_script,
+    sequences,
+    with_script,
+    without_preloading,
+)
 
 
 @dataclass(frozen=True)
@@ -31,11 +39,18 @@ class Pipeline:
     skip_profiles: tuple[str, ...] = ()
     # The user's transform scripts, as a module in generic form. They go into each program.
     library: str = ""
+    # The kind of transform script to generate for a program that has none.
+    scripts: str = ""
 
     def preloaded(self, compiler: Compiler, test_file: Path | None = None) -> Pipeline:
         """Move the scripts that the flags name into `library`. `test_file` is the file whose RUN line has the flags."""
         library = read_libraries(self.flags, compiler, test_file) or self.library
         return replace(self, flags=without_preloading(self.flags), library=library)
+
+    def generating_scripts(self) -> Pipeline:
+        """For generated programs: if the passes run a script and nothing gives one, each program gets its own."""
+        lacks = runs_script(self.flags) and not (self.library or self.context or self.scripts)
+        return replace(self, scripts="any") if lacks else self
 
     def declared_by(self, compiler: Compiler) -> Pipeline:
         """Add the readings that the flags declare. The pipeline's own readings override them."""
@@ -48,6 +63,8 @@ class Pipeline:
         """
         if self.library:
             program = with_script(program, parsed_library(self.library))
+        elif self.scripts and not any(sequences(program.module)):
+            program = with_script(program, [empty_sequence()])
         if self.context is None:
             return program
         name, *arguments = self.context.split()
@@ -74,6 +91,7 @@ def stock_pipelines(compiler: Compiler) -> list[Pipeline]:
     """Every stock pipeline that the compiler has the passes for."""
     file = "builtin/passes/pipelines.toml" if compiler.name == "builtin" else "pipelines/stock.toml"
     data = tomllib.loads(files("mxfuzz.compiler").joinpath(file).read_text(encoding="utf-8"))
+    groups = {f"${name}": profiles for name, profiles in data.get("profile-groups", {}).items()}
     flags: dict[str, Flags] = {}
     _choose(data.get("fragment", []), compiler.features, flags)
     return [
@@ -85,7 +103,8 @@ def stock_pipelines(compiler: Compiler) -> list[Pipeline]:
             tuple(entry.get("readings", ())),
             tuple(entry.get("profiles", ())),
             entry.get("prepare"),
-            tuple(entry.get("skip-profiles", ())),
+            tuple(name for item in entry.get("skip-profiles", ()) for name in groups.get(item, [item])),
+            scripts=entry.get("scripts", ""),
         ).declared_by(compiler)
         for entry in _choose(data["pipeline"], compiler.features, flags)
     ]

@@ -27,6 +27,7 @@ from mxfuzz.fuzz.campaign.summary import Tally
 from mxfuzz.fuzz.cases.identify import Identifier
 from mxfuzz.fuzz.cases.known import KnownCases
 from mxfuzz.fuzz.generators import PROFILES, generate, single_ops
+from mxfuzz.fuzz.generators.scripts import prepared
 from mxfuzz.fuzz.judging.results import Result
 from mxfuzz.fuzz.judging.selection import semantics_of
 from mxfuzz.fuzz.judging.subject import Lowered, Subject
@@ -273,7 +274,7 @@ def _programs(batch: Batch, features: frozenset[str], rng: random.Random) -> Ite
         first = start + int(share * len(singles))
         for place in range(first, first + count):
             program = singles[place % len(singles)] if singles else generate(profile, rng, features, batch.job.min_ops)
-            yield stream, batch.pipeline.prepare(program)
+            yield stream, prepared(program, batch.pipeline, rng, features)
 
 
 def _cpu(children_only: bool = False) -> int:

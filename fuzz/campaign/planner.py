@@ -105,7 +105,9 @@ class Planner:
             if not job.min_ops:
                 streams += [Stream(name, part) for name in names for part in parts_of(usable[name])]
             if streams:
-                self.tracks[pipeline.name] = _Track(pipeline, streams, folded_elsewhere=bool(job.base and self.tracks))
+                self.tracks[pipeline.name] = _Track(
+                    pipeline.generating_scripts(), streams, folded_elsewhere=bool(job.base and self.tracks)
+                )
         if not self.tracks:
             asked = ", ".join(profiles) or "every profile"
             raise InputError(f"{job.compiler.name} lacks the ops or types of {asked}, or each pipeline skips them")

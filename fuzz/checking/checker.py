@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from random import Random
 
 from mxfuzz.compiler.interface import Compiler, Flags
 from mxfuzz.compiler.ir.errors import InputError
@@ -27,6 +28,7 @@ from mxfuzz.fuzz.checking.sources import (
 from mxfuzz.fuzz.checking.via import has_unknown_ops, through
 from mxfuzz.fuzz.common.files import read_bytes
 from mxfuzz.fuzz.common.workers import Workers
+from mxfuzz.fuzz.generators.scripts import prepared
 from mxfuzz.fuzz.judging.data import parse_inputs, require_within_limits
 from mxfuzz.fuzz.judging.results import Counterexample, Result
 from mxfuzz.fuzz.judging.selection import pipeline_of, semantics_of
@@ -105,9 +107,12 @@ class Checker:
     def check_programs(self, programs: Sequence[Program | Result], pipeline: Pipeline) -> Iterator[Result]:
         subject = Subject(self.compiler, pipeline, semantics_of(pipeline, self.target, self.readings))
         triage = Triage(replace(subject, compiler=self.compiler.with_short_timeout()))
-        lowered = iter(subject.lower([pipeline.prepare(item) for item in programs if isinstance(item, Program)]))
-        private = [item.as_written for item in programs if isinstance(item, MadePublic)]
-        as_written = iter(subject.lower(list(map(pipeline.prepare, private))))
+
+        def lower(sources: Iterable[Program]) -> Iterator[Lowered]:
+            return iter(subject.lower([prepared(s, pipeline, Random(0), self.compiler.features) for s in sources]))
+
+        lowered = lower(item for item in programs if isinstance(item, Program))
+        as_written = lower(item.as_written for item in programs if isinstance(item, MadePublic))
         for item in programs:
             if isinstance(item, MadePublic):
                 result = self._check_private(next(as_written), next(lowered), triage)

@@ -6,6 +6,7 @@ import shlex
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from random import Random
 
 from mxfuzz.compiler.builtin.driver import BuiltinCompiler
 from mxfuzz.compiler.interface import Compiler, Failure
@@ -25,6 +26,7 @@ from mxfuzz.fuzz.checking.sources import read_modules, read_programs, uncalled
 from mxfuzz.fuzz.checking.tree import CheckedFile, Tally, check_tree
 from mxfuzz.fuzz.cli import kernels
 from mxfuzz.fuzz.cli.options import Options, progress_bar, tell
+from mxfuzz.fuzz.generators.scripts import prepared
 from mxfuzz.fuzz.judging.data import parse_inputs
 from mxfuzz.fuzz.judging.evaluation import evaluate_once
 from mxfuzz.fuzz.judging.results import Result
@@ -141,7 +143,7 @@ def evaluate(options: Options) -> Exit:
         raise InputError("give one pipeline")
     pipeline, source = next(iter(pipelines), None), _only_function(options, compiler)
     if pipeline:
-        source = pipeline.prepare(source)
+        source = prepared(source, pipeline, Random(0), compiler.features)
     try:
         inputs = parse_inputs(options.inputs, [argument.type for argument in source.body.args], source.entry[-1])
         target = compiler.compile([source], pipeline.flags)[0] if pipeline else None

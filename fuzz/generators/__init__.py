@@ -11,6 +11,7 @@ from mxfuzz.fuzz.generators import (
     packed,
     reductions,
     scaling,
+    tensors,
     vectors,
     warps,
 )
@@ -19,5 +20,19 @@ from mxfuzz.fuzz.generators.singles import parts_of, single_ops
 
 __all__ = ["PROFILES", "Profile", "generate", "parts_of", "single_ops"]
 
-_FAMILIES = (floats, scaling, integers, maths, vectors, reductions, memory, packed, control, warps, matrices, designs)
+_FAMILIES = (
+    floats,
+    scaling,
+    integers,
+    maths,
+    vectors,
+    reductions,
+    memory,
+    packed,
+    control,
+    warps,
+    tensors,
+    matrices,
+    designs,
+)
 PROFILES: dict[str, Profile] = {profile.name: profile for family in _FAMILIES for profile in family.PROFILES}

@@ -6,7 +6,7 @@ import random
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from mxfuzz.compiler.ir.attributes import Attribute, IntArray, integer
 from mxfuzz.compiler.ir.builder import Builder, make_function, make_module, make_op
@@ -21,6 +21,12 @@ Shape = tuple[int, ...]
 
 # With more arguments of one type, a sample of inputs meets too few of their combinations.
 _ARGUMENTS_PER_TYPE = 3
+
+
+class Returned(NamedTuple):
+    """A note that the function returns a value although other ops use it."""
+
+    value: Value
 
 
 class Skip(Exception):
@@ -225,6 +231,7 @@ class Draft(Builder):
     def program(self, module_attrs: Mapping[str, Attribute] | None = None) -> Program:
         """Finish the program. It returns every unused value, because a fault that reaches no result is not seen."""
         results = [value for value in self.unused() if not isinstance(value.type, MemRefType)]
+        results += [value for (value,) in dict.fromkeys(self.noted(Returned)) if value not in results]
         Builder(self.block).op("func.return", results)
         function = make_function("f", self.blocks, [value.type for value in results])
         return Program(make_module([*self.helpers, function], module_attrs))

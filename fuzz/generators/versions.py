@@ -8,3 +8,11 @@ FROM_21 = "amdgpu.scaled_ext_packed"
 
 def is_19(features: frozenset[str]) -> bool:
     return _UNTIL_19 in features
+
+
+def is_21_or_later(features: frozenset[str]) -> bool:
+    return "linalg.pack" in features
+
+
+def is_22_or_later(features: frozenset[str]) -> bool:
+    return is_21_or_later(features) and "linalg.matmul_transpose_a" not in features

@@ -15,7 +15,8 @@ from mxfuzz.compiler.ir.errors import InputError
 from mxfuzz.compiler.ir.facts import has_effects, record_of
 from mxfuzz.compiler.ir.ops import Block, Form, Op, Program, Value, functions
 from mxfuzz.compiler.ir.slicing import Slicer
-from mxfuzz.compiler.ir.types import FunctionType, Type
+from mxfuzz.compiler.ir.types import I1, FunctionType, Type, element_of
+from mxfuzz.fuzz.common.structured import has_fixed_body, is_reorderable
 from mxfuzz.oracles.execute import Inputs, execute
 from mxfuzz.oracles.machine.control import Machine
 from mxfuzz.oracles.machine.setup import Setup
@@ -61,6 +62,22 @@ def blocks(op: Op) -> list[Block]:
 def bodies(program: Program) -> list[Block]:
     """The blocks of the entry function and of those that it calls."""
     return [block for _, function in functions(program.module) for block in blocks(function)]
+
+
+def statements(program: Program) -> list[Op]:
+    """Every op but the terminators and the bodies of named `linalg` ops."""
+    ops = [op for block in bodies(program) for op in block.ops[:-1]]
+    fixed = {inner for op in ops if has_fixed_body(op) for inner in op.walk()}
+    return [op for op in ops if op not in fixed]
+
+
+def _keeps_promises(old: Op, new: Op) -> bool:
+    """Whether an edited structured op still is what passes take it for. The verifier does not check this."""
+    if has_fixed_body(old):
+        # A named op on i1 has another body.
+        was, now = ([element_of(type_) is I1 for type_ in op.form.operands] for op in (old, new))
+        return was == now and [op.name for op in old.walk()] == [op.name for op in new.walk()]
+    return is_reorderable(new) or not is_reorderable(old)
 
 
 class Edit:
@@ -117,6 +134,9 @@ class Edit:
         form = self.function.form
         attrs = {name: value for name, value in form.attrs.items() if name not in ("arg_attrs", "res_attrs")}
         self.function.form = Form.of(form.name, (), (), attrs | {"function_type": type_}, form.discardable)
+        alive = set(self.program.module.walk())
+        if not all(_keeps_promises(a, b) for a, b in self.ops.items() if record_of(a).structured and b in alive):
+            return None
         program = Slicer(self.program.module).program(self.program.entry, self.function)
         try:
             verify(program.module)

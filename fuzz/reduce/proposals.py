@@ -13,14 +13,17 @@ from mxfuzz.compiler.ir.facts import Role, carried, operands_with, record_of
 from mxfuzz.compiler.ir.literals import float_bits
 from mxfuzz.compiler.ir.ops import Form, Op, Program, Value, functions
 from mxfuzz.compiler.ir.types import INDEX, FloatType, MemRefType, Scalar, VectorType, element_of
-from mxfuzz.fuzz.reduce.draft import Edit, Specimen, bodies
+from mxfuzz.fuzz.common.structured import has_fixed_body
+from mxfuzz.fuzz.reduce.draft import Edit, Specimen, statements
 from mxfuzz.oracles.floats.codec import decode
 from mxfuzz.oracles.machine.memory import View
-from mxfuzz.oracles.machine.values import Array, Lanes, dtype, wrap
+from mxfuzz.oracles.machine.values import Array, DynamicTensor, Lanes, dtype, wrap
 
 OPTIONAL_ATTRIBUTES = frozenset(
     {"fastmath", "overflowFlags", "roundingmode", "isExact", "nonNeg", "alignment", "indexOffset", "resetOffset"}
 )
+# The compiler puts these back, and the reference reads them.
+_CACHES = frozenset({"linalg.memoized_indexing_maps"})
 # An op, and a plainer one that does the same on some inputs.
 PLAINER = {
     "vector.transfer_read": "vector.load",
@@ -32,8 +35,7 @@ PLAINER = {
 
 
 def _statements(specimen: Specimen) -> list[Op]:
-    """Every op but the terminators."""
-    return [op for block in bodies(specimen.program) for op in block.ops[:-1]]
+    return statements(specimen.program)
 
 
 def _bits(specimen: Specimen, value: Value) -> Array | None:
@@ -43,6 +45,8 @@ def _bits(specimen: Specimen, value: Value) -> Array | None:
         shape = [int(size.bits.flat[0]) for size in seen.sizes]
         if max(shape, default=0) < 1 << 16:
             return wrap(np.arange(1, math.prod(shape) + 1).reshape(*shape, 1), value.type.element.width)
+    if isinstance(seen, DynamicTensor):
+        return seen.elements.bits[tuple(slice(int(size.bits.flat[0])) for size in seen.sizes)]
     return seen.bits if isinstance(seen, Lanes) else None
 
 
@@ -56,7 +60,7 @@ def isolate_each_op(specimen: Specimen) -> Iterator[Edit]:
         return
     constants = {op.results[0] for op in _statements(specimen) if record_of(op).literal}
     for op in _statements(specimen):
-        if op.operands and not op.regions:
+        if op.operands and (not op.regions or has_fixed_body(op)):
             edit = Edit(specimen)
             kept = [edit.ops[other] for other in _statements(specimen) if record_of(other).literal]
             edit.body.ops[:-1] = [*kept, edit.ops[op]]
@@ -241,7 +245,7 @@ def use_plainer_ops(specimen: Specimen) -> Iterator[Edit]:
 
 def drop_attributes(specimen: Specimen) -> Iterator[Edit]:
     for op in _statements(specimen):
-        for name in sorted(op.attrs.keys() & (OPTIONAL_ATTRIBUTES | op.form.discardable)):
+        for name in sorted(op.attrs.keys() & (OPTIONAL_ATTRIBUTES | op.form.discardable) - _CACHES):
             edit = Edit(specimen)
             kept = {key: value for key, value in op.attrs.items() if key != name}
             edit.ops[op].form = Form.of(op.name, op.form.operands, op.form.results, kept, op.form.discardable - {name})

@@ -14,6 +14,7 @@ from mxfuzz.compiler.ir.types import INDEX, element_of
 from mxfuzz.fuzz.reduce import memrefs as m
 from mxfuzz.fuzz.reduce import proposals as p
 from mxfuzz.fuzz.reduce import retyping as r
+from mxfuzz.fuzz.reduce import scripts, shapes, structured
 from mxfuzz.fuzz.reduce.accesses import drop_permutations, is_permuted, skip_views
 from mxfuzz.fuzz.reduce.draft import Edit, Specimen
 
@@ -22,8 +23,25 @@ Predicate = Callable[[Specimen, Sequence[Specimen]], Specimen | None]
 
 # A stage is one compiler process. Those that remove the most come first.
 _STAGES: list[list[Callable[[Specimen], Iterator[Edit]]]] = [
-    [p.isolate_each_op, p.return_one_value, p.enter_callees],
-    [p.remove_effects, p.results_to_arguments, p.values_to_constants, p.bypass_ops, p.inline_regions],
+    [p.isolate_each_op, p.return_one_value, p.enter_callees, scripts.drop_script, structured.replace_by_body],
+    [
+        p.remove_effects,
+        p.results_to_arguments,
+        p.values_to_constants,
+        p.bypass_ops,
+        p.inline_regions,
+        scripts.drop_steps,
+        structured.drop_operands,
+        shapes.make_tensors_static,
+    ],
+    [
+        shapes.drop_dimensions,
+        shapes.shrink_dimensions,
+        shapes.simplify_windows,
+        structured.use_plain_maps,
+        scripts.simplify_steps,
+        scripts.drop_tags,
+    ],
     [
         r.to_scalars,
         p.reuse_equal_values,
@@ -54,15 +72,15 @@ def size(program: Program) -> tuple[int, ...]:
     addressing = (op for op in ops if not record_of(op).elementwise)
     indices = [known.get(value) for op in addressing for value in op.operands if value.type is INDEX]
     types = r.types_in(program)
-    shapes = [shape for type_ in types if (shape := getattr(type_, "shape", None)) is not None]
+    sizes = [shape for type_ in types if (shape := getattr(type_, "shape", None)) is not None]
     return (
         len(ops) - len(leaves),
         sum((op.name in p.PLAINER) + is_permuted(op) + m.may_leave(op) for op in ops),
         sum(len(op.attrs) + len(op.operands) for op in ops if not record_of(op).literal),
         sum(r.type_rank(element) for element in set(map(element_of, types))),
-        sum(map(m.oddities, types)),
+        sum(map(m.oddities, types)) + sum(map(structured.irregularities, ops)) + scripts.script_weight(program),
         sum(map(p.is_special, leaves)),
-        sum(len(shape) + math.prod(n or 16 for n in shape) for shape in shapes),
+        sum(len(shape) + math.prod(n or 16 for n in shape) for shape in sizes),
         sum(min(index.bits, 2) if isinstance(index, Number) else 3 for index in indices),
         2 * len(leaves) + len(program.body.args),
     )

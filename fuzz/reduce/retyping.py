@@ -25,6 +25,7 @@ from mxfuzz.compiler.ir.types import (
     IntType,
     MemRefType,
     Scalar,
+    TensorType,
     Type,
     VectorType,
     element_of,
@@ -96,12 +97,12 @@ def _retyped(specimen: Specimen, change: Callable[[Type], Type], lane: int = 0) 
         old, new = element_of(value.type), element_of(type_)
         assert isinstance(old, Scalar) and isinstance(new, Scalar)
         lanes = [value.bits] if isinstance(value, Number) else value.bits
-        size = type_.size if isinstance(type_, Elementwise) else 1
+        size = type_.size if isinstance(type_, Elementwise | TensorType) else 1
         start = lane if size < len(lanes) else 0
         count = min(size, 1) if len(lanes) == 1 else size  # A splat stays one.
         bits = [lanes[(start + i) % len(lanes)] for i in range(count)]
         bits = bits if old is new else [_convert(item, old, new) for item in bits]
-        return dense(tuple(bits), type_) if isinstance(type_, Elementwise) else Number(bits[0], new)
+        return dense(tuple(bits), type_) if isinstance(type_, Elementwise | TensorType) else Number(bits[0], new)
 
     edit = Edit(replace(specimen, inputs=None))
     for block in bodies(edit.program):
@@ -139,7 +140,7 @@ def shrink_shapes(specimen: Specimen) -> Iterator[Edit]:
             yield _retyped(specimen, _flattening(length), specimen.lane)
     for old in sorted({size for shape in shapes for size in shape}):
         for new in sorted({1, 2, 3, old // 2, old - 1} & {*range(1, old)}):
-            for kinds in (VectorType,), (VectorType, MemRefType):
+            for kinds in (VectorType,), (VectorType, MemRefType, TensorType):
                 yield _retyped(specimen, _resizing(old, new, kinds), specimen.lane)
 
 
@@ -149,7 +150,7 @@ def _flattening(length: int) -> Callable[[Type], Type]:
 
 def _resizing(old: int, new: int, kinds: tuple[type, ...]) -> Callable[[Type], Type]:
     def change(type_: Type) -> Type:
-        if isinstance(type_, VectorType | MemRefType) and isinstance(type_, kinds):
+        if isinstance(type_, VectorType | MemRefType | TensorType) and isinstance(type_, kinds):
             shape: tuple[Any, ...] = tuple(new if size == old else size for size in type_.shape)
             return replace(type_, shape=shape)
         return type_

@@ -13,9 +13,11 @@ from mxfuzz.compiler.ir.facts import Effect, record_of
 from mxfuzz.compiler.ir.formats import F32
 from mxfuzz.compiler.ir.ops import Op, Program
 from mxfuzz.compiler.ir.types import FloatType, IntType, element_of, shape_of
+from mxfuzz.compiler.pipelines.scripts import INTERPRETER, steps_of
+from mxfuzz.fuzz.common.structured import traits
 from mxfuzz.fuzz.judging.verdicts import Verdict
 from mxfuzz.fuzz.reduce.accesses import Access, access_of
-from mxfuzz.fuzz.reduce.draft import Specimen, bodies
+from mxfuzz.fuzz.reduce.draft import Specimen, statements
 from mxfuzz.fuzz.reduce.retyping import types_in
 from mxfuzz.fuzz.triage.blame import FOLDING_PASSES, Blame
 from mxfuzz.fuzz.triage.case import FOLD, Signature, Site
@@ -37,11 +39,11 @@ def todays_name(pass_name: str) -> str:
 
 
 def _statements(program: Program) -> list[Op]:
-    return [op for block in bodies(program) for op in block.ops[:-1] if not record_of(op).literal]
+    return [op for op in statements(program) if not record_of(op).literal]
 
 
 def op_names(program: Program) -> set[str]:
-    return {op.name for op in _statements(program)}
+    return {op.name for op in (*_statements(program), *steps_of(program.module))}
 
 
 def _access_classes(op: Op, access: Access) -> Iterator[str]:
@@ -83,6 +85,7 @@ def input_classes(specimen: Specimen, symptom: Symptom) -> dict[str, Op | None]:
             for name, test in (("NaN", np.isnan), ("infinity", np.isinf))
             if any(test(values).any() for values in floats)
         }
+    found |= dict.fromkeys(traits(_statements(specimen.program)))
     elements = set(map(element_of, types_in(specimen.program)))
     if any(isinstance(element, FloatType) and element is not F32 for element in elements):
         found["floats other than f32"] = None
@@ -138,6 +141,11 @@ def signature_of(
     """The signature of a reduced program. The symptom of a wrong scalar op has its class of input already."""
     single, ops = only_scalar_op(specimen.program), essential_ops(specimen, symptom)
     site, variant = _site(todays_name(pass_name), blame, ops, symptom, frames), ""
+    steps = [op.name for op in steps_of(specimen.program.module)] if pass_name == INTERPRETER else []
+    if steps and site.name == INTERPRETER:
+        # Reduction ends a script at the step that goes wrong. A step has one implementation for all structured ops.
+        outer = [op for op in specimen.program.body.ops if op in ops]
+        site = Site(steps[-1], "" if not outer or any(record_of(op).structured for op in ops) else outer[-1].name)
     if target and symptom.error in ERRORS and len(ops) == 1 and scalar_form(ops[0].form) and not blame.folds:
         counts = sorted(lowering_of(ops[0].form, target).items())
         # How often an op occurs in the lowering may depend on a constant operand.
@@ -157,5 +165,11 @@ def signature_of(
         variant = single.name if single and symptom.verdict is Verdict.INVALID and not symptom.input_class else variant
     types = sorted({str(element_of(type_)) for op in ops for type_ in (*op.form.operands, *op.form.results)})
     return Signature(
-        site, symptom, variant, pass_name, tuple(sorted({op.name for op in ops})), tuple(types), _in_words(ops)
+        site,
+        symptom,
+        variant,
+        pass_name,
+        tuple(sorted({*steps, *(op.name for op in ops)})),
+        tuple(types),
+        " of ".join([*steps[-1:], _in_words(ops)]),
     )

@@ -46,7 +46,8 @@ class Triage:
 
     def tests_under(self, subject: Subject) -> SingleOpTests:
         return self.tests.setdefault(
-            (subject.flags, subject.semantics, subject.pipeline.context), SingleOpTests(subject)
+            (subject.flags, subject.semantics, subject.pipeline.context, subject.pipeline.library),
+            SingleOpTests(subject),
         )
 
     def prefetch(self, programs: Sequence[Program]) -> None:

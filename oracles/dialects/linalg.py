@@ -144,7 +144,7 @@ class _Run:
                 operand.value = self.m.allow(operand.value, np.full(1, not covered))
 
     def _overlap(self) -> Array:
-        """The inputs on which an output shares memory with another operand, other than element for element."""
+        """The inputs on which an output shares memory with another output, or with an input at other places."""
         found = np.zeros(1, bool)
         accessed = sorted({*self.plan.loaded, *self.plan.outputs})
         for first, second in itertools.combinations(accessed, 2):
@@ -158,7 +158,7 @@ class _Run:
             repeats = any(self.extents[n] > 1 for n in range(len(self.extents)) if n not in self.plan.indexing[second])
             entries = np.arange(batch := max(x.shape[-1], y.shape[-1]))
             meet = any_lane(np.isin(x * batch + entries, y * batch + entries))
-            found = found | meet & (any_lane(x != y) | repeats)
+            found = found | meet & (any_lane(x != y) | repeats | (first in self.plan.outputs))
         return found
 
     def _in_order(self, at_once: Sequence[int]) -> None:

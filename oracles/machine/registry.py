@@ -90,7 +90,8 @@ class Spec:
     def __init__(self, form: Form) -> None:
         self.name, self.operands, self.results = form.name, form.operands, form.results
         self.form = form
-        self.unread = set(form.attrs)
+        # Frameworks and transform scripts tag the ops on tensors with attributes of their own.
+        self.unread = set(form.attrs) - (form.discardable if form.name.startswith("tensor.") else set())
 
     @property
     def result(self) -> Type:
