@@ -87,6 +87,8 @@ class Target:
     # Whether it sums products of its inputs, so that zeros added to those change nothing.
     sums_products: bool
     is_dilated: bool
+    # Whether its body is undefined for some values or indices.
+    may_trap: bool
     # Whether MLIR can derive `extents` from the tiles.
     is_bounded: bool
     # The loops that tiling has put around it, outermost first, with the name of their op.
@@ -118,6 +120,7 @@ def target_of(s: Script, op: Op) -> Target | None:
         elements=list(map(element_of, op.form.operands)),
         shaped_operands=list(map(bool, shapes)),
         is_dilated=isinstance(steps := op.attrs.get("dilations"), Dense) and steps.bits != (1,),
+        may_trap=any(record_of(inner).may_trap for inner in op.walk()),
         is_bounded=is_static,
         outputs=len(op.operands) - space.inputs,
         on_tensors=bool(op.results),

@@ -58,13 +58,13 @@ def _tile(s: Script, op: Op, loops: int) -> None:
 def on_other_op(s: Script, op: Op) -> None:
     """A step that fits an op which is not structured."""
     kind, choice = op.name.partition(".")[2], s.between(0, 3)
-    # Only tiling takes a padding that varies. Vectorization declines it, and the rewrite corrupts MLIR 22's heap, which
-    # makes other programs of the batch crash.
-    is_uniform = kind == "pad" and len(op.regions[0][0].ops) == 1
-    if kind in ("generate", "from_elements") or (is_uniform and choice == 0):
+    # On a dynamic result this rewrite corrupts the heap of MLIR 22, which makes other programs of the batch crash.
+    if kind in ("generate", "from_elements") or (kind == "pad" and choice == 0):
+        _static_shape(op.form.results[0])
         s.step("structured.rewrite_in_destination_passing_style", [s.find(op)])
     elif kind == "pad":
-        shape = _static_shape(op.form.results[0])
+        # Vectorization declines a padding that varies.
+        shape, is_uniform = _static_shape(op.form.results[0]), len(op.regions[0][0].ops) == 1
         _tile(s, op, len(shape)) if choice == 1 or not is_uniform else _vectorize(s, op, shape)
     elif kind == "insert_slice" and choice and s.release >= 21:
         _static_shape(op.form.operands[0])

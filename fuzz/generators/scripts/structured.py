@@ -159,8 +159,8 @@ def interchange(s: Script, t: Target) -> bool:
 
 
 def pad(s: Script, t: Target) -> bool:
-    """Pad with zeros. In a reduction they are only neutral for a sum of products."""
-    _need(t.on_tensors and t.has_plain_maps and t.is_reorderable)
+    """Pad with zeros. In a reduction they are only neutral for a sum of products. The body runs on them too."""
+    _need(t.on_tensors and t.has_plain_maps and t.is_reorderable and not t.may_trap)
     among = [loop for loop in (range(len(t.extents)) if t.sums_products else t.parallel) if t.extents[loop]]
     loops = sorted({s.pick(among), *(loop for loop in among if s.chance(0.6))})
     _need(t.is_static or (t.loops and t.is_bounded))
@@ -191,6 +191,7 @@ def lower_packs(s: Script) -> None:
 
 def pack(s: Script, t: Target) -> bool:
     _need(t.on_tensors and t.has_plain_maps and t.is_reorderable and t.is_static and 0 < len(t.extents) < 5)
+    _need(not t.may_trap)
     sizes = _tile_sizes(s, t, range(len(t.extents)))
     s.step("structured.pack", [t.handle], static_packed_sizes=_array(sizes))
     if s.chance(0.3):
