@@ -41,7 +41,7 @@ from mxfuzz.oracles.globals import public_globals
 from mxfuzz.oracles.machine.control import Machine, NoInputLeft
 from mxfuzz.oracles.machine.heap import require_no_leak
 from mxfuzz.oracles.machine.memory import grid
-from mxfuzz.oracles.machine.registry import WAVE_OPS, require_within_limits, width_of
+from mxfuzz.oracles.machine.registry import ON_DEMAND, WAVE_OPS, held_types, require_within_limits, width_of
 from mxfuzz.oracles.machine.setup import WAVE, Setup
 from mxfuzz.oracles.machine.tensors import inside
 from mxfuzz.oracles.machine.values import UNBOUNDED, Array, Lanes, Runtime, Unsupported, any_lane, wrap
@@ -170,7 +170,9 @@ def _points(form: Form) -> int:
 
 def affordable_inputs(source: Program, target: Program) -> int:
     """How many inputs fit in one batch. Large values lower it. Raises `Unsupported` for one past the limits."""
-    types = {type_ for program in (source, target) for form in program.forms for type_ in form.results}
+    types = {
+        type_ for program in (source, target) for form in program.forms for type_ in held_types(form, form.results)
+    }
     require_within_limits(types)
     largest = 1
     for type_ in (*types, *signature(source)[0]):
@@ -178,7 +180,9 @@ def affordable_inputs(source: Program, target: Program) -> int:
             strides = type_.strided.strides if isinstance(type_, MemRefType) else ()
             shape = [size or 12 for size in type_.shape]
             largest = max(largest, math.prod(shape), *(s * n for s, n in zip(strides, shape, strict=False) if s))
-    largest = max(largest, *(_points(form) // _POINTS_A_LANE for form in source.forms))
+    largest = max(
+        1, largest, *(_points(form) // _POINTS_A_LANE for form in source.forms if ON_DEMAND not in form.attrs)
+    )
     return max(1, _LANE_BUDGET // (largest * wave_size(target, source)))
 
 

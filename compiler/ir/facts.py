@@ -153,6 +153,8 @@ UNKNOWN = OpRecord(may_trap=True, effects=Effect.ANY)
 ALL_OPERANDS = slice(None)
 # Only compilers write these. Probing costs a millisecond for each op, on every start.
 _OUTPUT_DIALECTS = ("llvm", "rocdl", "async")
+# Only users' files and the oracles have these.
+_UNGENERATED = re.compile(r"(hal|flow|mxfuzz|iree_(?!tensor_ext\.bitcast)\w+)\.")
 _RECORDS: dict[str, OpRecord] = {}
 
 
@@ -195,7 +197,7 @@ def records() -> Mapping[str, OpRecord]:
 @cache
 def generable_ops() -> frozenset[str]:
     """The ops that a generator may write, for each of which a compiler is probed."""
-    own = (name for name, record in records().items() if not record.from_plugin)
+    own = (name for name, record in records().items() if not record.from_plugin and not _UNGENERATED.match(name))
     return frozenset(name for name in own if name.partition(".")[0] not in _OUTPUT_DIALECTS)
 
 

@@ -15,6 +15,7 @@ from mxfuzz.compiler.pipelines.litfile import RunLine, Unfollowed, run_lines
 from mxfuzz.compiler.pipelines.scripts import without_preloading
 from mxfuzz.compiler.pipelines.stock import Pipeline
 from mxfuzz.fuzz.cases.confirm import CONTRADICTED, confirm
+from mxfuzz.fuzz.checking.context import WithContext, with_context
 from mxfuzz.fuzz.checking.proof import MOST_BITS, Enumeration, Progress, prove
 from mxfuzz.fuzz.checking.sampling import judge_samples
 from mxfuzz.fuzz.checking.sources import (
@@ -159,6 +160,17 @@ class Checker:
             return Result.of_error(lowered.source.entry[-1], error)
 
     def _judge(self, lowered: Lowered, triage: Triage | None) -> Result:
+        try:
+            rewritten = with_context(lowered)
+        except Unsupported as error:
+            return Result.of_error(lowered.source.entry[-1], error)
+        if not isinstance(rewritten, WithContext):
+            return self._compare(lowered, triage)
+        result = rewritten.explained(self._compare(rewritten, None))
+        unsaved = self.reduce and result.verdict.is_finding
+        return result.noting("not saved: a function that needs its context cannot be reduced") if unsaved else result
+
+    def _compare(self, lowered: Lowered, triage: Triage | None) -> Result:
         name, types = lowered.source.entry[-1], [argument.type for argument in lowered.source.body.args]
         result = None
         try:
@@ -184,11 +196,14 @@ class Checker:
         return result
 
     def _enumerate(self, lowered: Lowered, sampled: Result) -> Result:
-        enumeration = Enumeration.of(lowered)
+        # The new arguments stand for only some contexts: one size of a buffer, one meaning of an unknown function.
+        has_context = isinstance(lowered, WithContext)
+        enumeration = None if has_context else Enumeration.of(lowered)
         if enumeration and (enumeration.is_quick or (self.exhaustive and enumeration.bits <= MOST_BITS)):
             return prove(enumeration, sampled, self.workers, self.progress)
         if self.exhaustive and sampled.verdict is not Verdict.DIVERGENT:
             size = f"2^{enumeration.bits} inputs, past the limit of 2^{MOST_BITS}" if enumeration else ""
+            size = size or ("bindings, ids, globals, unknown calls or tensors past the limits" if has_context else "")
             reason = size or "dynamic sizes or strides, or several memrefs, which may alias"
             return replace(sampled, verdict=Verdict.UNSUPPORTED, message=f"--exhaustive on a function with {reason}")
         return sampled

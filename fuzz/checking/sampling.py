@@ -6,6 +6,7 @@ import math
 
 from mxfuzz.compiler.ir.ops import Program
 from mxfuzz.compiler.ir.types import MemRefType, TensorType
+from mxfuzz.fuzz.checking.context import WithContext
 from mxfuzz.fuzz.inputs import Sizes, dimensions_of
 from mxfuzz.fuzz.judging.results import Result
 from mxfuzz.fuzz.judging.subject import Lowered
@@ -19,6 +20,8 @@ _INPUTS_AT_A_SIZE, _INPUTS_WITH_COUNTS = 128, 1024
 _LANES_A_BATCH = 1 << 19
 # Few inputs of a large memref fit in a batch, so it gets more batches, up to this many inputs or lanes in all.
 _ENOUGH_INPUTS, _LANES_IN_ALL = 2048, 1 << 27
+# Where an argument repeats to fill a large one, each input is slow and already holds many values.
+_ENOUGH_REPEATED_INPUTS = 32
 # No further batch starts after this much work, counted as loop trips times the ops of the program.
 _WORK = 1_000_000
 # What a batch costs apart from its loops, in trips.
@@ -38,6 +41,8 @@ class _Batches:
         self.results: list[Result] = []
         self.worst: tuple[Result, Comparison | None] | None = None
         self.work = 0
+        # Whether nearly all the time goes to the elements of tensors.
+        self.is_heavy = False
         self._ops = [sum(1 for _ in program.module.walk()) for program in (lowered.source, target)]
 
     def run(self, sizes: Sizes, count: int, extra: bool = False) -> Verdict:
@@ -46,6 +51,9 @@ class _Batches:
         result, comparison = self.lowered.judge(self.lowered.sample(len(self.results), count, sizes))
         self.results.append(result)
         self.work += self._work(comparison)
+        if comparison:
+            source = comparison.expected.machine
+            self.is_heavy |= source.tensor_work * source.batch > 16 * _TENSOR_LANES_AN_OP * source.work
         past_limits = result.verdict is Verdict.UNSUPPORTED and sizes.elements > _LARGE_ELEMENTS
         # Agreement on empty buffers alone would pass a function that is undefined on all others.
         trivial = result.verdict is Verdict.AGREES and sizes.is_empty
@@ -106,15 +114,18 @@ def judge_samples(lowered: Lowered) -> tuple[Result, Comparison | None]:
             if not batches.goes_on:
                 break
             batches.run(sizes, count, extra=True)
-        if not batches.settled and (free := dimensions.with_free_conditions()):
+        # These run to the limit on steps, which takes too long where each step computes whole tensors.
+        if not batches.settled and not batches.is_heavy and (free := dimensions.with_free_conditions()):
             batches.run(free, _USUAL_INPUTS, extra=True)
     usual = dimensions.usual(0)
     pairs = zip(lowered.source.body.args, usual.shapes, strict=True)
     largest = max(
         (math.prod(shape) for arg, shape in pairs if isinstance(arg.type, MemRefType | TensorType)), default=0
     )
+    repeats = isinstance(lowered, WithContext) and lowered.repeats
+    enough_inputs = _ENOUGH_REPEATED_INPUTS if repeats else _ENOUGH_INPUTS
     for _ in range(_LANES_IN_ALL // max(largest, _LANES_A_BATCH) if largest > _LARGE_ELEMENTS else 0):
-        if not batches.goes_on or batches.inputs_tried >= _ENOUGH_INPUTS:
+        if not batches.goes_on or batches.inputs_tried >= enough_inputs:
             break
         batches.run(usual, _USUAL_INPUTS)
     return batches.outcome()

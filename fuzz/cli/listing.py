@@ -49,7 +49,8 @@ def _permissions(options: Options) -> Entries:
 
 
 def _ops(options: Options) -> Entries:
-    return ({"name": name, "custom syntax": name in declared_ops()} for name in sorted(MEANINGS))
+    names = sorted(name for name in MEANINGS if not name.startswith("mxfuzz."))
+    return ({"name": name, "custom syntax": name in declared_ops()} for name in names)
 
 
 # For each argument of the command, its tables by their keys in the JSON document.

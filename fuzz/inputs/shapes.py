@@ -321,11 +321,12 @@ class ShapeDemands:
         return shapes[1]
 
 
-_DIALECTS = ("tensor.", "memref.", "linalg.")
+_DIALECTS = ("tensor.", "memref.", "linalg.", "iree_tensor_ext.")
 # By an op's name in any of those dialects. A rule gets the shapes of the op's tensors and memrefs.
 _RULES: dict[str, Callable[[ShapeDemands, Op, list[Shape]], Shape]] = {
     **{name: getattr(ShapeDemands, name) for name in ("extract_slice", "insert_slice", "pad", "concat", "reshape")},
     **{name: getattr(ShapeDemands, name) for name in ("collapse_shape", "expand_shape", "pack", "unpack")},
-    "subview": ShapeDemands.extract_slice,
+    **dict.fromkeys(("subview", "dispatch.tensor.load"), ShapeDemands.extract_slice),
+    "dispatch.tensor.store": ShapeDemands.insert_slice,
     "parallel_insert_slice": ShapeDemands.insert_slice,
 }

@@ -28,6 +28,7 @@ from mxfuzz.compiler.ir.types import (
 )
 from mxfuzz.fuzz.common.wording import counted
 from mxfuzz.oracles.execute import Inputs, Output
+from mxfuzz.oracles.machine.registry import held_types
 from mxfuzz.oracles.machine.values import POISON, UNSPECIFIED, Array, Lanes, Unsupported, dtype
 
 # Bits, "poison" or "unspecified".
@@ -64,7 +65,7 @@ def _sizes(type_: Type) -> tuple[Any, ...]:
 def require_within_limits(program: Program) -> None:
     """Raise `Unsupported` for a value that is too large to run. An external compiler accepts any size."""
     arguments = [argument.type for argument in program.body.args]
-    for type_ in (*arguments, *(result for form in program.forms for result in form.results)):
+    for type_ in (*arguments, *(result for form in program.forms for result in held_types(form, form.results))):
         limit = LIMITS.memref_elements if isinstance(type_, MemRefType | TensorType) else LIMITS.vector_elements
         if math.prod(size or 1 for size in _sizes(type_)) > limit:
             raise Unsupported(f"{type_} has more than the limit of {limit} elements")

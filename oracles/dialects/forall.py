@@ -71,11 +71,13 @@ def forall(spec: Spec) -> Kernel:
     """Each iteration sees the shared tensors as they were before the loop."""
     *groups, outputs = spec.segments()
     static = [spec.integers(f"static{name}") for name in ("LowerBound", "UpperBound", "Step")]
-    spec.ignore("mapping")
+    is_mapped = bool(spec.get("mapping"))
 
     def run(m: Machine, *operands: Runtime) -> list[Runtime]:
         loop, body = m.op, m.op.regions[0][0]
-        limits = (filled(m, known, all_lanes(operands[group])) for known, group in zip(static, groups, strict=True))
+        limits = [filled(m, known, all_lanes(operands[group])) for known, group in zip(static, groups, strict=True)]
+        for lower, upper in zip(limits[0], limits[1], strict=True) if is_mapped and m.latitude else ():
+            m.undefined_if(upper < lower, "a negative number of threads")
         axes = [Axis.of(m, [Lanes(n.view(np.uint64)) for n in axis]) for axis in zip(*limits, strict=True)]
         pairs = enumerate(zip(body.args[len(axes) :], operands[outputs], strict=True))
         shared = {argument: _Shared(m, position, initial) for position, (argument, initial) in pairs}

@@ -84,8 +84,13 @@ def lane_id(spec: Spec) -> Kernel:
 @meaning("gpu.barrier")
 def barrier(spec: Spec) -> Kernel:
     """It counts only where every lane reaches it. After a branch between blocks, lanes may come one by one."""
+    if spec.get("scope") and spec.keyword("scope") not in ("workgroup", "subgroup"):
+        raise Unsupported("a barrier of this scope")
+    fenced = spec.get("address_spaces")
 
     def run(m: Machine) -> None:
+        if fenced is not None and "workgroup" not in str(fenced):
+            return
         if m.active is None or any(op.successors for op in m.program.module.walk()):
             m.synchronize()
         else:

@@ -15,7 +15,7 @@ from mxfuzz.oracles.machine.tensors import Shape, Undefined, expanded, inside, u
 from mxfuzz.oracles.machine.values import Unsupported, merge
 
 
-class _Tiling:
+class Tiling:
     """How a packed layout splits some dimensions into tiles, and orders the rest."""
 
     def __init__(self, spec: Spec) -> None:
@@ -42,7 +42,7 @@ class _Tiling:
 
 @meaning("linalg.pack", "tensor.pack")
 def pack(spec: Spec) -> Kernel:
-    tiling = _Tiling(spec)
+    tiling = Tiling(spec)
     has_padding = tiling.operands.start > 2
 
     def compute(m: Machine, operands: list[Operand], given: list[int]) -> None:
@@ -65,7 +65,7 @@ def pack(spec: Spec) -> Kernel:
 
 @meaning("linalg.unpack", "tensor.unpack")
 def unpack(spec: Spec) -> Kernel:
-    tiling = _Tiling(spec)
+    tiling = Tiling(spec)
 
     def compute(m: Machine, operands: list[Operand], given: list[int]) -> None:
         packed, plain = operands[:2]

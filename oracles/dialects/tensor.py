@@ -165,7 +165,7 @@ def _groups(spec: Spec) -> list[slice]:
     return [slice(group[0], group[-1] + 1) for group in groups]
 
 
-def _reshape(given: list[Lanes], sizes: list[int]) -> Lanes:
+def to_sizes(given: list[Lanes], sizes: list[int]) -> Lanes:
     if min(sizes, default=0) < 0 or math.prod(sizes) != math.prod(shape(given[0])) or max(sizes, default=0) >> 31:
         raise Undefined("a reshape to another size")
     return reshaped(given[0], sizes)
@@ -177,7 +177,7 @@ def collapse_shape(spec: Spec) -> Kernel:
     groups = _groups(spec)
 
     def compute(given: list[Lanes], _: list[int]) -> Lanes:
-        return _reshape(given, [math.prod(shape(given[0])[group]) for group in groups])
+        return to_sizes(given, [math.prod(shape(given[0])[group]) for group in groups])
 
     return lambda m, tensor: one_tensor(m, spec, [tensor], (), compute)
 
@@ -190,7 +190,7 @@ def expand_shape(spec: Spec) -> Kernel:
     def compute(given: list[Lanes], sizes: list[int]) -> Lanes:
         if tuple(math.prod(sizes[group]) for group in groups) != shape(given[0]):
             raise Undefined("an expansion to another size")
-        return _reshape(given, sizes)
+        return to_sizes(given, sizes)
 
     return lambda m, tensor, *sizes: one_tensor(m, spec, [tensor], filled(m, static, sizes), compute)
 
@@ -202,7 +202,7 @@ def reshape(spec: Spec) -> Kernel:
 
     def run(m: Machine, tensor: Runtime, sizes: Runtime) -> list[Runtime]:
         given = signed(m.known(elements_of(sizes), "a size"), width).astype(np.int64)
-        return one_tensor(m, spec, [tensor], list(given[:rank]), _reshape)
+        return one_tensor(m, spec, [tensor], list(given[:rank]), to_sizes)
 
     return run
 

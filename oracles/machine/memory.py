@@ -13,6 +13,7 @@ import numpy as np
 from mxfuzz.compiler.ir.limits import LIMITS
 from mxfuzz.compiler.ir.types import Type, VectorType, element_of, shape_of
 from mxfuzz.oracles.machine.control import Machine
+from mxfuzz.oracles.machine.folding import Folding
 from mxfuzz.oracles.machine.registry import width_of
 from mxfuzz.oracles.machine.values import (
     POISON,
@@ -88,6 +89,8 @@ class Buffer:
     cells: dict[int, Lanes] = field(default_factory=dict)
     dirty: set[int] = field(default_factory=set)
     cell_width: int = 0
+    # Set where `data` is smaller than `size`.
+    folding: Folding | None = None
     # Only for waves, which never use the cache.
     watcher: Watcher | None = None
 
@@ -308,7 +311,7 @@ def describe_cell(m: Machine, buffer: Buffer, offset: int, size: int, entry: int
 
 
 def _locate(
-    m: Machine, pointer: Lanes, offsets: Array, size: int, mask: Array | None
+    m: Machine, pointer: Lanes, offsets: Array, size: int, mask: Array | None, writes: bool = False
 ) -> Iterator[tuple[Buffer, Array, Array]]:
     """Each buffer that is accessed, with every lane's place in it and the lanes that access it."""
     address = signed(m.known(pointer, "an address", mask), 64)
@@ -322,7 +325,8 @@ def _locate(
             buffer.flush()
             inside = (numbers == number) & (offsets >= 0) & (offsets <= buffer.size - size)
             placed = placed | inside
-            yield buffer, offsets * inside + buffer.rows, inside & wanted
+            kept = buffer.folding.fold(m, offsets, inside & wanted, writes) if buffer.folding else offsets
+            yield buffer, kept * inside + buffer.rows, inside & wanted
     m.undefined_if(wanted & ~placed, "an access out of bounds")
 
 
@@ -349,7 +353,7 @@ def _cell(m: Machine, address: int, width: int, writes: bool) -> tuple[Buffer, i
     if not 0 < number <= len(m.buffers) or m.wave > 1 or m.punned:
         return None
     buffer, offset = m.buffers[number - 1], address - (number << _NUMBER_SHIFT) - _MIDDLE
-    if writes and buffer.constant:
+    if (writes and buffer.constant) or buffer.folding:
         return None
     if buffer.cell_width != width or offset not in buffer.cells:
         size = dtype(width).itemsize
@@ -437,7 +441,7 @@ def write(m: Machine, pointer: Pointer, offsets: Array, value: Lanes, mask: Arra
     word = value.bits.dtype
     if m.punned:
         value = Lanes(value.bits, spread(value, by_bits=True))
-    for buffer, places, chosen in _locate(m, pointer, offsets, word.itemsize, mask):
+    for buffer, places, chosen in _locate(m, pointer, offsets, word.itemsize, mask, writes=True):
         if buffer.constant:
             m.undefined_if(chosen, "a write to a constant")
         if m.races:

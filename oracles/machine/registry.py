@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, TypeAlias, TypeVar, cast
 
 from mxfuzz.compiler.ir.attributes import Attribute, DialectAttr, IntArray, Number
+from mxfuzz.compiler.ir.facts import Effect, record_of
 from mxfuzz.compiler.ir.limits import LIMITS
 from mxfuzz.compiler.ir.ops import Form
 from mxfuzz.compiler.ir.types import (
@@ -45,6 +46,9 @@ _OVERLOADS: list[tuple[Callable[[Form], bool], Meaning]] = []
 # Ops that only make sense with all the lanes of a wave running.
 WAVE_OPS: set[str] = set()
 
+# A unit attribute on an op whose tensors are too large to hold, so that their elements are computed when they are read.
+ON_DEMAND = "mxfuzz.on_demand"
+
 _T = TypeVar("_T")
 _UNIT_FLAGS = {"isExact": "exact", "nonNeg": "nneg", "isDisjoint": "disjoint"}
 FAST_MATH = ("nnan", "ninf", "nsz", "reassoc", "contract", "arcp", "afn")
@@ -82,6 +86,14 @@ def require_within_limits(types: Iterable[Type]) -> None:
         limit = LIMITS.memref_elements if isinstance(type_, MemRefType | TensorType) else LIMITS.vector_elements
         if _elements(type_) > limit:
             raise Unsupported(f"{type_}, which is past the limit of {limit} elements")
+
+
+def held_types(form: Form, types: Iterable[Type]) -> list[Type]:
+    """Those of an op's types whose size costs memory. A view of a memref costs none, and nor does a lazy tensor."""
+    is_view = any(isinstance(type_, MemRefType) for type_ in form.operands)
+    is_view = is_view and not record_of(form).effects & Effect.ALLOCATE
+    free = (*[MemRefType] * is_view, *[TensorType] * (ON_DEMAND in form.attrs))
+    return [type_ for type_ in types if not isinstance(type_, free)]
 
 
 class Spec:
@@ -163,11 +175,11 @@ def meaning(*names: str, wave: bool = False) -> Callable[[Meaning], Meaning]:
     return bind
 
 
-def overload(applies: Callable[[Form], bool]) -> Callable[[Meaning], Meaning]:
+def overload(applies: Callable[[Form], bool], first: bool = False) -> Callable[[Meaning], Meaning]:
     """Bind another meaning to some forms of ops that have one, such as their forms on tensors."""
 
     def bind(function: Meaning) -> Meaning:
-        _OVERLOADS.append((applies, function))
+        _OVERLOADS.insert(0 if first else len(_OVERLOADS), (applies, function))
         return function
 
     return bind
@@ -179,7 +191,7 @@ def kernel_of(form: Form) -> Kernel:
     if kernel is None:
         if form.name not in MEANINGS:
             raise Unsupported(f"the op {form.name}")
-        require_within_limits((*form.operands, *form.results))
+        require_within_limits(held_types(form, (*form.operands, *form.results)))
         spec = Spec(form)
         kernel = next((other for applies, other in _OVERLOADS if applies(form)), MEANINGS[form.name])(spec)
         if spec.unread:
