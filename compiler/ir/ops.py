@@ -21,6 +21,7 @@ _DEFAULTS: dict[str, tuple[Attribute, ...]] = {
         Number(0, I32),
     ),
     "nontemporal": (FALSE,),
+    "disjoint": (FALSE,),
     "resetOffset": (FALSE,),
     "workgroup_attributions": (Number(0, I64),),
 }

@@ -10,7 +10,7 @@ from typing import Any
 
 from mxfuzz.compiler.interface import Compiler, Flags
 from mxfuzz.compiler.ir.ops import Program
-from mxfuzz.compiler.pipelines.flags import chipset, parse_passes
+from mxfuzz.compiler.pipelines.flags import chipset, join_passes, parse_passes
 from mxfuzz.compiler.pipelines.prepare import PREPARERS
 from mxfuzz.compiler.pipelines.scripts import (
     empty_sequence,
@@ -71,6 +71,12 @@ class Pipeline:
         return PREPARERS[name](program, *arguments)
 
 
+def _needs(flag: str) -> set[str]:
+    """The passes that a flag names, and their options."""
+    steps = parse_passes((flag,))
+    return {f"--{step.name}{suffix}" for step in steps for suffix in ("", *(f":{name}" for name in step.options))}
+
+
 def _choose(entries: list[dict[str, Any]], features: frozenset[str], known: dict[str, Flags]) -> list[dict[str, Any]]:
     """Choose the first alternative of each name that the compiler can run, and add its flags to `known`."""
     merged: dict[str, dict[str, Any]] = {}
@@ -81,7 +87,10 @@ def _choose(entries: list[dict[str, Any]], features: frozenset[str], known: dict
         if name in known or any(flag[0] == "$" and flag[1:] not in known for flag in entry["flags"]):
             continue
         flags = tuple(part for flag in entry["flags"] for part in (known[flag[1:]] if flag[0] == "$" else [flag]))
-        if features >= {*entry.get("needs", ()), *(f"--{step.name}" for step in parse_passes(flags))}:
+        flags = tuple(flag.lstrip("?") for flag in flags if flag[0] != "?" or features >= _needs(flag[1:]))
+        if any(flag.startswith("--pass-pipeline") for flag in flags) and len(flags) > 1:
+            flags = join_passes([(flag,) for flag in flags])
+        if flags and features >= {*entry.get("needs", ()), *(f"--{step.name}" for step in parse_passes(flags))}:
             known[name] = flags
             chosen.append(merged[name])
     return chosen

@@ -20,6 +20,7 @@ from mxfuzz.fuzz.judging.subject import Lowered, Subject
 from mxfuzz.fuzz.judging.verdicts import Verdict
 from mxfuzz.fuzz.triage.case import Case
 from mxfuzz.fuzz.triage.intermittent import failure_in_company, intermittent_case
+from mxfuzz.fuzz.triage.loops import nest_classes
 from mxfuzz.fuzz.triage.sameness import Suspect
 from mxfuzz.fuzz.triage.sites import op_names
 from mxfuzz.fuzz.triage.symptoms import Symptom
@@ -119,10 +120,17 @@ def _is_stall(symptom: Symptom) -> bool:
     return symptom.verdict is Verdict.TIMEOUT
 
 
+def _appearance(suspect: Suspect) -> Symptom:
+    """The symptom before reduction. Loop nests all have the same ops, so for them it has their most telling class."""
+    is_wrong, specimen = suspect.symptom.verdict is Verdict.DIVERGENT, suspect.specimen
+    classes = nest_classes(specimen, list(specimen.program.module.walk())) if is_wrong else []
+    return replace(suspect.symptom, input_class=classes[0]) if classes else suspect.symptom
+
+
 def _lookalike(suspect: Suspect, earlier: Iterable[Lookalike]) -> Lookalike | None:
     """The most specific earlier failure with the same symptom whose ops are all in the program."""
-    names = op_names(suspect.specimen.program)
-    alike = [other for other in earlier if other.symptom == suspect.symptom and other.ops <= names]
+    names, symptom = op_names(suspect.specimen.program), _appearance(suspect)
+    alike = [other for other in earlier if other.symptom == symptom and other.ops <= names]
     return max(alike, key=lambda other: len(other.ops), default=None)
 
 
@@ -231,7 +239,7 @@ class Search:
         for signature in (case.signature for case in cases):
             # A verifier's complaint says more about a failure than the ops do.
             ops = () if suspect.symptom.verdict is Verdict.INVALID else names.intersection(signature.ops) or names
-            self.causes.reduced.append(Lookalike(signature.id, frozenset(ops), suspect.symptom))
+            self.causes.reduced.append(Lookalike(signature.id, frozenset(ops), _appearance(suspect)))
         if _is_stall(suspect.symptom):
             self._stalls.append((suspect, [case.signature.id for case in cases]))
         elif not cases and alike:

@@ -93,6 +93,10 @@ class Draft(Builder):
         """One of the few options that this program uses."""
         return self.pick(self.once(key, lambda: [self.pick(options) for _ in range(self.between(1, most))]))
 
+    def narrow(self, key: Hashable, options: Sequence[T]) -> Sequence[T]:
+        """Make these the few options of `swarm`, unless the program has drawn its own already. Returns those in use."""
+        return self.once(key, lambda: options)
+
     def sometimes(self, key: Hashable, share: float) -> bool:
         """Whether to use an option now. It is on in `share` of programs, and there true three times in four."""
         enabled = self._choices.get(key)

@@ -11,6 +11,7 @@ from mxfuzz.compiler.ir.facts import record_of
 from mxfuzz.compiler.ir.generic.printer import print_generic
 from mxfuzz.compiler.ir.ops import Program
 from mxfuzz.compiler.ir.types import INDEX, element_of
+from mxfuzz.fuzz.reduce import loops
 from mxfuzz.fuzz.reduce import memrefs as m
 from mxfuzz.fuzz.reduce import proposals as p
 from mxfuzz.fuzz.reduce import retyping as r
@@ -33,6 +34,7 @@ _STAGES: list[list[Callable[[Specimen], Iterator[Edit]]]] = [
         scripts.drop_steps,
         structured.drop_operands,
         shapes.make_tensors_static,
+        *loops.COARSE,
     ],
     [
         shapes.drop_dimensions,
@@ -41,6 +43,7 @@ _STAGES: list[list[Callable[[Specimen], Iterator[Edit]]]] = [
         structured.use_plain_maps,
         scripts.simplify_steps,
         scripts.drop_tags,
+        *loops.FINE,
     ],
     [
         r.to_scalars,
@@ -80,6 +83,7 @@ def size(program: Program) -> tuple[int, ...]:
         sum(r.type_rank(element) for element in set(map(element_of, types))),
         sum(map(m.oddities, types)) + sum(map(structured.irregularities, ops)) + scripts.script_weight(program),
         sum(map(p.is_special, leaves)),
+        loops.weight(program),
         sum(len(shape) + math.prod(n or 16 for n in shape) for shape in sizes),
         sum(min(index.bits, 2) if isinstance(index, Number) else 3 for index in indices),
         2 * len(leaves) + len(program.body.args),

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from mxfuzz.compiler.ir.loops import LOOPS
 from mxfuzz.compiler.ir.types import MemRefType, Type
 from mxfuzz.fuzz.judging.results import Counterexample
 from mxfuzz.fuzz.judging.subject import Lowered, Subject
@@ -23,6 +24,8 @@ from mxfuzz.oracles.machine.values import Array, Unsupported
 
 # For a candidate whose edit left it without an input.
 _FRESH_INPUTS = 256
+# A candidate may take this many steps more than twice those of the program that it came from.
+_SPARE_STEPS = 100
 
 
 @dataclass(frozen=True)
@@ -90,6 +93,17 @@ def _traps(specimen: Specimen) -> bool:
         return False
 
 
+def _quick(lowered: Lowered, inputs: Inputs, steps: int) -> Array:
+    """The inputs on which the source is done in about `steps`.
+
+    An edit or a changed bit easily makes a loop long or endless, and to run that up to the usual limit takes seconds.
+    """
+    if not any(op.name in LOOPS or op.successors for op in lowered.source.module.walk()):
+        return np.ones(count_of(inputs), bool)
+    outcome = execute(lowered.source, inputs, Setup(lowered.semantics, steps=_SPARE_STEPS + 2 * steps, work=0))
+    return np.asarray(~outcome.undefined | outcome.aborted)
+
+
 def _memory(specimen: Specimen) -> set[Type]:
     """The types of the memref arguments. A new one has new contents, and so may give another wrong answer."""
     return {arg.type for arg in specimen.program.body.args if isinstance(arg.type, MemRefType)}
@@ -108,13 +122,23 @@ class Sameness:
         wrong[wrong] = [Symptom.of_input(excused, int(index)) == self.symptom for index in np.flatnonzero(wrong)]
         return wrong
 
+    def quick_inputs(self, lowered: Lowered, steps: int, inputs: Inputs) -> Array:
+        """As `inputs`, among those that take about `steps` at most. None if the target passes the limits on one."""
+        same = _quick(lowered, inputs, steps)
+        try:
+            same[same] = self.inputs(lowered, subset(inputs, same)) if same.any() else False
+        except Unsupported:
+            same[:] = False
+        return same
+
     def first(self, best: Specimen, candidates: Sequence[Specimen]) -> Specimen | None:
         before, *others = self.tests.subject.compile_cached([specimen.program for specimen in (best, *candidates)])
         pairs = zip(candidates, others, strict=True)
         if self.symptom.verdict is not Verdict.DIVERGENT:
             failing = (candidate for candidate, lowered in pairs if self.symptom.is_of(lowered.failure))
             return next((candidate for candidate in failing if not _traps(candidate) or _traps(best)), None)
-        was = Counterexample.of(before.compare(best.inputs or []), 0)
+        earlier = before.compare(best.inputs or [])
+        was, steps = Counterexample.of(earlier, 0), earlier.expected.machine.steps
         for candidate, lowered in pairs:
             try:
                 if not lowered.comparable:
@@ -122,7 +146,9 @@ class Sameness:
                 inputs = candidate.inputs
                 if inputs is None:
                     inputs = with_carried_input(best, candidate.program, lowered.sample(0, _FRESH_INPUTS))
-                comparison = lowered.compare(inputs)
+                if not (quick := _quick(lowered, inputs, steps)).any():
+                    continue
+                comparison = lowered.compare(subset(inputs, quick))
                 if not comparison.differs.any():
                     continue
                 self.tests.prefetch(scalar_forms(other.program for other in candidates))

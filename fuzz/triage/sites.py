@@ -21,6 +21,7 @@ from mxfuzz.fuzz.reduce.draft import Specimen, statements
 from mxfuzz.fuzz.reduce.retyping import types_in
 from mxfuzz.fuzz.triage.blame import FOLDING_PASSES, Blame
 from mxfuzz.fuzz.triage.case import FOLD, Signature, Site
+from mxfuzz.fuzz.triage.loops import nest_classes, nest_kind
 from mxfuzz.fuzz.triage.single_ops import lowering_of, only_scalar_op, scalar_form
 from mxfuzz.fuzz.triage.symptoms import ERRORS, OF_A_PASS, UNDEFINED, WRONG_VALUE, Symptom
 from mxfuzz.oracles.floats.codec import decode
@@ -75,6 +76,7 @@ def input_classes(specimen: Specimen, symptom: Symptom) -> dict[str, Op | None]:
                 key=lambda item: ACCESS_CLASSES.index(item[0]),
             )
         )
+        found |= dict.fromkeys(nest_classes(specimen, _statements(specimen.program)))
         computed = {value for op in _statements(specimen.program) for value in op.results}
         given = [(element_of(value.type), seen) for value, seen in specimen.seen.items() if value not in computed]
         floats = [
@@ -119,7 +121,7 @@ def _site(pass_name: str, blame: Blame, ops: list[Op], symptom: Symptom, frames:
         return Site(blame.rewrite.pattern) if blame.rewrite.pattern else Site(owner, blame.rewrite.op)
     if any(_HOOK.search(frame) and (frame != frames[0] or "Op::" in frame) for frame in frames):
         return Site(pass_name, frames[0])
-    return Site(FOLD if blame.folds else pass_name, ops[-1].name if ops else "")
+    return Site(FOLD if blame.folds else pass_name, nest_kind(ops) or (ops[-1].name if ops else ""))
 
 
 def _in_words(ops: list[Op]) -> str:
@@ -158,7 +160,7 @@ def signature_of(
         elif site.op == "vector.mask":
             # It also has several complaints about what is put in that op's region.
             error = ""
-        elif error in ERRORS and not any(record_of(op).elementwise for op in ops):
+        elif error in ERRORS and (nest_kind(ops) or not any(record_of(op).elementwise for op in ops)):
             # The sizes decide whether a wrong address gives wrong data, poison or undefined behaviour.
             error = WRONG_VALUE
         symptom = replace(symptom, error=error, input_class=next(iter(input_classes(specimen, symptom)), ""))

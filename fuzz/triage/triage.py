@@ -128,7 +128,8 @@ class Triage:
         if symptom.verdict is Verdict.DIVERGENT:
             (lowered,) = suspect.subject.compile_cached([best.program])
             types = [argument.type for argument in best.program.body.args]
-            best = replace(best, inputs=simplify(best.inputs or [], types, partial(same.inputs, lowered)))
+            fails = partial(same.quick_inputs, lowered, lowered.compare(best.inputs or []).expected.machine.steps)
+            best = replace(best, inputs=simplify(best.inputs or [], types, fails))
             comparison, single = lowered.compare(best.inputs or []), only_scalar_op(best.program)
             # A case has no excused lanes, and those that are left may be plainly wrong.
             symptom = Symptom.of_input(comparison, 0) if comparison.judgement.wrong.any() else symptom

@@ -29,6 +29,13 @@ def test_features_choose_among_alternatives():
     assert not {"gfx950", "gfx942-rocdl"} & set(old)
 
 
+def test_an_optional_pass_is_left_out_where_the_compiler_lacks_it_or_its_option():
+    tiling, sizes = "--scf-parallel-loop-tiling", "--scf-parallel-loop-tiling:parallel-loop-tile-sizes"
+    counts = [len(stock("--affine-loop-tile", *more)["loop-tile"].flags) for more in ([], [tiling], [tiling, sizes])]
+    assert counts == [1, 1, 2]
+    assert "loop-fuse-maximal" not in stock("--affine-loop-fusion")
+
+
 @pytest.mark.parametrize("name", ["mlir-opt-19", "mlir-opt-22"])
 def test_every_stock_pipeline_runs_and_may_be_saved_in_a_case(tool, name):
     compiler = find_compiler(tool(name))

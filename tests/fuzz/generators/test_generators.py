@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from mxfuzz.compiler.discover import find_compiler
 from mxfuzz.compiler.ir.errors import InputError
-from mxfuzz.compiler.ir.facts import records
+from mxfuzz.compiler.ir.facts import has_effects, records
 from mxfuzz.compiler.ir.formats import FORMATS
 from mxfuzz.compiler.ir.generic.printer import print_generic
 from mxfuzz.compiler.ir.ops import Program, same_ir
@@ -59,6 +59,11 @@ def test_a_compiler_reads_every_program_back_unchanged(tool, name):
         ("ranges", "--int-range-optimizations"),
         ("forwarding", "--test-vector-transferop-opt"),
         ("memory", "--fold-memref-alias-ops"),
+        ("affine-stencils", "--affine-loop-tile=tile-size=2"),
+        ("affine-nests", "--affine-parallelize"),
+        ("parallel-nests", "--scf-parallel-loop-tiling=parallel-loop-tile-sizes=2"),
+        ("carried-values", "--scf-for-loop-peeling"),
+        ("calls", "--remove-dead-values"),
     ],
 )
 def test_a_pass_changes_a_third_of_the_programs_meant_for_it(tool, name, flag):
@@ -81,8 +86,10 @@ def test_every_computed_value_is_used(profile):
     for program in programs(profile, 40):
         ops = list(program.module.walk())
         used = {value for op in ops for value in op.operands}
-        results = [value for op in ops for value in op.results if not isinstance(value.type, MemRefType)]
-        assert used.issuperset(results), text([program])
+        computing = (op for op in ops if not has_effects(op))
+        results = [value for op in computing for value in op.results if not isinstance(value.type, MemRefType)]
+        # That profile is there for the passes that remove dead values.
+        assert used.issuperset(results) or profile.name == "calls", text([program])
 
 
 @each_profile

@@ -1,0 +1,24 @@
+"builtin.module"() ({
+  "func.func"() <{function_type = (memref<3x4xi8>) -> (), sym_name = "f"}> ({
+  ^bb0(%0: memref<3x4xi8>):
+    "affine.for"() <{lowerBoundMap = affine_map<() -> (0)>, operandSegmentSizes = array<i32: 0, 0, 0>, step = 2 : index, upperBoundMap = affine_map<() -> (2)>}> ({
+    ^bb1(%1: index):
+      "affine.for"() <{lowerBoundMap = affine_map<() -> (0)>, operandSegmentSizes = array<i32: 0, 0, 0>, step = 2 : index, upperBoundMap = affine_map<() -> (3)>}> ({
+      ^bb2(%2: index):
+        "affine.for"(%1, %1) <{lowerBoundMap = affine_map<(d0) -> (d0)>, operandSegmentSizes = array<i32: 1, 1, 0>, step = 1 : index, upperBoundMap = affine_map<(d0) -> (d0 + 2)>}> ({
+        ^bb3(%3: index):
+          "affine.for"(%2, %2) <{lowerBoundMap = affine_map<(d0) -> (d0)>, operandSegmentSizes = array<i32: 1, 1, 0>, step = 1 : index, upperBoundMap = affine_map<(d0) -> (d0 + 2, 3)>}> ({
+          ^bb4(%4: index):
+            %5 = "affine.load"(%0, %3, %4) <{map = affine_map<(d0, d1) -> (d0, d1 + 1)>}> : (memref<3x4xi8>, index, index) -> i8
+            "affine.store"(%5, %0, %3, %4) <{map = affine_map<(d0, d1) -> (d0 + 1, d1)>}> : (i8, memref<3x4xi8>, index, index) -> ()
+            "affine.yield"() : () -> ()
+          }) : (index, index) -> ()
+          "affine.yield"() : () -> ()
+        }) : (index, index) -> ()
+        "affine.yield"() : () -> ()
+      }) : () -> ()
+      "affine.yield"() : () -> ()
+    }) : () -> ()
+    "func.return"() : () -> ()
+  }) : () -> ()
+}) : () -> ()

@@ -1,0 +1,56 @@
+// RUN: mlir-opt %s '--scf-parallel-loop-tiling=parallel-loop-tile-sizes=2 no-min-max-bounds=true' \
+// RUN: | mlir-opt --lower-vector-mask --lower-vector-multi-reduction --convert-vector-to-scf=full-unroll=true \
+// RUN:     --expand-strided-metadata --lower-affine --convert-scf-to-cf \
+// RUN:     --convert-vector-to-llvm --convert-math-to-llvm --convert-arith-to-llvm \
+// RUN:     --convert-index-to-llvm --finalize-memref-to-llvm --convert-func-to-llvm \
+// RUN:     --convert-cf-to-llvm --convert-ub-to-llvm --reconcile-unrealized-casts \
+// RUN: | mlir-runner -e main --entry-point-result=i32 \
+// RUN: | FileCheck %s
+
+// @main returns the number of wrong lanes.
+// CHECK: {{^0$}}
+
+func.func @f(%arg0: memref<3xi8>, %arg1: i8) {
+  %0 = arith.constant -1 : index
+  %1 = arith.constant 1 : index
+  %2 = arith.constant 2 : index
+  "scf.parallel"(%0, %2, %1) <{operandSegmentSizes = array<i32: 1, 1, 1, 0>}> ({
+  ^bb0(%arg2: index):
+    %3 = arith.addi %arg2, %1 : index
+    memref.store %arg1, %arg0[%3] : memref<3xi8>
+    "scf.reduce"() : () -> ()
+  }) : (index, index, index) -> ()
+  return
+}
+
+func.func @main() -> i32 {
+  %0 = arith.constant 0 : i32
+  %1 = memref.alloc() : memref<3xi8>
+  %2 = arith.constant 0x1 : i8
+  %3 = arith.constant 0 : index
+  memref.store %2, %1[%3] : memref<3xi8>
+  %5 = arith.constant 0x2 : i8
+  %6 = arith.constant 1 : index
+  memref.store %5, %1[%6] : memref<3xi8>
+  %8 = arith.constant 0x3 : i8
+  %9 = arith.constant 2 : index
+  memref.store %8, %1[%9] : memref<3xi8>
+  %11 = arith.constant 0x2 : i8
+  func.call @f(%1, %11) : (memref<3xi8>, i8) -> ()
+  %13 = memref.load %1[%3] : memref<3xi8>
+  %14 = arith.constant 0x2 : i8
+  %15 = arith.cmpi ne, %13, %14 : i8
+  %16 = arith.extui %15 : i1 to i32
+  %17 = arith.addi %0, %16 : i32
+  %18 = memref.load %1[%6] : memref<3xi8>
+  %19 = arith.constant 0x2 : i8
+  %20 = arith.cmpi ne, %18, %19 : i8
+  %21 = arith.extui %20 : i1 to i32
+  %22 = arith.addi %17, %21 : i32
+  %23 = memref.load %1[%9] : memref<3xi8>
+  %24 = arith.constant 0x2 : i8
+  %25 = arith.cmpi ne, %23, %24 : i8
+  %26 = arith.extui %25 : i1 to i32
+  %27 = arith.addi %22, %26 : i32
+  return %27 : i32
+}
