@@ -11,11 +11,10 @@ from mxfuzz.compiler.ir.facts import record_of
 from mxfuzz.compiler.ir.generic.printer import print_generic
 from mxfuzz.compiler.ir.ops import Program
 from mxfuzz.compiler.ir.types import INDEX, element_of
-from mxfuzz.fuzz.reduce import loops
+from mxfuzz.fuzz.reduce import loops, scripts, shapes, structured
 from mxfuzz.fuzz.reduce import memrefs as m
 from mxfuzz.fuzz.reduce import proposals as p
 from mxfuzz.fuzz.reduce import retyping as r
-from mxfuzz.fuzz.reduce import scripts, shapes, structured
 from mxfuzz.fuzz.reduce.accesses import drop_permutations, is_permuted, skip_views
 from mxfuzz.fuzz.reduce.draft import Edit, Specimen
 
