@@ -21,8 +21,13 @@ from mxfuzz.compiler.ir.generic.reader import read_generic
 from mxfuzz.compiler.ir.limits import LIMITS
 from mxfuzz.compiler.ir.ops import Op
 
+TOOL = "iree-compile"
 _GENERIC = ("--mlir-print-op-generic", "--mlir-print-local-scope", "--mlir-disable-threading")
-_FOR_THIS_CPU = ("--iree-hal-target-device=local", "--iree-hal-local-target-device-backends=llvm-cpu")
+_FOR_THIS_CPU = (
+    "--iree-hal-target-device=local",
+    "--iree-hal-local-target-device-backends=llvm-cpu",
+    "--iree-llvmcpu-target-cpu=host",
+)
 _DUMP = re.compile(r"^// -----// IR Dump .*\n", re.MULTILINE)
 _UNKNOWN_FLAG = re.compile(r"Unknown command line argument.*|for the --?\S+ option: .*")
 # In the launcher that a wheel installs, and where the wheel has the executable itself.
@@ -40,7 +45,7 @@ def _start_of(path: Path) -> bytes:
 def is_iree_compile(path: Path) -> bool:
     """Whether it has that name, or is a script that runs a tool of that name."""
     start = _start_of(path)
-    return "iree-compile" in path.name or (start.startswith(b"#!") and bool(re.search(rb"iree[-_]compile\b", start)))
+    return TOOL in path.name or (start.startswith(b"#!") and bool(re.search(rb"iree[-_]compile\b", start)))
 
 
 def _native(path: Path) -> str:
@@ -94,10 +99,7 @@ class IreeCompile:
 
     def compile(self, data: bytes, chip: str, flags: Flags) -> Op | Failure:
         """The module with its kernels in the `llvm` and `rocdl` dialects, and the host code that launches them."""
-        target = "--iree-hal-target-device=hip", f"--iree-rocm-target={chip}", "--compile-to=executable-targets"
-        result = outcome(
-            self._run(data.removeprefix(codecs.BOM_UTF8), "-", *_without(target, flags), *flags, *_GENERIC)
-        )
+        result = outcome(self._run(data.removeprefix(codecs.BOM_UTF8), "-", *flags_for(chip, flags), *_GENERIC))
         try:
             return result if isinstance(result, Failure) else read_generic(result)
         except ParseError as error:
@@ -110,16 +112,16 @@ class IreeCompile:
             raise InputError(f"--target cpu needs iree-run-module, beside {self.name} or on PATH")
         with tempfile.TemporaryDirectory() as name:
             module = CpuModule(_native(Path(runner)), Path(name), self.seconds)
-            target = _without((*_FOR_THIS_CPU, "--iree-llvmcpu-target-cpu=host"), flags)
-            data = data.removeprefix(codecs.BOM_UTF8)
-            result = outcome(self._run(data, "-", *target, *flags, "--mlir-disable-threading", "-o", str(module.file)))
+            arguments = *flags_for("cpu", flags), "--mlir-disable-threading", "-o", str(module.file)
+            result = outcome(self._run(data.removeprefix(codecs.BOM_UTF8), "-", *arguments))
             yield result if isinstance(result, Failure) else module
 
 
-def _without(ours: Flags, theirs: Flags) -> Flags:
-    """Our flags that the user did not set too."""
-    given = {flag.lstrip("-").partition("=")[0] for flag in theirs}
-    return tuple(flag for flag in ours if flag.lstrip("-").partition("=")[0] not in given)
+def flags_for(target: str, flags: Flags) -> Flags:
+    """The flags that choose the target, but for those that `flags` set too, and then `flags`."""
+    for_gpu = "--iree-hal-target-device=hip", f"--iree-rocm-target={target}", "--compile-to=executable-targets"
+    ours, given = _FOR_THIS_CPU if target == "cpu" else for_gpu, {flag.lstrip("-").partition("=")[0] for flag in flags}
+    return (*(flag for flag in ours if flag.lstrip("-").partition("=")[0] not in given), *flags)
 
 
 @dataclass(frozen=True)

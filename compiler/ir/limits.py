@@ -32,6 +32,8 @@ class Limits:
     # Of one launch, and of the ops that all work-items of a call run. The second is about a minute of simulation.
     work_items: int = 1 << 24
     kernel_work: int = 1 << 32
+    # Of one wave, so that a loop that never ends is given up in some seconds. A 256x256x2048 matmul takes 12,000.
+    wave_ops: int = 300_000
     # Finding races takes 36 bytes for each byte that a kernel writes.
     device_buffer_bytes: int = 16 << 20
 

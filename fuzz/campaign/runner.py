@@ -14,6 +14,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+from mxfuzz.compiler.external.iree_compile import IreeCompile
 from mxfuzz.compiler.interface import Compiler, Flags
 from mxfuzz.compiler.ir.errors import InputError
 from mxfuzz.compiler.pipelines.stock import Pipeline
@@ -55,7 +56,7 @@ class Plan:
     no_corpus: bool = False
 
 
-def describe(compiler: Compiler) -> str:
+def describe(compiler: Compiler | IreeCompile) -> str:
     return f"{compiler.name} ({compiler.version})"
 
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from mxfuzz.compiler.external.iree_compile import TOOL
 from mxfuzz.compiler.interface import Compiler, Failure, Flags
 from mxfuzz.compiler.ir.errors import InputError
 from mxfuzz.compiler.ir.ops import Program, same_ir
@@ -75,5 +76,7 @@ def replay(
     results = []
     for case, outcome in zip(cases, compile_cases(cases, compiler), strict=True):
         semantics = replace(case.semantics, target=target or case.semantics.target).under(readings)
+        if case.tool == TOOL:
+            outcome = Failure("rejected", f"the case is a whole kernel: give --compiler {TOOL}")
         results.append(verdict_on(case, Lowered(case.program, outcome, semantics)))
     return results

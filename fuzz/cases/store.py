@@ -12,6 +12,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from mxfuzz.compiler.external.iree_compile import IreeCompile
 from mxfuzz.compiler.interface import Compiler
 from mxfuzz.compiler.ir.custom.parser import Parser, parse
 from mxfuzz.compiler.ir.errors import InputError, ParseError
@@ -23,7 +24,7 @@ from mxfuzz.compiler.pipelines.flags import require_safe
 from mxfuzz.compiler.pipelines.permissions import permissions
 from mxfuzz.fuzz.cases.upgrade import upgraded
 from mxfuzz.fuzz.cases.upstream import upstream_report
-from mxfuzz.fuzz.cases.values import source_text
+from mxfuzz.fuzz.cases.values import source_text, tool_flags
 from mxfuzz.fuzz.common.config import declare_formats, declared_formats, format_fields
 from mxfuzz.fuzz.common.files import read_document, read_text, write_text
 from mxfuzz.fuzz.judging.data import Datum, parse_datum
@@ -81,7 +82,7 @@ def _to_json(case: Case) -> dict[str, Any]:
 
 def save_case(case: Case, folder: Path) -> None:
     """A new folder appears whole or not at all. In one that exists, each file is replaced whole."""
-    run_line = " ".join(f"// RUN: {case.tool} %s {shlex.join(case.flags)}".split())
+    run_line = " ".join(f"// RUN: {case.tool} %s {shlex.join(tool_flags(case))}".split())
     texts = {
         "repro.mlir": f"{run_line}\n\n{source_text(case)}",
         "generic.mlir": print_generic(case.program.module),
@@ -168,7 +169,7 @@ def _signature(data: dict[str, Any], specimen: Specimen, lowered: Program | None
     return replace(signature, saved_id=data["id"] if re.fullmatch(r"\w[\w-]{0,199}", data["id"], re.ASCII) else "")
 
 
-def _read_source(path: Path, text: str, compiler: Compiler | None) -> Op:
+def _read_source(path: Path, text: str, compiler: Compiler | IreeCompile | None) -> Op:
     """Read a `repro.mlir` that was edited, or that has no generic form beside it."""
     try:
         return parse(text, str(path))
@@ -183,7 +184,7 @@ def _known(fields: dict[str, Any]) -> Known:
     return Known(fields["reason"], fields.get("link"), wrong_on, right_on, fields.get("whole_site", False))
 
 
-def load_case(folder: Path, compiler: Compiler | None = None) -> Case:
+def load_case(folder: Path, compiler: Compiler | IreeCompile | None = None) -> Case:
     """An edited `repro.mlir` wins over `generic.mlir`. `compiler` reads it where it has syntax that we lack."""
     names = ("case.json", "repro.mlir", "generic.mlir", "lowered.mlir", "test.mlir")
     file, source, generic, lowered, test = (_member(folder, name) for name in names)

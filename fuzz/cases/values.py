@@ -5,6 +5,8 @@ from __future__ import annotations
 import shlex
 from typing import NamedTuple
 
+from mxfuzz.compiler.external.iree_compile import TOOL, flags_for
+from mxfuzz.compiler.interface import Flags
 from mxfuzz.compiler.ir.custom.pretty import print_custom
 from mxfuzz.compiler.ir.facts import record_of
 from mxfuzz.fuzz.cases.versions import is_builtin
@@ -81,7 +83,7 @@ def notes(example: Counterexample | None, readings: tuple[str, ...]) -> list[str
 def differing_op(case: Case) -> str | None:
     """Where source and target first differ. Reduction cuts a function off at that op, so it is the last."""
     ops = [op.name for op in case.program.body.ops[:-1] if not record_of(op).literal]
-    return ops[-1] if ops and case.counterexample else None
+    return ops[-1] if ops and case.counterexample and case.tool != TOOL else None
 
 
 def source_text(case: Case) -> str:
@@ -91,4 +93,9 @@ def source_text(case: Case) -> str:
 def command(case: Case) -> str:
     if is_builtin(case.compiler_version):
         return shlex.join(["mxfuzz", "opt", "repro.mlir", "--", *case.flags])
-    return shlex.join([case.tool, "repro.mlir", *case.flags])
+    return shlex.join([case.tool, "repro.mlir", *tool_flags(case)])
+
+
+def tool_flags(case: Case) -> Flags:
+    """With those that choose the target of a whole kernel."""
+    return flags_for(case.semantics.target, case.flags) if case.tool == TOOL else case.flags

@@ -5,11 +5,12 @@ from __future__ import annotations
 import random
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from mxfuzz.compiler.external.iree_compile import TOOL, IreeCompile
 from mxfuzz.compiler.interface import Compiler
 from mxfuzz.compiler.ir.errors import InputError
 from mxfuzz.compiler.pipelines.flags import require_safe
@@ -17,8 +18,10 @@ from mxfuzz.compiler.pipelines.stock import Pipeline, stock_pipelines
 from mxfuzz.fuzz.campaign import folder
 from mxfuzz.fuzz.campaign.runner import Campaign, Plan, describe
 from mxfuzz.fuzz.campaign.summary import Summary, merged
-from mxfuzz.fuzz.cases.corpus import accepted_cases
+from mxfuzz.fuzz.cases.corpus import accepted_cases, corpus_cases
 from mxfuzz.fuzz.cases.known import KnownCases
+from mxfuzz.fuzz.cases.versions import applies
+from mxfuzz.fuzz.cli import kernels
 from mxfuzz.fuzz.cli.options import Options, progress_bar, tell
 from mxfuzz.fuzz.common.cluster import ClusterLost
 from mxfuzz.fuzz.common.config import parse_duration
@@ -26,6 +29,8 @@ from mxfuzz.fuzz.common.files import write_text
 from mxfuzz.fuzz.generators import PROFILES
 from mxfuzz.fuzz.judging.selection import can_run, chosen_pipelines
 from mxfuzz.fuzz.judging.verdicts import Exit
+from mxfuzz.fuzz.kernels.campaign import KernelCampaign
+from mxfuzz.fuzz.kernels.checking import kernel_semantics
 from mxfuzz.fuzz.report.html import html_report
 from mxfuzz.fuzz.report.junit import junit_report
 from mxfuzz.fuzz.report.markdown import markdown_report
@@ -106,6 +111,15 @@ def _publish(options: Options, summary: Summary) -> None:
     options.answer(summary.to_json(), lambda: summary_text(summary))
 
 
+def _progress(plan: Plan, show: Callable[[float, float, str], None]) -> Callable[[Summary], None]:
+    def progress(summary: Summary) -> None:
+        done = summary.programs * plan.shard[1] if plan.programs else summary.seconds
+        remark = f"{summary.programs:,} programs, {len(summary.findings)} findings, {len(summary.new)} new"
+        show(done, plan.programs or plan.seconds or 0, remark)
+
+    return progress
+
+
 def _conduct(options: Options, campaign: Campaign, resumed: bool) -> Exit:
     plan, planner = campaign.plan, campaign.planner(remote=options.scheduler is not None)
     names = ", ".join(f"{role} {name}" for role, name in campaign.summary.compilers.items())
@@ -115,14 +129,9 @@ def _conduct(options: Options, campaign: Campaign, resumed: bool) -> Exit:
         if not resumed and (previous := folder.set_aside(campaign.out)):
             tell(f"The campaign that was there is now in {previous}")
 
-        def progress(summary: Summary) -> None:
-            done = summary.programs * plan.shard[1] if plan.programs else summary.seconds
-            remark = f"{summary.programs:,} programs, {len(summary.findings)} findings, {len(summary.new)} new"
-            show(done, plan.programs or plan.seconds or 0, remark)
-
         kept = f"{campaign.out} holds what was found{'' if campaign.base else '; --resume carries on'}."
         try:
-            campaign.run(planner, workers, progress)
+            campaign.run(planner, workers, _progress(plan, show))
         except KeyboardInterrupt:
             _publish(options, campaign.summary)
             tell(f"Interrupted. {kept}")
@@ -144,7 +153,36 @@ def _out(options: Options) -> Path:
     return options.out or options.project.out or _DEFAULT_OUT
 
 
+def _on_kernels(options: Options, seconds: float, compiler: IreeCompile, base: IreeCompile | None = None) -> Exit:
+    """`run` or `gate` with iree-compile. A shipped case excuses no regression, since base does not have its fault."""
+    kernels.refuse(options, "pipelines", "profiles", "min_ops", "scheduler", "resume")
+    plan, out = _new_plan(options, seconds), _out(options)
+    semantics = kernel_semantics(kernels.target_of(options), options.readings)
+    shipped = [] if plan.no_corpus or base else corpus_cases({TOOL})
+    known = [case for case in shipped if applies(case, compiler.version)]
+    known += accepted_cases([*map(Path, plan.known), *options.project.known])
+    roles = {"base": base, "head": compiler} if base else {"compiler": compiler}
+    names = {role: describe(each) for role, each in roles.items()}
+    summary = Summary("gate" if base else "run", names, plan.seed, {semantics.target: list(plan.flags)})
+    options.say(
+        f"Testing {' and '.join(names.values())} on kernels for {semantics.target}, seed {plan.seed}, into {out}"
+    )
+    with folder.locked(out), options.workers() as workers, progress_bar() as show:
+        if previous := folder.set_aside(out):
+            tell(f"The campaign that was there is now in {previous}")
+        try:
+            KernelCampaign(plan, compiler, base, semantics, known, out, summary).run(workers, _progress(plan, show))
+        except KeyboardInterrupt:
+            _publish(options, summary)
+            tell(f"Interrupted. {out} holds what was found.")
+            raise
+    _publish(options, summary)
+    return summary.exit
+
+
 def run(options: Options) -> Exit:
+    if whole := options.find_iree_compile():
+        return _on_kernels(options, _RUN_SECONDS, whole)
     compiler, out, plan = options.find(), _out(options), _new_plan(options, _RUN_SECONDS)
     if not (options.resume and (out / folder.SUMMARY).exists()):
         if options.resume:
@@ -165,6 +203,8 @@ def run(options: Options) -> Exit:
 
 
 def gate(options: Options) -> Exit:
+    if (before := options.find_iree_compile(options.base)) and (after := options.find_iree_compile(options.head)):
+        return _on_kernels(options, _GATE_SECONDS, after, before)
     base, head, plan = options.find(options.base), options.find(options.head), _new_plan(options, _GATE_SECONDS)
     pipelines, lacking = _pipelines_with_work(options, plan, base), []
     if plan.pipelines or plan.flags:

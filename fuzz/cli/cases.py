@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from pathlib import Path
 
+from mxfuzz.compiler.external.iree_compile import TOOL, IreeCompile
 from mxfuzz.compiler.interface import BrokenBuild, Compiler
 from mxfuzz.compiler.ir.errors import InputError
 from mxfuzz.fuzz.campaign.runner import describe
@@ -16,11 +17,12 @@ from mxfuzz.fuzz.cli.options import Options, tell
 from mxfuzz.fuzz.judging.results import Result
 from mxfuzz.fuzz.judging.selection import semantics_of
 from mxfuzz.fuzz.judging.verdicts import Exit, Verdict
+from mxfuzz.fuzz.kernels.cases import replay_kernel
 from mxfuzz.fuzz.report.terminal import result_text
 from mxfuzz.fuzz.triage.case import Case, Known
 
 
-def _load(options: Options, compiler: Compiler | None = None) -> dict[Path, Case]:
+def _load(options: Options, compiler: Compiler | IreeCompile | None = None) -> dict[Path, Case]:
     """The fixed cases of a campaign's folder are replayed only when named."""
     found = {
         folder: load_case(folder, compiler)
@@ -45,10 +47,17 @@ def _for_bisection(case: Case, result: Result) -> Verdict:
     return result.verdict if result.verdict.is_finding or untested else Verdict.AGREES
 
 
+def _replay(options: Options, cases: list[Case], compiler: Compiler | IreeCompile) -> list[Result]:
+    if isinstance(compiler, IreeCompile):
+        return [replay_kernel(case, compiler, options.target, options.readings) for case in cases]
+    return replay(cases, compiler, options.target, options.readings)
+
+
 def repro(options: Options) -> Exit:
     semantics_of(None, options.target, options.readings)
     try:
-        compilers = [options.find(name) for name in options.compilers] or [options.find()]
+        given = options.compilers or [None]
+        compilers = [options.find_iree_compile(name) or options.find(name) for name in given]
     except BrokenBuild as error:
         if not options.bisect:
             raise
@@ -57,8 +66,10 @@ def repro(options: Options) -> Exit:
         tell(f"mxfuzz: {error}")
         return Exit.COULD_NOT_TELL
     cases = _load(options, compilers[0])
+    if not options.compilers and all(case.tool == TOOL for case in cases.values()):
+        compilers = [options.find_iree_compile() or options.find_iree_compile(TOOL) or compilers[0]]
     names = list(map(describe, compilers))
-    by_compiler = [replay(list(cases.values()), compiler, options.target, options.readings) for compiler in compilers]
+    by_compiler = [_replay(options, list(cases.values()), compiler) for compiler in compilers]
     entries, lines, verdicts = [], [], []
     for (path, case), results in zip(cases.items(), zip(*by_compiler, strict=True), strict=True):
         lines.append(f"{path}: {case.signature.title}")

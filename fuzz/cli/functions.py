@@ -9,6 +9,7 @@ from pathlib import Path
 from random import Random
 
 from mxfuzz.compiler.builtin.driver import BuiltinCompiler
+from mxfuzz.compiler.external.iree_compile import IreeCompile
 from mxfuzz.compiler.interface import Compiler, Failure
 from mxfuzz.compiler.ir.custom.pretty import print_custom
 from mxfuzz.compiler.ir.errors import InputError
@@ -87,11 +88,11 @@ def check(options: Options) -> Exit:
     is_folder = options.file.is_dir()
     if is_folder and (options.against or options.inputs or options.function or options.find_iree_compile()):
         raise InputError("--against, --input, --function and iree-compile take one file, not a folder")
-    if not is_folder and (whole := options.find_iree_compile() or kernels.reader_of_dump(options)):
-        return kernels.check(options, whole)
-    compiler = options.find()
+    compiler = options.find_iree_compile() or kernels.reader_of_dump(options) or options.find()
     if options.against and (options.flags or options.pipelines or options.out):
         raise InputError("--against takes the place of passes, and without passes --out has nothing to reduce with")
+    if isinstance(compiler, IreeCompile):
+        return _answer(options, compiler, *kernels.check(options, compiler))
     pipelines = chosen_pipelines(compiler, options.project, options.pipelines, options.flags)
     with options.workers(*[compiler] * is_folder) as workers, progress_bar() as show:
         checker = Checker(
@@ -114,7 +115,11 @@ def check(options: Options) -> Exit:
             results = checker.check_file(options.file, pipelines)
     if is_folder:
         return _answer_for_folder(options, compiler, files)
-    findings = _save(checker.cases, options.out) if options.out else []
+    return _answer(options, compiler, results, checker.cases)
+
+
+def _answer(options: Options, compiler: Compiler | IreeCompile, results: list[Result], cases: list[Case]) -> Exit:
+    findings = _save(cases, options.out) if options.out else []
     document = {
         "compilers": [describe(compiler)],
         "results": [result.to_json() for result in results],

@@ -1,4 +1,4 @@
-"""The commands where the compiler is `iree-compile`, which takes whole modules and has no passes to choose."""
+"""`check`, and the options of campaigns, where the compiler is `iree-compile`."""
 
 from __future__ import annotations
 
@@ -15,21 +15,21 @@ from mxfuzz.fuzz.cli.options import Options
 from mxfuzz.fuzz.common.files import read_bytes
 from mxfuzz.fuzz.judging.data import parse_inputs
 from mxfuzz.fuzz.judging.results import Result
-from mxfuzz.fuzz.judging.verdicts import Exit
+from mxfuzz.fuzz.kernels.cases import case_of
 from mxfuzz.fuzz.kernels.checking import check_kernel, explained, kernel_semantics, require_checkable
 from mxfuzz.fuzz.kernels.targets import Simulated, compiled
-from mxfuzz.fuzz.report.terminal import result_text
+from mxfuzz.fuzz.triage.case import Case
 from mxfuzz.oracles.launch.host import chip_of
 from mxfuzz.oracles.machine.values import Unsupported
 
 
-def _refuse(options: Options, *names: str) -> None:
+def refuse(options: Options, *names: str) -> None:
     for name in names:
         if getattr(options, name):
             raise InputError(f"--{name.removesuffix('s').replace('_', '-')} does not apply to iree-compile")
 
 
-def _target(options: Options, found: str | None = None) -> str | None:
+def target_of(options: Options, found: str | None = None) -> str | None:
     """The chip that `--target`, the flags and a compiled module name, where they agree."""
     in_flags = (flag.partition("=")[2] for flag in options.flags if flag.lstrip("-").startswith("iree-rocm-target="))
     chips = list(dict.fromkeys(filter(None, (options.target, found, *in_flags))))
@@ -60,33 +60,28 @@ def reader_of_dump(options: Options) -> IreeCompile | None:
     return compiler
 
 
-def check(options: Options, compiler: IreeCompile) -> Exit:
-    _refuse(options, "pipelines", "exhaustive", "scheduler", "out")
-    if options.against and options.flags:
-        raise InputError("--against takes the place of the compiler's flags")
+def check(options: Options, compiler: IreeCompile) -> tuple[list[Result], list[Case]]:
+    """With `--out`, each finding is a case too. Its input is reduced, and its source is as the user wrote it."""
+    refuse(options, "pipelines", "exhaustive", "scheduler")
     lowered = compiler.read(read_bytes(options.against), str(options.against)) if options.against else None
     if lowered and not chip_of(lowered):
         raise InputError(f"{options.against}: not what --compile-to=executable-targets prints for an AMD GPU")
-    semantics = kernel_semantics(_target(options, chip_of(lowered) if lowered else None), options.readings)
+    semantics = kernel_semantics(target_of(options, chip_of(lowered) if lowered else None), options.readings)
     text = read_bytes(options.file)
-    if not (sources := list(_sources(options, compiler, text))):
+    if not (items := list(_sources(options, compiler, text))):
         raise InputError(f"{options.file}: no public function to call")
-    results = [source for source in sources if isinstance(source, Result)]
-    if len(results) < len(sources):
-        building = compiled(compiler, text, semantics.target, options.flags)
-        with nullcontext(Simulated(lowered)) if lowered else building as target:
-            results = []
-            for source in sources:
-                if isinstance(source, Result):
-                    results.append(source)
-                    continue
-                types = [argument.type for argument in source.body.args]
-                given = parse_inputs(options.inputs, types, source.entry[-1]) if options.inputs else None
-                result = explained(check_kernel(source, target, semantics, given), reduce_input=given is None)
-                results.append(replace(result, flags=options.flags))
-    name = f"{compiler.name} ({compiler.version})"
-    place = "run on this CPU" if semantics.target == "cpu" else "simulated"
-    lines = [f"Compiler: {name}", f"Target: {semantics.target}, {place}", *map(result_text, results)]
-    document = {"compilers": [name], "results": [result.to_json() for result in results], "findings": []}
-    options.answer(document, lambda: "\n".join(lines))
-    return Exit.of([result.verdict for result in results])
+    results, cases = [item for item in items if isinstance(item, Result)], []
+    if not (sources := [item for item in items if isinstance(item, Program)]):
+        return results, []
+    options.say(f"Target: {semantics.target}, {'run on this CPU' if semantics.target == 'cpu' else 'simulated'}")
+    building = compiled(compiler, text, semantics.target, options.flags)
+    with nullcontext(Simulated(lowered)) if lowered else building as target:
+        for source in sources:
+            types = [argument.type for argument in source.body.args]
+            given = parse_inputs(options.inputs, types, source.entry[-1]) if options.inputs else None
+            checked = check_kernel(source, target, semantics, given)
+            results.append(result := replace(explained(checked, reduce_input=given is None), flags=options.flags))
+            if options.out and result.verdict.is_finding:
+                written = text.decode("utf-8-sig", errors="replace")
+                cases.append(case_of(compiler, written, source, options.flags, semantics, checked, result))
+    return results, cases

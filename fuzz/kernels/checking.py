@@ -60,7 +60,7 @@ def _inputs(source: Program, semantics: Semantics, given: Sequence[Array] | None
     if given is not None:
         yield from [inputs.given(given)] * len(FILLS)
         return
-    for number, style in enumerate(inputs.styles(exact_subnormals=semantics.target != "cpu")):
+    for number, style in enumerate(inputs.styles(on_gpu=semantics.target != "cpu")):
         yield inputs.draw(style, number)
 
 

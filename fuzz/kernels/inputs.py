@@ -20,7 +20,9 @@ from mxfuzz.oracles.floats.codec import encode
 from mxfuzz.oracles.launch.host import Tensor, bytes_of
 from mxfuzz.oracles.machine.values import Array, Lanes, Unsupported, dtype, repack, wrap
 
-_BITCAST = "iree_tensor_ext.bitcast"
+_BITCAST, _SOFTMAX = "iree_tensor_ext.bitcast", "linalg.softmax"
+# IREE lowers these to maxnum and minnum on purpose: https://github.com/iree-org/iree/pull/15069
+_DROP_NAN_ON_GPUS = "arith.maximumf", "arith.minimumf"
 # For dynamic dimensions: below, at and past the sizes of tiles.
 _SIZES = (19, 33, 1, 16, 5, 48, 2, 7)
 # The non-zero products in a sum, on a sparse input.
@@ -115,7 +117,7 @@ class Inputs:
         elif op.name in ("tensor.empty", _BITCAST):
             sizes = [value for value in op.operands if value not in tensors]
             yield from zip([axis for value in tensors for axis in dynamic(value)], sizes, strict=False)
-        elif op.name in ("linalg.softmax", "tensor.cast") or record_of(op).elementwise:
+        elif op.name in (_SOFTMAX, "tensor.cast") or record_of(op).elementwise:
             axes = ([(value, axis) for axis in range(len(_tensor_type(value).shape))] for value in tensors)
             yield from zip(*axes, strict=False)
 
@@ -128,14 +130,18 @@ class Inputs:
             return type_.element
         return element if (type_.shape[-1] or 1) * type_.element.width % element.width == 0 else type_.element
 
-    def styles(self, exact_subnormals: bool) -> list[Style]:
-        """The styles worth trying, the most telling first."""
+    @property
+    def sums(self) -> bool:
+        """Whether the kernel reduces anything."""
         spaces = (iteration_space(op.form) for op in self._ops)
-        sums = any(space and space.reductions for space in spaces) or any(
-            op.name == "linalg.softmax" for op in self._ops
-        )
-        last = Style.ANY if exact_subnormals and not sums else Style.SPECIAL
-        return [Style.EXACT, Style.SPARSE, Style.ROUNDED, last]
+        return any(space and space.reductions for space in spaces) or any(op.name == _SOFTMAX for op in self._ops)
+
+    def styles(self, on_gpu: bool) -> list[Style]:
+        """The styles worth trying, the most telling first. Only a GPU keeps subnormals."""
+        finite = [Style.EXACT, Style.SPARSE, Style.ROUNDED]
+        if on_gpu and any(op.name in _DROP_NAN_ON_GPUS for op in self._ops):
+            return finite
+        return [*finite, Style.ANY if on_gpu and not self.sums else Style.SPECIAL]
 
     def given(self, tensors: Sequence[Array]) -> list[Argument]:
         """From the arguments as they are passed, each with a batch axis of one."""

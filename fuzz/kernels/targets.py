@@ -14,11 +14,11 @@ from mxfuzz.compiler.external.iree_compile import CpuModule, IreeCompile, RawTen
 from mxfuzz.compiler.interface import Failure, Flags
 from mxfuzz.compiler.ir.ops import Op
 from mxfuzz.compiler.ir.types import FloatType
-from mxfuzz.oracles.launch.grid import Device
+from mxfuzz.oracles.launch.grid import without_races
 from mxfuzz.oracles.launch.host import Host, Tensor, bytes_of
 from mxfuzz.oracles.launch.races import Fault
 from mxfuzz.oracles.machine.setup import Setup
-from mxfuzz.oracles.machine.values import Lanes, Unsupported, dtype, wrap
+from mxfuzz.oracles.machine.values import POISON, Lanes, Unsupported, dtype, wrap
 from mxfuzz.oracles.readings import Semantics
 
 # In the simulator's unit of work, about the time that it takes to start `iree-run-module`.
@@ -48,8 +48,12 @@ class Simulated:
 
     def run(self, call: Call) -> Run:
         """Raises `Fault` and `Unsupported`."""
-        device = Device(Setup(call.semantics, latitude=False, choices=call.choices), call.fill)
-        results = Host(self.module, call.function, device).call(call.arguments)
+        results, device = without_races(
+            Setup(call.semantics, latitude=False, choices=call.choices),
+            call.fill,
+            lambda device: Host(self.module, call.function, device).call(call.arguments),
+            lambda results: sum(int(np.count_nonzero(result.value.marked(POISON))) for result in results),
+        )
         if [item.element.width for item in results] != [item.element.width for item in call.expected]:
             raise Unsupported("results whose types the compiler changed")
         return Run(results, device.work, device.consulted)

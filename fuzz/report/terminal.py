@@ -68,7 +68,7 @@ def _headline(finding: Finding, label: str) -> str:
 
 def finding_text(finding: Finding, label: str) -> str:
     case = finding.case
-    lines = [*source_text(case).splitlines(), f"Passes: {shlex.join(case.flags)}"]
+    lines = [*source_text(case).splitlines(), *([f"Passes: {shlex.join(case.flags)}"] if case.flags else [])]
     lines.append(f"Site: {case.signature.site}")
     lines += _details(case.counterexample, case.signature.readings, case.message)
     lines.append(f"Evidence: {case.confirmation}")

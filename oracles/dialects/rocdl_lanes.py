@@ -15,7 +15,7 @@ from mxfuzz.oracles.dialects.llvm_memory import HINTS
 from mxfuzz.oracles.machine import memory
 from mxfuzz.oracles.machine.control import Machine
 from mxfuzz.oracles.machine.registry import Kernel, Spec, meaning, width_of
-from mxfuzz.oracles.machine.values import POISON, Array, Lanes, Unsupported, full, inherit, merge, spread, wrap
+from mxfuzz.oracles.machine.values import POISON, Array, Lanes, Unsupported, full, inherit, merge, repack, spread, wrap
 
 
 @meaning("rocdl.mbcnt.lo", "rocdl.mbcnt.hi", wave=True)
@@ -130,16 +130,19 @@ def load_to_lds(spec: Spec) -> Kernel:
     return run
 
 
-@meaning("rocdl.ds.read.tr16.b64", wave=True)
+@meaning("rocdl.ds.read.tr16.b64", "rocdl.ds.read.tr8.b64", wave=True)
 def read_transposed(spec: Spec) -> Kernel:
-    """Each lane reads four 16-bit elements, and each group of 16 lanes then transposes its 4 x 16 of them."""
+    """Each lane reads 64 bits. Those of 16 lanes make rows of 16 elements, and each lane gets a column."""
     spec.ignore(*HINTS)
-    element = np.arange(4)[:, None]
+    width = 16 if "tr16" in spec.name else 8
+    count = 64 // width
+    element = np.arange(count)[:, None]
 
     def run(m: Machine, pointer: Lanes) -> Lanes:
-        loaded, lane = memory.read(m, pointer, 2 * element, 16).mark(~m.running(), POISON), m.lane()
-        entries = np.arange(m.batch) - lane % 16 + 4 * element + lane % 16 // 4
-        return loaded.move(lambda a: np.broadcast_to(a, (4, m.batch))[lane % 4, entries])
+        loaded, lane = memory.read(m, pointer, element * width // 8, width).mark(~m.running(), POISON), m.lane()
+        entries = np.arange(m.batch) - lane % 16 + 16 // count * element + lane % 16 // count
+        column = loaded.move(lambda a: np.broadcast_to(a, (count, m.batch))[lane % count, entries])
+        return repack(column, width, width_of(spec.result), shape_of(spec.result))
 
     return run
 

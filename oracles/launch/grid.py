@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -17,12 +18,13 @@ from mxfuzz.oracles.amd.barriers import Barriers
 from mxfuzz.oracles.amd.chips import CHIPS, Chip
 from mxfuzz.oracles.dialects.launch import THREAD
 from mxfuzz.oracles.dialects.llvm_memory import size_in_memory
-from mxfuzz.oracles.launch.races import MOST_WAVES, Fault, RaceDetector, Waves
+from mxfuzz.oracles.launch.races import MOST_WAVES, Fault, RaceLog, Waves
 from mxfuzz.oracles.machine.control import Machine, NoInputLeft
 from mxfuzz.oracles.machine.memory import Buffer, register
 from mxfuzz.oracles.machine.setup import Setup
 from mxfuzz.oracles.machine.values import Array, Lanes, Runtime, Unsupported
 
+_T = TypeVar("_T")
 _LDS = 3
 # Every op keeps its result, so the work-items that run together are limited by their product with the kernel's ops.
 _MOST_ENTRIES, _MOST_VALUES, _MOST_LDS_BYTES = 1 << 14, 1 << 23, 1 << 21
@@ -65,6 +67,7 @@ class Device:
     setup: Setup
     # The byte that fresh memory holds.
     fill: int = 0xFF
+    races: RaceLog = field(default_factory=RaceLog)
     # Ops run, times the work-items that ran them.
     work: int = 0
     # The unknown behaviours that the launches depended on, each with its candidates.
@@ -108,10 +111,13 @@ class Device:
     def _run_groups(self, launch: Launch, groups: Array, lanes: int, shared: dict[Op, int]) -> None:
         group, item = groups.repeat(lanes), np.tile(np.arange(lanes), len(groups))
         numbers = ((self._launches[-1][0] + group) * MOST_WAVES + item // launch.wave).astype(np.int32)
+        ops_run = itertools.count()
 
         def after_op(m: Machine, op: Op, operands: list[Runtime], results: list[Runtime]) -> list[Runtime]:
             self.work += max(m.batch, _LEAST_WORK)
             self._require_affordable(self.work)
+            if next(ops_run) > LIMITS.wave_ops:
+                raise Unsupported(f"a wave past the limit of {LIMITS.wave_ops:,} ops, as in a loop that never ends")
             if m.reasons:
                 reason, hit = m.reasons[0]
                 lane, wave = int(hit.argmax()) % m.wave, self._wave_name(int(numbers[hit.argmax()]))
@@ -133,7 +139,7 @@ class Device:
             buffer = fresh_buffer(size, self.fill, len(groups))
             buffer.rows = (group - groups[0]) * buffer.data.shape[1]
             if lanes > launch.wave:
-                buffer.watcher = RaceDetector(f"@{definition.attrs['sym_name']} in LDS", buffer.data, False)
+                buffer.watcher = self.races.watch(f"@{definition.attrs['sym_name']} in LDS", buffer.data, False)
             m.state[definition] = register(m, buffer)
         bound = {id(buffer): buffer for buffer, _ in launch.bindings}
         starts = {key: register(m, buffer) for key, buffer in bound.items()}
@@ -141,6 +147,22 @@ class Device:
         if len(launch.kernel.body.args) != len(pointers) + len(launch.constants):
             raise Unsupported(f"{launch.name}, which does not take its bindings and then its push constants")
         _call(m, [*pointers, *launch.constants], item < math.prod(launch.group_size))
+
+
+def without_races(
+    setup: Setup, fill: int, call: Callable[[Device], _T], poison: Callable[[_T], int]
+) -> tuple[_T, Device]:
+    """Make a call on a new device, and raise any race that reaches its result. `poison` counts a result's poison."""
+    device = Device(setup, fill)
+    result = call(device)
+    for name, race in device.races.first.items():
+        try:
+            again = call(Device(setup, fill, RaceLog(earlier=device.races, poisoned=name)))
+        except Fault:
+            raise race from None
+        if poison(again) > poison(result):
+            raise race
+    return result, device
 
 
 def _call(m: Machine, arguments: Sequence[Runtime], present: Array) -> None:

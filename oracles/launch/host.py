@@ -16,7 +16,7 @@ from mxfuzz.compiler.ir.limits import LIMITS
 from mxfuzz.compiler.ir.ops import Block, Op, Program, Value
 from mxfuzz.compiler.ir.types import Scalar, TensorType, Type
 from mxfuzz.oracles.launch.grid import Binding, Device, Launch, fresh_buffer
-from mxfuzz.oracles.launch.races import Fault, RaceDetector
+from mxfuzz.oracles.launch.races import Fault
 from mxfuzz.oracles.machine.control import Machine
 from mxfuzz.oracles.machine.registry import Spec, as_list, kernel_of, width_of
 from mxfuzz.oracles.machine.values import POISON, Array, Lanes, Unsupported, all_lanes, dtype, full, wrap
@@ -207,10 +207,10 @@ class Host:
             for value, access in zip(op.operands[spec.segments()[2]], spec.integers("resource_accesses"), strict=True):
                 resources.append(self._get(_Resource, value))
                 written |= {id(resources[-1].binding.buffer)} if access & _WRITE else set()
-        for resource in resources:
+        for resource in {id(resource.binding.buffer): resource for resource in resources}.values():
             buffer = resource.binding.buffer
             buffer.constant = id(buffer) not in written
-            buffer.watcher = None if buffer.constant else RaceDetector(resource.name, buffer.data, True)
+            buffer.watcher = None if buffer.constant else self._device.races.watch(resource.name, buffer.data, True)
         self._concurrent = True
         yield
         self._concurrent = False

@@ -77,6 +77,10 @@ def _factors(op: Op) -> tuple[IterationSpace, _Side, _Side] | None:
     return (space, a, b) if a and b and len(output) == len(parallel) and set(output) == set(parallel) else None
 
 
+def is_contraction(op: Op) -> bool:
+    return _factors(op) is not None
+
+
 @overload(lambda form: _CONTRACTION in form.attrs)
 def _contraction(spec: Spec) -> Kernel:
     spec.ignore(*spec.unread)
@@ -144,7 +148,7 @@ class Reference:
     def _program(self) -> Program:
         module = clone(self.source.module)
         for op in module.walk():
-            if _factors(op):
+            if is_contraction(op):
                 form = op.form
                 attrs, discardable = {**form.attrs, _CONTRACTION: UNIT}, form.discardable | {_CONTRACTION}
                 op.form = Form.of(form.name, form.operands, form.results, attrs, discardable)

@@ -53,11 +53,14 @@ Lifetime: TypeAlias = Literal["run", "heap", "scope", "function"]
 
 
 class Watcher(Protocol):
-    """Sees each access of a buffer: the place of each lane's first byte, and the lanes `chosen` that take part."""
+    """Sees each access of a buffer: the place of each lane's first byte, and the lanes `chosen` that take part.
 
-    def before_read(self, m: Machine, places: Array, size: int, chosen: Array) -> None: ...
+    It may return lanes that are to be poison.
+    """
 
-    def before_write(self, m: Machine, places: Array, bits: Array, chosen: Array) -> None: ...
+    def before_read(self, m: Machine, places: Array, size: int, chosen: Array) -> Array | None: ...
+
+    def before_write(self, m: Machine, places: Array, bits: Array, chosen: Array) -> Array | None: ...
 
 
 @dataclass(eq=False)
@@ -410,8 +413,8 @@ def read(m: Machine, pointer: Pointer, offsets: Array, width: int, mask: Array |
     bits = marks = None
     planes: dict[str, Array] = {}
     for buffer, places, chosen in _locate(m, pointer, offsets, word.itemsize, mask):
-        if buffer.watcher:
-            buffer.watcher.before_read(m, places, word.itemsize, chosen)
+        if buffer.watcher and (racing := buffer.watcher.before_read(m, places, word.itemsize, chosen)) is not None:
+            marks = racing * np.uint8(POISON) | (0 if marks is None else marks)
         loaded = _words(buffer.data, word)[places]
         if m.races:
             m.races.note(buffer, places, word.itemsize, chosen, writes=False)
@@ -450,8 +453,9 @@ def write(m: Machine, pointer: Pointer, offsets: Array, value: Lanes, mask: Arra
             buffer.marks = np.zeros_like(buffer.data)
         every_byte = _EVERY_BYTE[word.itemsize]
         places, chosen, bits, marks = np.broadcast_arrays(places, chosen, value.bits, value.all_marks() * every_byte)
-        if buffer.watcher:
-            buffer.watcher.before_write(m, places, bits, chosen)
+        if buffer.watcher and (racing := buffer.watcher.before_write(m, places, bits, chosen)) is not None:
+            buffer.marks = np.zeros_like(buffer.data) if buffer.marks is None else buffer.marks
+            marks = marks | racing * (every_byte * word.type(POISON))
         lanes = ... if chosen.all() else chosen
         _words(buffer.data, word)[places[lanes]] = bits[lanes]
         if buffer.marks is not None:

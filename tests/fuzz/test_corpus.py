@@ -30,7 +30,7 @@ def test_the_page_of_findings_is_that_of_the_corpus():
 
 
 def test_a_reproducer_names_the_tool_that_has_its_passes(corpus):
-    iree = [at for at, case in corpus.items() if "iree-" in " ".join(case.flags)]
+    iree = [at for at, case in corpus.items() if "iree-" in " ".join(case.flags) and case.tool != "iree-compile"]
     assert iree and all((at / "repro.mlir").read_text().startswith("// RUN: iree-opt %s") for at in iree)
     assert all("\niree-opt repro.mlir" in (at / "report.md").read_text() for at in iree)
 

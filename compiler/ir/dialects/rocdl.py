@@ -7,7 +7,7 @@ op("rocdl.{update.dpp,readlane,readfirstlane,permlanex16}")
 op("rocdl.{barrier,s.barrier,s.barrier.signal,s.barrier.wait}", effects=Effect.CONTROL)
 op("rocdl.{s.waitcnt,s.wait.dscnt,s.setprio,sched.barrier,sched.group.barrier}", effects=Effect.CONTROL)
 op("rocdl.load.to.lds", may_trap=True, effects=Effect.READ | Effect.WRITE)
-op("rocdl.ds.read.tr16.b64", may_trap=True, effects=Effect.READ)
+op("rocdl.ds.read.{tr16,tr8}.b64", may_trap=True, effects=Effect.READ)
 op("rocdl.fmed3", elementwise=True)
 
 op("rocdl.make.buffer.rsrc")

@@ -5,8 +5,8 @@ import pytest
 
 from mxfuzz.compiler.discover import find_compiler
 from mxfuzz.compiler.ir.ops import Program
-from mxfuzz.oracles.launch.grid import Binding, Device, Launch, fresh_buffer
-from mxfuzz.oracles.launch.races import Fault, RaceDetector
+from mxfuzz.oracles.launch.grid import Binding, Launch, fresh_buffer, without_races
+from mxfuzz.oracles.launch.races import Fault
 from mxfuzz.oracles.machine.setup import Setup
 from mxfuzz.oracles.machine.values import Unsupported
 from mxfuzz.oracles.readings import Semantics
@@ -42,10 +42,14 @@ def launch(tool):
 
     def run(*body):
         module = compiler.read(KERNEL.replace("BODY", "\n".join(body)).encode(), "kernel")
-        out = fresh_buffer(1024, 0xFF)
-        out.watcher = RaceDetector("the result", out.data, across_groups=True)
-        device = Device(Setup(Semantics("gfx950")))
-        device.run(Launch(Program(module, ("k",)), (2, 1, 1), (128, 1, 1), 64, [Binding(out)]))
+
+        def call(device):
+            out = fresh_buffer(1024, 0xFF)
+            out.watcher = device.races.watch("the result", out.data, across_groups=True)
+            device.run(Launch(Program(module, ("k",)), (2, 1, 1), (128, 1, 1), 64, [Binding(out)]))
+            return out
+
+        out, _ = without_races(Setup(Semantics("gfx950")), 0xFF, call, lambda out: np.count_nonzero(out.marks))
         return out.data[0, :1024].view(np.int32).tolist()
 
     return run
@@ -63,8 +67,8 @@ def test_after_a_barrier_a_wave_reads_what_another_of_its_workgroup_wrote(launch
         ([WRITE, SIGNAL, READ, WAIT], "read after write"),
         ([SIGNAL, WRITE, WAIT, READ], "read after write"),
         ([WRITE, BARRIER, READ, "llvm.store %c64, %mine : i32, !llvm.ptr<3>"], "write after read"),
-        ([WRITE, WRITE_THEIRS], "write after write"),
-        (["llvm.store %item, %lds : i32, !llvm.ptr<3>"], "write after write"),
+        ([WRITE, WRITE_THEIRS, BARRIER, READ], "write after write"),
+        (["llvm.store %item, %lds : i32, !llvm.ptr<3>", BARRIER, READ.replace("%theirs", "%lds")], "write after write"),
     ],
 )
 def test_a_race_in_lds_names_its_byte_and_both_waves(launch, body, order):
@@ -76,11 +80,26 @@ def test_a_race_in_lds_names_its_byte_and_both_waves(launch, body, order):
     assert "wave 0" in str(error.value) and "wave 1" in str(error.value)
 
 
+LOAD, STORE = "%x = llvm.load %overlap : !llvm.ptr<1> -> i32", "llvm.store {}, %result : i32, !llvm.ptr<1>"
+
+
 def test_a_barrier_does_not_order_two_workgroups(launch):
-    with pytest.raises(
-        Fault, match=r"the result: wave 0 of workgroup \(0, 0, 0\).*writes.*workgroup \(1, 0, 0\).*reads"
-    ):
-        launch("llvm.store %id, %result : i32, !llvm.ptr<1>", BARRIER, "%x = llvm.load %overlap : !llvm.ptr<1> -> i32")
+    with pytest.raises(Fault, match=r"the result: wave 0 of workgroup \(0, 0, 0\).*writes.*\(1, 0, 0\).*reads"):
+        launch(STORE.format("%id"), BARRIER, LOAD, STORE.format("%x"))
+
+
+def test_workgroups_that_all_update_one_cell_alike_race(launch):
+    with pytest.raises(Fault, match=r"reads it, and .* writes it"):
+        launch(LOAD, "%y = llvm.add %x, %c64 : i32", "llvm.store %y, %overlap : i32, !llvm.ptr<1>")
+
+
+def test_a_racing_read_whose_value_is_discarded_is_no_finding(launch):
+    own = (
+        '%own = llvm.icmp "eq" %id, %item : i32',
+        "%y = llvm.select %own, %x, %id : i1, i32",
+        "%z = llvm.add %y, %c64 : i32",
+    )
+    assert launch(LOAD, *own, STORE.format("%z")) == [63] * 128 + list(range(192, 320))
 
 
 def test_waves_that_all_write_one_value_and_read_it_back_do_not_race(launch):
