@@ -95,7 +95,9 @@ def lose_bounds_check(block, op, rng):
 
     if op.name == "llvm.icmp" and op.form.results == (I1,) and block.ops[-1].operands[:1] != tuple(op.results):
         return always_true
-    return {"llvm.intr.umin": no_clamp, "llvm.intr.smin": no_clamp, "rocdl.make.buffer.rsrc": endless_buffer}.get(op.name)
+    return {"llvm.intr.umin": no_clamp, "llvm.intr.smin": no_clamp, "rocdl.make.buffer.rsrc": endless_buffer}.get(
+        op.name
+    )
 
 
 FAULTS = [remove_barrier, another_scale_byte, swap_operands, index_off_by_one, lose_bounds_check]
@@ -110,7 +112,9 @@ def changes(module, fault, rng):
 def results_on_other_inputs(source, module, semantics):
     """Bits, with no tolerance, on inputs that a check does not use."""
     for number, style in enumerate([Style.EXACT, Style.ROUNDED, Style.ROUNDED, Style.SPECIAL], 100):
-        run = KernelComparison(Reference(source), Simulated(module), semantics, Inputs(source).draw(style, number)).actual
+        run = KernelComparison(
+            Reference(source), Simulated(module), semantics, Inputs(source).draw(style, number)
+        ).actual
         yield run.results[0].value.bits if isinstance(run, Run) else None
 
 

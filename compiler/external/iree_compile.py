@@ -22,6 +22,8 @@ from mxfuzz.compiler.ir.limits import LIMITS
 from mxfuzz.compiler.ir.ops import Op
 
 TOOL = "iree-compile"
+# It takes a kernel in `amdgpu`, `vector` and `memref` to `rocdl` and `llvm`.
+LAST_PASS = "iree-convert-to-rocdl"
 _GENERIC = ("--mlir-print-op-generic", "--mlir-print-local-scope", "--mlir-disable-threading")
 _FOR_THIS_CPU = (
     "--iree-hal-target-device=local",
@@ -53,6 +55,11 @@ def _native(path: Path) -> str:
     start, environment = _start_of(path), path.resolve().parent.parent
     places = (place for line, place in _LAUNCHERS.items() if line in start)
     return str(next((p for place in places for p in environment.glob(f"lib*/python*/*-packages/iree/{place}")), path))
+
+
+def _read(text: str) -> Op:
+    """Without the long lists of a chip's intrinsics, which take a third of the time to read and which nothing needs."""
+    return read_generic(re.sub(r"\b((?:scaled_)?mma) = \[<[^\]]*\]", r"\1 = []", text))
 
 
 class RawTensor(NamedTuple):
@@ -89,7 +96,7 @@ class IreeCompile:
         done = self._run(data.removeprefix(codecs.BOM_UTF8), "-", *flags, *_GENERIC)
         if len(dumps := _DUMP.split(done.stderr, 2)) > 1:
             try:
-                return read_generic(dumps[1].partition("\n\n\n")[0])
+                return _read(dumps[1].partition("\n\n\n")[0])
             except ParseError as error:
                 raise InputError(f"{file}: cannot read what {self.name} prints for it: {error.cause}") from error
         if place := re.search(r"^<stdin>:([1-9]\d*):(\d+): error: (.*)", done.stderr, re.MULTILINE):
@@ -101,9 +108,18 @@ class IreeCompile:
         """The module with its kernels in the `llvm` and `rocdl` dialects, and the host code that launches them."""
         result = outcome(self._run(data.removeprefix(codecs.BOM_UTF8), "-", *flags_for(chip, flags), *_GENERIC))
         try:
-            return result if isinstance(result, Failure) else read_generic(result)
+            return result if isinstance(result, Failure) else _read(result)
         except ParseError as error:
             return Failure("invalid", f"its output is not MLIR in generic form ({error.cause})")
+
+    def kernels_before(self, data: bytes, chip: str, flags: Flags) -> list[Op]:
+        """The modules that the pass `LAST_PASS` takes, one for each executable. Empty if this build prints none."""
+        printing = f"--mlir-print-ir-before={LAST_PASS}", *_GENERIC
+        done = self._run(data.removeprefix(codecs.BOM_UTF8), "-", *flags_for(chip, flags), *printing)
+        try:
+            return [_read(dump) for dump in _DUMP.split(done.stderr)[1:]]
+        except ParseError:
+            return []
 
     @contextmanager
     def compiled_for_cpu(self, data: bytes, flags: Flags) -> Iterator[CpuModule | Failure]:

@@ -8,7 +8,6 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from random import Random
 
-from mxfuzz.compiler.builtin.driver import BuiltinCompiler
 from mxfuzz.compiler.external.iree_compile import IreeCompile
 from mxfuzz.compiler.interface import Compiler, Failure
 from mxfuzz.compiler.ir.custom.pretty import print_custom
@@ -171,6 +170,8 @@ def evaluate(options: Options) -> Exit:
 
 
 def opt(options: Options) -> Exit:
+    from mxfuzz.compiler.builtin.driver import BuiltinCompiler  # Slow to import, and `check` does not need it.
+
     compiler, show = BuiltinCompiler(), print_generic if options.generic else print_custom
     pipelines = chosen_pipelines(compiler, options.project, options.pipelines, options.flags)
     flags = join_passes([pipeline.flags for pipeline in pipelines])

@@ -17,6 +17,7 @@ from mxfuzz.fuzz.judging.data import parse_inputs
 from mxfuzz.fuzz.judging.results import Result
 from mxfuzz.fuzz.kernels.cases import case_of
 from mxfuzz.fuzz.kernels.checking import check_kernel, explained, kernel_semantics, require_checkable
+from mxfuzz.fuzz.kernels.stages import with_stage
 from mxfuzz.fuzz.kernels.targets import Simulated, compiled
 from mxfuzz.fuzz.triage.case import Case
 from mxfuzz.oracles.launch.host import chip_of
@@ -80,7 +81,8 @@ def check(options: Options, compiler: IreeCompile) -> tuple[list[Result], list[C
             types = [argument.type for argument in source.body.args]
             given = parse_inputs(options.inputs, types, source.entry[-1]) if options.inputs else None
             checked = check_kernel(source, target, semantics, given)
-            results.append(result := replace(explained(checked, reduce_input=given is None), flags=options.flags))
+            result = replace(explained(checked, reduce_input=given is None), flags=options.flags)
+            results.append(result := result if lowered else with_stage(result, checked, compiler, text, options.flags))
             if options.out and result.verdict.is_finding:
                 written = text.decode("utf-8-sig", errors="replace")
                 cases.append(case_of(compiler, written, source, options.flags, semantics, checked, result))

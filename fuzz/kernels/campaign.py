@@ -23,6 +23,7 @@ from mxfuzz.fuzz.judging.verdicts import Verdict
 from mxfuzz.fuzz.kernels.cases import case_of, signature_of
 from mxfuzz.fuzz.kernels.checking import Checked, check_kernel, explained
 from mxfuzz.fuzz.kernels.programs import Recipe, draw
+from mxfuzz.fuzz.kernels.stages import with_stage
 from mxfuzz.fuzz.kernels.targets import compiled
 from mxfuzz.fuzz.triage.case import Case, Signature
 from mxfuzz.oracles.readings import Semantics
@@ -112,7 +113,8 @@ def run_task(task: Task) -> Outcome:
             tally.counts["untraced"] += 1
             return Outcome(tally)
         flags = task.flags_for(recipe)
-        case = case_of(task.compiler, recipe.text(), source, flags, task.semantics, checked, explained(checked))
+        result = with_stage(explained(checked), checked, task.compiler, recipe.text().encode(), flags)
+        case = case_of(task.compiler, recipe.text(), source, flags, task.semantics, checked, result)
     return Outcome(tally, signature, case)
 
 

@@ -94,6 +94,9 @@ def check_kernel(
                 break
     except Unsupported as error:
         return Checked(Result.of_error(name, error))
+    if result.lanes_left_out:
+        message = "a result that is wrong under some candidates for unknown hardware behaviour, and right under others"
+        return Checked(replace(result, verdict=Verdict.UNSUPPORTED, message=message))
     return Checked(result if result.lanes_compared else replace(result, verdict=Verdict.UNDEFINED, message=reason))
 
 

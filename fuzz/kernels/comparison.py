@@ -92,8 +92,9 @@ class KernelComparison:
             before, found = found, found._replace(wrong=self._still_wrong(found.wrong, Setup(choices=choices)))
             if not choices.keys() <= READINGS.keys():
                 found = found._replace(left_out=found.left_out + _count(before.wrong) - _count(found.wrong))
-        if found.diverges and expected.machine.calls and self.semantics.max_ulp is None:
-            rough = self._still_wrong(found.wrong, Setup(approximated=frozenset(expected.machine.calls)))
+        approximated = frozenset(f for f in expected.machine.calls if f.name not in actual.functions)
+        if found.diverges and approximated and self.semantics.max_ulp is None:
+            rough = self._still_wrong(found.wrong, Setup(approximated=approximated))
             found = found._replace(wrong=rough, inexact=True)
         for name in sorted(consulted.keys() & READINGS.keys() - {"subnormals"}) if found.diverges else ():
             for answer in READINGS[name].answers.keys() - consulted[name]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
@@ -40,23 +40,27 @@ class Run(NamedTuple):
     results: list[Tensor]
     work: int
     consulted: Mapping[str, Sequence[str]]
+    # The math functions that it is known to call, and so not to approximate by itself.
+    functions: Collection[str] = ()
 
 
 @dataclass(frozen=True)
 class Simulated:
     module: Op
+    # Kernels from an earlier stage of compilation, to run in place of the module's own.
+    earlier: Sequence[Op] = ()
 
     def run(self, call: Call) -> Run:
         """Raises `Fault` and `Unsupported`."""
         results, device = without_races(
             Setup(call.semantics, latitude=False, choices=call.choices),
             call.fill,
-            lambda device: Host(self.module, call.function, device).call(call.arguments),
+            lambda device: Host(self.module, call.function, device, self.earlier).call(call.arguments),
             lambda results: sum(int(np.count_nonzero(result.value.marked(POISON))) for result in results),
         )
         if [item.element.width for item in results] != [item.element.width for item in call.expected]:
             raise Unsupported("results whose types the compiler changed")
-        return Run(results, device.work, device.consulted)
+        return Run(results, device.work, device.consulted, device.functions)
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ import numpy as np
 from mxfuzz.compiler.ir.attributes import IntArray
 from mxfuzz.compiler.ir.ops import Op
 from mxfuzz.compiler.ir.types import Type, element_of, shape_of
+from mxfuzz.oracles.amd.barriers import Barriers
 from mxfuzz.oracles.floats.reductions import masked_terms, reducer
 from mxfuzz.oracles.machine.control import Machine
 from mxfuzz.oracles.machine.registry import Kernel, Spec, meaning
@@ -86,12 +87,16 @@ def barrier(spec: Spec) -> Kernel:
     """It counts only where every lane reaches it. After a branch between blocks, lanes may come one by one."""
     if spec.get("scope") and spec.keyword("scope") not in ("workgroup", "subgroup"):
         raise Unsupported("a barrier of this scope")
-    fenced = spec.get("address_spaces")
+    fenced, of_one_wave = spec.get("address_spaces"), spec.get("scope") and spec.keyword("scope") == "subgroup"
 
     def run(m: Machine) -> None:
-        if fenced is not None and "workgroup" not in str(fenced):
+        if barriers := m.state.get(Barriers):
+            if not of_one_wave:
+                barriers.signal(m)
+                barriers.wait(m)
+        elif fenced is not None and "workgroup" not in str(fenced):
             return
-        if m.active is None or any(op.successors for op in m.program.module.walk()):
+        elif m.active is None or any(op.successors for op in m.program.module.walk()):
             m.synchronize()
         else:
             with m.only(m.running(~_in_any_lane(m, ~m.active))):

@@ -13,6 +13,7 @@ from mxfuzz.compiler.ir.custom.dialects.memref import ATOMIC_KINDS
 from mxfuzz.compiler.ir.limits import LIMITS
 from mxfuzz.compiler.ir.ops import Op
 from mxfuzz.compiler.ir.types import MemRefType, VectorType, shape_of
+from mxfuzz.oracles.amd.barriers import Barriers
 from mxfuzz.oracles.dialects.arith import constant_lanes
 from mxfuzz.oracles.dialects.memref_views import filled
 from mxfuzz.oracles.floats.reductions import scalar_kernel
@@ -60,11 +61,12 @@ def _new(
             raise Unsupported(f"an allocation of type {type_}")
         count = (count > 0) * (offset + 1 + sum((n - 1.0) * s for n, s in zip(sizes, strides, strict=True)))
     workgroup = type_.space in _WORKGROUP
-    pointer = allocate(
-        m, np.clip(count * size_of(type_.element), 0, 2.0**40).astype(np.int64), shared or workgroup, lifetime
-    )
-    if workgroup:
-        buffer_at(m, pointer).watch_for_races()
+    # A launch of many waves sets up its LDS beforehand.
+    if (pointer := m.state.get(m.op) if workgroup and m.op.name == "memref.alloc" else None) is None:
+        size = np.clip(count * size_of(type_.element), 0, 2.0**40).astype(np.int64)
+        pointer = allocate(m, size, shared or workgroup, lifetime)
+        if workgroup:
+            buffer_at(m, pointer).watch_for_races()
     view = contiguous(pointer, pointer, sizes)
     if type_.layout:
         return view._replace(offset=full(offset, 64), strides=tuple(full(stride, 64) for stride in strides))
@@ -81,7 +83,9 @@ def alloc(spec: Spec) -> Kernel:
 
 @meaning("memref.dealloc")
 def dealloc(spec: Spec) -> Kernel:
-    return lambda m, view: heap.free(m, view.allocated)
+    """In a launch of many waves, LDS lasts as long as its workgroup. IREE drops a dealloc of it."""
+    in_lds = getattr(spec.operands[0], "space", None) in _WORKGROUP
+    return lambda m, view: None if in_lds and Barriers in m.state else heap.free(m, view.allocated)
 
 
 @meaning("memref.realloc")

@@ -16,11 +16,13 @@ from mxfuzz.compiler.ir.ops import Op, Program
 from mxfuzz.compiler.ir.types import Type
 from mxfuzz.oracles.amd.barriers import Barriers
 from mxfuzz.oracles.amd.chips import CHIPS, Chip
+from mxfuzz.oracles.dialects.hal import Interface
 from mxfuzz.oracles.dialects.launch import THREAD
 from mxfuzz.oracles.dialects.llvm_memory import size_in_memory
 from mxfuzz.oracles.launch.races import MOST_WAVES, Fault, RaceLog, Waves
+from mxfuzz.oracles.machine.access import memref_type
 from mxfuzz.oracles.machine.control import Machine, NoInputLeft
-from mxfuzz.oracles.machine.memory import Buffer, register
+from mxfuzz.oracles.machine.memory import Buffer, register, size_of
 from mxfuzz.oracles.machine.setup import Setup
 from mxfuzz.oracles.machine.values import Array, Lanes, Runtime, Unsupported
 
@@ -46,7 +48,10 @@ class Binding(NamedTuple):
 
 @dataclass(frozen=True)
 class Launch:
-    """`kernel` takes a pointer for each binding and then the constants. Sizes are along x, y and z."""
+    """`kernel` takes a pointer for each binding and then the constants, or gets them from `hal.interface` ops.
+
+    Sizes are along x, y and z.
+    """
 
     kernel: Program
     groups: tuple[int, ...]
@@ -72,6 +77,8 @@ class Device:
     work: int = 0
     # The unknown behaviours that the launches depended on, each with its candidates.
     consulted: dict[str, Sequence[str]] = field(default_factory=dict)
+    # The math functions that they called, such as `exp`.
+    functions: set[str] = field(default_factory=set)
     # Each launch so far, with the number of its first workgroup. Workgroups are numbered through all launches.
     _launches: list[tuple[int, Launch]] = field(default_factory=list)
     _groups: int = 0
@@ -139,14 +146,17 @@ class Device:
             buffer = fresh_buffer(size, self.fill, len(groups))
             buffer.rows = (group - groups[0]) * buffer.data.shape[1]
             if lanes > launch.wave:
-                buffer.watcher = self.races.watch(f"@{definition.attrs['sym_name']} in LDS", buffer.data, False)
+                buffer.watcher = self.races.watch(_lds_name(definition, shared), buffer.data, False)
             m.state[definition] = register(m, buffer)
         bound = {id(buffer): buffer for buffer, _ in launch.bindings}
         starts = {key: register(m, buffer) for key, buffer in bound.items()}
         pointers = [Lanes(starts[id(buffer)].bits + np.uint64(offset)) for buffer, offset in launch.bindings]
-        if len(launch.kernel.body.args) != len(pointers) + len(launch.constants):
+        m.state[Interface] = Interface(pointers, launch.constants)
+        arguments = [*pointers, *launch.constants] if launch.kernel.body.args else []
+        if len(launch.kernel.body.args) != len(arguments):
             raise Unsupported(f"{launch.name}, which does not take its bindings and then its push constants")
-        _call(m, [*pointers, *launch.constants], item < math.prod(launch.group_size))
+        _call(m, arguments, item < math.prod(launch.group_size))
+        self.functions.update(function.name for function in m.calls)
 
 
 def without_races(
@@ -187,9 +197,19 @@ def _coordinates(numbers: Array, sizes: Sequence[int]) -> list[Array]:
     return found
 
 
+def _lds_name(definition: Op, shared: dict[Op, int]) -> str:
+    name = definition.attrs.get("sym_name")
+    return f"@{name} in LDS" if name else f"allocation {list(shared).index(definition) + 1} in LDS"
+
+
 def _shared_memory(kernel: Program) -> dict[Op, int]:
-    """The globals in LDS, with their sizes in bytes."""
+    """The globals and allocations in LDS, with their sizes in bytes."""
     found = {}
+    for op in kernel.function.walk():
+        if op.name == "memref.alloc" and "workgroup" in str((memref := memref_type(op.results[0].type)).space):
+            if memref.layout or None in memref.shape:
+                raise Unsupported(f"LDS of the type {memref}")
+            found[op] = math.prod(size or 0 for size in memref.shape) * size_of(memref.element)
     for op in kernel.module.children():
         space, type_ = op.attrs.get("addr_space"), op.attrs.get("global_type")
         if op.name == "llvm.mlir.global" and isinstance(space, Number) and space.bits == _LDS:

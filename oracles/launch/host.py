@@ -13,7 +13,7 @@ import numpy as np
 
 from mxfuzz.compiler.ir.attributes import Number, Symbol
 from mxfuzz.compiler.ir.limits import LIMITS
-from mxfuzz.compiler.ir.ops import Block, Op, Program, Value
+from mxfuzz.compiler.ir.ops import Block, Op, Program, Value, functions
 from mxfuzz.compiler.ir.types import Scalar, TensorType, Type
 from mxfuzz.oracles.launch.grid import Binding, Device, Launch, fresh_buffer
 from mxfuzz.oracles.launch.races import Fault
@@ -69,9 +69,13 @@ def _named(parent: Op, name: str) -> Op:
 
 
 class Host:
-    """One call. Commands run in the order of the text. Raises `Fault` and `Unsupported`."""
+    """One call. Commands run in the order of the text. Raises `Fault` and `Unsupported`.
 
-    def __init__(self, module: Op, function: str, device: Device) -> None:
+    `earlier` has modules from an earlier stage of compilation, whose kernels run in place of those of the same names.
+    """
+
+    def __init__(self, module: Op, function: str, device: Device, earlier: Sequence[Op] = ()) -> None:
+        self._earlier = {path[-1]: Program(code, path) for code in earlier for path, _ in functions(code)}
         self._module, self._function, self._device = module, _named(module, function), device
         self._machine = Machine(Program(module, (function,)), device.setup, 1)
         self._values: dict[Value, _HostValue] = {}
@@ -235,7 +239,7 @@ class Host:
         ranges = zip(resources, self._numbers(offsets), self._numbers(lengths), strict=True)
         chip, wave = self._device.chip, export.attrs.get("subgroup_size")
         launch = Launch(
-            Program(code[0], entry.path[2:]),
+            self._earlier.get(entry.path[2]) or Program(code[0], entry.path[2:]),
             tuple(int(_of_kind(Lanes, count).bits[0]) for count in counts),
             Spec(export.form).integers("workgroup_size"),
             wave.bits if isinstance(wave, Number) else chip.wave,

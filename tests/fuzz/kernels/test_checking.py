@@ -41,6 +41,7 @@ def test_mxfp8_on_gfx950_meets_the_scale_of_another_block(check):
     result = check(SAMPLES / "matmul_mxfp8_one_tile.mlir", "--target", "gfx950", code=1)
     assert "element [0, 0, 16] of argument 0 is 1.0" in result["message"]
     assert "the scale at [0, 0] of argument 2, and meets the one at [0, 2]" in result["message"]
+    assert "Stage: wrong already before iree-convert-to-rocdl." in result["message"]
     assert "\n  ################\n" in result["message"]
 
 
@@ -70,3 +71,13 @@ def test_a_kernel_past_the_limit_is_refused(check, tmp_path):
 )
 def test_bad_options_get_a_message(check, arguments, said):
     assert said in check(SAMPLES / "softmax.mlir", *arguments, code=2)
+
+
+@pytest.mark.parametrize(
+    ("name", "edit"), [("matmul_f16", "/rocdl.s.barrier/d"), ("softmax", "s/dppCtrl = 177/dppCtrl = 228/")]
+)
+def test_a_fault_of_the_last_pass_is_placed_there(tool, mxfuzz, name, edit):
+    Path("broken").write_text(f"#!/bin/sh\n{tool('iree-compile')} \"$@\" | sed '{edit}'\n")
+    Path("broken").chmod(0o755)
+    found = mxfuzz.json("check", SAMPLES / f"{name}.mlir", "--compiler", "./broken", "--target", "gfx950", code=1)
+    assert "Stage: right before iree-convert-to-rocdl, and wrong after it." in found["results"][0]["message"]
