@@ -151,8 +151,16 @@ def possible_waves(source: Program, semantics: Semantics) -> tuple[int, ...]:
     return (CHIPS[semantics.target].wave,) if semantics.target in CHIPS else (WAVE, 32)
 
 
+def _is_host(program: Program) -> bool:
+    """Whether the function launches kernels, or is outside a `gpu.module` and has no op of a wave."""
+    names = {op.name for op in program.function.walk()}
+    return any(name.startswith("gpu.launch") for name in names) or (len(program.entry) == 1 and not names & WAVE_OPS)
+
+
 def wave_size(program: Program, source: Program, assumed: int = WAVE) -> int:
-    """How many lanes run `program` together."""
+    """How many lanes run `program` together. The waves of a launch run apart from its host."""
+    if any(form.name.startswith("gpu.launch") for form in program.forms) and _is_host(program):
+        return 1
     if warp := _warp_op(source):
         size = warp.attrs.get("warp_size")
         if not isinstance(size, Number) or not 0 < size.bits <= WAVE:

@@ -30,7 +30,10 @@ _FOR_THIS_CPU = (
     "--iree-hal-local-target-device-backends=llvm-cpu",
     "--iree-llvmcpu-target-cpu=host",
 )
+# By default f64 becomes f32, on purpose, which changes results and the types of arguments.
+_KEEP_F64 = "--iree-input-demote-f64-to-f32=false"
 _DUMP = re.compile(r"^// -----// IR Dump .*\n", re.MULTILINE)
+_COMPOSITE = re.compile(r"#util\.composite<\d+xi8, \[$(.*?)^\]>", re.MULTILINE | re.DOTALL)
 _UNKNOWN_FLAG = re.compile(r"Unknown command line argument.*|for the --?\S+ option: .*")
 # In the launcher that a wheel installs, and where the wheel has the executable itself.
 _LAUNCHERS = {
@@ -58,7 +61,11 @@ def _native(path: Path) -> str:
 
 
 def _read(text: str) -> Op:
-    """Without the long lists of a chip's intrinsics, which take a third of the time to read and which nothing needs."""
+    """Without the long lists of a chip's intrinsics, which take a third of the time to read and which nothing needs.
+
+    A pool of constants, which is printed on several lines, becomes the array of its parts.
+    """
+    text = _COMPOSITE.sub(lambda pool: f"[{' '.join(pool[1].split()).rstrip(',')}]", text)
     return read_generic(re.sub(r"\b((?:scaled_)?mma) = \[<[^\]]*\]", r"\1 = []", text))
 
 
@@ -136,7 +143,8 @@ class IreeCompile:
 def flags_for(target: str, flags: Flags) -> Flags:
     """The flags that choose the target, but for those that `flags` set too, and then `flags`."""
     for_gpu = "--iree-hal-target-device=hip", f"--iree-rocm-target={target}", "--compile-to=executable-targets"
-    ours, given = _FOR_THIS_CPU if target == "cpu" else for_gpu, {flag.lstrip("-").partition("=")[0] for flag in flags}
+    ours = (*(_FOR_THIS_CPU if target == "cpu" else for_gpu), _KEEP_F64)
+    given = {flag.lstrip("-").partition("=")[0] for flag in flags}
     return (*(flag for flag in ours if flag.lstrip("-").partition("=")[0] not in given), *flags)
 
 
@@ -150,12 +158,14 @@ class CpuModule:
     def file(self) -> Path:
         return self.folder / "module.vmfb"
 
-    def call(self, function: str, arguments: Sequence[RawTensor], results: int) -> list[bytes] | Failure:
-        """The bytes of each result, from a real run."""
+    def call(self, function: str, arguments: Sequence[RawTensor | str], results: int) -> list[bytes] | Failure:
+        """The bytes of each result, from a real run. A scalar argument is given in decimal."""
         command = [self.runner, "--device=local-sync", f"--module={self.file}", f"--function={function}"]
         for position, argument in enumerate(arguments):
-            (file := self.folder / f"argument{position}.bin").write_bytes(argument.data)
-            command.append(f"--input={argument.type}=@{file}")
+            file = self.folder / f"argument{position}.bin"
+            if isinstance(argument, RawTensor):
+                file.write_bytes(argument.data)
+            command.append(f"--input={argument}" if isinstance(argument, str) else f"--input={argument.type}=@{file}")
         files = [self.folder / f"result{position}.bin" for position in range(results)]
         result = outcome(run([*command, *(f"--output=@{file}" for file in files)], b"", lambda _: (0, self.seconds)))
         return result if isinstance(result, Failure) else [file.read_bytes() for file in files]

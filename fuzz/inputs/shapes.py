@@ -299,6 +299,13 @@ class ShapeDemands:
         self._demand(_formula(_product, *shapes[0]), _formula(_product, *sizes))
         return sizes
 
+    def bitcast(self, op: Op, shapes: list[Shape]) -> Shape:
+        """IREE's lists the dynamic sizes of its source, and then those of its result."""
+        stated = getattr(op.results[0].type, "shape", ())
+        if op.name == "tensor.bitcast":
+            return shapes[0]
+        return self._filled(stated, op.operands[len(op.operands) - stated.count(None) :])
+
     def _tiled(self, op: Op, plain: Shape, packed: Shape, whole_tiles: bool) -> None:
         static = _integers(op, "static_inner_tiles")
         sizes = self._filled(static, op.operands[len(op.operands) - static.count(DYNAMIC) :])
@@ -325,7 +332,7 @@ _DIALECTS = ("tensor.", "memref.", "linalg.", "iree_tensor_ext.")
 # By an op's name in any of those dialects. A rule gets the shapes of the op's tensors and memrefs.
 _RULES: dict[str, Callable[[ShapeDemands, Op, list[Shape]], Shape]] = {
     **{name: getattr(ShapeDemands, name) for name in ("extract_slice", "insert_slice", "pad", "concat", "reshape")},
-    **{name: getattr(ShapeDemands, name) for name in ("collapse_shape", "expand_shape", "pack", "unpack")},
+    **{name: getattr(ShapeDemands, name) for name in ("collapse_shape", "expand_shape", "pack", "unpack", "bitcast")},
     **dict.fromkeys(("subview", "dispatch.tensor.load"), ShapeDemands.extract_slice),
     "dispatch.tensor.store": ShapeDemands.insert_slice,
     "parallel_insert_slice": ShapeDemands.insert_slice,

@@ -279,6 +279,10 @@ class Dimensions:
         """Small sizes, a different one for each dimension."""
         return self._sizes(self._usual(random.Random(seed)))
 
+    def near(self, wished: Sequence[int]) -> Sizes:
+        """The dimensions take these sizes in turn, or the nearest on which the shapes fit."""
+        return self._sizes(dict(zip(self.dimensions, itertools.cycle(wished), strict=False)))
+
     def drawn(self, seed: int) -> Sizes:
         """For a program that gets only one batch: the usual sizes, or on one seed in four one size at a threshold."""
         if not self.dimensions:

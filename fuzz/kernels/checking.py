@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from mxfuzz.compiler.interface import Failure
 from mxfuzz.compiler.ir.errors import InputError
 from mxfuzz.compiler.ir.ops import Program
-from mxfuzz.compiler.ir.types import TensorType
+from mxfuzz.compiler.ir.types import Scalar, TensorType, Type, element_of
 from mxfuzz.fuzz.judging.data import Datum, datum, require_within_limits
 from mxfuzz.fuzz.judging.results import Counterexample, Result
 from mxfuzz.fuzz.judging.selection import semantics_of
@@ -43,9 +43,9 @@ def require_checkable(source: Program) -> None:
     """Raises `Unsupported`, and needs no compiler."""
     require_within_limits(source)
     for type_ in (type_ for types in signature(source) for type_ in types):
-        if not isinstance(type_, TensorType):
-            raise Unsupported(f"a kernel that takes or returns {type_}, and not only tensors")
-        bytes_of(type_.element)
+        if not isinstance(type_, TensorType | Scalar):
+            raise Unsupported(f"a kernel that takes or returns {type_}, and not only tensors and scalars")
+        bytes_of(element_of(type_))
 
 
 @dataclass(frozen=True)
@@ -60,8 +60,7 @@ def _inputs(source: Program, semantics: Semantics, given: Sequence[Array] | None
     if given is not None:
         yield from [inputs.given(given)] * len(FILLS)
         return
-    for number, style in enumerate(inputs.styles(on_gpu=semantics.target != "cpu")):
-        yield inputs.draw(style, number)
+    yield from inputs.plan(on_gpu=semantics.target != "cpu")
 
 
 def check_kernel(
@@ -100,8 +99,8 @@ def check_kernel(
     return Checked(result if result.lanes_compared else replace(result, verdict=Verdict.UNDEFINED, message=reason))
 
 
-def _data(prefix: str, tensors: Iterable[Tensor]) -> tuple[Datum, ...]:
-    return tuple(datum(f"{prefix} {at}", TensorType(t.shape, t.element), t.value, 0) for at, t in enumerate(tensors))
+def _data(prefix: str, tensors: Iterable[Tensor], types: Sequence[Type]) -> tuple[Datum, ...]:
+    return tuple(datum(f"{prefix} {at}", types[at], tensor.value, 0) for at, tensor in enumerate(tensors))
 
 
 def explained(checked: Checked, reduce_input: bool = True) -> Result:
@@ -113,9 +112,11 @@ def explained(checked: Checked, reduce_input: bool = True) -> Result:
         lines += picture(comparison)
         comparison = one_hot(comparison) if reduce_input else comparison
         lines = [*describe_input(comparison), *lines]
-    inputs, expected = _data("argument", comparison.tensors), _data("result", comparison.expected.results)
+    parameters, results = signature(comparison.reference.source)
+    inputs = _data("argument", comparison.tensors, parameters)
+    expected = _data("result", comparison.expected.results, results)
     if isinstance(comparison.actual, Run):
-        example = Counterexample(inputs, expected, _data("result", comparison.actual.results))
+        example = Counterexample(inputs, expected, _data("result", comparison.actual.results, results))
     else:
         poison = tuple(replace(item, lanes=("poison",) * len(item.lanes)) for item in expected)
         example = Counterexample(inputs, expected, poison, str(comparison.actual))

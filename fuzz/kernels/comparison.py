@@ -12,8 +12,8 @@ import numpy as np
 
 from mxfuzz.fuzz.kernels.inputs import Argument
 from mxfuzz.fuzz.kernels.targets import Call, Run, Target
+from mxfuzz.oracles.amd.races import Fault
 from mxfuzz.oracles.launch.host import Tensor
-from mxfuzz.oracles.launch.races import Fault
 from mxfuzz.oracles.launch.reference import Expected, Reference
 from mxfuzz.oracles.machine.setup import Setup
 from mxfuzz.oracles.machine.values import ANYTHING, Array, Lanes
@@ -68,9 +68,7 @@ class KernelComparison:
     def _run_target(self, choices: Mapping[str, str]) -> Run | Fault:
         wanted = self.expected.results
         try:
-            run = self.target.run(
-                Call(self.reference.source.entry[-1], self.tensors, wanted, self.semantics, self.fill, choices)
-            )
+            run = self.target.run(Call(self.reference.source, self.tensors, wanted, self.semantics, self.fill, choices))
         except Fault as fault:
             return fault
         for position, (want, got) in enumerate(zip(wanted, run.results, strict=True)):

@@ -6,30 +6,33 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from typing import TypeAlias
 
 import numpy as np
 
-from mxfuzz.compiler.ir.attributes import Number
-from mxfuzz.compiler.ir.facts import record_of
+from mxfuzz.compiler.ir.facts import Role, operands_with, record_of
 from mxfuzz.compiler.ir.formats import F8E8M0FNU
 from mxfuzz.compiler.ir.linalg import iteration_space
 from mxfuzz.compiler.ir.ops import Op, Program, Value
-from mxfuzz.compiler.ir.types import FloatType, Scalar, TensorType
+from mxfuzz.compiler.ir.types import FloatType, Scalar, TensorType, element_of
+from mxfuzz.fuzz.inputs.hints import read_hints
+from mxfuzz.fuzz.inputs.sizes import Dimensions, Sizes
 from mxfuzz.oracles.floats.codec import encode
 from mxfuzz.oracles.launch.host import Tensor, bytes_of
 from mxfuzz.oracles.machine.values import Array, Lanes, Unsupported, dtype, repack, wrap
 
-_BITCAST, _SOFTMAX = "iree_tensor_ext.bitcast", "linalg.softmax"
+_SOFTMAX = "linalg.softmax"
+_INTEGER_CASTS = tuple(f"arith.{name}" for name in ("index_cast", "index_castui", "extsi", "extui", "trunci"))
+_MOVES = tuple(f"tensor.{name}" for name in ("cast", "collapse_shape", "expand_shape", "extract_slice", "concat"))
 # IREE lowers these to maxnum and minnum on purpose: https://github.com/iree-org/iree/pull/15069
 _DROP_NAN_ON_GPUS = "arith.maximumf", "arith.minimumf"
 # For dynamic dimensions: below, at and past the sizes of tiles.
 _SIZES = (19, 33, 1, 16, 5, 48, 2, 7)
+# Past a workgroup, so that loops over a dynamic size take several trips, and the most points of an op with them.
+_LARGE_SIZES, _MOST_POINTS = (2100, 1100, 300, 130, 65), 1 << 17
+# For an index whose limit is not plain to see.
+_UNKNOWN_BOUND = 2
 # The non-zero products in a sum, on a sparse input.
 _SPARSE_TERMS = 6
-
-# An axis of a tensor, a value of type `index`, or a static size.
-_Size: TypeAlias = tuple[Value, int] | Value | int
 
 
 class Style(StrEnum):
@@ -76,59 +79,48 @@ def code_of(number: float, element: Scalar) -> int:
 
 
 class Inputs:
-    """Draws inputs for one function. Raises `Unsupported` unless it takes tensors."""
+    """Draws inputs for one function. Raises `Unsupported` unless it takes tensors and scalars."""
 
     def __init__(self, program: Program) -> None:
         self._ops, self._arguments = list(program.function.walk()), program.body.args
-        self._types = [_tensor_type(argument) for argument in self._arguments]
-        self._leaders: dict[_Size, _Size] = {}
-        for op in self._ops:
-            for group in self._equal_sizes(op):
-                for size in group[1:]:
-                    self._join(group[0], size)
+        self._elements = [_element(argument) for argument in self._arguments]
+        self._dimensions = Dimensions(program, None, read_hints(program, None))
 
-    def _leader(self, size: _Size) -> _Size:
-        if isinstance(size, tuple) and isinstance(type_ := size[0].type, TensorType):
-            size = static if (static := type_.shape[size[1]]) is not None else size
-        while size in self._leaders:
-            size = self._leaders[size]
-        return size
+    def _readers(self, value: Value) -> Iterator[tuple[Op, Value]]:
+        """The ops that compute on a value's elements, each with its operand. It looks through those that move them."""
+        for op in (op for op in self._ops if value in op.operands and not record_of(op).measures):
+            if op.name in _MOVES:
+                yield from self._readers(op.results[0])
+            elif op.name == "linalg.yield":
+                parent = next(other for other in self._ops if op in other.children())
+                yield from self._readers(parent.results[op.operands.index(value)]) if parent.results else ()
+            elif iteration_space(op.form) and op.regions and isinstance(value.type, TensorType):
+                pairs = zip(op.operands, op.regions[0][0].args, strict=False)
+                yield from (found for given, inner in pairs if given is value for found in self._readers(inner))
+            else:
+                yield op, value
 
-    def _join(self, first: _Size, second: _Size) -> None:
-        """A static size leads its group."""
-        kept, dropped = sorted(map(self._leader, (first, second)), key=lambda size: not isinstance(size, int))
-        if kept != dropped and not isinstance(dropped, int):
-            self._leaders[dropped] = kept
+    def _used_as(self, argument: Value, passed_as: Scalar, shape: Sequence[int]) -> Scalar:
+        """The element type that bitcasts give the argument, if nothing else reads its elements."""
+        readers = [op for op, _ in self._readers(argument)]
+        elements = {element_of(op.results[0].type) if op.name.endswith(".bitcast") else None for op in readers}
+        element = elements.pop() if len(elements) == 1 else None
+        if not isinstance(element, Scalar):
+            return passed_as
+        fits = shape[-1] * passed_as.width % element.width == 0 if shape else element.width == passed_as.width
+        return element if fits else passed_as
 
-    def _equal_sizes(self, op: Op) -> Iterator[Sequence[_Size]]:
-        def dynamic(value: Value) -> list[_Size]:
-            return [(value, axis) for axis, size in enumerate(getattr(value.type, "shape", ())) if size is None]
-
-        tensors = [value for value in (*op.operands, *op.results) if isinstance(value.type, TensorType)]
-        if space := iteration_space(op.form):
-            for loop in range(space.loops):
-                yield [(op.operands[operand], axis) for operand, axis in space.extents_of(loop)]
-            for result, output in zip(op.results, op.operands[space.inputs :], strict=False):
-                yield from zip(dynamic(result), dynamic(output), strict=False)
-        elif op.name == "tensor.dim":
-            axis = next((other.attrs.get("value") for other in self._ops if op.operands[1] in other.results), None)
-            if isinstance(axis, Number) and axis.bits < len(getattr(op.operands[0].type, "shape", ())):
-                yield (op.operands[0], axis.bits), op.results[0]
-        elif op.name in ("tensor.empty", _BITCAST):
-            sizes = [value for value in op.operands if value not in tensors]
-            yield from zip([axis for value in tensors for axis in dynamic(value)], sizes, strict=False)
-        elif op.name in (_SOFTMAX, "tensor.cast") or record_of(op).elementwise:
-            axes = ([(value, axis) for axis in range(len(_tensor_type(value).shape))] for value in tensors)
-            yield from zip(*axes, strict=False)
-
-    def _used_as(self, argument: Value, type_: TensorType) -> Scalar:
-        """The element type that a bitcast gives the argument, if nothing else reads its elements."""
-        users = [op for op in self._ops if argument in op.operands and op.name != "tensor.dim"]
-        element = getattr(users[0].results[0].type, "element", None) if len(users) == 1 and users[0].results else None
-        assert isinstance(type_.element, Scalar)
-        if not isinstance(element, Scalar) or users[0].name != _BITCAST or not type_.shape:
-            return type_.element
-        return element if (type_.shape[-1] or 1) * type_.element.width % element.width == 0 else type_.element
+    def _bound(self, value: Value) -> int | None:
+        """If the elements are used as indices: a size that they must stay below."""
+        bounds = []
+        for op, operand in self._readers(value):
+            if op.name in _INTEGER_CASTS or (op.name == "tensor.extract" and operand is op.operands[0]):
+                bounds.append(self._bound(op.results[0]))
+            elif op.name == "tensor.extract":
+                bounds.append(getattr(op.operands[0].type, "shape", ())[op.operands.index(operand) - 1] or 1)
+            elif operand in operands_with(Role.INDEX, op):
+                bounds.append(_UNKNOWN_BOUND)
+        return min(filter(None, bounds), default=None)
 
     @property
     def sums(self) -> bool:
@@ -143,44 +135,56 @@ class Inputs:
             return finite
         return [*finite, Style.ANY if on_gpu and not self.sums else Style.SPECIAL]
 
+    def plan(self, on_gpu: bool) -> Iterator[list[Argument]]:
+        """An input of each style, and for dynamic shapes one that is as large as is quick to run."""
+        yield from (self.draw(style, number) for number, style in enumerate(self.styles(on_gpu)))
+        large = (self._dimensions.near([size]) for size in _LARGE_SIZES if self._dimensions.dimensions)
+        if sizes := next((sizes for sizes in large if sizes.elements <= _MOST_POINTS), None):
+            yield self._drawn(Style.EXACT, np.random.default_rng(0), sizes)
+
     def given(self, tensors: Sequence[Array]) -> list[Argument]:
         """From the arguments as they are passed, each with a batch axis of one."""
         found = []
-        for argument, type_, bits in zip(self._arguments, self._types, tensors, strict=True):
-            assert isinstance(type_.element, Scalar)
-            element = self._used_as(argument, type_)
-            found.append(Argument(type_.element, element, _repacked(bits[..., 0], type_.element, element).bits[..., 0]))
+        for argument, passed_as, bits in zip(self._arguments, self._elements, tensors, strict=True):
+            element = self._used_as(argument, passed_as, bits.shape[:-1])
+            codes = _repacked(bits[..., 0], passed_as, element).bits[..., 0]
+            found.append(Argument(passed_as, element, codes))
         return found
 
     def draw(self, style: Style, number: int) -> list[Argument]:
         """The same `number` gives the same input."""
-        rng, chosen, zeros = np.random.default_rng(number), dict[_Size, int](), []
-        for argument, type_ in zip(self._arguments, self._types, strict=True):
-            leaders = [self._leader((argument, axis)) for axis in range(len(type_.shape))]
-            shape = [
-                size if isinstance(size, int) else chosen.setdefault(size, _SIZES[(number + len(chosen)) % len(_SIZES)])
-                for size in leaders
-            ]
-            zeros.append(np.zeros((*shape, 1), dtype(8 * bytes_of(type_.element))))
-        density = min(1.0, math.sqrt(_SPARSE_TERMS / self._longest_sum()))
-        return [
-            item.with_codes(_codes(rng, style, item.element, item.codes.size, density)) for item in self.given(zeros)
-        ]
+        wished = [_SIZES[(number + at) % len(_SIZES)] for at in range(len(_SIZES))]
+        return self._drawn(style, np.random.default_rng(number), self._dimensions.near(wished))
+
+    def _drawn(self, style: Style, rng: np.random.Generator, sizes: Sizes) -> list[Argument]:
+        pairs = zip(sizes.shapes, self._elements, strict=True)
+        zeros = [np.zeros((*shape, 1), dtype(8 * bytes_of(element))) for shape, element in pairs]
+        density, found = min(1.0, math.sqrt(_SPARSE_TERMS / self._longest_sum())), []
+        for argument, item in zip(self._arguments, self.given(zeros), strict=True):
+            if argument in sizes.counts:
+                codes = np.array(sizes.counts[argument])
+            elif not isinstance(item.element, FloatType) and (bound := self._bound(argument)):
+                codes = rng.integers(0, min(bound, 1 << max(item.element.width - 1, 1)), item.codes.size)
+            else:
+                codes = _codes(rng, style, item.element, item.codes.size, density)
+            found.append(item.with_codes(codes))
+        return found
 
     def _longest_sum(self) -> int:
-        longest = 1
-        for op in self._ops:
-            if space := iteration_space(op.form):
-                axes = (space.extents_of(loop)[0] for loop in space.reductions)
-                sizes = [self._leader((op.operands[operand], axis)) for operand, axis in axes]
-                longest = max(longest, math.prod(size if isinstance(size, int) else _SIZES[0] for size in sizes))
-        return longest
+        def extent(op: Op, axes: Sequence[tuple[int, int]]) -> int:
+            sizes = (getattr(op.operands[operand].type, "shape", ())[axis] for operand, axis in axes)
+            return next(filter(None, sizes), _SIZES[0])
+
+        spaces = ((op, space) for op in self._ops if (space := iteration_space(op.form)))
+        sums = (math.prod(extent(op, space.extents_of(loop)) for loop in space.reductions) for op, space in spaces)
+        return max(sums, default=1)
 
 
-def _tensor_type(value: Value) -> TensorType:
-    if not isinstance(value.type, TensorType) or not isinstance(value.type.element, Scalar):
-        raise Unsupported(f"a kernel that takes {value.type}, and not only tensors")
-    return value.type
+def _element(value: Value) -> Scalar:
+    element = value.type.element if isinstance(value.type, TensorType) else value.type
+    if not isinstance(element, Scalar):
+        raise Unsupported(f"a kernel that takes {value.type}, and not only tensors and scalars")
+    return element
 
 
 def _codes(rng: np.random.Generator, style: Style, element: Scalar, count: int, density: float) -> Array:

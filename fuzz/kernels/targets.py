@@ -12,11 +12,13 @@ import numpy as np
 
 from mxfuzz.compiler.external.iree_compile import CpuModule, IreeCompile, RawTensor
 from mxfuzz.compiler.interface import Failure, Flags
-from mxfuzz.compiler.ir.ops import Op
-from mxfuzz.compiler.ir.types import FloatType
+from mxfuzz.compiler.ir.ops import Op, Program
+from mxfuzz.compiler.ir.types import Scalar, Type
+from mxfuzz.fuzz.judging.data import number_text
+from mxfuzz.oracles.amd.races import Fault
+from mxfuzz.oracles.execute import signature
 from mxfuzz.oracles.launch.grid import without_races
 from mxfuzz.oracles.launch.host import Host, Tensor, bytes_of
-from mxfuzz.oracles.launch.races import Fault
 from mxfuzz.oracles.machine.setup import Setup
 from mxfuzz.oracles.machine.values import POISON, Lanes, Unsupported, dtype, wrap
 from mxfuzz.oracles.readings import Semantics
@@ -26,7 +28,7 @@ _WORK_OF_A_PROCESS = 1 << 22
 
 
 class Call(NamedTuple):
-    function: str
+    source: Program
     arguments: Sequence[Tensor]
     # Only the types and shapes of these count.
     expected: Sequence[Tensor]
@@ -55,7 +57,7 @@ class Simulated:
         results, device = without_races(
             Setup(call.semantics, latitude=False, choices=call.choices),
             call.fill,
-            lambda device: Host(self.module, call.function, device, self.earlier).call(call.arguments),
+            lambda device: Host(self.module, call.source.entry[-1], device, self.earlier).call(call.arguments),
             lambda results: sum(int(np.count_nonzero(result.value.marked(POISON))) for result in results),
         )
         if [item.element.width for item in results] != [item.element.width for item in call.expected]:
@@ -63,15 +65,24 @@ class Simulated:
         return Run(results, device.work, device.consulted, device.functions)
 
 
+def _for_runner(argument: Tensor, type_: Type) -> RawTensor | str:
+    if not isinstance(type_, Scalar):
+        return RawTensor("x".join(map(str, (*argument.shape, argument.element))), argument.value.bits.tobytes())
+    if type_.width < 32:
+        raise Unsupported(f"a scalar argument of {type_} on the CPU: pass a tensor of rank 0")
+    return number_text(int(argument.value.bits.item()), type_)
+
+
 @dataclass(frozen=True)
 class OnCpu:
     module: CpuModule
 
     def run(self, call: Call) -> Run:
-        if any(isinstance(t.element, FloatType) and t.element.width == 64 for t in (*call.arguments, *call.expected)):
-            raise Unsupported("arguments or results of f64, which the compiler turns into f32")
-        raw = [RawTensor("x".join(map(str, (*t.shape, t.element))), t.value.bits.tobytes()) for t in call.arguments]
-        outputs = self.module.call(call.function, raw, len(call.expected))
+        parameters, returned = signature(call.source)
+        if any(isinstance(type_, Scalar) for type_ in returned):
+            raise Unsupported("a scalar result on the CPU: return a tensor of rank 0")
+        raw = [_for_runner(*pair) for pair in zip(call.arguments, parameters, strict=True)]
+        outputs = self.module.call(call.source.entry[-1], raw, len(call.expected))
         if isinstance(outputs, Failure):
             if outputs.kind == "rejected":
                 raise Unsupported(f"a call that iree-run-module refuses: {outputs.message}")

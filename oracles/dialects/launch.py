@@ -1,37 +1,30 @@
-"""Kernel launches and device memory. Threads run one after another, which is legal where they never meet."""
+"""What a launched kernel sees: its place in the launch, device memory and LDS."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from mxfuzz.compiler.ir.attributes import Symbol
-from mxfuzz.compiler.ir.ops import Op
+from mxfuzz.compiler.ir.attributes import Number
+from mxfuzz.compiler.ir.ops import Op, Value
+from mxfuzz.compiler.ir.types import MemRefType, Type
 from mxfuzz.oracles.dialects import control, gpu, memref
+from mxfuzz.oracles.dialects.llvm_memory import size_in_memory
 from mxfuzz.oracles.machine.control import Machine
-from mxfuzz.oracles.machine.registry import (
-    WAVE_OPS,
-    Kernel,
-    Results,
-    Spec,
-    meaning,
-    width_of,
-)
-from mxfuzz.oracles.machine.values import (
-    Array,
-    Lanes,
-    Runtime,
-    Unsupported,
-    all_lanes,
-    signed,
-    wrap,
-)
+from mxfuzz.oracles.machine.memory import Buffer, size_of
+from mxfuzz.oracles.machine.registry import Kernel, Results, Spec, meaning
+from mxfuzz.oracles.machine.values import Array, Lanes, Unsupported, wrap
 
 meaning("gpu.return")(control.yields)
 
 # Where `Machine.state` holds the running thread's answer to each query, along x, y and z.
 THREAD = "launched thread"
+_LDS = 3
+MOST_LDS_BYTES = 1 << 21
+# Lets a lane that is masked off read at offset 0 of an empty buffer.
+_SPARE_BYTES = 8
 
 
 def _synchronous(spec: Spec, operands: int, results: int) -> None:
@@ -90,47 +83,51 @@ def launch_size(query: str) -> Kernel:
     return run
 
 
-def _require_independent_threads(module: Op) -> None:
-    meeting = WAVE_OPS - {"gpu.thread_id"} | {"gpu.barrier"}
-    for op in module.walk():
-        if op.name in meeting or op.name.startswith("wave."):
-            raise Unsupported(f"{op.name} in a launched kernel")
+def coordinates(numbers: Array, sizes: Sequence[int]) -> list[Array]:
+    """Along x, y and z, of which x varies fastest."""
+    found = []
+    for size in sizes:
+        numbers, index = np.divmod(numbers, size)
+        found.append(index if size > 1 else np.zeros(1, np.int64))
+    return found
 
 
-@meaning("gpu.launch_func")
-def launch_func(spec: Spec) -> Kernel:
-    name, groups = spec.attr("kernel", Symbol), spec.segments()
-    passed = len(spec.operands[groups[-2]])
-    if len(spec.operands) != 6 + passed or spec.results:
-        raise Unsupported("a gpu.launch_func that is asynchronous, or has clusters or dynamic shared memory")
-    width = width_of(spec.operands[0])
+def thread_state(groups: Sequence[int], group_size: Sequence[int], group: Array, item: Array) -> dict[str, list[Array]]:
+    """For `THREAD`, given the number of each entry's workgroup, and its own number in that."""
+    return {
+        "gpu.grid_dim": [np.array([size]) for size in groups],
+        "gpu.block_dim": [np.array([size]) for size in group_size],
+        "gpu.block_id": coordinates(group[:1] if (group == group[0]).all() else group, groups),
+        "gpu.thread_id": coordinates(item, group_size),
+    }
 
-    def run(m: Machine, *operands: Runtime) -> None:
-        kernel = m.lookup(name)
-        _require_independent_threads(m.lookup(Symbol(name.path[:-1])))
-        if [arg.type for block in kernel.regions[0][:1] for arg in block.args] != list(spec.operands[6:]):
-            raise Unsupported("a kernel with workgroup or private memory, or a lowered signature")
-        sizes: list[Array] = [
-            signed(m.known(size, "a launch size"), width).astype(np.int64) for size in all_lanes(operands[:6])
-        ]
-        for size in sizes:
-            m.undefined_if(size < 1, "a launch size that is not positive")
-        for level, given in (("grid", sizes[:3]), ("block", sizes[3:])):
-            for size, known in zip(given, gpu.known_size(kernel, level), strict=False):
-                m.undefined_if(size != known, f"a launch that contradicts known_{level}_size")
-        count = math.prod(sizes, start=np.ones(1))
-        m.give_up(count > m.setup.steps - m.steps)
-        for number in range(m.setup.steps):
-            if not (mask := m.running(count > number)).any():
-                break
-            rest, ids = np.array([number]), []
-            for size in sizes:
-                rest, index = np.divmod(rest, np.maximum(size, 1))
-                ids.append(index)
-            dims = {"gpu.grid_dim": sizes[:3], "gpu.block_dim": sizes[3:]}
-            m.state[THREAD] = {**dims, "gpu.block_id": ids[:3], "gpu.thread_id": ids[3:]}
-            with m.only(mask):
-                m.call(kernel, operands[6:])
-        m.state.pop(THREAD, None)
 
-    return run
+def fresh_buffer(size: int, fill: int, copies: int = 1) -> Buffer:
+    data = np.full((copies, size + _SPARE_BYTES), fill, np.uint8)
+    return Buffer(data, None, np.zeros(1, np.int64), np.array([size]), 0, "run", np.ones(1, bool))
+
+
+def lds_name(definition: Op | Value, shared: Mapping[Op | Value, int]) -> str:
+    name = definition.attrs.get("sym_name") if isinstance(definition, Op) else None
+    return f"@{name} in LDS" if name else f"allocation {list(shared).index(definition) + 1} in LDS"
+
+
+def shared_memory(module: Op, ops: Iterable[Op], attributions: Sequence[Value] = ()) -> dict[Op | Value, int]:
+    """The globals, allocations and attributions that are in LDS, with their sizes in bytes."""
+    types: dict[Op | Value, object] = {value: value.type for value in attributions}
+    types |= {op: op.results[0].type for op in ops if op.name == "memref.alloc"}
+    types |= {op: op.attrs["type"] for op in module.children() if op.name == "memref.global"}
+    found = {}
+    for definition, type_ in types.items():
+        if isinstance(type_, MemRefType) and type_.space in memref.WORKGROUP:
+            if type_.layout or None in type_.shape:
+                raise Unsupported(f"LDS of the type {type_}")
+            found[definition] = math.prod(size or 0 for size in type_.shape) * size_of(type_.element)
+    for op in module.children():
+        space, held = op.attrs.get("addr_space"), op.attrs.get("global_type")
+        if op.name == "llvm.mlir.global" and isinstance(space, Number) and space.bits == _LDS:
+            assert isinstance(held, Type)
+            found[op] = size_in_memory(held)
+    if not all(0 < size <= MOST_LDS_BYTES for size in found.values()):
+        raise Unsupported(f"LDS of a dynamic size, or of more than {MOST_LDS_BYTES:,} bytes")
+    return found

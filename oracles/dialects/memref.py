@@ -44,10 +44,10 @@ from mxfuzz.oracles.machine.values import (
 )
 from mxfuzz.oracles.machine.views import contiguous
 
-_WORKGROUP = ("3", "3 : i32", "3 : i64", "#gpu.address_space<workgroup>")
+WORKGROUP = ("3", "3 : i32", "3 : i64", "#gpu.address_space<workgroup>")
 
 
-def _new(
+def new_view(
     m: Machine, type_: MemRefType, given: Sequence[Lanes] = (), shared: bool = False, lifetime: Lifetime = "run"
 ) -> View:
     sizes = filled(m, type_.shape, given)
@@ -60,7 +60,7 @@ def _new(
         if len(strides) != len(sizes) or min(layout) < 0:
             raise Unsupported(f"an allocation of type {type_}")
         count = (count > 0) * (offset + 1 + sum((n - 1.0) * s for n, s in zip(sizes, strides, strict=True)))
-    workgroup = type_.space in _WORKGROUP
+    workgroup = type_.space in WORKGROUP
     # A launch of many waves sets up its LDS beforehand.
     if (pointer := m.state.get(m.op) if workgroup and m.op.name == "memref.alloc" else None) is None:
         size = np.clip(count * size_of(type_.element), 0, 2.0**40).astype(np.int64)
@@ -78,13 +78,13 @@ def alloc(spec: Spec) -> Kernel:
     type_ = memref_type(spec.result)
     spec.ignore("alignment", "operandSegmentSizes")
     lifetime: Lifetime = "scope" if spec.name == "memref.alloca" else "heap"
-    return lambda m, *sizes: _new(m, type_, sizes, lifetime=lifetime)
+    return lambda m, *sizes: new_view(m, type_, sizes, lifetime=lifetime)
 
 
 @meaning("memref.dealloc")
 def dealloc(spec: Spec) -> Kernel:
     """In a launch of many waves, LDS lasts as long as its workgroup. IREE drops a dealloc of it."""
-    in_lds = getattr(spec.operands[0], "space", None) in _WORKGROUP
+    in_lds = getattr(spec.operands[0], "space", None) in WORKGROUP
     return lambda m, view: None if in_lds and Barriers in m.state else heap.free(m, view.allocated)
 
 
@@ -93,10 +93,10 @@ def realloc(spec: Spec) -> Kernel:
     type_, access = memref_type(spec.result), Access.of(spec, spec.operands[0])
 
     def run(m: Machine, old: View, *given: Lanes) -> View:
-        new = _new(m, type_, given, lifetime="heap")
-        _copy(m, access, old, new, [np.minimum(*numbers(m, [*old.sizes, *new.sizes]))])
+        moved = new_view(m, type_, given, lifetime="heap")
+        _copy(m, access, old, moved, [np.minimum(*numbers(m, [*old.sizes, *moved.sizes]))])
         heap.free(m, old.allocated)
-        return new
+        return moved
 
     return run
 
@@ -106,7 +106,7 @@ def _initialized(m: Machine, definition: Op, type_: MemRefType) -> View:
     if not isinstance(value, Dense | Unit | None):
         raise Unsupported(f"this form of 'initial_value' on {definition.name}{elided_note(value)}")
     with m.only(np.ones(m.batch, bool)):
-        view = _new(m, type_, shared=True)
+        view = new_view(m, type_, shared=True)
         if isinstance(value, Dense):
             contents = constant_lanes(value, VectorType(shape_of(value.type), type_.element))
             Access(type_.element, lane_offsets(type_.element)).write(m, view, grid(shape_of(value.type)), contents)

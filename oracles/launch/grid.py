@@ -10,35 +10,31 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from mxfuzz.compiler.ir.attributes import Number
 from mxfuzz.compiler.ir.limits import LIMITS
-from mxfuzz.compiler.ir.ops import Op, Program
-from mxfuzz.compiler.ir.types import Type
+from mxfuzz.compiler.ir.ops import Op, Program, Value
 from mxfuzz.oracles.amd.barriers import Barriers
 from mxfuzz.oracles.amd.chips import CHIPS, Chip
+from mxfuzz.oracles.amd.races import MOST_WAVES, Fault, RaceLog, Waves
 from mxfuzz.oracles.dialects.hal import Interface
-from mxfuzz.oracles.dialects.launch import THREAD
-from mxfuzz.oracles.dialects.llvm_memory import size_in_memory
-from mxfuzz.oracles.launch.races import MOST_WAVES, Fault, RaceLog, Waves
-from mxfuzz.oracles.machine.access import memref_type
+from mxfuzz.oracles.dialects.launch import (
+    MOST_LDS_BYTES,
+    THREAD,
+    coordinates,
+    fresh_buffer,
+    lds_name,
+    shared_memory,
+    thread_state,
+)
 from mxfuzz.oracles.machine.control import Machine, NoInputLeft
-from mxfuzz.oracles.machine.memory import Buffer, register, size_of
+from mxfuzz.oracles.machine.memory import Buffer, register
 from mxfuzz.oracles.machine.setup import Setup
 from mxfuzz.oracles.machine.values import Array, Lanes, Runtime, Unsupported
 
 _T = TypeVar("_T")
-_LDS = 3
 # Every op keeps its result, so the work-items that run together are limited by their product with the kernel's ops.
-_MOST_ENTRIES, _MOST_VALUES, _MOST_LDS_BYTES = 1 << 14, 1 << 23, 1 << 21
+_MOST_ENTRIES, _MOST_VALUES = 1 << 14, 1 << 23
 # An op on few work-items costs about as much as one on this many.
 _LEAST_WORK = 2048
-# Lets a lane that is masked off read at offset 0 of an empty buffer.
-_SPARE_BYTES = 8
-
-
-def fresh_buffer(size: int, fill: int, copies: int = 1) -> Buffer:
-    data = np.full((copies, size + _SPARE_BYTES), fill, np.uint8)
-    return Buffer(data, None, np.zeros(1, np.int64), np.array([size]), 0, "run", np.ones(1, bool))
 
 
 class Binding(NamedTuple):
@@ -96,9 +92,9 @@ class Device:
             raise Unsupported(f"a launch of {count * lanes:,} work-items, past the limit of {LIMITS.work_items:,}")
         self._launches.append((first, launch))
         self._groups += count
-        shared = _shared_memory(launch.kernel)
+        shared = shared_memory(launch.kernel.module, launch.kernel.function.walk())
         entries = min(_MOST_ENTRIES, _MOST_VALUES // sum(1 for _ in launch.kernel.function.walk()))
-        together = max(1, min(entries // lanes, _MOST_LDS_BYTES // max(1, sum(shared.values()))))
+        together = max(1, min(entries // lanes, MOST_LDS_BYTES // max(1, sum(shared.values()))))
         for start in range(0, count, together):
             before, groups = self.work, np.arange(start, min(start + together, count))
             self._run_groups(launch, groups, lanes, shared)
@@ -112,10 +108,10 @@ class Device:
     def _wave_name(self, number: int) -> str:
         group, wave = divmod(number, MOST_WAVES)
         first, launch = next(item for item in reversed(self._launches) if item[0] <= group)
-        place = ", ".join(str(int(axis[0])) for axis in _coordinates(np.array([group - first]), launch.groups))
+        place = ", ".join(str(int(axis[0])) for axis in coordinates(np.array([group - first]), launch.groups))
         return f"wave {wave} of workgroup ({place}) of {launch.name}"
 
-    def _run_groups(self, launch: Launch, groups: Array, lanes: int, shared: dict[Op, int]) -> None:
+    def _run_groups(self, launch: Launch, groups: Array, lanes: int, shared: dict[Op | Value, int]) -> None:
         group, item = groups.repeat(lanes), np.tile(np.arange(lanes), len(groups))
         numbers = ((self._launches[-1][0] + group) * MOST_WAVES + item // launch.wave).astype(np.int32)
         ops_run = itertools.count()
@@ -136,17 +132,12 @@ class Device:
         m.consulted = self.consulted
         m.state[Barriers] = barriers = Barriers(len(item), lanes)
         m.state[Waves] = Waves(numbers, barriers, self._wave_name)
-        m.state[THREAD] = {
-            "gpu.grid_dim": [np.array([size]) for size in launch.groups],
-            "gpu.block_dim": [np.array([size]) for size in launch.group_size],
-            "gpu.block_id": _coordinates(groups if len(groups) == 1 else group, launch.groups),
-            "gpu.thread_id": _coordinates(item, launch.group_size),
-        }
+        m.state[THREAD] = thread_state(launch.groups, launch.group_size, group, item)
         for definition, size in shared.items():
             buffer = fresh_buffer(size, self.fill, len(groups))
             buffer.rows = (group - groups[0]) * buffer.data.shape[1]
             if lanes > launch.wave:
-                buffer.watcher = self.races.watch(_lds_name(definition, shared), buffer.data, False)
+                buffer.watcher = self.races.watch(lds_name(definition, shared), buffer.data, False)
             m.state[definition] = register(m, buffer)
         bound = {id(buffer): buffer for buffer, _ in launch.bindings}
         starts = {key: register(m, buffer) for key, buffer in bound.items()}
@@ -186,35 +177,3 @@ def _call(m: Machine, arguments: Sequence[Runtime], present: Array) -> None:
             raise Unsupported("a kernel that never returns") from None
     if found:
         raise found
-
-
-def _coordinates(numbers: Array, sizes: Sequence[int]) -> list[Array]:
-    """Along x, y and z, of which x varies fastest."""
-    found = []
-    for size in sizes:
-        numbers, index = np.divmod(numbers, size)
-        found.append(index if size > 1 else np.zeros(1, np.int64))
-    return found
-
-
-def _lds_name(definition: Op, shared: dict[Op, int]) -> str:
-    name = definition.attrs.get("sym_name")
-    return f"@{name} in LDS" if name else f"allocation {list(shared).index(definition) + 1} in LDS"
-
-
-def _shared_memory(kernel: Program) -> dict[Op, int]:
-    """The globals and allocations in LDS, with their sizes in bytes."""
-    found = {}
-    for op in kernel.function.walk():
-        if op.name == "memref.alloc" and "workgroup" in str((memref := memref_type(op.results[0].type)).space):
-            if memref.layout or None in memref.shape:
-                raise Unsupported(f"LDS of the type {memref}")
-            found[op] = math.prod(size or 0 for size in memref.shape) * size_of(memref.element)
-    for op in kernel.module.children():
-        space, type_ = op.attrs.get("addr_space"), op.attrs.get("global_type")
-        if op.name == "llvm.mlir.global" and isinstance(space, Number) and space.bits == _LDS:
-            assert isinstance(type_, Type)
-            found[op] = size_in_memory(type_)
-            if not 0 < found[op] <= _MOST_LDS_BYTES:
-                raise Unsupported(f"LDS of the type {type_}")
-    return found

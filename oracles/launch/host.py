@@ -11,18 +11,21 @@ from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
-from mxfuzz.compiler.ir.attributes import Number, Symbol
+from mxfuzz.compiler.ir.attributes import Attribute, Dense, Number, Symbol
 from mxfuzz.compiler.ir.limits import LIMITS
 from mxfuzz.compiler.ir.ops import Block, Op, Program, Value, functions
-from mxfuzz.compiler.ir.types import Scalar, TensorType, Type
-from mxfuzz.oracles.launch.grid import Binding, Device, Launch, fresh_buffer
-from mxfuzz.oracles.launch.races import Fault
+from mxfuzz.compiler.ir.types import FunctionType, Scalar, TensorType, Type, shape_of
+from mxfuzz.oracles.amd.races import Fault
+from mxfuzz.oracles.dialects.launch import fresh_buffer
+from mxfuzz.oracles.launch.grid import Binding, Device, Launch
 from mxfuzz.oracles.machine.control import Machine
 from mxfuzz.oracles.machine.registry import Spec, as_list, kernel_of, width_of
 from mxfuzz.oracles.machine.values import POISON, Array, Lanes, Unsupported, all_lanes, dtype, full, wrap
 
 # In `resource_accesses`.
 _WRITE = 2
+# So that a loop that never ends is given up in some seconds.
+_MOST_OPS = 100_000
 
 
 class Tensor(NamedTuple):
@@ -79,20 +82,87 @@ class Host:
         self._module, self._function, self._device = module, _named(module, function), device
         self._machine = Machine(Program(module, (function,)), device.setup, 1)
         self._values: dict[Value, _HostValue] = {}
-        self._allocations = 0
+        self._globals: dict[Symbol, _HostValue] = {}
+        self._callers = [self._function]
+        self._allocations = self._ops_run = 0
         self._concurrent = False
 
     def call(self, arguments: Sequence[Tensor]) -> list[Tensor]:
+        """A scalar is passed and returned as a tensor of rank 0."""
         body = self._function.regions[0]
-        if len(body) != 1 or len(body[0].args) != len(arguments):
-            raise Unsupported("a host function that branches, or that takes more than the source's arguments")
-        return [_of_kind(Tensor, result) for result in self._run(body[0], arguments)]
+        if len(body[0].args) != len(arguments):
+            raise Unsupported("a host function that takes more than the source's arguments")
+        for op in self._module.children():
+            if op.name == "util.initializer":
+                self._run(op.regions[0][0], [])
+            elif op.name == "util.global" and isinstance(value := op.attrs.get("initial_value"), Number):
+                self._globals[Symbol((str(op.attrs["sym_name"]),))] = full(value.bits, width_of(value.type))
+        given = [_as_parameter(*pair) for pair in zip(arguments, body[0].args, strict=True)]
+        types = Spec(self._function.form).attr("function_type", FunctionType).results
+        return [
+            Tensor(type_, _of_kind(Lanes, result)) if isinstance(type_, Scalar) else _of_kind(Tensor, result)
+            for result, type_ in zip(self._run(body[0], given), types, strict=True)
+        ]
 
     def _run(self, block: Block, arguments: Sequence[_HostValue]) -> list[_HostValue]:
-        self._values.update(zip(block.args, arguments, strict=True))
-        for op in block.ops[:-1]:
-            self._values.update(zip(op.results, _HOST_OPS.get(op.name, Host._scalar_op)(self, op), strict=True))
-        return [self._values[value] for value in block.ops[-1].operands]
+        """From this block on, through any branches."""
+        while True:
+            self._values.update(zip(block.args, arguments, strict=True))
+            self._ops_run += len(block.ops)
+            if self._ops_run > _MOST_OPS:
+                raise Unsupported(f"a host function past the limit of {_MOST_OPS:,} ops")
+            for op in block.ops[:-1]:
+                self._values.update(zip(op.results, _HOST_OPS.get(op.name, Host._scalar_op)(self, op), strict=True))
+            end, way, passed = block.ops[-1], 0, block.ops[-1].operands
+            if end.name == "cf.cond_br":
+                way = 1 - self._numbers(end.operands[:1])[0]
+                passed = end.operands[Spec(end.form).segments()[1 + way]]
+            elif end.successors and end.name != "cf.br":
+                raise Unsupported(f"the op {end.name} on the host")
+            arguments = [self._values[value] for value in passed]
+            if not end.successors:
+                return arguments
+            block = end.successors[way]
+
+    def _call(self, op: Op) -> Sequence[_HostValue]:
+        callee = _named(self._module, Spec(op.form).attr("callee", Symbol).path[-1])
+        if not callee.regions[0] or callee in self._callers:
+            raise Unsupported("a host function that calls itself, or a function without a body")
+        self._callers.append(callee)
+        results = self._run(callee.regions[0][0], [self._values[value] for value in op.operands])
+        self._callers.pop()
+        return results
+
+    def _select(self, op: Op) -> Sequence[_HostValue]:
+        return [self._values[op.operands[2 - self._numbers(op.operands[:1])[0]]]]
+
+    def _load_global(self, op: Op) -> Sequence[_HostValue]:
+        return [self._globals.get(Spec(op.form).attr("global", Symbol))]
+
+    def _store_global(self, op: Op) -> Sequence[_HostValue]:
+        self._globals[Spec(op.form).attr("global", Symbol)] = self._values[op.operands[0]]
+        return []
+
+    def _constants(self, op: Op) -> Sequence[_HostValue]:
+        value = op.attrs["value"]
+        data = np.concatenate([_packed(part) for part in (value if isinstance(value, tuple) else (value,))])
+        return [self._holding("the constants", data)]
+
+    def _map_constants(self, op: Op) -> Sequence[_HostValue]:
+        """It always succeeds."""
+        return [full(1, 1), self._part(op.operands[0], op.operands[1])]
+
+    def _load(self, op: Op) -> Sequence[_HostValue]:
+        type_ = op.results[0].type
+        if not isinstance(type_, Scalar):
+            raise Unsupported(f"a load of {type_} on the host")
+        return [self._read(op.operands[0], self._numbers(op.operands[2:3])[0], type_, []).value]
+
+    def _store(self, op: Op) -> Sequence[_HostValue]:
+        stored = self._get(Lanes, op.operands[3]).bits.view(np.uint8)
+        data, marks = self._range(op.operands[0], self._numbers(op.operands[2:3])[0], len(stored))
+        data[:], marks[:] = stored, 0
+        return []
 
     def _get(self, kind: type[_T], value: Value) -> _T:
         return _of_kind(kind, self._values[value])
@@ -140,9 +210,13 @@ class Host:
         if bytes_of(type_.element) != bytes_of(tensor.element):
             raise Unsupported(f"an argument of {tensor.element} that the compiler turned into {type_.element}")
         data, arguments = tensor.value.bits.reshape(-1).view(np.uint8), self._function.regions[0][0].args
-        resource = self._new(f"argument {arguments.index(op.operands[0])}", len(data))
+        name = f"argument {arguments.index(op.operands[0])}" if op.operands[0] in arguments else "an imported tensor"
+        return [self._holding(name, data)]
+
+    def _holding(self, name: str, data: Array) -> _Resource:
+        resource = self._new(name, len(data))
         resource.binding.buffer.data[0, : len(data)] = data
-        return [resource]
+        return resource
 
     def _allocate(self, op: Op) -> Sequence[_HostValue]:
         self._allocations += 1
@@ -155,8 +229,11 @@ class Host:
         return [None] * len(op.results)
 
     def _subview(self, op: Op) -> Sequence[_HostValue]:
-        whole, (offset,) = self._get(_Resource, op.operands[0]), self._numbers(op.operands[2:3])
-        return [_Resource(whole.name, whole.binding._replace(offset=whole.binding.offset + offset))]
+        return [self._part(op.operands[0], op.operands[2])]
+
+    def _part(self, resource: Value, start: Value) -> _Resource:
+        whole, (offset,) = self._get(_Resource, resource), self._numbers([start])
+        return _Resource(whole.name, whole.binding._replace(offset=whole.binding.offset + offset))
 
     def _binding(self, value: Value, offset: int, length: int) -> Binding:
         resource = self._get(_Resource, value)
@@ -175,12 +252,15 @@ class Host:
 
     def _export(self, op: Op) -> Sequence[_HostValue]:
         type_, dynamic = Spec(op.form).attr("source_encoding", TensorType), iter(self._numbers(op.operands[1:-1]))
-        shape, size = [next(dynamic) if size is None else size for size in type_.shape], bytes_of(type_.element)
-        data, marks = self._range(op.operands[0], 0, math.prod(shape) * size)
-        bits = wrap(data.copy().view(dtype(8 * size)), width_of(type_.element)).reshape(*shape, 1)
-        poison = np.asarray((marks & POISON).reshape(*shape, size).any(axis=-1, keepdims=True))
         assert isinstance(type_.element, Scalar)
-        return [Tensor(type_.element, Lanes(bits).mark(poison, POISON))]
+        return [self._read(op.operands[0], 0, type_.element, [next(dynamic) if n is None else n for n in type_.shape])]
+
+    def _read(self, resource: Value, offset: int, element: Scalar, shape: Sequence[int]) -> Tensor:
+        size = bytes_of(element)
+        data, marks = self._range(resource, offset, math.prod(shape) * size)
+        bits = wrap(data.copy().view(dtype(8 * size)), element.width).reshape(*shape, 1)
+        poison = np.asarray((marks & POISON).reshape(*shape, size).any(axis=-1, keepdims=True))
+        return Tensor(element, Lanes(bits).mark(poison, POISON))
 
     def _execute(self, op: Op) -> Sequence[_HostValue]:
         block = op.regions[0][0]
@@ -251,6 +331,26 @@ class Host:
         return []
 
 
+def _as_parameter(argument: Tensor, parameter: Value) -> _HostValue:
+    if not isinstance(parameter.type, Scalar):
+        return argument
+    if parameter.type.width != argument.element.width:
+        raise Unsupported(f"an argument of {argument.element} that the compiler turned into {parameter.type}")
+    return argument.value
+
+
+def _packed(constant: Attribute) -> Array:
+    """The bytes of a constant. Elements of 2 and 4 bits share bytes, the first in the low bits."""
+    if not isinstance(constant, Dense):
+        raise Unsupported("a constant that is not dense")
+    width, count = width_of(constant.type), math.prod(shape_of(constant.type))
+    codes = np.resize(np.array(constant.bits, dtype(width)), count)
+    if width in (2, 4):
+        bits = np.unpackbits(codes[:, None], axis=1, count=width, bitorder="little")
+        return np.packbits(bits.reshape(-1), bitorder="little")
+    return codes.view(np.uint8)
+
+
 def _of_kind(kind: type[_T], value: _HostValue) -> _T:
     if not isinstance(value, kind):
         raise Unsupported("a host function that computes on more than tensors and their sizes")
@@ -274,5 +374,14 @@ _HOST_OPS: dict[str, Callable[[Host, Op], Sequence[_HostValue]]] = {
     "stream.cmd.dispatch": Host._dispatch,
     "stream.cmd.fill": Host._fill,
     "stream.cmd.copy": Host._copy,
+    "stream.resource.load": Host._load,
+    "stream.resource.store": Host._store,
+    "stream.resource.try_map": Host._map_constants,
+    "util.buffer.constant": Host._constants,
+    "util.global.load": Host._load_global,
+    "util.global.store": Host._store_global,
+    "util.call": Host._call,
+    "util.optimization_barrier": Host._same_resources,
     "util.align": Host._align,
+    "arith.select": Host._select,
 }

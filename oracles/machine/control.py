@@ -6,6 +6,7 @@ import operator
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
@@ -179,6 +180,38 @@ class Machine:
         outer, self.active = self.active, None if (mask | self.undefined).all() else mask
         yield
         self.active = outer
+
+    @contextmanager
+    def side_by_side(self, owners: Array, wave: int, entries_an_op: int) -> Iterator[Machine]:
+        """A machine on the same buffers, whose entry i works for the entry `owners[i]` of this one.
+
+        What happens to an entry there, such as undefined behaviour, happens to its owner when the context ends.
+        """
+        unshared = self.setup.unshared and {f: inputs[owners[::wave]] for f, inputs in self.setup.unshared.items()}
+        inner = Machine(self.program, replace(self.setup, unshared=unshared), len(owners) // wave, wave)
+        inner.undefined, inner.seeds = self.undefined[owners], np.broadcast_to(self.seeds, self.batch)[owners]
+        inner.buffers, inner.bytes, inner.punned = list(self.buffers), self.bytes, self.punned
+        inner.consulted, inner._callers = self.consulted, list(self._callers)
+        weight = -(-len(owners) // entries_an_op)
+        inner.steps, inner.work = self.steps, self.setup.work - (self.setup.work - self.work) // weight
+        before = inner.work
+        yield inner
+
+        def of_owners(entries: Array) -> Array:
+            return np.bincount(owners[entries], minlength=self.batch) > 0
+
+        for reason, hit in inner.reasons:
+            self.undefined_if(of_owners(hit), reason)
+        for function, calls in inner.calls.items():
+            total = np.zeros((self.batch, 2), np.uint64)
+            np.add.at(total, owners, calls.T)
+            self.calls[function] = self.calls.get(function, 0) + total.T
+        self.aborted = self.aborted | of_owners(inner.aborted)
+        self.uncertain = self.uncertain | of_owners(inner.uncertain)
+        self.had_freedom |= inner.had_freedom
+        self.out_of_steps |= inner.out_of_steps
+        self.punned |= inner.punned
+        self.steps, self.work = inner.steps, self.work + (inner.work - before) * weight
 
     @contextmanager
     def guarded(self) -> Iterator[None]:

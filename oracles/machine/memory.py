@@ -94,7 +94,7 @@ class Buffer:
     cell_width: int = 0
     # Set where `data` is smaller than `size`.
     folding: Folding | None = None
-    # Only for waves, which never use the cache.
+    # Only in a launch. It rules out the cache.
     watcher: Watcher | None = None
 
     def flush(self) -> None:
@@ -356,7 +356,7 @@ def _cell(m: Machine, address: int, width: int, writes: bool) -> tuple[Buffer, i
     if not 0 < number <= len(m.buffers) or m.wave > 1 or m.punned:
         return None
     buffer, offset = m.buffers[number - 1], address - (number << _NUMBER_SHIFT) - _MIDDLE
-    if (writes and buffer.constant) or buffer.folding:
+    if (writes and buffer.constant) or buffer.folding or buffer.watcher:
         return None
     if buffer.cell_width != width or offset not in buffer.cells:
         size = dtype(width).itemsize

@@ -4,8 +4,8 @@ from mxfuzz.compiler.ir.facts import Effect, Role, op
 
 op("gpu.{module,func}")
 op("gpu.return", terminator=True, returns=True)
-op("gpu.yield", terminator=True)
-op("gpu.launch_func", may_trap=True, effects=Effect.ANY)
+op("gpu.{yield,terminator}", terminator=True)
+op("gpu.{launch,launch_func}", may_trap=True, effects=Effect.ANY)
 
 op("gpu.{block_dim,block_id,grid_dim,lane_id,thread_id}")
 op("gpu.{shuffle,subgroup_reduce}", may_trap=True)

@@ -29,6 +29,7 @@ def check(tool):
         ("matmul_mxfp4_ragged", "gfx950"),
         ("two_dispatches", "gfx942"),
         ("softmax", "gfx1201"),
+        ("host_logic", "gfx950"),
         ("matmul_mxfp8_one_tile", "cpu"),
     ],
 )

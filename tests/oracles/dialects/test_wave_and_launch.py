@@ -6,7 +6,6 @@ from mxfuzz.compiler.ir.custom.pretty import print_custom
 from mxfuzz.compiler.ir.ops import Program, same_ir
 from mxfuzz.oracles.execute import execute
 from mxfuzz.oracles.machine.setup import Setup
-from mxfuzz.oracles.machine.values import Unsupported
 
 TILES = """func.func @f(%in: memref<18x17xi32>, %out: memref<16x16xi32>, %i: index, %k: i32) {
   %0 = arith.constant 0 : index
@@ -72,13 +71,53 @@ def test_a_launch_runs_every_thread_of_each_input():
     assert written[1] == [0, 1, 7, 10, 11, 7, 100, 101, 7, 110, 111, 7]
 
 
-def test_an_empty_launch_or_one_out_of_bounds_is_undefined():
-    assert launch([0, 1, 4]).undefined.tolist() == [True, False, True]
+def test_an_empty_launch_does_nothing_and_one_out_of_bounds_is_undefined():
+    outcome = launch([0, 1, 4])
+    assert outcome.undefined.tolist() == [False, False, True]
+    assert (outcome.outputs[0].value.bits[..., 0] == 7).all()
 
 
-def test_threads_that_meet_are_unsupported():
-    with pytest.raises(Unsupported, match=r"gpu\.barrier in a launched kernel"):
-        launch([3], LAUNCH.replace("gpu.return", "gpu.barrier\ngpu.return"))
+REVERSE = """
+module attributes {gpu.container_module} {
+  func.func @host(%m: memref<128xi32>) {
+    %1 = arith.constant 1 : index
+    %n = arith.constant 128 : index
+    gpu.launch_func @device::@reverse blocks in (%1, %1, %1) threads in (%n, %1, %1) args(%m : memref<128xi32>)
+    return
+  }
+  gpu.module @device {
+    gpu.func @reverse(%m: memref<128xi32>) workgroup(%lds: memref<128xi32, 3>) kernel {
+      %t = gpu.thread_id x
+      %last = arith.constant 127 : index
+      %other = arith.subi %last, %t : index
+      %v = memref.load %m[%t] : memref<128xi32>
+      memref.store %v, %lds[%t] : memref<128xi32, 3>
+      gpu.barrier
+      %w = memref.load %lds[%other] : memref<128xi32, 3>
+      memref.store %w, %m[%t] : memref<128xi32>
+      gpu.return
+    }
+  }
+}"""
+
+
+def reverse(text):
+    return execute(Program(parse(text), ("host",)), [np.arange(256, dtype=np.uint32).reshape(128, 2)], Setup())
+
+
+def test_waves_meet_in_lds_after_a_barrier():
+    assert (reverse(REVERSE).outputs[0].value.bits == np.arange(256).reshape(128, 2)[::-1]).all()
+
+
+def test_waves_race_without_the_barrier():
+    reason = reverse(REVERSE.replace("gpu.barrier", "")).reason(1)
+    assert reason.startswith("a race on byte 508 of allocation 1 in LDS: wave 1 of workgroup (0, 0, 0)")
+
+
+def test_work_items_that_never_meet_race_in_global_memory():
+    direct = REVERSE.replace("workgroup(%lds: memref<128xi32, 3>)", "").replace("gpu.barrier", "")
+    direct = direct.replace("%lds", "%m").replace("128xi32, 3", "128xi32")
+    assert "of argument 0: work-item" in reverse(direct).reason(1)
 
 
 @pytest.mark.parametrize(

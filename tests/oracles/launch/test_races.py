@@ -5,8 +5,9 @@ import pytest
 
 from mxfuzz.compiler.discover import find_compiler
 from mxfuzz.compiler.ir.ops import Program
-from mxfuzz.oracles.launch.grid import Binding, Launch, fresh_buffer, without_races
-from mxfuzz.oracles.launch.races import Fault
+from mxfuzz.oracles.amd.races import Fault
+from mxfuzz.oracles.dialects.launch import fresh_buffer
+from mxfuzz.oracles.launch.grid import Binding, Launch, without_races
 from mxfuzz.oracles.machine.setup import Setup
 from mxfuzz.oracles.machine.values import Unsupported
 from mxfuzz.oracles.readings import Semantics
