@@ -104,7 +104,9 @@ def _operands(d: Draft, family: _Shapes, lanes: int) -> tuple[list[Value], dict[
 def _mfma(families: tuple[_Shapes, ...], d: Draft) -> None:
     family = d.swarm("family", families)
     operands, attrs, blocks = _operands(d, family, 64)
-    attrs["blocks"] = integer(blocks, I32)
+    # The compiler prints the defaults. Without them, its output would count as changed under any pass.
+    attrs |= {"blocks": integer(blocks, I32), "cbsz": integer(0, I32), "abid": integer(0, I32)}
+    attrs["blgp"] = DialectAttr("amdgpu", "mfma_perm_b none")
     if family.result is f.F64:
         attrs |= {f"negate{name}": UNIT for name in "ABC" if d.chance(0.3)}
     elif blocks > 1:
@@ -128,6 +130,7 @@ def _scaled_mfma(d: Draft) -> None:
 def _wmma(d: Draft) -> None:
     family = d.swarm("family", _GFX1201)
     operands, attrs, _ = _operands(d, family, 32)
+    attrs["subwordOffset"] = integer(0, I32)
     if family.result is I32:
         attrs |= {name: UNIT for name in ("unsignedA", "unsignedB", "clamp") if d.chance(0.4)}
     d.emit("amdgpu.wmma", operands, operands[2].type, **attrs)

@@ -102,7 +102,8 @@ def _packed_bytes(m: Machine, pointer: Pointer, type_: Type) -> Array:
     homes = m.state.get(_packed_bytes, ())
     if not isinstance(pointer, Lanes):
         raise _mixed_layouts(type_)
-    if m.running(~np.isin(signed(pointer.bits, 64) - extent(m, pointer)[0], homes)).any():
+    # To use a poison pointer is undefined, wherever it points.
+    if m.running(~np.isin(signed(pointer.bits, 64) - extent(m, pointer)[0], homes) & ~pointer.marked(POISON)).any():
         raise _mixed_layouts(type_)
     return np.arange(-(-shape_of(type_)[0] * width_of(type_) // 8))[:, None]
 

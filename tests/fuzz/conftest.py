@@ -42,7 +42,9 @@ class Command:
     def start(self, *args, **settings):
         """As a process, in a process group of its own."""
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        return subprocess.Popen([self.script, *map(str, args)], start_new_session=True, **pipes | settings)
+        # A shell's background job ignores Ctrl-C, and so would its children.
+        command = ["env", "--default-signal=INT", self.script, *map(str, args)]
+        return subprocess.Popen(command, start_new_session=True, **pipes | settings)
 
     def apart(self, *args, code=0, **settings):
         process = self.start(*args, **settings)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from mxfuzz.compiler.ir.affine import Operator, combine
-from mxfuzz.compiler.ir.attributes import DYNAMIC, TRUE, AffineExpr, Attribute, IntArray
+from mxfuzz.compiler.ir.attributes import DYNAMIC, UNIT, AffineExpr, Attribute, IntArray
 from mxfuzz.compiler.ir.builder import make_op
 from mxfuzz.compiler.ir.ops import Value
 from mxfuzz.compiler.ir.types import I8, INDEX
@@ -113,7 +113,7 @@ def _linearize(d: Draft) -> None:
         digits = [unknown(d, 0, 1 if size == DYNAMIC else size - 1) if is_disjoint else _index(d) for size in basis]
     basis = basis if is_disjoint and d.chance(0.5) else basis[1:]
     attrs: dict[str, Attribute] = {"static_basis": IntArray(tuple(basis))}
-    attrs |= {"disjoint": TRUE} if is_disjoint else {}
+    attrs |= {"disjoint": UNIT} if is_disjoint else {}
     d.pool += d.grouped("affine.linearize_index", [digits, _dynamic_sizes(d, basis)], [INDEX], **attrs).results
 
 

@@ -45,7 +45,8 @@ def test_a_compiler_reads_every_program_back_unchanged(tool, name):
     features = compiler.features
     usable = [profile for profile in STOCK if profile.available(features)]
     batch = [p for profile in usable for p in programs(profile, 40, features) + spread(profile, 15, features)]
-    assert len(usable) >= len(STOCK) - 1
+    lacking = {"scaling", "matrix-gfx950", "matrix-gfx1201"} if name == "mlir-opt-19" else set()
+    assert {profile.name for profile in STOCK if profile not in usable} == lacking
     for program, result in zip(batch, compiler.compile(batch, ()), strict=True):
         assert isinstance(result, Program) and same_ir(program.module, result.module), (result, text([program]))
 

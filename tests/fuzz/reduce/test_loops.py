@@ -20,13 +20,13 @@ func.func private @g(%m: memref<7xi32>, %x: i32) {
 }
 func.func @f(%grid: memref<9x8x2xi32>, %row: memref<7xi32>, %x: i32, %bits: i2) -> i32 {
   %n = arith.index_castui %bits : i2 to index
-  %r = affine.for %t = 0 to min affine_map<()[s] -> (s + 1, 3)>()[%n] iter_args(%sum = %x) -> i32 {
-    affine.for %i = 2 to 8 {
-      affine.for %j = -1 to 5 {
-        %v = affine.load %grid[%i - 1, %j + 2, 1] : memref<9x8x2xi32>
-        affine.store %v, %grid[%i, %j + 1, 1] : memref<9x8x2xi32>
-      }
+  affine.for %i = 2 to 8 {
+    affine.for %j = -1 to 5 {
+      %v = affine.load %grid[%i - 1, %j + 2, 1] : memref<9x8x2xi32>
+      affine.store %v, %grid[%i, %j + 1, 1] : memref<9x8x2xi32>
     }
+  }
+  %r = affine.for %t = 0 to min affine_map<()[s] -> (s + 1, 3)>()[%n] iter_args(%sum = %x) -> i32 {
     %next = arith.addi %sum, %x : i32
     affine.yield %next : i32
   }
@@ -65,7 +65,7 @@ def test_a_large_nest_is_reduced_to_the_two_loops_that_tiling_gets_wrong(mxfuzz,
 def test_what_reduction_must_keep_names_the_class_of_a_loop_fault(mxfuzz, tool):
     case = reduced(mxfuzz, tool, ALIASED, "--affine-parallelize")
     assert case.signature.symptom.input_class == "an alias"
-    assert case.counterexample.undefined_behavior.startswith("a race on element [1] of argument 0")
+    assert case.counterexample.undefined_behavior.startswith("a race on element [0] of argument 0")
 
 
 @pytest.mark.parametrize(

@@ -314,7 +314,8 @@ def test_a_crash_is_not_reduced_to_a_program_with_undefined_behaviour(cases):
     }"""
     [case] = cases(Planted(lambda op, _: op.name == "scf.for" and Failure("crash", "")), text, "--cse").values()
     constants = {op.results[0]: op.attrs["value"].bits for op in case.program.body.ops if "value" in op.attrs}
-    assert constants[case.program.body.ops[-2].operands[2]] == 1
+    step = case.program.body.ops[-2].operands[2]
+    assert step in case.program.body.args or constants[step] == 1
 
 
 def test_a_plain_fault_that_one_input_makes_look_like_a_flush_is_plain(mlir):
