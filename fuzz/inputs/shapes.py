@@ -304,6 +304,7 @@ class ShapeDemands:
         stated = getattr(op.results[0].type, "shape", ())
         if op.name == "tensor.bitcast":
             return shapes[0]
+        self._equal(shapes[0], self._filled(getattr(op.operands[0].type, "shape", ()), op.operands[1:]))
         return self._filled(stated, op.operands[len(op.operands) - stated.count(None) :])
 
     def _tiled(self, op: Op, plain: Shape, packed: Shape, whole_tiles: bool) -> None:

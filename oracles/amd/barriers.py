@@ -21,11 +21,11 @@ class Barriers:
 
     def signal(self, m: Machine) -> None:
         self.require_in_step(m)
-        self.signals = self.signals + _running_waves(m)
+        self.signals = self.signals + m.running_waves()
 
     def wait(self, m: Machine) -> None:
         self.require_in_step(m)
-        self.waits = self.waits + _running_waves(m)
+        self.waits = self.waits + m.running_waves()
         m.undefined_if(self.waits > self.signals, "a wait for a barrier that was never signalled")
         behind = self.waits < self.waits.reshape(-1, self._group_size).max(axis=1).repeat(self._group_size)
         self._behind = behind if behind.any() else None
@@ -34,7 +34,3 @@ class Barriers:
         """Waves run in lockstep, so one that missed a barrier must be done. The others would have waited for it."""
         if self._behind is not None and m.running(self._behind).any():
             raise Unsupported("waves of one workgroup that wait at different barriers")
-
-
-def _running_waves(m: Machine) -> Array:
-    return np.asarray(m.running().reshape(-1, m.wave).any(axis=1).repeat(m.wave))

@@ -54,7 +54,8 @@ def _address(m: Machine, type_: Type, view: Runtime, *indices: Runtime) -> Point
 def gather_to_lds(spec: Spec) -> Kernel:
     moved, split = spec.attr("transferType", Type), spec.segments()[2].start
     attrs = {"size": integer(math.prod(shape_of(moved)) * width_of(moved) // 8, I32), "offset": integer(0, I32)}
-    load = kernel_of(Form.of("rocdl.load.to.lds", [PointerType(1), PointerType(3)], [], attrs))
+    name = "rocdl.load.async.to.lds" if spec.has("async") else "rocdl.load.to.lds"
+    load = kernel_of(Form.of(name, [PointerType(1), PointerType(3)], [], attrs))
     return lambda m, *operands: load(
         m, _address(m, spec.operands[0], *operands[:split]), _address(m, spec.operands[split], *operands[split:])
     )

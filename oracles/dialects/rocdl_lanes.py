@@ -8,6 +8,7 @@ import numpy as np
 
 from mxfuzz.compiler.ir.attributes import DialectAttr
 from mxfuzz.compiler.ir.types import INDEX, shape_of
+from mxfuzz.oracles.amd.async_loads import AsyncLoads
 from mxfuzz.oracles.amd.barriers import Barriers
 from mxfuzz.oracles.dialects.gpu import from_lanes
 from mxfuzz.oracles.dialects.llvm import borrowed
@@ -111,7 +112,7 @@ def read_lane(spec: Spec) -> Kernel:
     return run
 
 
-@meaning("rocdl.load.to.lds", wave=True)
+@meaning("rocdl.load.to.lds", "rocdl.load.async.to.lds", wave=True)
 def load_to_lds(spec: Spec) -> Kernel:
     """Each lane copies from its own address to its slot after one LDS address, that of the first running lane."""
     spec.ignore("aux", *HINTS)
@@ -123,11 +124,20 @@ def load_to_lds(spec: Spec) -> Kernel:
     def run(m: Machine, source: memory.Pointer, destination: Lanes) -> None:
         data = memory.read(m, source, words, 8 * min(size, 4))
         first = m.running().reshape(-1, m.wave).argmax(axis=1).repeat(m.wave)
-        memory.write(
-            m, from_lanes(m, destination, first), words + m.lane() * slot, Lanes(wrap(data.bits, 32), data.marks)
-        )
+        write = AsyncLoads.of(m).start if ".async." in spec.name else memory.write
+        write(m, from_lanes(m, destination, first), words + m.lane() * slot, Lanes(wrap(data.bits, 32), data.marks))
 
     return run
+
+
+@meaning("rocdl.asyncmark", "rocdl.wait.asyncmark", wave=True)
+def async_mark(spec: Spec) -> Kernel:
+    if spec.get("stages") and spec.keyword("stages") != "all":
+        raise Unsupported(f"{spec.name} for only some stages")
+    if spec.name == "rocdl.asyncmark":
+        return lambda m: AsyncLoads.of(m).mark(m)
+    most_marks = spec.integer("count")
+    return lambda m: AsyncLoads.of(m).wait(m, most_marks)
 
 
 @meaning("rocdl.ds.read.tr16.b64", "rocdl.ds.read.tr8.b64", wave=True)

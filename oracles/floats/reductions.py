@@ -60,6 +60,8 @@ _FLOAT_NEUTRALS = {
     "minnumf": np.inf,
     "maxnumf": -np.inf,
 }
+# Each term costs an op. For a minimum or maximum, and for a sum or product, whose usual value depends on the order.
+_MOST_IN_ORDER = 128, 2048
 
 
 def scalar_kernel(name: str, element: Type, arity: int = 2) -> LaneKernel:
@@ -129,12 +131,20 @@ def _sums_as_the_host_does(m: Machine, fmt: FloatType) -> bool:
     )
 
 
+def _halved(m: Machine, step: LaneKernel, terms: Lanes) -> Lanes:
+    half = len(terms.bits) // 2
+    paired = step(m, terms.move(lambda a: a[:half]), terms.move(lambda a: a[half : 2 * half]))
+    return combine(np.concatenate, [paired, terms.move(lambda a: a[2 * half :])])
+
+
 def _in_order(m: Machine, step: LaneKernel, terms: Lanes, kind: str, fmt: FloatType) -> Lanes:
-    """Left to right along axis 0. The terms of a sum have no ranges."""
+    """Left to right along axis 0. A source first combines very many terms in pairs. Those of a sum have no ranges."""
     if kind == "add" and len(terms.bits) > 1 and _sums_as_the_host_does(m, fmt):
         # One call in place of an op for each term. Unlike `sum`, it keeps the order.
         total, marks = np.add.accumulate(decode_native(terms.bits, fmt))[-1], spread(terms)
         return inherit(rounded(m, total, fmt), None if marks is None else np.bitwise_or.reduce(marks))
+    while m.latitude and len(terms.bits) > _MOST_IN_ORDER[kind in ("add", "mul")]:
+        terms = _halved(m, step, terms)
     result, *others = rows(terms)
     for term in others:
         result = step(m, result, term)

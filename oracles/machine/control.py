@@ -149,6 +149,10 @@ class Machine:
         mask = ~self.undefined if self.active is None else self.active & ~self.undefined
         return mask if condition is None else mask & condition
 
+    def running_waves(self) -> Array:
+        """For each entry, whether any lane of its wave is running."""
+        return np.asarray(self.running().reshape(-1, self.wave).any(axis=1).repeat(self.wave))
+
     def undefined_if(self, condition: Array, reason: str) -> None:
         """Undefined behaviour on each active input where `condition` holds in any lane."""
         if np.count_nonzero(condition):

@@ -6,7 +6,8 @@ op("rocdl.{workitem.id,workgroup.id,workgroup.dim,grid.dim}.{x,y,z}", "rocdl.mbc
 op("rocdl.{update.dpp,readlane,readfirstlane,permlanex16}")
 op("rocdl.{barrier,s.barrier,s.barrier.signal,s.barrier.wait}", effects=Effect.CONTROL)
 op("rocdl.{s.waitcnt,s.wait.dscnt,s.setprio,sched.barrier,sched.group.barrier}", effects=Effect.CONTROL)
-op("rocdl.load.to.lds", may_trap=True, effects=Effect.READ | Effect.WRITE)
+op("rocdl.load{,.async}.to.lds", may_trap=True, effects=Effect.READ | Effect.WRITE)
+op("rocdl.{,wait.}asyncmark", effects=Effect.CONTROL)
 op("rocdl.ds.read.{tr16,tr8}.b64", may_trap=True, effects=Effect.READ)
 op("rocdl.fmed3", elementwise=True)
 

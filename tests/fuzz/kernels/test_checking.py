@@ -8,7 +8,9 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+from mxfuzz.compiler.external.iree_compile import flags_for
 from mxfuzz.fuzz.cli import main
+from mxfuzz.fuzz.kernels.programs import Recipe
 
 SAMPLES = Path(__file__).with_name("samples")
 
@@ -55,6 +57,14 @@ def test_a_dump_agrees_and_races_without_its_barriers(check, tool, tmp_path):
     dump.write_text(re.sub(r".*rocdl\.s\.barrier.*", "", dump.read_text()))
     example = check(source, "--against", str(dump), code=1)["counterexample"]
     assert re.match(r"a race on byte \d+ of @\w+ in LDS: wave \d .* and wave \d", example["undefined_behavior"])
+
+
+def test_an_asynchronous_load_needs_its_wait(check, tool, tmp_path):
+    (source := tmp_path / "long.mlir").write_text(Recipe("matmul", "f16", 16, 16, 512, b_transposed=True).text())
+    text = subprocess.check_output([tool("iree-compile"), source, *flags_for("gfx950", ())], text=True)
+    for count, code in (0, 0), (1, 1):
+        (dump := tmp_path / "dump.mlir").write_text(text.replace("wait.asyncmark 0", f"wait.asyncmark {count}"))
+        check(source, "--against", str(dump), code=code)
 
 
 def test_a_kernel_past_the_limit_is_refused(check, tmp_path):
