@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import tomllib
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from importlib.resources import files
 from pathlib import Path
@@ -117,3 +118,13 @@ def stock_pipelines(compiler: Compiler) -> list[Pipeline]:
         ).declared_by(compiler)
         for entry in _choose(data["pipeline"], compiler.features, flags)
     ]
+
+
+def likely_profiles(flags: Flags, stock: Sequence[Pipeline]) -> frozenset[str]:
+    """The profiles of the stock pipelines that have one of these passes, unless that pass also runs on any profile."""
+    likely: set[str] = set()
+    for step in parse_passes(flags):
+        users = [p for p in stock if any(other.name == step.name for other in parse_passes(p.flags))]
+        if all(pipeline.profiles for pipeline in users):
+            likely.update(*(pipeline.profiles for pipeline in users))
+    return frozenset(likely)

@@ -39,7 +39,7 @@ from mxfuzz.oracles.compare import Comparison
 
 # What a changed program is worth to the planner, against 1 where the passes added a kind of op. Nearly every pass folds
 # ops away and moves constants, in every profile.
-_OTHER_CHANGE, _ONLY_FOLDED = 0.3, 0.01
+_OTHER_CHANGE, _ONLY_FOLDED = 0.3, 1e-6
 
 
 @dataclass(frozen=True)
@@ -295,17 +295,9 @@ def close(outcome: BatchResult, started: float) -> BatchResult:
     return outcome
 
 
-def _worth(lowered: Lowered, folded: set[Program] | None) -> float:
-    """`folded` holds the sources that were only folded, if that is known."""
-    if adds_ops(lowered):
-        return 1
-    if folded is not None:
-        return _ONLY_FOLDED if lowered.source in folded else _OTHER_CHANGE
-    if isinstance(lowered.target, Failure):
-        return _OTHER_CHANGE
-    programs = lowered.source, lowered.target
-    before, after = (Counter(op.form for op in p.module.walk() if not record_of(op).constant) for p in programs)
-    return _ONLY_FOLDED if before == after else _OTHER_CHANGE
+def _worth(lowered: Lowered, folded: set[Program]) -> float:
+    """`folded` holds the sources that were only folded."""
+    return 1 if adds_ops(lowered) else _ONLY_FOLDED if lowered.source in folded else _OTHER_CHANGE
 
 
 def run_batch(batch: Batch) -> BatchResult:
@@ -334,7 +326,7 @@ def run_batch(batch: Batch) -> BatchResult:
         outcome.tried[stream] += 1
         outcome.known_seconds[stream] = outcome.known_seconds.get(stream, 0) + outcome.known_costs.get(place, 0)
         if is_useful:
-            outcome.worth[stream] = outcome.worth.get(stream, 0) + _worth(item, folded)
+            outcome.worth[stream] = outcome.worth.get(stream, 0) + _worth(item, folded or set())
             if worker.base and not item.as_before:
                 outcome.differed[stream] += 1
     if not batch.survey:

@@ -34,6 +34,8 @@ Failing = tuple[Lowered, Comparison | None]
 _NOVEL = 6
 # In one that has not, such a suspect decides the exit code, and is reduced for this long after the time is up.
 _GRACE_SECONDS = 15
+# A frequent fault shows in unusual loop nests too, so this many of each class are traced before it explains them all.
+_TRIES = 4
 
 
 def cpu_seconds() -> float:
@@ -48,6 +50,8 @@ class Lookalike(NamedTuple):
     id: str
     ops: frozenset[str]
     symptom: Symptom
+    # Where reduction removed what made a loop nest unusual: how many more such nests are worth tracing.
+    tries_left: int = 0
 
 
 @dataclass(frozen=True)
@@ -131,7 +135,7 @@ def _lookalike(suspect: Suspect, earlier: Iterable[Lookalike]) -> Lookalike | No
     """The most specific earlier failure with the same symptom whose ops are all in the program."""
     names, symptom = op_names(suspect.specimen.program), _appearance(suspect)
     alike = [other for other in earlier if other.symptom == symptom and other.ops <= names]
-    return max(alike, key=lambda other: len(other.ops), default=None)
+    return max(alike, key=lambda other: (-other.tries_left, len(other.ops)), default=None)
 
 
 @dataclass
@@ -216,7 +220,9 @@ class Search:
         for suspect in suspects:
             with self._charged_to(suspect.specimen.program):
                 if alike := _lookalike(suspect, [*budget.reduced, *causes.reduced]):
-                    if spare and not budget.overdue:
+                    if alike.tries_left and budget.deadline and not budget.overdue:
+                        self._trace(suspect, alike)
+                    elif spare and not budget.overdue:
                         started = cpu_seconds()
                         self._trace(suspect, alike)
                         causes.spare_seconds += cpu_seconds() - started
@@ -235,11 +241,13 @@ class Search:
             # A crash that depends on stale memory comes and goes, so reduction may lose it.
             cases = self.identifier.unreduced(suspect)
         self._note(cases)
-        names = op_names(suspect.specimen.program)
+        names, seen = op_names(suspect.specimen.program), _appearance(suspect)
         for signature in (case.signature for case in cases):
             # A verifier's complaint says more about a failure than the ops do.
             ops = () if suspect.symptom.verdict is Verdict.INVALID else names.intersection(signature.ops) or names
-            self.causes.reduced.append(Lookalike(signature.id, frozenset(ops), _appearance(suspect)))
+            lost_class = seen != suspect.symptom and seen.input_class != signature.symptom.input_class
+            tries_left = max(0, (alike.tries_left if alike else _TRIES) - 1) if lost_class else 0
+            self.causes.reduced.append(Lookalike(signature.id, frozenset(ops), seen, tries_left))
         if _is_stall(suspect.symptom):
             self._stalls.append((suspect, [case.signature.id for case in cases]))
         elif not cases and alike:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 from mxfuzz.compiler.ir.errors import InputError
 from mxfuzz.compiler.ir.scanner import suggestion
-from mxfuzz.compiler.pipelines.stock import Pipeline
+from mxfuzz.compiler.pipelines.stock import Pipeline, likely_profiles, stock_pipelines
 from mxfuzz.fuzz.campaign.batch import Batch, BatchResult, Draw, Job, Stream
 from mxfuzz.fuzz.generators import PROFILES, parts_of
 
@@ -23,6 +23,11 @@ _FIRST_ROUND = 16
 # A pipeline that is not yet checked goes before the others until it has had this many programs.
 _CATCH_UP = 300
 _SURVEY_PER_STREAM = 4
+# The weight of a stream that has not been tried, at most. It is this many times higher for a likely profile.
+_UNTRIED, _LIKELY = 0.3, 20
+# Once the passes change something, trying other streams gets half of the programs when each has had this many on
+# average, and less from there on, down to the second figure.
+_TRIES_AT_HALF, _LEAST_EXPLORATION = 3, 0.1
 # The weight of an enumeration of single ops against free-form programs. Its best programs come first, so the weight
 # starts at the first figure, is halved after as many programs as the second, and stays above the third.
 _SINGLES, _SINGLES_HALVED, _LATE_SINGLES = 0.6, 200, 0.1
@@ -51,21 +56,35 @@ class _Track:
     pipeline: Pipeline
     streams: list[Stream]
     folded_elsewhere: bool
+    likely: frozenset[str]
     drawn: Counter[Stream] = field(default_factory=Counter)
     tried: Counter[Stream] = field(default_factory=Counter)
+    # The total worth of the programs that were `rated`: those of the batches that told folding from real work.
+    rated: Counter[Stream] = field(default_factory=Counter)
     worth: dict[Stream, float] = field(default_factory=lambda: defaultdict(float))
+    exploration: float = _UNTRIED
     differed: Counter[Stream] = field(default_factory=Counter)
     # The recent CPU seconds for each program that went into known faults.
     known_cost: dict[Stream, float] = field(default_factory=lambda: defaultdict(float))
     seconds: float = 0.0
     size: int = _SMALLEST
 
+    def _yield(self, stream: Stream) -> float:
+        """What the stream has shown so far. The square roots keep one in play that is seldom changed."""
+        differed = self.differed[stream] / (self.tried[stream] + 1)
+        return math.sqrt(self.worth[stream] / (self.rated[stream] + 1)) + _DIFFERING * math.sqrt(differed)
+
+    def _doubt(self, stream: Stream) -> float:
+        return (_LIKELY if stream.profile in self.likely else 1) / (self.tried[stream] + 1)
+
+    def limit_exploration(self) -> None:
+        """Keep the many streams that the passes never change from crowding out the few that they do."""
+        if total := sum(map(self._yield, self.streams)):
+            share = max(_LEAST_EXPLORATION, 1 / (1 + self.tried.total() / (_TRIES_AT_HALF * len(self.streams))))
+            self.exploration = min(_UNTRIED, share * total / max(1 - share, 0.01) / sum(map(self._doubt, self.streams)))
+
     def weight(self, stream: Stream) -> float:
-        """Seldom changed streams stay in play through the square root, and barely tried ones through the last term."""
-        tried = self.tried[stream] + 1
-        weight = (
-            math.sqrt(self.worth[stream] / tried) + _DIFFERING * math.sqrt(self.differed[stream] / tried) + 0.3 / tried
-        )
+        weight = self._yield(stream) + self.exploration * self._doubt(stream)
         weight *= PROFILES[stream.profile].priority
         if stream.singles:
             weight *= max(_LATE_SINGLES, _SINGLES / (1 + self.drawn[stream] / _SINGLES_HALVED))
@@ -78,7 +97,7 @@ class _Track:
         """How much time the pipeline deserves, relative to the others."""
         tried = self.tried.total() + 1
         breadth = math.sqrt(sum(PROFILES[s.profile].priority for s in self.streams if not s.singles)) * (
-            0.2 + math.sqrt(sum(self.worth.values()) / tried)
+            0.2 + math.sqrt(sum(self.worth.values()) / (self.rated.total() + 1))
         )
         return breadth + 2 * _DIFFERING**2 * math.sqrt(self.differed.total() / tried)
 
@@ -98,6 +117,7 @@ class Planner:
                 hint = suggestion(name, PROFILES) or "; see `mxfuzz list profiles`"
                 raise InputError(f"unknown profile '{name}'{hint}")
         usable = {name: profile for name, profile in PROFILES.items() if profile.available(features)}
+        stock = stock_pipelines(job.base or job.compiler) if not all(p.profiles for p in pipelines) else []
         for pipeline in pipelines:
             wanted = profiles or pipeline.profiles or usable
             names = [name for name in wanted if name in usable and name not in pipeline.skip_profiles]
@@ -105,8 +125,9 @@ class Planner:
             if not job.min_ops:
                 streams += [Stream(name, part) for name in names for part in parts_of(usable[name])]
             if streams:
+                likely = frozenset() if pipeline.profiles or profiles else likely_profiles(pipeline.flags, stock)
                 self.tracks[pipeline.name] = _Track(
-                    pipeline.generating_scripts(), streams, folded_elsewhere=bool(job.base and self.tracks)
+                    pipeline.generating_scripts(), streams, bool(job.base and self.tracks), likely
                 )
         if not self.tracks:
             asked = ", ".join(profiles) or "every profile"
@@ -121,8 +142,11 @@ class Planner:
         track = self.tracks[batch.pipeline.name]
         track.tried.update(outcome.tried)
         track.differed.update(outcome.differed)
-        for stream, worth in outcome.worth.items():
-            track.worth[stream] += worth
+        if batch.checks_folding:
+            track.rated.update(outcome.tried)
+            for stream, worth in outcome.worth.items():
+                track.worth[stream] += worth
+        track.limit_exploration()
         for stream, seconds in outcome.known_seconds.items():
             before = min(_MEMORY, track.tried[stream] - outcome.tried[stream])
             track.known_cost[stream] = (before * track.known_cost[stream] + seconds) / (before + outcome.tried[stream])
@@ -157,7 +181,7 @@ class Planner:
     def first_batch(self, pipeline: str, index: int) -> Batch:
         """A small batch that does not depend on what has been learned, so that a resumed campaign can run it again."""
         track = self.tracks[pipeline]
-        blank = _Track(track.pipeline, track.streams, track.folded_elsewhere)
+        blank = _Track(track.pipeline, track.streams, track.folded_elsewhere, track.likely)
         batch = self._batch(blank, index, _SMALLEST if self.job.base else _FIRST_ROUND)
         track.drawn |= blank.drawn
         track.seconds += _BATCH_SECONDS

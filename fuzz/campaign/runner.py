@@ -35,6 +35,7 @@ _SPARE_SHARE = 0.02
 # Between two saves of the summary, as a multiple of the time that one takes. A new finding is saved at once.
 _SAVE_SPACING = 50
 _OVERTIME_SECONDS = 10
+_BATCHES_A_FOLDING_TEST = 5
 _CASES_A_RECALL, _ALWAYS_RECALLED, _RECALL_SHARE = 12, 24, 0.12
 
 
@@ -171,11 +172,11 @@ class Campaign:
     def _tasks(self, planner: Planner, origin: float) -> Iterator[Batch | Recall]:
         tasks = self._counted_tasks(planner, origin) if self.plan.programs else self._timed_tasks(planner, origin)
         for task in tasks:
-            if (
-                isinstance(task, Batch)
-                and self.summary.tally.evidence_for(task.pipeline.name).exercised >= ENOUGH_PROGRAMS
-            ):
-                task = replace(task, checks_folding=False)
+            if isinstance(task, Batch):
+                is_checked = self.summary.tally.evidence_for(task.pipeline.name).exercised >= ENOUGH_PROGRAMS
+                # A timed campaign learns from this test, so it still makes it now and then.
+                learns = not self.plan.programs and task.index % _BATCHES_A_FOLDING_TEST == 0
+                task = replace(task, checks_folding=learns or not is_checked)
             yield task
 
     def _counted_tasks(self, planner: Planner, origin: float) -> Iterator[Batch | Recall]:

@@ -5,11 +5,15 @@ from __future__ import annotations
 import itertools
 import math
 import random
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Literal, NamedTuple, overload
+from typing import Literal, NamedTuple, get_args, overload
+
+import numpy as np
+from numpy.typing import NDArray
 
 from mxfuzz.compiler.ir.attributes import Attribute
 from mxfuzz.compiler.ir.ops import Program, Value
@@ -40,13 +44,30 @@ class _Case(NamedTuple):
     page: int
 
 
+class _Family(NamedTuple):
+    """The cases of one op on one signature: each choice of attributes in each layout."""
+
+    spec: OpRule
+    signature: OpTypes
+    attributes: Sequence[Mapping[str, Attribute]]
+    layouts: Sequence[tuple[Shape | None, Constants, int]]
+
+    def case(self, number: int) -> _Case:
+        choice, layout = divmod(number, len(self.layouts))
+        return _Case(self.spec, self.signature, self.attributes[choice], *self.layouts[layout])
+
+
 @dataclass(frozen=True)
 class _Singles(Sequence[Program]):
-    cases: Sequence[_Case]
+    """Cases are numbered through the families, which begin at `starts`. `order` has those numbers, the best first."""
+
+    families: Sequence[_Family]
+    starts: Sequence[int]
+    order: NDArray[np.int32]
     features: frozenset[str]
 
     def __len__(self) -> int:
-        return len(self.cases)
+        return len(self.order)
 
     @overload
     def __getitem__(self, index: int) -> Program: ...
@@ -54,8 +75,10 @@ class _Singles(Sequence[Program]):
     def __getitem__(self, index: slice) -> Sequence[Program]: ...
     def __getitem__(self, index: int | slice) -> Program | Sequence[Program]:
         if isinstance(index, slice):
-            return _Singles(self.cases[index], self.features)
-        return _build(self.cases[index], self.features)
+            return replace(self, order=self.order[index])
+        number = int(self.order[index])
+        family = bisect_right(self.starts, number) - 1
+        return _build(self.families[family].case(number - self.starts[family]), self.features)
 
 
 def _specs(profile: Profile) -> list[OpRule]:
@@ -80,20 +103,20 @@ def _enumerate(
     profile: Profile, features: frozenset[str], weighted: tuple[tuple[Scalar, int], ...], part: str | None
 ) -> _Singles:
     weights: dict[object, int] = dict(weighted)
-    ranked: list[tuple[float, _Case]] = []
+    families, starts, ranks = list[_Family](), list[int](), list[int]()
     for spec in (spec for spec in _specs(profile) if spec.available(features)):
         typed = sorted(
             signatures(spec, tuple(t for t, _ in weighted)),
             key=lambda s: sum(1 / weights.get(element_of(t), 1) for t in (*s.operands, *s.results)),
         )
+        attributes, rarities = zip(*_attributes(spec, features), strict=True)
         for rank, signature in enumerate(_each_type_early(typed)):
-            layouts = [layout for layout in _layouts(spec, signature) if part is None or layout[2] in _PARTS[part]]
-            for (attrs, rarity), (place, shape, constants, page) in itertools.product(
-                _attributes(spec, features), layouts
-            ):
-                case = _Case(spec, signature, attrs, shape, constants, page)
-                ranked.append(((rank + 2) * rarity * (place + 2) * (page + 1), case))
-    return _Singles([case for _, case in sorted(ranked, key=lambda item: item[0])], features)
+            layouts = list(_layouts(spec, signature, _PARTS[part] if part else get_args(Constants)))
+            families.append(_Family(spec, signature, attributes, [layout[1:] for layout in layouts]))
+            starts.append(len(ranks))
+            costs = [(rank + 2) * (place + 2) * (page + 1) for place, _, _, page in layouts]
+            ranks += [rarity * cost for rarity in rarities for cost in costs]
+    return _Singles(families, starts, np.argsort(ranks, kind="stable").astype(np.int32), features)
 
 
 def _each_type_early(typed: list[OpTypes]) -> list[OpTypes]:
@@ -118,9 +141,12 @@ def _attributes(spec: OpRule, features: frozenset[str]) -> Iterator[tuple[dict[s
                 yield dict([*chosen, (option.key, value)]), (1 + rank // 4) * (place + round(1 / option.share))
 
 
-def _layouts(spec: OpRule, signature: OpTypes) -> Iterator[tuple[int, Shape | None, Constants, int]]:
+def _layouts(
+    spec: OpRule, signature: OpTypes, wanted: Sequence[str]
+) -> Iterator[tuple[int, Shape | None, Constants, int]]:
     for place, (shape, constants) in enumerate(_LAYOUTS):
-        if (shape is None or spec.on_vectors) and (constants in ("none", "all") or len(signature.operands) > 1):
+        fits = (shape is None or spec.on_vectors) and (constants in ("none", "all") or len(signature.operands) > 1)
+        if fits and constants in wanted:
             count = math.prod(map(len, _columns(spec, signature, constants)))
             pages = min(math.ceil(count / _COPIES), _PAGES if shape is None else 1)
             yield from ((place, shape, constants, page) for page in range(pages))

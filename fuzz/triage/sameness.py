@@ -26,6 +26,8 @@ from mxfuzz.oracles.machine.values import Array, Unsupported
 _FRESH_INPUTS = 256
 # A candidate may take this many steps more than twice those of the program that it came from.
 _SPARE_STEPS = 100
+# Candidates in the first compiler process. Each that crashes or hangs costs a process of its own.
+_FIRST_GROUP, _FIRST_CRASHING_GROUP = 40, 3
 
 
 @dataclass(frozen=True)
@@ -132,6 +134,16 @@ class Sameness:
         return same
 
     def first(self, best: Specimen, candidates: Sequence[Specimen]) -> Specimen | None:
+        """The first candidate that has the fault. They are compiled in growing groups, as most are not needed."""
+        ends_process = self.symptom.verdict in (Verdict.CRASH, Verdict.TIMEOUT)
+        start, size = 0, _FIRST_CRASHING_GROUP if ends_process else _FIRST_GROUP
+        while group := candidates[start : start + size]:
+            if found := self._first_of(best, group):
+                return found
+            start, size = start + size, size * 3
+        return None
+
+    def _first_of(self, best: Specimen, candidates: Sequence[Specimen]) -> Specimen | None:
         before, *others = self.tests.subject.compile_cached([specimen.program for specimen in (best, *candidates)])
         pairs = zip(candidates, others, strict=True)
         if self.symptom.verdict is not Verdict.DIVERGENT:

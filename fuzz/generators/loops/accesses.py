@@ -83,13 +83,22 @@ def _alias(d: Draft, whole: Memory) -> Memory:
     return register(d, value, shape, roots)
 
 
+def by_any_name(d: Draft, memory: Memory) -> Memory:
+    """The buffer or, in a program with aliases, often another name for it."""
+    if not (d.sometimes("aliases", 0.2) and memory.shape and d.chance(0.7)):
+        return memory
+    others = [other for other in d.noted(Memory) if other.roots & memory.roots and other.value is not memory.value]
+    is_argument = memory.value in d.entry.args
+    return d.pick(others) if others else _alias(d, memory) if is_argument else memory
+
+
 def draw_memory(d: Draft) -> Memory:
     """A buffer or an alias of one. A program has few, so that its accesses depend on each other."""
     known = d.noted(Memory)
     whole = [memory for memory in known if memory.value in memory.roots]
     if not known or (len(whole) < d.fixed("buffers", (1, 1, 2, 2, 3, 3)) and d.chance(0.6)):
         return new_argument(d, draw_shape(d))
-    if len(known) < len(whole) + 2 and d.sometimes("aliases", 0.15) and (memory := d.pick(whole)).shape:
+    if len(known) < len(whole) + 2 and d.sometimes("aliases", 0.2) and (memory := d.pick(whole)).shape:
         return _alias(d, memory)
     return d.pick(known)
 

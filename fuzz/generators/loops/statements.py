@@ -15,6 +15,7 @@ from mxfuzz.fuzz.generators.draft import Draft, segments
 from mxfuzz.fuzz.generators.loops.accesses import (
     Cell,
     Memory,
+    by_any_name,
     draw_cell,
     draw_memory,
     draw_shape,
@@ -47,7 +48,7 @@ def mixed(d: Draft, a: Value, b: Value) -> Value:
 
 def _source(d: Draft) -> Memory:
     written = d.noted(Written)
-    return written[-1].memory if written and d.chance(0.75) else draw_memory(d)
+    return by_any_name(d, written[-1].memory) if written and d.chance(0.75) else draw_memory(d)
 
 
 def computed(scope: Scope, values: Sequence[Value]) -> Value:

@@ -4,7 +4,7 @@ from collections import Counter
 import pytest
 
 from mxfuzz.compiler.builtin.driver import BuiltinCompiler
-from mxfuzz.compiler.pipelines.stock import Pipeline
+from mxfuzz.compiler.pipelines.stock import Pipeline, likely_profiles
 from mxfuzz.fuzz.campaign.batch import BatchResult, Job, Stream
 from mxfuzz.fuzz.campaign.evidence import Evidence
 from mxfuzz.fuzz.campaign.planner import Planner
@@ -58,6 +58,26 @@ def test_a_counted_campaign_gives_every_pipeline_a_batch_before_any_gets_a_secon
     batches = list(Planner(job, pipelines, ["integers"]).counted(programs))
     assert [batch.pipeline for batch in batches[:40]] == pipelines
     assert sum(draw.programs for batch in batches for draw in batch.draws) == programs
+
+
+def test_a_timed_campaign_soon_spends_most_programs_on_the_one_profile_that_its_pass_changes():
+    job = Job("plan", COMPILER, None, 0, None, (), None, None, remote=False)
+    plan, batches = Planner(job, [Pipeline("own", ("--own-pass",))], []), []
+    for index in range(12):
+        batches.append(batch := plan.timed(index, 0))
+        tried = Counter({draw.stream: draw.programs for draw in batch.draws})
+        worth = {stream: count * (0.1 if stream == Stream("control") else 1e-6) for stream, count in tried.items()}
+        plan.learn(batch, BatchResult(tried=tried, worth=worth, seconds=0.1))
+    assert 0.6 < share(batches[6:], lambda _, stream: stream == Stream("control")) < 1
+
+
+def test_a_pass_of_a_stock_pipeline_starts_on_its_profiles():
+    stock = [
+        Pipeline("loops", ("--tile", "--cse"), profiles=("affine-nests",)),
+        Pipeline("clean-up", ("--cse",)),
+    ]
+    assert likely_profiles(("--tile=size=3", "--own-pass"), stock) == {"affine-nests"}
+    assert not likely_profiles(("--cse",), stock)
 
 
 def test_a_timed_campaign_steers_away_from_a_known_fault_but_does_not_leave_it():
