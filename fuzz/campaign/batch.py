@@ -21,7 +21,7 @@ from mxfuzz.compiler.ir.types import Scalar, element_of
 from mxfuzz.compiler.pipelines.stock import Pipeline
 from mxfuzz.fuzz.campaign.causes import Budget, Causes, Failing, Search
 from mxfuzz.fuzz.campaign.evidence import Evidence
-from mxfuzz.fuzz.campaign.folding import adds_ops, only_folded
+from mxfuzz.fuzz.campaign.folding import adds_ops, only_folded, only_moves_constants
 from mxfuzz.fuzz.campaign.regressions import is_regression, keeping, miscompiled_instead
 from mxfuzz.fuzz.campaign.summary import Tally
 from mxfuzz.fuzz.cases.identify import Identifier
@@ -220,6 +220,8 @@ def _judge(lowered: Lowered, seed: int) -> tuple[Result, Comparison | None]:
     """In a gate, `agrees` means that head is wrong nowhere that base is right."""
     if isinstance(lowered.target, Program) and not lowered.unchanged and lowered.as_before:
         return Result(lowered.source.entry[-1], Verdict.AGREES), None
+    if not lowered.unchanged and only_moves_constants(lowered):
+        return Result(lowered.source.entry[-1], Verdict.UNCHANGED), None
     return lowered.judge(seed, explains=False)
 
 

@@ -78,6 +78,14 @@ def _differing(a: list[_Outline], b: list[_Outline]) -> set[int]:
     return {position for position, (x, y) in enumerate(zip_longest(a, b)) if x != y}
 
 
+def only_moves_constants(lowered: Lowered) -> bool:
+    """Whether the output is the source but for where its constants stand. The greedy driver does that to most."""
+    source, target = lowered.source, lowered.target
+    if not isinstance(target, Program) or set(target.forms).difference(source.forms):
+        return False
+    return _outlines(source) == _outlines(target)
+
+
 def _constants(program: Program) -> Iterator[Form]:
     return (op.form for op in program.module.walk() if record_of(op).literal)
 

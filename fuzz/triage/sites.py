@@ -121,7 +121,9 @@ def _site(pass_name: str, blame: Blame, ops: list[Op], symptom: Symptom, frames:
         return Site(blame.rewrite.pattern) if blame.rewrite.pattern else Site(owner, blame.rewrite.op)
     if any(_HOOK.search(frame) and (frame != frames[0] or "Op::" in frame) for frame in frames):
         return Site(pass_name, frames[0])
-    return Site(FOLD if blame.folds else pass_name, nest_kind(ops) or (ops[-1].name if ops else ""))
+    # Each op says for itself whether it may run where it did not.
+    trapping = [op.name for op in ops if symptom.error == UNDEFINED and record_of(op).may_trap and scalar_form(op.form)]
+    return Site(FOLD if blame.folds else pass_name, [*trapping, nest_kind(ops) or (ops[-1].name if ops else "")][0])
 
 
 def _in_words(ops: list[Op]) -> str:
