@@ -15,6 +15,8 @@ Kind = Literal["matmul", "scaled", "dequantize", "reduce", "softmax"]
 _KINDS: tuple[Kind, ...] = ("matmul",) * 5 + ("scaled",) * 4 + ("dequantize", "reduce", "softmax")
 # The elements along k that share a scale.
 _BLOCK = 32
+# Of a matmul that follows the first.
+_SECOND_COLUMNS = 16
 _WHOLE_TILES, _RAGGED = (16, 32, 48, 64, 96, 128), (1, 2, 3, 7, 15, 17, 31, 33, 47, 65, 100)
 # At most one of each row is drawn.
 _TUNING = (
@@ -23,12 +25,16 @@ _TUNING = (
     ("--iree-dispatch-creation-enable-split-reduction",),
     ("--iree-opt-generalize-matmul",),
     ("--iree-opt-data-tiling",),
+    ("--iree-dispatch-creation-split-matmul-reduction=2", "--iree-dispatch-creation-split-matmul-reduction=4"),
+    ("--iree-stream-partitioning-favor=min-peak-memory", "--iree-stream-partitioning-favor=max-concurrency"),
 )
 _GPU_TUNING = (
     tuple(f"--iree-llvmgpu-prefetch-num-stages={stages}" for stages in range(4)),
     ("--iree-llvmgpu-enable-shared-memory-reuse",),
     ("--iree-codegen-llvmgpu-use-tile-and-fuse-matmul=false",),
     ("--iree-codegen-llvmgpu-use-reduction-vector-distribution=false",),
+    ("--iree-codegen-reorder-workgroups-strategy=transpose",),
+    ("--iree-llvmgpu-set-workgroup-distribution-along=y", "--iree-llvmgpu-set-workgroup-distribution-along=z"),
 )
 
 
@@ -43,14 +49,14 @@ class Recipe:
     k: int
     accumulator: str = "f32"
     batch: int = 0
-    # Whether A is stored as K x M, and B as K x N.
+    # Whether A is stored as K x M, and B as K x N. A reduction's operand counts as A.
     a_transposed: bool = False
     b_transposed: bool = False
     # Those of "m", "n" and "k" whose size is left open.
     dynamic: str = ""
     # Whether the sum starts from an argument, and not from zero.
     accumulates: bool = False
-    epilogue: Literal["", "bias", "relu", "truncate"] = ""
+    epilogue: Literal["", "bias", "residual", "relu", "silu", "truncate", "matmul"] = ""
     combiner: Literal["addf", "maximumf"] = "addf"
     flags: Flags = ()
 
@@ -77,24 +83,29 @@ def draw(rng: random.Random, target: str) -> Recipe:
     kind = rng.choice(_KINDS)
     m, n, k = (rng.choice(_RAGGED if rng.random() < 0.3 else _WHOLE_TILES) for _ in range(3))
     rows = (*_TUNING, *(_GPU_TUNING if chip else ()))
-    recipe = Recipe(kind, "f32", m, 1, k, flags=tuple(rng.choice(row) for row in rows if rng.random() < 0.12))
+    recipe = Recipe(kind, "f32", m, 1, k, flags=tuple(rng.choice(row) for row in rows if rng.random() < 0.1))
     if kind in ("reduce", "softmax"):
         recipe = replace(recipe, m=min(m, 33), k=k * rng.choice((1, 4, 8)), dynamic=rng.choice(("", "", "", "m", "k")))
+        recipe = replace(recipe, element=rng.choice(("f32", "f32", "f16")), a_transposed=rng.random() < 0.2)
         return replace(recipe, combiner=rng.choice(("addf", "maximumf"))) if kind == "reduce" else recipe
     if kind == "matmul":
         element = rng.choice(["f16", "f16", "bf16", "f32", "i8", *eight_bit])
         accumulator = "i32" if element == "i8" else "f16" if element == "f16" and rng.random() < 0.2 else "f32"
-        recipe = replace(recipe, element=element, accumulator=accumulator, k=k * rng.choice((1, 1, 2, 4)))
+        recipe = replace(recipe, element=element, accumulator=accumulator, k=k * rng.choice((1, 1, 2, 4, 8)))
         recipe = replace(recipe, a_transposed=rng.random() < 0.25, b_transposed=rng.random() < 0.5)
         recipe = replace(recipe, dynamic=rng.choice(("m", "n", "k", "mnk")) if rng.random() < 0.15 else "")
     else:
         blocks = rng.choice((1, 2, 3, 4, 4, 5, 8, 8, 16))
         recipe = replace(recipe, element=rng.choice(["f4E2M1FN", "f4E2M1FN", *eight_bit]), k=_BLOCK * blocks)
+        recipe = replace(recipe, dynamic="m" if rng.random() < 0.08 else "")
         if kind == "dequantize":
-            return replace(recipe, accumulator=rng.choice(("f32", "f32", "bf16")))
+            return replace(recipe, accumulator=rng.choice(("f32", "f32", "bf16", "f16")))
     recipe = replace(recipe, n=n, batch=rng.choice((0, 0, 0, 0, 2, 3)), accumulates=rng.random() < 0.2)
     if recipe.accumulator == "f32" and rng.random() < 0.3:
-        recipe = replace(recipe, epilogue=rng.choice(("bias", "relu", "truncate")))
+        recipe = replace(recipe, epilogue=rng.choice(("bias", "residual", "relu", "silu", "truncate", "matmul")))
+    if rng.random() < 0.04:
+        # The compiler has other schedules for several workgroups of the largest tiles.
+        recipe = replace(recipe, m=rng.choice((192, 256)), n=rng.choice((128, 256)), k=min(recipe.k, 256), batch=0)
     # Without matrix cores each cell of the result gets a workgroup, which is slow to simulate.
     if chip and (recipe.dynamic or (kind == "scaled" and not chip.scaled)):
         recipe = replace(recipe, m=min(m, 17), n=min(n, 16), k=min(recipe.k, 160))
@@ -107,6 +118,7 @@ class _Writer:
     def __init__(self, recipe: Recipe) -> None:
         self._recipe = recipe
         sizes = {"z": recipe.batch, "m": recipe.m, "n": recipe.n, "k": recipe.k, "b": recipe.k // _BLOCK, "e": _BLOCK}
+        sizes["p"] = _SECOND_COLUMNS
         self._sizes = {loop: "?" if loop in recipe.dynamic else str(size) for loop, size in sizes.items()}
         self._arguments: list[str] = []
         self._lines: list[str] = []
@@ -197,9 +209,21 @@ class _Writer:
 
     def _epilogue(self, value: str) -> str:
         kind, loops = self._recipe.epilogue, self._values[value][0]
-        inputs = [value, self._argument("bias", "n", "f32")] if kind == "bias" else [value]
+        if kind == "matmul":
+            inputs, start = [value, self._argument("w", "np", "f32")], self._argument("d", f"{loops[:-1]}p", "f32")
+            body = ["%product = arith.mulf %x0, %x1 : f32", "%y = arith.addf %x2, %product : f32"]
+            return self._generic("result", f"{loops[:-1]}pn", inputs, start, *body)
+        added = {"bias": "n", "residual": loops}.get(kind)
+        inputs = [value, self._argument(kind, added, "f32")] if added else [value]
         body = {
-            "bias": ["%y = arith.addf %x0, %x1 : f32"],
+            **{name: ["%y = arith.addf %x0, %x1 : f32"] for name in ("bias", "residual")},
+            "silu": [
+                "%one = arith.constant 1.0 : f32",
+                "%minus = arith.negf %x0 : f32",
+                "%exp = math.exp %minus : f32",
+                "%divisor = arith.addf %exp, %one : f32",
+                "%y = arith.divf %x0, %divisor : f32",
+            ],
             "relu": ["%zero = arith.constant 0.0 : f32", "%y = arith.maximumf %x0, %zero : f32"],
             "truncate": ["%y = arith.truncf %x0 : f32 to bf16"],
         }[kind]
@@ -215,13 +239,16 @@ class _Writer:
             inputs = self._argument("a", "mbe", r.element), self._argument("scales", "mb", "f8E8M0FNU")
             op = f"%y = arith.scaling_extf %x0, %x1 : {r.element}, f8E8M0FNU to {r.accumulator}"
             return self._generic("result", "mbe", inputs, self._empty("out", "mbe", r.accumulator), op)
-        type_ = self._type(self._argument("a", "mk", "f32"))
+        loops = "km" if r.a_transposed else "mk"
+        type_ = self._type(self._argument("a", loops, r.element))
         if r.kind == "reduce":
             start = self._filled("m", "f32", "0.0" if r.combiner == "addf" else "0xFF800000")
-            return self._generic("result", "mk", ["a"], start, f"%y = arith.{r.combiner} %x1, %x0 : f32")
-        self._empty("out", "mk", "f32")
-        op = f"linalg.softmax dimension(1) ins(%a : {type_}) outs(%out : {type_}) -> {type_}"
-        return self._define("result", "mk", "f32", op)
+            widening = [] if r.element == "f32" else [f"%wide = arith.extf %x0 : {r.element} to f32"]
+            step = f"%y = arith.{r.combiner} %x1, %{'wide' if widening else 'x0'} : f32"
+            return self._generic("result", "mk", ["a"], start, *widening, step)
+        self._empty("out", loops, r.element)
+        op = f"linalg.softmax dimension({loops.index('k')}) ins(%a : {type_}) outs(%out : {type_}) -> {type_}"
+        return self._define("result", loops, r.element, op)
 
     def function(self) -> str:
         result = self._body()

@@ -90,14 +90,15 @@ class Host:
     def call(self, arguments: Sequence[Tensor]) -> list[Tensor]:
         """A scalar is passed and returned as a tensor of rank 0."""
         body = self._function.regions[0]
-        if len(body[0].args) != len(arguments):
+        fences = [None for parameter in body[0].args[len(arguments) :] if "hal.fence" in str(parameter.type)]
+        if len(body[0].args) != len(arguments) + len(fences):
             raise Unsupported("a host function that takes more than the source's arguments")
         for op in self._module.children():
             if op.name == "util.initializer":
                 self._run(op.regions[0][0], [])
             elif op.name == "util.global" and isinstance(value := op.attrs.get("initial_value"), Number):
                 self._globals[Symbol((str(op.attrs["sym_name"]),))] = full(value.bits, width_of(value.type))
-        given = [_as_parameter(*pair) for pair in zip(arguments, body[0].args, strict=True)]
+        given = [_as_parameter(*pair) for pair in zip(arguments, body[0].args, strict=False)] + fences
         types = Spec(self._function.form).attr("function_type", FunctionType).results
         return [
             Tensor(type_, _of_kind(Lanes, result)) if isinstance(type_, Scalar) else _of_kind(Tensor, result)
@@ -313,13 +314,18 @@ class Host:
             raise Unsupported("a dispatch with other than one executable variant")
         variant = _named(_named(self._module, entry.path[0]), entry.path[1])
         export, code = _named(variant, entry.path[2]), [op for op in variant.children() if op.name == "builtin.module"]
-        if not code or _named(code[0], entry.path[2]).name != "llvm.func" or not export.regions[0]:
-            raise Unsupported(f"@{entry.path[2]}, which is not lowered as far as executable-targets")
-        counts = self._run(export.regions[0][0], [None, *(self._values[value] for value in workload)])
+        given = [None, *(self._values[value] for value in workload)]
+        # A kernel that is specialized for some sizes has a condition, and names the kernel for the others.
+        while export.regions[1] and not _of_kind(Lanes, self._run(export.regions[1][0], given)[0]).bits[0]:
+            export = _named(variant, Spec(export.form).attr("condition_fallback", Symbol).path[-1])
+        name = str(export.attrs["sym_name"])
+        if not code or _named(code[0], name).name != "llvm.func" or not export.regions[0]:
+            raise Unsupported(f"@{name}, which is not lowered as far as executable-targets")
+        counts = self._run(export.regions[0][0], given)
         ranges = zip(resources, self._numbers(offsets), self._numbers(lengths), strict=True)
         chip, wave = self._device.chip, export.attrs.get("subgroup_size")
         launch = Launch(
-            self._earlier.get(entry.path[2]) or Program(code[0], entry.path[2:]),
+            self._earlier.get(name) or Program(code[0], (name,)),
             tuple(int(_of_kind(Lanes, count).bits[0]) for count in counts),
             Spec(export.form).integers("workgroup_size"),
             wave.bits if isinstance(wave, Number) else chip.wave,
@@ -360,6 +366,7 @@ def _of_kind(kind: type[_T], value: _HostValue) -> _T:
 _HOST_OPS: dict[str, Callable[[Host, Op], Sequence[_HostValue]]] = {
     **dict.fromkeys(("hal.element_type", "hal.encoding_type"), Host._no_effect),
     **dict.fromkeys(("stream.timepoint.join", "stream.timepoint.immediate"), Host._no_effect),
+    **dict.fromkeys(("stream.timepoint.import", "stream.timepoint.chain_external"), Host._no_effect),
     **dict.fromkeys(("stream.cmd.flush", "stream.cmd.invalidate"), Host._no_effect),
     **dict.fromkeys(("stream.resource.alloc", "stream.resource.alloca"), Host._allocate),
     **dict.fromkeys(("stream.cmd.execute", "stream.cmd.serial"), Host._execute),
