@@ -57,6 +57,7 @@ def case_of(
     result: Result,
 ) -> Case:
     """`result` is `checked` as `explained` gives it."""
+    evidence = "the compiled module ran on a CPU" if semantics.target == "cpu" else "simulated only"
     return Case(
         signature_of(source, checked, semantics.target),
         source,
@@ -65,7 +66,7 @@ def case_of(
         compiler.version,
         result.counterexample,
         result.message,
-        confirmation="the compiled module ran on a CPU" if semantics.target == "cpu" else "simulated only",
+        confirmation=evidence if checked.failing else "",
         tool=TOOL,
         printed=text,
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -55,12 +56,20 @@ class Checked:
     failing: KernelComparison | None = None
 
 
-def _inputs(source: Program, semantics: Semantics, given: Sequence[Array] | None) -> Iterator[list[Argument]]:
+def _inputs(
+    source: Program, semantics: Semantics, given: Sequence[Array] | None, works: Sequence[int]
+) -> Iterator[list[Argument]]:
+    """`works` grows meanwhile, by the work that each input took."""
     inputs = Inputs(source)
     if given is not None:
         yield from [inputs.given(given)] * len(FILLS)
         return
-    yield from inputs.plan(on_gpu=semantics.target != "cpu")
+    for number, style in enumerate(inputs.styles(on_gpu=semantics.target != "cpu")):
+        yield inputs.draw(style, number)
+    # On the CPU, a run costs little more than its start.
+    growth = math.inf if semantics.target == "cpu" else _ENOUGH_WORK / 4 / max([1, *works[:1]])
+    if large := inputs.large(growth):
+        yield large
 
 
 def check_kernel(
@@ -70,11 +79,11 @@ def check_kernel(
     name = source.entry[-1]
     if isinstance(target, Failure):
         return Checked(Result(name, Verdict(target.kind), message=target.message))
-    result, work, reference = Result(name, Verdict.AGREES), 0, Reference(source)
+    result, works, reference = Result(name, Verdict.AGREES), list[int](), Reference(source)
     reason = "no output is defined and bounded"
     try:
         require_checkable(source)
-        for number, arguments in enumerate(_inputs(source, semantics, given)):
+        for number, arguments in enumerate(_inputs(source, semantics, given, works)):
             comparison = KernelComparison(reference, target, semantics, arguments, FILLS[number % len(FILLS)])
             judgement, (compared, total) = comparison.judgement, comparison.coverage
             result = replace(
@@ -89,7 +98,9 @@ def check_kernel(
                 return Checked(replace(result, verdict=Verdict.DIVERGENT, readings=judgement.readings), comparison)
             if not comparison.expected.results:
                 reason = next((why for why, _ in comparison.expected.machine.reasons), "it returns nothing")
-            elif isinstance(comparison.actual, Run) and (work := work + comparison.actual.work) > _ENOUGH_WORK:
+            elif isinstance(comparison.actual, Run):
+                works.append(comparison.actual.work)
+            if sum(works) > _ENOUGH_WORK:
                 break
     except Unsupported as error:
         return Checked(Result.of_error(name, error))

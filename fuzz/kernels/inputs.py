@@ -135,12 +135,12 @@ class Inputs:
             return finite
         return [*finite, Style.ANY if on_gpu and not self.sums else Style.SPECIAL]
 
-    def plan(self, on_gpu: bool) -> Iterator[list[Argument]]:
-        """An input of each style, and for dynamic shapes one that is as large as is quick to run."""
-        yield from (self.draw(style, number) for number, style in enumerate(self.styles(on_gpu)))
-        large = (self._dimensions.near([size]) for size in _LARGE_SIZES if self._dimensions.dimensions)
-        if sizes := next((sizes for sizes in large if sizes.elements <= _MOST_POINTS), None):
-            yield self._drawn(Style.EXACT, np.random.default_rng(0), sizes)
+    def large(self, growth: float) -> list[Argument] | None:
+        """An exact input with long dynamic dimensions, at most `growth` times the size of the first input."""
+        most = min(_MOST_POINTS, growth * self._dimensions.near(_SIZES).elements)
+        options = (self._dimensions.near([size]) for size in _LARGE_SIZES if self._dimensions.dimensions)
+        sizes = next((sizes for sizes in options if sizes.elements <= most), None)
+        return self._drawn(Style.EXACT, np.random.default_rng(0), sizes) if sizes else None
 
     def given(self, tensors: Sequence[Array]) -> list[Argument]:
         """From the arguments as they are passed, each with a batch axis of one."""

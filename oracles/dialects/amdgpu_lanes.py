@@ -8,12 +8,13 @@ from mxfuzz.compiler.ir.attributes import integer
 from mxfuzz.compiler.ir.ops import Form
 from mxfuzz.compiler.ir.types import I32, PointerType, Type, shape_of
 from mxfuzz.oracles.amd.buffers import Resource
+from mxfuzz.oracles.dialects.gpu import from_lanes
 from mxfuzz.oracles.dialects.llvm import borrowed
 from mxfuzz.oracles.machine.access import memref_type, numbers
 from mxfuzz.oracles.machine.control import Machine
 from mxfuzz.oracles.machine.memory import Pointer, View, element_offsets
 from mxfuzz.oracles.machine.registry import Kernel, Spec, kernel_of, meaning, width_of
-from mxfuzz.oracles.machine.values import Lanes, Runtime, Unsupported, all_lanes, of_kind, wrap
+from mxfuzz.oracles.machine.values import Lanes, Runtime, Unsupported, all_lanes, full, of_kind, wrap
 
 # `dppCtrl` by kind. A shift or a rotation adds its amount.
 _DPP_CONTROLS = {
@@ -40,6 +41,26 @@ def dpp(spec: Spec) -> Kernel:
     fields = {"dppCtrl": control, "boundCtrl": int(spec.has("bound_ctrl"))}
     fields |= {"rowMask": spec.integer("row_mask", 15), "bankMask": spec.integer("bank_mask", 15)}
     return borrowed("rocdl.update.dpp", spec.operands, spec.result, **{k: integer(v, I32) for k, v in fields.items()})
+
+
+@meaning("amdgpu.swizzle_bitmode", wave=True)
+def swizzle(spec: Spec) -> Kernel:
+    code = spec.integer("and_mask") | spec.integer("or_mask") << 5 | spec.integer("xor_mask") << 10
+    run = borrowed("rocdl.ds_swizzle", [spec.result, I32], spec.result)
+    return lambda m, value: run(m, value, full(code, 32))
+
+
+@meaning("amdgpu.permlane_swap", wave=True)
+def swap_rows(spec: Spec) -> Kernel:
+    row = spec.integer("row_length")
+    spec.ignore("fetch_inactive", "bound_ctrl")
+
+    def run(m: Machine, value: Lanes) -> Lanes:
+        if (m.running() != from_lanes(m, Lanes(m.running()), m.lane() ^ row).bits).any():
+            raise Unsupported(f"{spec.name} with a lane that is not running")
+        return from_lanes(m, value, m.lane() ^ row)
+
+    return run
 
 
 def _address(m: Machine, type_: Type, view: Runtime, *indices: Runtime) -> Pointer:

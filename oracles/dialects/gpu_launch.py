@@ -1,11 +1,12 @@
 """`gpu.launch` and `gpu.launch_func`. The work-items of all inputs run side by side, on a machine of their own.
 
 A race is undefined behaviour. It follows from addresses, which seldom depend on data, so it is looked for on one input
-of each set of sizes.
+of each set of sizes. With atomics, the work-items of an input run one after another, and races are not looked for.
 """
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -95,6 +96,9 @@ class _Grid:
         self._lds = launch.shared_memory(code.module, code.ops, code.attributions)
         names = {op.name for op in code.ops if not op.name.startswith(_OWN_ID)}
         self._meet = bool(self._lds or names & WAVE_OPS or any("barrier" in name for name in names))
+        self._has_atomics = any("atomic" in name or "cmpxchg" in name for name in names)
+        if self._meet and self._has_atomics:
+            raise Unsupported("an atomic op in a launched kernel whose work-items meet")
         wave = CHIPS[host.target].wave if host.target in CHIPS else host.setup.scenario.wave
         self._wave = wave if self._meet else 1
         self._lanes = -(-math.prod(self._group_size) // self._wave) * self._wave
@@ -103,12 +107,22 @@ class _Grid:
         self._races = RaceLog()
         self._detectors = [self._races.watch(_buffer_name(host, b), b.data, True) for b in host.buffers]
 
-    def run(self, passed: Sequence[Runtime]) -> None:
-        host, count = self._host, math.prod(self._groups)
-        total, together = count * len(self._inputs), max(1, _MOST_ENTRIES // self._lanes)
+    def _turns(self) -> Iterator[tuple[Array, Array, Array]]:
+        """The work-items that run together: the input of each, its workgroup, and its number in that."""
+        count, lanes, inputs = math.prod(self._groups), self._lanes, self._inputs
+        if self._has_atomics:
+            for group, item in itertools.product(range(count), range(lanes)):
+                yield inputs, np.full(len(inputs), group), np.full(len(inputs), item)
+            return
+        total, together = count * len(inputs), max(1, _MOST_ENTRIES // lanes)
         for start in range(0, total, together):
-            inputs, groups = np.divmod(np.arange(start, min(start + together, total)), count)
-            self._run_groups(self._inputs[inputs], groups, passed)
+            owners, groups = np.divmod(np.arange(start, min(start + together, total)), count)
+            yield inputs[owners].repeat(lanes), groups.repeat(lanes), np.tile(np.arange(lanes), len(groups))
+
+    def run(self, passed: Sequence[Runtime]) -> None:
+        host = self._host
+        for owners, group, item in self._turns():
+            self._run_items(owners, group, item, passed)
             host.step()
         for race in self._races.first.values():
             # A source may race on the other inputs too. A target is blamed only where it was seen to.
@@ -126,19 +140,18 @@ class _Grid:
         own, workgroup = place(item, self._group_size), place(group, self._groups)
         return f"work-item ({own}) of workgroup ({workgroup}) of {self._code.name}"
 
-    def _run_groups(self, inputs: Array, groups: Array, passed: Sequence[Runtime]) -> None:
+    def _run_items(self, owners: Array, group: Array, item: Array, passed: Sequence[Runtime]) -> None:
         host, lanes = self._host, self._lanes
-        owners, group, item = inputs.repeat(lanes), groups.repeat(lanes), np.tile(np.arange(lanes), len(groups))
         numbers = group * MOST_WAVES + item // self._wave if self._meet else (group * lanes + item) * MOST_WAVES
-        watched = owners == self._inputs[-1]
+        watched = (owners == self._inputs[-1]) & (not self._has_atomics)
         with host.side_by_side(owners, self._wave, _ITEMS_AN_OP) as m, self._lent(owners, watched):
             m.state[Barriers] = barriers = Barriers(len(item), lanes)
             m.state[Waves] = Waves(numbers.astype(np.int32), barriers, self._name_of)
             m.state[launch.THREAD] = launch.thread_state(self._groups, self._group_size, group, item)
             for definition, size in self._lds.items():
-                buffer = launch.fresh_buffer(size, int(junk(8).bits[0]), len(groups))
+                buffer = launch.fresh_buffer(size, int(junk(8).bits[0]), len(item) // lanes)
                 buffer.marks = np.full_like(buffer.data, POISON) if m.latitude else None
-                buffer.rows = np.arange(len(groups)).repeat(lanes) * buffer.data.shape[1]
+                buffer.rows = np.arange(len(item)) // lanes * buffer.data.shape[1]
                 detector = self._races.watch(launch.lds_name(definition, self._lds), buffer.data, False)
                 buffer.watcher = _Watched(detector, watched)
                 m.state[definition] = pointer = register(m, buffer)

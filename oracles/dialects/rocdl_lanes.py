@@ -45,6 +45,39 @@ def permute(spec: Spec) -> Kernel:
     return run
 
 
+@meaning("rocdl.ds_swizzle", wave=True)
+def swizzle(spec: Spec) -> Kernel:
+    """Within 32 lanes: masks to and, or and xor a lane's number with, or with bit 15 a permutation of each four."""
+
+    def run(m: Machine, value: Lanes, pattern: Lanes) -> Lanes:
+        lane, code = m.lane(), int(pattern.bits[0])
+        if pattern.bits.size > 1 or code >= 0xC000:
+            raise Unsupported("rocdl.ds_swizzle that rotates, or whose pattern is no constant")
+        if code & 0x8000:
+            source = (lane & ~3) + (code >> 2 * (lane & 3) & 3)
+        else:
+            source = (lane & ~31) + ((lane & code & 31 | code >> 5 & 31) ^ code >> 10)
+        zero = full(0, width_of(spec.result), shape_of(spec.result))
+        return merge(_is_running(m, source), from_lanes(m, value, source), zero)
+
+    return run
+
+
+@meaning("rocdl.permlane16.swap", "rocdl.permlane32.swap", wave=True)
+def swap_rows(spec: Spec) -> Kernel:
+    """Exchanges the odd rows of the first operand with the even rows of the second, and returns both."""
+    row = 16 if "16" in spec.name else 32
+    spec.ignore("fi", "boundControl")
+
+    def run(m: Machine, first: Lanes, second: Lanes) -> tuple[Lanes, Lanes]:
+        odd, other = m.lane() & row != 0, m.lane() ^ row
+        if not _is_running(m, other)[m.running()].all():
+            raise Unsupported(f"{spec.name} with a lane that is not running")
+        return merge(odd, from_lanes(m, second, other), first), merge(odd, second, from_lanes(m, first, other))
+
+    return run
+
+
 def _is_running(m: Machine, lanes: Array) -> Array:
     """For each entry, whether the given lane of its wave is running."""
     return from_lanes(m, Lanes(m.running()), lanes).bits

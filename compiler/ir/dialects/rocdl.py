@@ -3,7 +3,7 @@
 from mxfuzz.compiler.ir.facts import Effect, Role, op
 
 op("rocdl.{workitem.id,workgroup.id,workgroup.dim,grid.dim}.{x,y,z}", "rocdl.mbcnt.{lo,hi}", "rocdl.ds_bpermute")
-op("rocdl.{update.dpp,readlane,readfirstlane,permlanex16}")
+op("rocdl.{update.dpp,readlane,readfirstlane,permlanex16,permlane16.swap,permlane32.swap,ds_swizzle}")
 op("rocdl.{barrier,s.barrier,s.barrier.signal,s.barrier.wait}", effects=Effect.CONTROL)
 op("rocdl.{s.waitcnt,s.wait.dscnt,s.setprio,sched.barrier,sched.group.barrier}", effects=Effect.CONTROL)
 op("rocdl.load{,.async}.to.lds", may_trap=True, effects=Effect.READ | Effect.WRITE)

@@ -2,7 +2,7 @@
 
 from mxfuzz.compiler.discover import find_iree_compile
 from mxfuzz.compiler.ir.ops import Program
-from mxfuzz.fuzz.kernels.inputs import Inputs
+from mxfuzz.fuzz.kernels.inputs import Inputs, Style
 
 BLOCKS = """
 func.func @f(%a: tensor<?xi8>, %scales: tensor<?xi8>) -> tensor<?x32xf32> {
@@ -25,7 +25,7 @@ func.func @f(%a: tensor<?xi8>, %scales: tensor<?xi8>) -> tensor<?x32xf32> {
 
 def test_bytes_are_drawn_as_the_kernel_uses_them_and_in_sizes_that_fit(tool):
     source = Program(find_iree_compile(tool("iree-compile")).read(BLOCKS.encode(), "blocks"))
-    planned = list(Inputs(source).plan(on_gpu=True))
+    planned = [Inputs(source).draw(Style.EXACT, 0), Inputs(source).large(growth=100)]
     for elements, scales in planned:
         assert (str(elements.element), scales.is_scale) == ("f8E5M2", True)
         assert elements.codes.size == 32 * scales.codes.size

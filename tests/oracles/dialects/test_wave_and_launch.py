@@ -114,6 +114,16 @@ def test_waves_race_without_the_barrier():
     assert reason.startswith("a race on byte 508 of allocation 1 in LDS: wave 1 of workgroup (0, 0, 0)")
 
 
+def test_atomics_of_all_work_items_add_up():
+    body = REVERSE[REVERSE.index("%t = gpu.thread_id") : REVERSE.index("gpu.return")]
+    adding = """%0 = arith.constant 0 : index
+      %1 = arith.constant 1 : i32
+      %old = memref.atomic_rmw addi %1, %m[%0] : (i32, memref<128xi32>) -> i32
+      """
+    outcome = reverse(REVERSE.replace("workgroup(%lds: memref<128xi32, 3>)", "").replace(body, adding))
+    assert (outcome.outputs[0].value.bits[0].tolist(), outcome.undefined.any()) == ([128, 129], False)
+
+
 def test_work_items_that_never_meet_race_in_global_memory():
     direct = REVERSE.replace("workgroup(%lds: memref<128xi32, 3>)", "").replace("gpu.barrier", "")
     direct = direct.replace("%lds", "%m").replace("128xi32, 3", "128xi32")
