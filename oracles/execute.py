@@ -75,7 +75,10 @@ class Output:
 
 @dataclass(frozen=True)
 class Outcome:
-    """`undefined` is for each input. `outputs` is empty if it holds for all before the function returns."""
+    """The outputs of a run.
+
+    `undefined` is for each input. `outputs` is empty if all are undefined before the function returns.
+    """
 
     outputs: list[Output]
     undefined: Array
@@ -123,7 +126,10 @@ def signature(program: Program) -> tuple[tuple[Type, ...], tuple[Type, ...]]:
 
 
 def _returned_types(program: Program, declared: tuple[Type, ...]) -> tuple[Type, ...]:
-    """Where a type has no llvm form, `convert-func-to-llvm` keeps the function's type but still packs its results."""
+    """The types that a function really returns.
+
+    Where one has no llvm form, `convert-func-to-llvm` keeps the function's type but packs its results.
+    """
     returns = (block.ops[-1] for block in program.function.regions[0] if block.ops[-1].name == "llvm.return")
     return next((op.form.operands for op in returns), declared) if len(declared) > 1 else declared
 

@@ -12,7 +12,10 @@ from mxfuzz.compiler.ir.formats import FORMATS
 
 @dataclass(frozen=True)
 class Reading:
-    """`answers` maps each value, the default first, to what a target that follows it did."""
+    """An open question about an op's meaning.
+
+    `answers` maps each value, the default first, to what a target that follows it did.
+    """
 
     question: str
     answers: dict[str, str]
@@ -148,6 +151,6 @@ class Semantics:
         return {name: [w for w in through if name in through[w]] for names in through.values() for name in names}
 
     def under(self, readings: Iterable[str]) -> Semantics:
-        """With `readings` in place of those of the same names."""
+        """The same semantics, with `readings` in place of those of the same names."""
         latest = {reading.partition("=")[0]: reading for reading in (*self.readings, *readings)}
         return Semantics(self.target, tuple(sorted(latest.values())))

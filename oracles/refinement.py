@@ -44,7 +44,7 @@ def _is_allowed(expected: Lanes, bits: Array, element: Scalar) -> Array:
 
 
 def wrong_lanes(expected: Lanes, actual: Lanes, element: Scalar) -> Array:
-    """Any NaN matches any NaN, and the sign of zero counts."""
+    """The lanes in which `actual` is not allowed. Any NaN matches any NaN, and the sign of zero counts."""
     wrong: Array = expected.bits != actual.bits
     if wrong.any():
         wrong = wrong & ~_is_allowed(expected, actual.bits, element)

@@ -25,7 +25,7 @@ AGREES, PLAIN = 0, 1 << len(_ALTERNATIVES)
 
 
 def readings_of(explanation: int) -> tuple[str, ...]:
-    """Empty for a plain bug."""
+    """The readings that an explanation stands for. A plain bug has none."""
     return tuple(reading for bit, reading in enumerate(_ALTERNATIVES) if explanation >> bit & 1)
 
 
@@ -34,7 +34,7 @@ def explanation_of(*readings: str) -> int:
 
 
 def _changed(old: Outcome, new: Outcome) -> list[Array]:
-    """Laid out as mismatches: the lanes in which a choice changes what the source allows."""
+    """The lanes in which a choice changes what the source allows, laid out as mismatches are."""
     pairs = ((a.value, b.value) for a, b in zip(old.outputs, new.outputs or old.outputs, strict=True))
     lanes = [(a.bits != b.bits) | (a.marked(ANYTHING) != b.marked(ANYTHING)) | new.undefined for a, b in pairs]
     return [*lanes, np.ones(1, bool)]
@@ -60,7 +60,7 @@ class Judgement:
         return np.not_equal(self.explanations, AGREES)
 
     def worst(self) -> int | None:
-        """An input with a plain bug if there is one, else one that needs the fewest readings."""
+        """The input to report: one with a plain bug if there is one, or else one that needs the fewest readings."""
         wrong = np.flatnonzero(self.explanations)
         cost = np.where(
             self.explanations[wrong] == PLAIN, 0, np.bitwise_count(self.explanations[wrong]) * np.int64(PLAIN)
@@ -141,7 +141,10 @@ class Trial:
 
     @cached_property
     def judgement(self) -> Judgement:
-        """Each wrong lane gets the fewest alternatives under which it agrees. A plain lane makes its input plain."""
+        """Explain each wrong lane by the fewest readings under which it agrees.
+
+        One plain bug makes its whole input plain.
+        """
         explanations = np.zeros(len(self.differs), np.uint32)
         if not self.differs.any():
             return Judgement(explanations)

@@ -56,7 +56,7 @@ def _run(module: Op, passes: Sequence[Callable[[Op], None]]) -> Op:
 
 
 class BuiltinCompiler:
-    """Every pass runs on the whole module, whatever a `--pass-pipeline` nests it under."""
+    """The built-in compiler. Every pass runs on the whole module, whatever a `--pass-pipeline` nests it under."""
 
     name = "builtin"
 

@@ -91,7 +91,7 @@ class _Build:
 
 @dataclass(frozen=True, eq=False)
 class ExternalCompiler:
-    """Make one with `ExternalCompiler.open`."""
+    """A tool with the command line of `mlir-opt`. Make one with `ExternalCompiler.open`."""
 
     _build: _Build
     _seconds: float

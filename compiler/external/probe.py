@@ -62,7 +62,7 @@ def probe_features(tool: Tool, seconds: float) -> frozenset[str]:
 
 
 def _passes(help_text: str) -> Iterator[str]:
-    """`--pass` and `--pass:option`. The help indents a pass by six and its options by eight."""
+    """Read each `--pass` and `--pass:option` from the help, which indents a pass by six and its options by eight."""
     flag = ""
     for indent, name in re.findall(r"^ {6}(  )?--([\w-]+)", help_text, re.MULTILINE):
         flag = flag if indent else f"--{name}"

@@ -59,7 +59,7 @@ class _Meter:
         self.memory = 0
 
     def _members(self) -> Iterator[list[bytes]]:
-        """The fields of proc_pid_stat(5), from the third on."""
+        """The processes of a group, each as its fields of proc_pid_stat(5) from the third on."""
         for pid in filter(str.isdigit, os.listdir("/proc") if os.path.isdir("/proc") else ()):
             with suppress(OSError):
                 if os.getpgid(int(pid)) in self.groups:

@@ -45,7 +45,7 @@ def _has_dims(expr: AffineExpr) -> bool:
 
 
 def _split(expr: AffineExpr, how: Operator) -> tuple[AffineExpr, int | None]:
-    """`x` and `c` of `x how c`, or the whole expression and None."""
+    """Split `x how c` into `x` and the constant `c`. Any other expression comes back whole, with `None`."""
     if isinstance(expr, AffineBinary) and expr.operator == how and isinstance(expr.right, int):
         return expr.left, expr.right
     return expr, None
@@ -79,7 +79,7 @@ def _divide(how: Operator, left: AffineExpr, by: int) -> AffineExpr:
 
 
 def _out_of_order(left: AffineExpr, right: AffineExpr) -> bool:
-    """Dimensions come before symbols, each by position, and constants last."""
+    """Whether two terms should be swapped. Dimensions come before symbols, each by position, and constants last."""
     if isinstance(left, AffineVar) and isinstance(right, AffineVar):
         return (left.kind, left.position) > (right.kind, right.position)
     return isinstance(left, int) or (not _has_dims(left) and _has_dims(right))
@@ -195,7 +195,7 @@ class _MapReader:
 
 
 def read_map(scanner: Scanner) -> AffineMap:
-    """`(d0)[s0] -> (d0 + s0)`."""
+    """Read an affine map such as `(d0)[s0] -> (d0 + s0)`."""
     reader = _MapReader(scanner)
     dims = reader.declare("d", "(")
     symbols = reader.declare("s", "[") if scanner.peek("[") else 0

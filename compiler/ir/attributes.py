@@ -53,7 +53,7 @@ class Symbol:
 
 @dataclass(frozen=True, slots=True)
 class Unit:
-    """Present, with no value."""
+    """An attribute that is present and has no value."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,7 +87,7 @@ class AffineVar:
 
 @dataclass(frozen=True, slots=True)
 class AffineBinary:
-    """`a - b` is `a + b * -1`, as in MLIR."""
+    """An affine expression of two operands. `a - b` is `a + b * -1`, as in MLIR."""
 
     operator: Literal["+", "*", "floordiv", "ceildiv", "mod"]
     left: AffineExpr
@@ -135,7 +135,7 @@ def to_signed(bits: int, width: int) -> int:
 
 
 def integer(value: int, type_: IntType | IndexType = I64) -> Number:
-    """Wraps to the type's width."""
+    """Make an integer attribute. The value wraps to the type's width."""
     return Number(value & ((1 << type_.width) - 1), type_)
 
 

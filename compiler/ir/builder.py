@@ -17,7 +17,7 @@ def make_op(
     regions: Sequence[Region] = (),
     successors: Sequence[Block] = (),
 ) -> Op:
-    """An attribute with a dot in its name is discardable."""
+    """Make an op with new results. An attribute with a dot in its name is discardable."""
     discardable = frozenset(key for key in attrs or () if "." in key)
     form = Form.of(name, [value.type for value in operands], results, attrs, discardable)
     return Op(form, tuple(operands), tuple(map(Value, results)), regions, successors)

@@ -138,7 +138,7 @@ class Program:
 
     @cached_property
     def function(self) -> Op:
-        """Raises `LookupError` where the module has no such function."""
+        """The function to run. Raises `LookupError` where the module has none of that name."""
         for path, op in functions(self.module):
             if path == self.entry:
                 return op
@@ -146,7 +146,7 @@ class Program:
 
     @cached_property
     def forms(self) -> Collection[Form]:
-        """Of every op in the module, each once, in order."""
+        """The forms of the module's ops, each once, in order."""
         return dict.fromkeys([op.form for op in self.module.walk()])
 
     @property

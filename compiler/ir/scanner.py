@@ -36,7 +36,7 @@ class Scanner:
         self.move(0)
 
     def move(self, pos: int) -> None:
-        """To the first token at or after `pos`."""
+        """Move to the first token at or after `pos`."""
         space = _SPACE.match(self.text, pos)
         self.pos = space.end() if space else pos
 
@@ -91,7 +91,7 @@ class Scanner:
         return self.token(WORD, "a word")
 
     def integer(self) -> int:
-        """One that fits in 64 signed bits."""
+        """Read an integer that fits in 64 signed bits."""
         start = self.pos
         text = self.token(_INTEGER, "an integer of at most 64 bits")
         value = int(text, 16 if "x" in text else 10)
@@ -107,18 +107,18 @@ class Scanner:
         return data.decode(errors="surrogateescape")
 
     def name(self) -> str:
-        """A word, or any name in quotes."""
+        """Read a word, or any name in quotes."""
         return self.string() if self.peek('"') else self.token(WORD, "a name")
 
     def commas(self, item: Callable[[], T]) -> list[T]:
-        """One item or more."""
+        """Read one or more items, separated by commas."""
         items = [item()]
         while self.accept(","):
             items.append(item())
         return items
 
     def enclosed(self, opener: str, item: Callable[[], T]) -> list[T]:
-        """Any number of items in brackets."""
+        """Read any number of items in brackets."""
         self.expect(opener)
         items = [] if self.peek(_CLOSERS[opener]) else self.commas(item)
         self.expect(_CLOSERS[opener])

@@ -23,7 +23,7 @@ class _Interning(type):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Type(metaclass=_Interning):
-    """`str` gives MLIR's spelling."""
+    """An MLIR type. `str` gives MLIR's spelling."""
 
     def spell(self) -> str:
         raise NotImplementedError
@@ -51,7 +51,7 @@ class IntType(Type):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class IndexType(Type):
-    """64 bits wide on every simulated target."""
+    """The type `index`, which is 64 bits wide on every simulated target."""
 
     @property
     def width(self) -> int:
@@ -90,7 +90,7 @@ class FloatType(Type):
 
     @cached_property
     def sign_mask(self) -> int:
-        """0 in an unsigned format."""
+        """The sign bit, or 0 in an unsigned format."""
         return self.signed << (self.exponent_bits + self.mantissa_bits)
 
     @cached_property
@@ -99,7 +99,7 @@ class FloatType(Type):
 
     @cached_property
     def max_code(self) -> int:
-        """The largest finite value."""
+        """The bits of the largest finite value."""
         if self.nan == "ieee":
             return self.magnitude_mask - (1 << self.mantissa_bits)
         return self.magnitude_mask - (self.nan == "all-ones")
@@ -110,7 +110,7 @@ class FloatType(Type):
 
     @cached_property
     def nan_code(self) -> int | None:
-        """The preferred quiet NaN."""
+        """The bits of the preferred quiet NaN."""
         if self.nan == "ieee":
             return self.max_code + 1 + (1 << (self.mantissa_bits - 1))
         return {"all-ones": self.magnitude_mask, "negative-zero": self.sign_mask, "none": None}[self.nan]
@@ -121,7 +121,7 @@ class FloatType(Type):
 
     @cached_property
     def min_exponent(self) -> int:
-        """Of the smallest normal value."""
+        """The exponent of the smallest normal value."""
         return self.has_zero - self.bias
 
 
@@ -150,7 +150,7 @@ class Elementwise(Type):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class VectorType(Elementwise):
-    """Of fixed size. A scalable vector is an `OpaqueType`."""
+    """A vector of fixed size. A scalable vector is an `OpaqueType`."""
 
     def spell(self) -> str:
         return f"vector<{_dims(self.shape)}{self.element}>"
@@ -221,7 +221,7 @@ class Strided:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class MemRefType(Type):
-    """`None` in the shape is dynamic. `space` is the memory space as MLIR spells it."""
+    """A ranked memref. `None` in the shape is dynamic, and `space` is the memory space as MLIR spells it."""
 
     shape: tuple[int | None, ...]
     element: Type
@@ -283,7 +283,7 @@ class ArrayType(Type):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LlvmFunctionType(Type):
-    """`results` is empty for `void`."""
+    """The type of an `llvm.func`. `results` is empty for `void`."""
 
     inputs: tuple[Type, ...]
     results: tuple[Type, ...]

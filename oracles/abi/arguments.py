@@ -108,7 +108,10 @@ def pass_arguments(
 
 
 def call_kernel(m: Machine, arguments: Sequence[Runtime], sources: Sequence[Type]) -> list[Lanes]:
-    """Results of these types, from the buffers that follow the arguments. A lane that is not written is poison."""
+    """Call a kernel, and read results of these types from the buffers after its arguments.
+
+    A lane that is not written is poison.
+    """
     pointers = [_in_buffer(m, full(0, width_of(t), shape_of(t), POISON), t) for t in sources]
     m.call(m.program.function, [*arguments, *pointers] if m.program.body.args else [])
     return [read(m, pointer, _lane_places(t), width_of(t)) for pointer, t in zip(pointers, sources, strict=True)]

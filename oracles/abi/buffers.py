@@ -170,7 +170,10 @@ def is_packed(source: MemRefType | TensorType, target: MemRefType) -> bool:
 
 
 def global_buffer(source: MemRefType, target: Type, pointer: Lanes) -> ArgumentBuffer:
-    """`target` is the type of the lowered global: a memref, or LLVM's arrays. It may be flat, and packed."""
+    """The buffer of a global.
+
+    `target` is its lowered type: a memref, or LLVM's arrays. That may be flat, and packed.
+    """
     shape, element = (target.shape, target.element) if isinstance(target, MemRefType) else flat_type(target)
     sizes = [size or 0 for size in source.shape]
     count, cells = math.prod(sizes), math.prod(size or 0 for size in shape)

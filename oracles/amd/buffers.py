@@ -88,7 +88,7 @@ def _checked(
 
 
 def describe(m: Machine, base: Lanes, stride: Lanes, records: Lanes, flags: Lanes) -> Resource:
-    """From a descriptor's fields. `stride` is bits 63:48, and `flags` is bits 127:96."""
+    """Make a buffer resource from a descriptor's fields. `stride` is bits 63:48, and `flags` is bits 127:96."""
     strided = (stride.bits != 0) & (stride.bits & _CACHE_SWIZZLE == 0)
     if m.running(strided | (stride.bits & _SWIZZLE != 0) | (flags.bits & (_ADD_LANE_ID | _TYPE) != 0)).any():
         raise Unsupported("a buffer descriptor that is not raw")

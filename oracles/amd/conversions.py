@@ -38,7 +38,7 @@ def widen(m: Machine, x: Lanes, source: FloatType, result: FloatType, scale: Lan
 def narrow(
     m: Machine, x: Lanes, source: FloatType, result: FloatType, scale: Lanes | None = None, seed: Lanes | None = None
 ) -> Lanes:
-    """With a seed the rounding is stochastic."""
+    """Round into a narrow format as the chip does. With a seed the rounding is stochastic."""
     values = instructions.quotient(x.bits, source, scale.bits if scale else None)
     above = np.abs(values) > decode(np.array([result.max_code]), result)
     if seed is None:
@@ -61,11 +61,11 @@ def narrow(
 
 
 def placed(old: Lanes, new: Lanes, index: int) -> Lanes:
-    """`old` with its `index`th group of as many lanes as `new` has replaced."""
+    """Put `new` into `old`, as its `index`th group of that many lanes."""
     start, end = index * len(new.bits), (index + 1) * len(new.bits)
     return combine(lambda parts: np.concatenate([parts[0][:start], parts[1], parts[0][end:]]), [old, new])
 
 
 def gathered(*values: Lanes) -> Lanes:
-    """Scalars and vectors as one vector."""
+    """Join scalars and vectors into one vector."""
     return combine(np.vstack, values)

@@ -16,12 +16,15 @@ _FACTORS = np.append(np.ldexp(1.0, np.arange(255) - 127), np.nan)
 
 
 def factor(scale: Array | None) -> Array:
-    """Only bits 30:23 of a scale count. Multiplying or dividing by the result is exact in float64."""
+    """The power of two that a scale stands for: only its bits 30:23 count.
+
+    Multiplying or dividing by it is exact in float64.
+    """
     return np.ones(1) if scale is None else _FACTORS.take(scale >> 23 & 0xFF)
 
 
 def widen(bits: Array, source: FloatType, result: FloatType, scale: Array | None) -> Array:
-    """One rounding to nearest even. The scale is not narrowed to `result` first."""
+    """Widen and scale, with one rounding to nearest even. The scale is not narrowed to `result` first."""
     return encode(decode(bits, source) * factor(scale), result).bits
 
 

@@ -54,7 +54,7 @@ def _value(m: Machine, expr: AffineExpr, variables: dict[str, Sequence[Array]]) 
 
 
 def _bound(expr: AffineExpr, variables: dict[str, Sequence[Array]]) -> Array:
-    """No less than the magnitude of any part of the expression."""
+    """An upper bound on the magnitude of every part of the expression."""
     if isinstance(expr, AffineVar):
         return np.asarray(np.abs(variables[expr.kind][expr.position].astype(np.float64)))
     if not isinstance(expr, AffineBinary):

@@ -19,7 +19,7 @@ def _group(spec: Spec, name: str, count: int, width: int) -> int:
 
 
 def _padded(m: Machine, value: Lanes, width: int, length: int) -> Lanes:
-    """As a vector of at least `length` lanes. The added ones are undefined."""
+    """Make a vector of at least `length` lanes. The added ones are undefined."""
     missing = length - (len(value.bits) if value.bits.ndim > 1 else 1)
     return gathered(value, m.arbitrary(width, (missing,))) if missing > 0 else gathered(value)
 
@@ -39,7 +39,10 @@ def extend(spec: Spec) -> Kernel:
 
 
 def _truncate(spec: Spec, index_name: str, count: int) -> Kernel:
-    """Called with the values, the scale, the seed and the existing register if there is one."""
+    """The kernel of a packed truncation.
+
+    It takes the values, the scale, the seed and the existing register if there is one.
+    """
     source, result = format_of(spec.operands[0]), format_of(spec.result)
     index = _group(spec, index_name, count, result.width)
 

@@ -44,7 +44,10 @@ def _dims(view: View) -> list[tuple[Array, Array]]:
 
 
 def _resource(view: View, size: int, from_offset: bool) -> Resource:
-    """The bound is one byte count: the largest size times stride. It covers the padding between rows."""
+    """The buffer resource of a memref.
+
+    Its bound is one byte count, the largest size times stride, and so covers the padding between rows.
+    """
     records = reduce(np.maximum, [n * step for n, step in _dims(view)] or [np.ones(1, np.int64)]) * size
     start = of_kind(Lanes, view.aligned)
     base = Lanes(start.bits + view.offset.bits * size, spread(start, view.offset))
@@ -71,7 +74,10 @@ def fat_cast(spec: Spec) -> Kernel:
 
 
 class _Access(NamedTuple):
-    """On the source side, `mask` is where it is surely in range, and `unsure` where chips and lowerings may differ."""
+    """One access to a buffer.
+
+    In a source, `mask` is where it is surely in range, and `unsure` where chips and lowerings may differ.
+    """
 
     buffer: Resource
     offsets: Array
@@ -87,7 +93,7 @@ class _Access(NamedTuple):
 
 
 def _addressing(spec: Spec, type_: Type) -> Callable[[Machine, Sequence[Runtime]], _Access]:
-    """From all of an op's operands to its `_Access` of a value of `type_`."""
+    """Make a function from an op's operands to its access of a value of `type_`."""
     *_, memref, indices, sgpr = spec.segments()
     size, extra = _element_size(spec.operands[memref.start]), spec.integer("indexOffset", 0)
     checked = spec.get("boundsCheck") is None or spec.has("boundsCheck")
@@ -136,7 +142,7 @@ ATOMICS = {"fadd": "arith.addf", "fmax": "arith.maxnumf", "smax": "arith.maxsi",
 
 
 def updater(name: str, type_: Type) -> LaneKernel:
-    """Called with the old value and then the op's leading operands."""
+    """The update of an atomic op. It takes the old value and then the op's leading operands."""
     if name == "cmpswap":
         return lambda m, old, new, expected, *rest: swap_if_equal(m, old, expected, new)
     compute = borrowed(ATOMICS[name], [type_] * 2, type_)

@@ -73,7 +73,7 @@ def taint(value: Runtime, marks: Array | None) -> Runtime:
 
 
 def _widened(bits: Array, width: int, is_signed: bool) -> Array:
-    """In a dtype that holds the sum or product of two such values."""
+    """Convert to a dtype that holds the sum or product of two such values."""
     values = signed(bits, width) if is_signed else bits
     return values.astype(np.int64 if width < 32 else object)
 

@@ -136,7 +136,7 @@ def cmpf(spec: Spec) -> Kernel:
 
 
 def _as_permitted(m: Machine, x: Lanes, source: FloatType, nearest: Lanes, result: FloatType) -> Lanes:
-    """A narrowing with no rounding mode, where a pass option lets it stop at the next value toward zero."""
+    """Also allow the next value toward zero, where a pass option permits it for a narrowing with no rounding mode."""
     if result is F16 and m.permits("f16-rounding", "toward-zero"):
         return nearest.mark(np.abs(decode(nearest.bits, result)) > np.abs(decode(x.bits, source)), OR_BELOW)
     if result.width == 8 and m.permits("fp8-overflow", "saturate"):
@@ -165,7 +165,7 @@ def cast(spec: Spec) -> Kernel:
 
 
 def _power_of_two(m: Machine, scale: Lanes, fmt: FloatType, mode: Mode) -> Lanes:
-    """An f64 scale may be rounded to f32 on its way, as for the AMD instructions."""
+    """Round a scale to E8M0. An f64 scale may be rounded to f32 on its way, as for the AMD instructions."""
     power = convert(m, scale, fmt, F8E8M0FNU, mode)
     if fmt is not F64:
         return power

@@ -88,7 +88,10 @@ def scf_for(spec: Spec) -> Kernel:
 
 
 def counted_loop(width: int, unsigned: bool) -> Kernel:
-    """Takes the lower bound, upper bound and step, and then the values that the loop carries."""
+    """The kernel of a counted loop.
+
+    It takes the lower bound, upper bound and step, and then the values that the loop carries.
+    """
     fills_dtype = width in (8, 16, 32, 64)
 
     def run(m: Machine, *operands: Runtime) -> list[Runtime]:

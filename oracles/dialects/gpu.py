@@ -44,7 +44,7 @@ def from_lanes(m: Machine, value: _V, lanes: Array) -> _V:
 
 
 def _by_wave(m: Machine, array: Array) -> Array:
-    """With the lane as a new first axis, and one entry of the batch for each wave."""
+    """Give the lane an axis of its own, first, so that the batch has one entry for each wave."""
     whole = np.broadcast_to(array, (*array.shape[:-1], m.batch))
     return np.moveaxis(whole.reshape(*array.shape[:-1], -1, m.wave), -1, 0)
 
@@ -67,7 +67,7 @@ def known_size(function: Op, level: str) -> tuple[int, ...]:
 
 @meaning("gpu.lane_id", "gpu.thread_id", wave=True)
 def lane_id(spec: Spec) -> Kernel:
-    """A workgroup is one wave, along x."""
+    """The lane's number. A workgroup is one wave, along x."""
     along_x, bound = (
         spec.name == "gpu.lane_id" or spec.keyword("dimension") == "x",
         spec.integer("upper_bound", 1 << 31),
@@ -160,7 +160,10 @@ def subgroup_reduce(spec: Spec) -> Kernel:
 
 
 class _Distribution:
-    """How a value inside a warp op is dealt out: each lane has one block, in row-major order. Or all have all of it."""
+    """How a value inside a warp op is spread over the lanes.
+
+    Each lane has one block, in row-major order, or every lane has all of it.
+    """
 
     def __init__(self, whole: Type, part: Type) -> None:
         self.uniform, self.whole, self.part = whole is part, shape_of(whole), shape_of(part)

@@ -55,7 +55,10 @@ def memcpy(spec: Spec) -> Kernel:
 
 @meaning("gpu.thread_id", "gpu.block_id", "gpu.block_dim", "gpu.grid_dim")
 def query(spec: Spec) -> Kernel:
-    """Outside a launch, a function is one workgroup of one wave, and only `thread_id` has an answer."""
+    """An id or a size of the launch.
+
+    Outside a launch, a function is one workgroup of one wave, and only `thread_id` has an answer.
+    """
     axis, bound = "xyz".index(spec.keyword("dimension")), spec.integer("upper_bound", 1 << 31)
     in_wave = gpu.lane_id(spec) if spec.name == "gpu.thread_id" else None
 

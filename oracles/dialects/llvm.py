@@ -131,7 +131,7 @@ def undef(spec: Spec) -> Kernel:
 
 
 def constant_value(value: Attribute | None, type_: Type) -> Runtime:
-    """An integer attribute may have another width than its op, and is then sign-extended."""
+    """The value of a constant. An integer attribute may have another width than its op, and is then sign-extended."""
     if not isinstance(value, Number | Dense):
         raise Unsupported(f"this constant of type {type_}{elided_note(value)}")
     if isinstance(value, Number) and (shape_of(type_) or not isinstance(value.type, FloatType)):

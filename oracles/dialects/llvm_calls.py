@@ -40,12 +40,15 @@ def _constant(value: Lanes, role: str) -> int:
 
 
 def _malloc(m: Machine, *operands: Lanes) -> Lanes:
-    """The size comes last. Every buffer is aligned enough."""
+    """Allocate as `malloc` or `aligned_alloc`. The size comes last, and every buffer is aligned enough."""
     return memory.allocate(m, signed(m.known(operands[-1], "a size"), 64), lifetime="heap")
 
 
 def _memref_copy(m: Machine, element_size: Lanes, source: Lanes, destination: Lanes) -> None:
-    """Each side is a rank and a pointer to a descriptor: two pointers, the offset, the sizes and the strides."""
+    """MLIR's `memrefCopy`.
+
+    Each side is a rank and a pointer to a descriptor: two pointers, the offset, the sizes and the strides.
+    """
 
     def word(pointer: Lanes, index: int) -> Lanes:
         return memory.read(m, pointer, HERE + 8 * index, 64)
@@ -113,13 +116,13 @@ def _apfloat_format(number: int) -> FloatType:
 
 
 def _compare(fmt: FloatType, m: Machine, a: Lanes, b: Lanes) -> Lanes:
-    """Less, equal, greater or unordered."""
+    """Compare two floats as APFloat does: less, equal, greater or unordered."""
     x, y = decode(a.bits, fmt), decode(b.bits, fmt)
     return Lanes(np.select([x < y, x == y, x > y], [0, 1, 2], 3).astype(np.uint8), spread(a, b))
 
 
 def _ieee_remainder(a: Array, b: Array, fmt: FloatType, mode: Mode) -> Array:
-    """The quotient is rounded to nearest even, where `fmod` truncates it."""
+    """IEEE's remainder. Its quotient is rounded to nearest even, where `fmod` truncates it."""
     divisor = np.abs(b)
     rest = np.fmod(np.abs(a), 2 * divisor)
     once = rest - divisor
@@ -150,7 +153,7 @@ def _apfloat_kernel(name: str, count: int, number: int, *settings: int) -> tuple
 
 
 def _apfloat(name: str, result_width: int) -> Kernel:
-    """Values travel in the low bits of an i64."""
+    """A function of MLIR's APFloat runtime. Values travel in the low bits of an i64."""
     first = _APFLOAT_SETTINGS.get(name, 1)
 
     def run(m: Machine, *operands: Lanes) -> Lanes:

@@ -66,7 +66,7 @@ for _name, _other in _SAME.items():
 
 @meaning("llvm.intr.powi")
 def power(spec: Spec) -> Kernel:
-    """The exponent is a scalar even where the base is a vector."""
+    """Raise to an integer power. The exponent is a scalar even where the base is a vector."""
     kernel, shape = borrowed("math.fpowi", spec.operands, spec.result, **unread(spec)), shape_of(spec.result)
     return lambda m, x, n: kernel(m, x, n.move(lambda a: np.broadcast_to(a, (*shape, a.shape[-1]))))
 
@@ -154,7 +154,10 @@ for _sign in "su":
 
 @meaning("llvm.intr.is.fpclass")
 def is_class(spec: Spec) -> Kernel:
-    """The bits of the mask: signalling NaN, quiet NaN, then the eight classes from -Inf up to +Inf."""
+    """Test a float's class.
+
+    The bits of the mask are signalling NaN, quiet NaN, and the eight classes from -Inf up to +Inf.
+    """
     fmt, mask = format_of(spec.operands[0]), spec.integer("bit")
 
     def run(m: Machine, x: Lanes) -> Lanes:
@@ -168,7 +171,10 @@ def is_class(spec: Spec) -> Kernel:
 
 
 def reduction(spec: Spec, name: str) -> Kernel:
-    """In lane order. Operands: a start value where the op has one, the vector, and for `vp` a mask and a length."""
+    """Reduce a vector in lane order.
+
+    The operands are a start value where the op has one, the vector, and for `vp` a mask and a length.
+    """
     scalar, position = element_of(spec.result), int(len(spec.operands) > 1)
     step, (length,) = borrowed(name, [scalar] * 2, scalar, **unread(spec)), shape_of(spec.operands[position])
 

@@ -167,7 +167,7 @@ def store(spec: Spec) -> Kernel:
 
 
 def _enabled_offsets(spec: Spec, vector: Type) -> Callable[[Array], Array]:
-    """From the mask of a masked access, each lane's offset from its pointer."""
+    """Make a function from the mask of a masked access to each lane's offset from its pointer."""
     if spec.name.endswith(("gather", "scatter")):
         return lambda mask: HERE
     offsets = _lane_offsets(vector)
@@ -340,7 +340,10 @@ _ATOMICS = {
 
 
 def atomic(type_: Type, update: LaneKernel) -> LaneKernel:
-    """Called with a pointer and what `update` takes after the old value. It returns the old value."""
+    """The kernel of an atomic op, which returns the old value.
+
+    It takes a pointer, and what `update` takes after the old value.
+    """
     read = _reader(type_)
 
     def run(m: Machine, pointer: Pointer, *operands: Lanes) -> Lanes:

@@ -72,7 +72,7 @@ def copysign(spec: Spec) -> Kernel:
 
 @meaning("math.clampf")
 def clampf(spec: Spec) -> Kernel:
-    """As corrected after MLIR 22, whose formula swaps the bounds (llvm-project #175012)."""
+    """Clamp as upstream corrected it after MLIR 22, whose formula swaps the bounds (llvm-project #175012)."""
     fmt = format_of(spec.result)
     at_least, at_most = (scalar_kernel(f"arith.{name}imumf", fmt) for name in ("max", "min"))
 

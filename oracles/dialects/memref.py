@@ -148,7 +148,10 @@ def store(spec: Spec) -> Kernel:
 
 
 def _updating(access: Access, m: Machine, view: View, at: Sequence[Lanes], update: Callable[[Lanes], Lanes]) -> Lanes:
-    """The old value. The lanes of a wave take turns, in an order that a source may not rely on."""
+    """Update a cell, and return its old value.
+
+    The lanes of a wave take turns, in an order that a source may not rely on.
+    """
     indices, lane = access.start(m, view, at), m.lane()
     result = access.read(m, view, indices)
     for turn in range(m.wave):

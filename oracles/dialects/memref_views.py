@@ -77,7 +77,7 @@ def cast(spec: Spec) -> Kernel:
 
 
 def _mixed_lists(spec: Spec) -> Callable[..., list[list[Array]]]:
-    """From the operands after the memref to the op's offsets, sizes and strides."""
+    """Make a function from the operands after the memref to the op's offsets, sizes and strides."""
     static = [spec.integers(f"static_{name}") for name in ("offsets", "sizes", "strides")]
     parts = [slice(part.start - 1, part.stop - 1) for part in spec.segments()[1:]]
     return lambda m, operands: [filled(m, values, operands[part]) for values, part in zip(static, parts, strict=True)]

@@ -42,7 +42,7 @@ def _format(m: Machine, spec: Spec, small: str) -> FloatType:
 
 
 def _selector(spec: Spec, groups: int, *names: str) -> Callable[[Sequence[Lanes]], int]:
-    """From the property with one of these names, or from the last operand as before MLIR 21."""
+    """Read a selector from the property with one of these names, or from the last operand before MLIR 21."""
     given = next((spec.integer(name) for name in names if spec.get(name) is not None), None if groups > 1 else 0)
 
     def select(operands: Sequence[Lanes]) -> int:
@@ -60,7 +60,7 @@ def _fields(type_: Type, small: str) -> int:
 
 
 def widening(spec: Spec, small: str, count: int, source: int = 0) -> LaneKernel:
-    """Operands from `source` on: the packed register, then any scale."""
+    """A conversion to a wider type. From position `source` on, the operands are the packed register and any scale."""
     packed, result, scaled = spec.operands[source], format_of(spec.result), "scalef32" in spec.name
     fields, shape = _fields(packed, small), (count,) * (count > 1)
     select = _selector(spec, fields // count, "byteSel", "wordSel", "srcSelIndex", "srcLoHiSel")
@@ -74,13 +74,16 @@ def widening(spec: Spec, small: str, count: int, source: int = 0) -> LaneKernel:
 
 
 def widening_into_half(spec: Spec, small: str) -> Kernel:
-    """The other half of the destination is kept."""
+    """A conversion into one half of a register. The other half is kept."""
     convert, half = widening(spec, small, 1, source=1), spec.integer("dstLoHiSel")
     return lambda m, old, *rest: placed(old, gathered(convert(m, old, *rest)), half)
 
 
 def narrowing(spec: Spec, small: str, roles: str) -> Kernel:
-    """`roles` has a letter for each operand: the `o`ld destination, a `v`alue, the `r`andom seed, the `s`cale."""
+    """A conversion to a narrower type.
+
+    `roles` has a letter for each operand: `o`ld destination, `v`alue, `r`andom seed or `s`cale.
+    """
     inputs = [position for position, role in enumerate(roles) if role == "v"]
     source, fields = format_of(spec.operands[inputs[0]]), _fields(spec.result, small)
     count = sum(int(np.prod(shape_of(spec.operands[position]))) for position in inputs)

@@ -26,7 +26,7 @@ def make_resource(spec: Spec) -> Kernel:
 
 
 def _from_words(m: Machine, words: Lanes) -> Resource:
-    """A descriptor as `vector<4xi32>` or i128."""
+    """Read a buffer descriptor from a `vector<4xi32>` or an i128."""
     halves = repack(words, 32 if words.bits.ndim > 1 else 128, 16, (8,))
 
     def field(low: int, high: int) -> Lanes:
@@ -36,7 +36,7 @@ def _from_words(m: Machine, words: Lanes) -> Resource:
 
 
 def _addressing(spec: Spec, type_: Type, values: int) -> Callable[[Machine, Sequence[Runtime]], Resource]:
-    """From an op's operands, of which the first `values` are data, to the pointer that it accesses."""
+    """Make a function from an op's operands, of which the first `values` are data, to the pointer that it accesses."""
     if width_of(type_) not in (8, 16, 32, 64) and (width_of(type_) > 8 or shape_of(type_)):
         raise Unsupported(f"{spec.name} of {type_}")
     spec.ignore(*HINTS)

@@ -64,7 +64,7 @@ _MONOTONE: dict[str, Monotone] = {
 
 
 def _precise(m: Machine, x: Lanes, fmt: FloatType) -> Array:
-    """In a host type with precision to spare."""
+    """Compute in a host type that has precision to spare."""
     return decode(flushed(m, x, fmt).bits, fmt).astype(np.longdouble if fmt is F64 else np.float64, copy=False)
 
 

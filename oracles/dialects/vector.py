@@ -33,7 +33,10 @@ from mxfuzz.oracles.machine.values import (
 
 
 def _rearranging(spec: Spec, how: Callable[..., Array]) -> Kernel:
-    """`how` does the op once, on arrays that number the operands' lanes. Where it gives -1, the lane is poison."""
+    """The kernel of an op that only moves lanes.
+
+    `how` does the op once, on arrays that number the lanes. Where it gives -1, the lane is poison.
+    """
     shapes = [shape_of(type_) for type_ in spec.operands]
     ends = np.cumsum([math.prod(shape) for shape in shapes])
     numbers = [part.reshape(shape) for part, shape in zip(np.split(np.arange(ends[-1]), ends), shapes, strict=False)]
@@ -138,7 +141,7 @@ def to_elements(spec: Spec) -> Kernel:
 
 
 def _position(spec: Spec, given: Sequence[Type]) -> tuple[int, ...]:
-    """Of an insert or extract, whose operands of types `given` stand where it has `DYNAMIC`."""
+    """The position of an insert or extract. Its operands, of types `given`, stand where the attribute has `DYNAMIC`."""
     return (DYNAMIC,) * len(given) if spec.name.endswith("element") else spec.integers("static_position")
 
 
@@ -201,7 +204,7 @@ def _box(axes: Sequence[Array], bounds: Sequence[int | Array]) -> Lanes:
 
 
 def _mask_axes(spec: Spec) -> list[Array]:
-    """A 0-d mask has one bound."""
+    """The shape that a mask's bounds refer to. A 0-d mask has one bound."""
     return grid(shape_of(spec.result)) or [np.zeros(1, np.int64)]
 
 
@@ -218,7 +221,7 @@ def create_mask(spec: Spec) -> Kernel:
 
 
 def enclosing_mask(m: Machine) -> Lanes | None:
-    """For a maskable op: the mask of the `vector.mask` around it."""
+    """The mask of the `vector.mask` around the running op."""
     found: Lanes | None = m.state.pop("vector.mask", None)
     return found
 

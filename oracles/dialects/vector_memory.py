@@ -95,7 +95,10 @@ def _stepping(spec: Spec) -> Callable[[Machine, Array, Lanes], list[Array]]:
 
 
 def _masked_access(spec: Spec) -> tuple[Access, Callable[..., tuple[list[Array], Array]]]:
-    """With a function from the operands and an enclosing mask to each lane's indices and the active lanes."""
+    """The access of a masked op.
+
+    It comes with a function from the operands and the mask to each lane's indices and the active lanes.
+    """
     scattered = spec.name in ("vector.gather", "vector.scatter")
     # Upstream makes gathers, and folds views into masked accesses, whose lanes run on past a row.
     access = Access.of(spec, spec.operands[0], checked=False)

@@ -45,7 +45,7 @@ def _kind(spec: Spec) -> str:
 
 
 def _reduced_first(shape: Sequence[int], kept: Sequence[int]) -> Callable[[Array], Array]:
-    """Gives an array of `shape` the axes `kept`, after one axis for all the others."""
+    """Rearrange an array of `shape` into one axis for all that is reduced, and then the axes `kept`."""
     order = [*(axis for axis in range(len(shape)) if axis not in kept), *kept, len(shape)]
     return lambda a: a.transpose(order).reshape(-1, *(shape[axis] for axis in kept), a.shape[-1])
 
@@ -80,7 +80,7 @@ def multi_reduction(spec: Spec) -> Kernel:
 
 @meaning("vector.scan")
 def scan(spec: Spec) -> Kernel:
-    """As upstream lowers it: an inclusive scan does not use the initial value."""
+    """Scan as upstream lowers it: an inclusive scan does not use the initial value."""
     kind, element, axis = _kind(spec), element_of(spec.result), spec.integer("reduction_dim")
     reduce, inclusive, shape = reducer(kind, element), spec.has("inclusive"), shape_of(spec.result)
     prefixes = Lanes(np.tri(shape[axis], dtype=np.uint8).T.reshape(shape[axis], shape[axis], *(1,) * len(shape)))
@@ -116,7 +116,10 @@ def _spanning(dims: Sequence[int], shape: Sequence[int]) -> Callable[[Array], Ar
 
 
 def _products(kind: str, element: Type) -> LaneKernel:
-    """For an op that goes on to combine them. Only a minimum or a maximum is the same whether they round or not."""
+    """Multiply terms for an op that goes on to combine them.
+
+    Only a minimum or a maximum is the same whether they round or not.
+    """
     multiply = combiner("mul", element)
 
     def run(m: Machine, *factors: Lanes) -> Lanes:

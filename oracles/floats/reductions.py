@@ -92,7 +92,7 @@ def neutral(kind: str, element: Type) -> Lanes:
 
 
 def masked_terms(terms: Lanes, mask: Lanes, kind: str, element: Type) -> Lanes:
-    """With the neutral value in each inactive lane."""
+    """Put the neutral value in each inactive lane."""
     return inherit(merge(mask.bits.view(bool), terms, neutral(kind, element)), spread(mask))
 
 

@@ -42,7 +42,7 @@ def numbers(m: Machine, values: Sequence[Lanes], role: str = "an index") -> list
 
 
 def outside(index: Array, size: Lanes) -> Array:
-    """A negative index is a large unsigned one."""
+    """Where an index is out of bounds. A negative index counts as a large unsigned one."""
     return np.greater_equal(index.view(np.uint64), size.bits)
 
 
@@ -94,7 +94,7 @@ class Access:
         return Access(element, lane_offsets(element), checked, spec.integer("alignment", 1))
 
     def start(self, m: Machine, view: View, indices: Sequence[Lanes]) -> list[Array]:
-        """The op's index operands, where its alignment holds."""
+        """The op's indices. An input that breaks the op's alignment there is undefined."""
         start = numbers(m, indices)
         require_aligned(m, view, start, self.element, self.alignment)
         return start
@@ -142,7 +142,7 @@ class Access:
         return self.per_lane(offsets) + self.lanes if self.lanes.ndim > 1 else offsets
 
     def per_lane(self, array: Array) -> Array:
-        """With an axis for each of a vector element's."""
+        """Add an axis for each axis of a vector element."""
         return array.reshape(*array.shape[:-1], *(1,) * len(shape_of(self.element)), array.shape[-1])
 
     def read(self, m: Machine, view: View, indices: Sequence[Array], mask: Array | None = None) -> Lanes:

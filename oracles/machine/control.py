@@ -154,7 +154,7 @@ class Machine:
         return np.asarray(self.running().reshape(-1, self.wave).any(axis=1).repeat(self.wave))
 
     def undefined_if(self, condition: Array, reason: str) -> None:
-        """Undefined behaviour on each active input where `condition` holds in any lane."""
+        """Record undefined behaviour on each active input where `condition` holds in any lane."""
         if np.count_nonzero(condition):
             hit = self.running(any_lane(condition))
             if hit.any():
@@ -298,7 +298,7 @@ class Machine:
         return results
 
     def run(self, region: Region, arguments: Sequence[Runtime] = ()) -> list[Runtime]:
-        """What the region's terminator yields."""
+        """Run a region, and return what its terminator yields."""
         return self._block(region[0], arguments) if len(region) == 1 else self._graph(region, arguments)
 
     def run_scope(self, region: Region, arguments: Sequence[Runtime] = ()) -> list[Runtime]:
@@ -370,7 +370,10 @@ class Machine:
         return Lanes(np.where(value.plane("undef") > 0, bits, value.bits), value.marks, value.planes)
 
     def _with_excess(self, result: Results) -> Results:
-        """Marked only once the op is done, so that the steps inside one op stay exact."""
+        """Mark the lanes that may keep excess precision.
+
+        That waits until the op is done, so that the steps inside one op stay exact.
+        """
         roundings, self.inexact = self.inexact, []
 
         def marked(given: Runtime) -> Lanes:

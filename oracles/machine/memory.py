@@ -65,7 +65,10 @@ class Watcher(Protocol):
 
 @dataclass(eq=False)
 class Buffer:
-    """`data` and `marks` have a row of bytes for each owner. `rows` is where each batch entry's row starts."""
+    """One allocation.
+
+    `data` and `marks` have a row of bytes for each owner, and `rows` is where each batch entry's row starts.
+    """
 
     data: Array
     marks: Array | None

@@ -55,7 +55,7 @@ FAST_MATH = ("nnan", "ninf", "nsz", "reassoc", "contract", "arcp", "afn")
 
 
 def width_of(type_: Type) -> int:
-    """Of a scalar or pointer, or of a container's element."""
+    """The width in bits of a scalar or a pointer, or of a container's element."""
     element = element_of(type_)
     if isinstance(element, Scalar):
         return element.width
@@ -72,7 +72,7 @@ def format_of(type_: Type) -> FloatType:
 
 
 def _elements(type_: Type) -> int:
-    """A dynamic or empty dimension counts as 1."""
+    """How many elements a type has. A dynamic or empty dimension counts as 1."""
     if isinstance(type_, Shaped):
         return math.prod(size or 1 for size in type_.shape) * _elements(type_.element)
     if isinstance(type_, ArrayType):
@@ -81,7 +81,7 @@ def _elements(type_: Type) -> int:
 
 
 def require_within_limits(types: Iterable[Type]) -> None:
-    """A compiler's output is read without a check on sizes."""
+    """Raise `Unsupported` for a type with too many elements. A compiler's output is read without this check."""
     for type_ in types:
         limit = LIMITS.memref_elements if isinstance(type_, MemRefType | TensorType) else LIMITS.vector_elements
         if _elements(type_) > limit:
@@ -186,7 +186,7 @@ def overload(applies: Callable[[Form], bool], first: bool = False) -> Callable[[
 
 
 def kernel_of(form: Form) -> Kernel:
-    """Raises `Unsupported`."""
+    """The kernel of a form, which is built once. Raises `Unsupported`."""
     kernel: Kernel | None = form.memo.get(Spec)
     if kernel is None:
         if form.name not in MEANINGS:

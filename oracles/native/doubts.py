@@ -14,7 +14,10 @@ from mxfuzz.oracles.native.lowering import NotNative
 
 
 def doubt(program: Program, source: Program, inputs: Inputs) -> NotNative | None:
-    """Found by simulating the program. There is none where the evaluator cannot run it."""
+    """Why a native run may differ from a right simulation.
+
+    It is found by simulating, so there is none where the evaluator cannot run the program.
+    """
     reasons = []
 
     def watch(m: Machine, op: Op, operands: list[Runtime], results: list[Runtime]) -> list[Runtime]:

@@ -64,7 +64,7 @@ def _layout(type_: MemRefType) -> object:
 
 
 def _plan(program: Program, source: Program, inputs: Sequence[Bits]) -> BufferPlan:
-    """Raises `SignatureError`."""
+    """Lay out a call of the lowered program. Raises `SignatureError`."""
     (parameters, results), targets = signature(source), signature(program)[0]
     layouts = {}
     for position, (old, new) in enumerate(zip(parameters, targets, strict=False)):
@@ -104,7 +104,7 @@ def _job(program: Program, source: Program, module: Op, inputs: Sequence[Bits]) 
 
 
 def _link(modules: Sequence[Op]) -> str:
-    """One module, in which what the n-th defines starts with `pN.`, and each declaration stands once."""
+    """Join modules into one. What the n-th defines gets the prefix `pN.`, and each declaration stands once."""
     parts: dict[object, str] = {}
     for index, module in enumerate(modules):
         declared = {op.attrs["sym_name"] for op in module.children() if op.name in FUNCTIONS and not any(op.regions)}

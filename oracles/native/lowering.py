@@ -163,7 +163,7 @@ def passes_to_llvm(program: Program) -> tuple[str, ...]:
 
 
 def lower(tools: Toolchain, programs: Sequence[Program]) -> list[Op | NotNative]:
-    """Each as a module of llvm ops."""
+    """Lower each program to a module of llvm ops."""
     groups: dict[tuple[str, ...], list[int]] = {}
     for index, program in enumerate(programs):
         groups.setdefault(passes_to_llvm(program), []).append(index)

@@ -67,7 +67,10 @@ def convert(b: Rewriter, value: Value, fmt: FloatType, mode: Mode = Mode.NEAREST
 
 @dataclass(frozen=True)
 class Parts:
-    """`significand * 2 ** (exponent - top)`. The significand is zero, or has its leading one at bit `top`."""
+    """A float taken apart: `significand * 2 ** (exponent - top)`.
+
+    The significand is zero, or has its leading one at bit `top`.
+    """
 
     negative: Int
     significand: Int
@@ -188,7 +191,7 @@ CLASS_TESTS = ("math.isnan", "math.isinf", "math.isfinite", "math.isnormal")
 
 
 def classify(b: Rewriter, op: Op) -> Value:
-    """The pattern for `CLASS_TESTS`."""
+    """The rewrite pattern for the ops of `CLASS_TESTS`."""
     fmt = format_of(op.operands[0])
     parts = unpack(b, op.operands[0], word_for(fmt))
     finite = ~(parts.nan | parts.infinite)

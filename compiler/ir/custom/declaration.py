@@ -114,7 +114,7 @@ class Slot:
     arguments: str | None
 
     def derive(self, types: Types, count: int) -> Sequence[t.Type] | None:
-        """The types that the slot must have, if it says and those that it depends on are known."""
+        """The types that the slot must have, if its declaration gives a rule and the rule's inputs are known."""
         if self.source is None:
             return None
         if self.source in _NAMED:
@@ -201,7 +201,7 @@ class Decl:
         return fixed | dict(self.implied(view))
 
     def split(self, form: Form, operands: Sequence[T], results: Sequence[T]) -> dict[str, Sequence[T]]:
-        """Values, or their types, by slot."""
+        """Divide values, or their types, among the slots."""
         sizes = None
         if self.segmented:
             segments = form.attrs.get(SEGMENTS)
@@ -211,7 +211,10 @@ class Decl:
         return _split(self.inputs, operands, sizes, "operands") | _split(self.outputs, results, None, "results")
 
     def view(self, form: Form) -> OpSlots:
-        """Checks all that does not depend on regions, successors or other ops."""
+        """Check an op's types and attributes, and return them by slot.
+
+        Regions, successors and other ops are not checked.
+        """
         if (known := form.memo.get(self)) is not None:
             return known  # type: ignore[no-any-return]
         view = OpSlots(self.split(form, form.operands, form.results), form.attrs)

@@ -71,7 +71,7 @@ class Parser(AttributeParser):
         return found
 
     def _expand(self, length: int, start: int) -> None:
-        """Count text that is implied rather than written."""
+        """Count text that is implied rather than written, such as an alias, against the limit on size."""
         self.expanded += length
         if self.expanded > LIMITS.file_bytes:
             raise self.error(f"written out in full, the text is past the limit of {LIMITS.file_bytes} bytes", start)
@@ -212,7 +212,7 @@ class Parser(AttributeParser):
 
     @contextmanager
     def _inside(self, name: str) -> Iterator[None]:
-        """Functions and modules do not see the values around them."""
+        """Enter a function or a module, which does not see the values around it."""
         outer = self.scope
         self.scope = _Scope() if name in ISOLATED else outer
         yield
@@ -277,7 +277,10 @@ class Parser(AttributeParser):
 
 
 def _form(name: str, type_: FunctionType, attrs: Entries, in_braces: Collection[str]) -> Form:
-    """As in MLIR, an attribute that the op declares is a property wherever it is written, and has its default."""
+    """Make the op's form.
+
+    As in MLIR, an attribute that the op declares is a property wherever it is written, and has its default.
+    """
     discardable = set(in_braces)
     if decl := declarations().get(name):
         for key, kind in decl.attrs.items():

@@ -74,7 +74,10 @@ class CustomPrinter(Printer):
 
 
 def print_custom(op: Op) -> str:
-    """A module with no name or attributes is left implicit, unless it holds only another module."""
+    """Print in custom syntax.
+
+    A module with no name or attributes is left implicit, unless it holds only another module.
+    """
     inner = list(op.children())
     implicit = op.name == "builtin.module" and not op.attrs and [child.name for child in inner] not in ([], [op.name])
     whole = op.name == "builtin.module"

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 
 class Use(NamedTuple):
-    """`%name#number`, where the text has it."""
+    """A use of a value, `%name#number`, with its place in the text."""
 
     name: str
     number: int

@@ -14,7 +14,7 @@ ISOLATED = FUNCTIONS | MODULES
 
 
 class VerifyError(InputError):
-    """`op` is the op at fault."""
+    """The IR is not valid. `op` is the op at fault."""
 
     def __init__(self, message: str, op: Op | None = None) -> None:
         super().__init__(message)
@@ -180,5 +180,5 @@ class _Verifier:
 
 
 def verify(module: Op) -> None:
-    """Raises `InputError` for the first op that is not valid."""
+    """Check every op. Raises `InputError` for the first that is not valid."""
     _Verifier().op(module, True)

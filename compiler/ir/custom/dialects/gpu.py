@@ -93,7 +93,7 @@ def warp(terminator: str) -> Decl:
 
 
 def _lanes(whole: Type, part: Type) -> int | None:
-    """How many parts make up the whole."""
+    """How many lanes a value is spread over, given its whole type and one lane's part."""
     a, b = shape_of(whole), shape_of(part)
     if element_of(whole) is not element_of(part) or len(a) != len(b) or any(map(operator.mod, a, b)):
         return None

@@ -23,7 +23,7 @@ ACCESS_ATTRS = {"nontemporal": kinds.optional(kinds.BOOL), "alignment": kinds.AL
 
 
 def compatible(a: Sizes, b: Sizes) -> bool:
-    """Equal wherever both are static."""
+    """Whether two lists of sizes are equal wherever both are static."""
     return len(a) == len(b) and all(x is None or y is None or x == y for x, y in zip(a, b, strict=True))
 
 

@@ -28,7 +28,10 @@ _ADD = kinds.optional(_KIND, DialectAttr("vector.kind", "add"))
 
 
 def _expect(view: OpSlots, slot: str, shape: Sequence[int], like: str = "source", scalar: bool = False) -> None:
-    """The slot is a vector of that shape and of `like`'s element. With `scalar`, no shape also allows the element."""
+    """Check that the slot is a vector of this shape and of `like`'s element.
+
+    With `scalar`, an empty shape also allows the bare element.
+    """
     element = element_of(view[like])
     if not (scalar and not shape and view[slot] is element):
         need_types([view[slot]], [VectorType(tuple(shape), element)], f"'{slot}'")

@@ -88,7 +88,7 @@ def _check_transfer(view: OpSlots) -> None:
 
 @rule
 def written(base: Type) -> list[Type]:
-    """Writing to a tensor gives a new one."""
+    """The result types of a write: a new tensor, or none for a memref."""
     return [base] if base.text.startswith("tensor") else []
 
 
