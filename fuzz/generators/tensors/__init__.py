@@ -126,6 +126,15 @@ PROFILES = (
         ),
     ),
     _profile(
+        "subsets",
+        "Transfers through slices, slices of slices, and loops that update the same parts on each trip",
+        (
+            *[_pair(_SLICES[:1], (_READS[2], _READS[2], _SLICES[0]))] * 2,
+            *[_pair((_step(updates.transfer_write), _SLICES[1]), _SLICES[1:2])] * 2,
+            *[_step(updates.subset_loop)] * 2,
+        ),
+    ),
+    _profile(
         "packs",
         "Packs and unpacks with partial tiles, around transposes, pads, reshapes and generics; softmax",
         (

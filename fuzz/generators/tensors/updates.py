@@ -212,6 +212,22 @@ def loop(d: Draft, tensor: Value, carries: int = 1) -> Value:
     return v.with_sizes(d, op.results[0], v.sizes_of(d, tensor)) if carries else op.results[0]
 
 
+def subset_loop(d: Draft, tensor: Value) -> Value:
+    """A loop whose trips all update the same one or two parts of a tensor. The parts may overlap."""
+    with v.at_entry(d):
+        parts = [m.some_slice(d, tensor) if d.chance(0.5) else Transfer(d, tensor) for _ in range(d.pick((1, 1, 2)))]
+    operands = [v.index(d, 0), _trips(d), v.index(d, 1), tensor]
+    with d.inside(INDEX, tensor.type) as body:
+        first = current = v.with_sizes(d, body.args[1], v.sizes_of(d, tensor))
+        for part in parts:
+            piece = part.read(d, first if d.chance(0.5) else current)
+            piece = changed(d, piece) if isinstance(part, Transfer) else in_place(d, piece)
+            current = part.write(d, piece, current)
+        d.op("scf.yield", [_inner_update(d, current) if d.chance(0.15) else current])
+    op = d.add(make_op("scf.for", operands, [tensor.type], regions=[[body]]))
+    return v.with_sizes(d, op.results[0], v.sizes_of(d, tensor))
+
+
 def loop_of_temporaries(d: Draft, tensor: Value) -> Value:
     return loop(d, tensor, carries=0)
 
