@@ -38,6 +38,7 @@ from mxfuzz.oracles.abi.signatures import Match, match_signatures
 from mxfuzz.oracles.amd.chips import CHIPS
 from mxfuzz.oracles.amd.matrix import matrix_wave, rotated_by_lane
 from mxfuzz.oracles.globals import public_globals
+from mxfuzz.oracles.machine.arrays import is_traced
 from mxfuzz.oracles.machine.control import Machine, NoInputLeft
 from mxfuzz.oracles.machine.heap import require_no_leak
 from mxfuzz.oracles.machine.memory import grid
@@ -241,6 +242,7 @@ class _Call:
         self.source, self.inputs = source, inputs
         self.parameters, self.results = signature(source)
         self.m = m = Machine(program, setup, count_of(inputs), wave_size(program, source, setup.scenario.wave))
+        m.prototype = next(filter(is_traced, inputs), m.prototype)
         # Those behind the source's memrefs. What the buffer of a tensor holds at the end is no output.
         self.memrefs: dict[int, ArgumentBuffer] = {}
         # Elementwise ops on static tensors run as those on vectors do, and do not count their own.

@@ -11,6 +11,7 @@ from mxfuzz.compiler.ir.types import FloatType, Scalar
 from mxfuzz.oracles.execute import Outcome, Output
 from mxfuzz.oracles.floats.codec import decode, is_nan
 from mxfuzz.oracles.floats.ranges import ordinal, range_of
+from mxfuzz.oracles.machine.arrays import as_array
 from mxfuzz.oracles.machine.values import (
     ANYTHING,
     EITHER_SIGN,
@@ -32,7 +33,7 @@ def _is_allowed(expected: Lanes, bits: Array, element: Scalar) -> Array:
             return np.zeros(1, bool)
         low, high = expected.plane("low"), expected.plane("high")
         inside = [(low <= number) & (number <= high) for number in (bits, signed(bits, element.width))]
-        return np.asarray(expected.marked(RANGE) & (inside[0] | inside[1]))
+        return as_array(expected.marked(RANGE) & (inside[0] | inside[1]))
     allowed: Array = is_nan(bits, element) & (is_nan(expected.bits, element) | expected.marked(OR_NAN))
     if expected.marked(OR_BELOW | RANGE).any():
         with np.errstate(all="ignore"):
@@ -84,7 +85,7 @@ def _computed(output: Output, defined: Array) -> Array:
 def constrained(expected: Outcome) -> Array:
     """The inputs on which the source computes a lane that is bounded, or aborts."""
     lanes = [_computed(output, ~expected.undefined) & ~output.value.marked(ANYTHING) for output in expected.outputs]
-    return np.asarray(by_input(lanes) | expected.aborted)
+    return as_array(by_input(lanes) | expected.aborted)
 
 
 class Coverage(NamedTuple):
@@ -114,18 +115,40 @@ def _count(lanes: Array) -> int:
     return int(np.count_nonzero(lanes))
 
 
-def coverage(expected: Outcome, actual: Outcome) -> Coverage:
-    defined, aborted = ~expected.undefined, expected.aborted & (actual.aborted | ~expected.uncertain)
-    inputs, unsettled = aborted, 0
-    compared = total = int(aborted.sum())
+class Reach(NamedTuple):
+    """The lanes of one output that the source computes, and those of them that were compared or stay unsettled."""
+
+    computed: Array
+    compared: Array
+    unsettled: Array
+
+
+def aborts_compared(expected: Outcome, actual: Outcome) -> Array:
+    return as_array(expected.aborted & (actual.aborted | ~expected.uncertain))
+
+
+def reach(expected: Outcome, actual: Outcome) -> Iterator[Reach]:
+    defined = ~expected.undefined
     for output, usual in zip(expected.outputs, _usual_results(expected, actual), strict=True):
         computed, unbounded = _computed(output, defined), output.value.unbounded()
-        reached = computed & (~output.value.marked(ANYTHING) | unbounded & usual)
-        inputs = inputs | any_lane(reached)
-        compared, total = compared + _count(reached), total + _count(computed)
-        unsettled += _count(computed & unbounded & ~usual) if unbounded.any() else 0
-    ran = _count(defined | aborted)
-    return Coverage(inputs, compared, round(total * len(defined) / max(ran, 1)), unsettled)
+        compared = computed & (~output.value.marked(ANYTHING) | unbounded & usual)
+        yield Reach(computed, compared, computed & unbounded & ~usual if unbounded.any() else np.zeros(1, bool))
+
+
+def dropped_unsurely(expected: Outcome, actual: Outcome) -> Array:
+    """The inputs on which just one program is undefined, where the source could have taken another branch."""
+    return as_array(expected.uncertain & (expected.undefined != actual.undefined))
+
+
+def coverage(expected: Outcome, actual: Outcome) -> Coverage:
+    inputs = aborted = aborts_compared(expected, actual)
+    compared = total = _count(aborted)
+    unsettled = 0
+    for lanes in reach(expected, actual):
+        inputs, unsettled = inputs | any_lane(lanes.compared), unsettled + _count(lanes.unsettled)
+        compared, total = compared + _count(lanes.compared), total + _count(lanes.computed)
+    ran = _count(~expected.undefined | aborted)
+    return Coverage(inputs, compared, round(total * len(aborted) / max(ran, 1)), unsettled)
 
 
 def worst_error(expected: Outcome, actual: Outcome, lanes: list[Array]) -> int:

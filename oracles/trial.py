@@ -78,6 +78,31 @@ class _Alternative(NamedTuple):
     changes: int
     choices: dict[str, str]
 
+    @property
+    def guesses_hardware(self) -> bool:
+        return not self.choices.keys() <= READINGS.keys()
+
+
+class _Excuse(NamedTuple):
+    """Lanes that pass only as inexact, or under another candidate for unknown hardware behaviour."""
+
+    way: _Alternative
+    expected: Outcome
+    actual: Outcome
+    lanes: list[Array]
+
+
+class Explained(NamedTuple):
+    # Laid out as mismatches: the lanes that no accepted choice makes right.
+    lanes: list[Array]
+    explanations: Array
+    excuses: list[_Excuse]
+
+    @property
+    def excused(self) -> Array:
+        """The inputs that are no finding, and yet rule out a proof."""
+        return by_input([lanes for excuse in self.excuses for lanes in excuse.lanes])
+
 
 @dataclass(frozen=True)
 class Trial:
@@ -150,17 +175,21 @@ class Trial:
             return Judgement(explanations)
         chosen = self.differs | (not self.explains)
         wrong = self if chosen.all() else replace(self, inputs=subset(self.inputs, chosen))
-        lanes = wrong.mismatches
-        if self.baseline:
-            before = wrong.sharing_runs(replace(wrong, target=self.baseline), target=False)
-            lanes = _without(lanes, before._explain(before.mismatches)[0])
-        found = wrong._explain(lanes)[1]
+        found = wrong.explained
         explanations[chosen] = found.explanations
-        return replace(found, explanations=explanations)
+        left_out = sum(np.count_nonzero(lanes) for e in found.excuses if e.way.guesses_hardware for lanes in e.lanes)
+        gross = (e for e in found.excuses if e.way.gross and by_input(e.lanes).any())
+        inexact = max((max(1, worst_error(e.expected, e.actual, e.lanes)) for e in gross), default=None)
+        return Judgement(explanations, int(left_out), inexact)
 
-    def _explain(self, lanes: list[Array]) -> tuple[list[Array], Judgement]:
-        """Those of the lanes that no accepted choice makes right, and the judgement on all of them."""
-        remaining, found, left_out, inexact = lanes, np.zeros(len(self.differs), np.uint32), 0, None
+    @cached_property
+    def explained(self) -> Explained:
+        """What `judgement` rests on, for all the inputs. It counts nothing over the batch, so it can be traced."""
+        lanes = self.mismatches
+        if self.baseline:
+            before = self.sharing_runs(replace(self, target=self.baseline, baseline=None), target=False)
+            lanes = _without(lanes, before.explained.lanes)
+        remaining, found, excuses = lanes, np.zeros(len(self.differs), np.uint32), []
         alternatives = self._alternatives()
         while by_input(remaining).any() and (trial := next(alternatives, None)):
             way, expected, actual = trial
@@ -169,13 +198,11 @@ class Trial:
                 # To flush only in the target would explain a result by the opposite of what the target did.
                 cleared = [lanes & new for lanes, new in zip(cleared, _changed(self.expected, expected), strict=False)]
             remaining = [old & ~gone for old, gone in zip(remaining, cleared, strict=True)]
-            found |= by_input(cleared) * np.uint32(way.explanation)
+            found = found | by_input(cleared) * np.uint32(way.explanation)
             if not way.explanation:
                 lanes = [old & ~gone for old, gone in zip(lanes, cleared, strict=True)]
-                left_out += 0 if way.choices.keys() <= READINGS.keys() else int(sum(map(np.count_nonzero, cleared)))
-                if way.gross and by_input(cleared).any():
-                    inexact = max(inexact or 1, worst_error(expected, actual, cleared))
-        return lanes, Judgement(np.where(by_input(remaining), PLAIN, found), left_out, inexact)
+                excuses += [_Excuse(way, expected, actual, cleared)] if way.gross or way.guesses_hardware else []
+        return Explained(lanes, np.where(by_input(remaining), PLAIN, found), excuses)
 
     def _ways(self, gross: bool) -> list[_Alternative]:
         accepted = self.semantics.accepted

@@ -3,34 +3,43 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from typing import TypeVar
+from uuid import UUID, uuid4
 
 import numpy as np
 
 from mxfuzz.compiler.ir.ops import Program
 from mxfuzz.compiler.ir.types import MemRefType, shape_of
+from mxfuzz.fuzz.checking.classes import class_codes, class_name, count_codes
+from mxfuzz.fuzz.checking.screening import BLOCK, Screen, Screened, fingerprint
 from mxfuzz.fuzz.common.workers import Workers
-from mxfuzz.fuzz.inputs import enumerate_inputs, enumerate_lanes, input_bits, lane_bits
+from mxfuzz.fuzz.inputs import input_bits, lane_bits, numbered_inputs
 from mxfuzz.fuzz.judging.results import Result
 from mxfuzz.fuzz.judging.subject import Lowered
 from mxfuzz.fuzz.judging.verdicts import Verdict
-from mxfuzz.fuzz.triage.single_ops import scalar_form
-from mxfuzz.fuzz.triage.symptoms import NEW_POISON, UNDEFINED, WRONG_VALUE, lane_codes, plain_symptom
-from mxfuzz.oracles.compare import AGREES, PLAIN, Comparison, readings_of
-from mxfuzz.oracles.execute import affordable_inputs, subset
+from mxfuzz.oracles.compare import AGREES, Comparison
+from mxfuzz.oracles.execute import affordable_inputs
 from mxfuzz.oracles.independence import lanes_are_independent
-from mxfuzz.oracles.machine.values import POISON
-from mxfuzz.oracles.refinement import by_input
+from mxfuzz.oracles.machine.values import Array, Untraceable, dtype
+from mxfuzz.oracles.refinement import dropped_unsurely
 
 # Enumerated unasked: this many inputs always, and more while inputs times lanes stay under the second figure.
 _ALWAYS_BITS, _UNASKED_LANES = 16, 1 << 20
+_LANES_BEFORE_SOLVING = 1 << 24
 # About a day on a large machine.
 MOST_BITS = 44
 # Arrays of this many lanes stay in the cache.
 _CHUNK_LANES = 1 << 16
 _CHUNKS_A_TASK = 256
+# Tracing and compiling take as long as numpy does for about this many lanes.
+_LANES_WORTH_COMPILING = 1 << 23
+_LANES_A_COMPILED_TASK = 1 << 26
 
+_T = TypeVar("_T")
 Progress = Callable[[int, int], None]
 
 
@@ -72,22 +81,46 @@ class Enumeration:
         return self.bits <= _ALWAYS_BITS or (self.bits < 64 and max(1, self.lanes) << self.bits <= _UNASKED_LANES)
 
     @property
+    def beats_solver(self) -> bool:
+        """Whether it is sure to end within seconds, which a solver never is."""
+        return max(1, self.lanes) << self.bits <= _LANES_BEFORE_SOLVING
+
+    @property
     def chunk(self) -> int:
         assert isinstance(self.lowered.target, Program)
         affordable = affordable_inputs(self.lowered.source, self.lowered.target)
         return min(affordable, max(1024, _CHUNK_LANES // max(1, self.lanes)))
 
+    @property
+    def is_worth_compiling(self) -> bool:
+        return 1 << self.bits >= max(BLOCK, _LANES_WORTH_COMPILING // max(1, self.lanes))
+
+    @property
+    def compiled_task(self) -> int:
+        """Independent lanes all compute the same, and are compiled as one."""
+        return BLOCK * max(1, _LANES_A_COMPILED_TASK // BLOCK // (1 if self.per_lane else max(1, self.lanes)))
+
+    def chunks(self, parts: Sequence[Array]) -> Iterator[Array]:
+        """Numbers of inputs, regrouped into batches of the right size."""
+        numbers, size = np.concatenate([np.zeros(0, np.int64), *parts]).astype(dtype(self.bits)), self.chunk
+        return (numbers[first : first + size] for first in range(0, len(numbers), size))
+
+    def compare(self, numbers: Array) -> Comparison:
+        return self.lowered.compare(numbered_inputs(self.lowered.source, numbers, self.per_lane))
+
 
 @dataclass
 class _Sweep:
     worst: Result | None = None
-    wrong: Counter[str] = field(default_factory=Counter)
+    # By class.
+    wrong: Counter[int] = field(default_factory=Counter)
     checked: bool = False
     # Some defined lane was not settled: for its steps, for unknown hardware behaviour, or because nothing bounds it.
     gaps: bool = False
     compared: int = 0
     total: int = 0
     worst_ulp: int | None = None
+    jit_is_wrong: bool = False
 
     def add(self, other: _Sweep) -> None:
         results = [result for result in (self.worst, other.worst) if result]
@@ -95,70 +128,118 @@ class _Sweep:
         self.wrong.update(other.wrong)
         self.checked |= other.checked
         self.gaps |= other.gaps
+        self.jit_is_wrong |= other.jit_is_wrong
         self.compared, self.total = self.compared + other.compared, self.total + other.total
         self.worst_ulp = max((ulp for ulp in (self.worst_ulp, other.worst_ulp) if ulp is not None), default=None)
 
 
-def _classes(comparison: Comparison) -> Counter[str]:
-    """The wrong inputs by class. A function of one scalar op has finer classes than any other."""
-    explanations = comparison.judgement.explanations
-    kinds, counts = np.unique(explanations[(explanations != AGREES) & (explanations != PLAIN)], return_counts=True)
-    found = Counter({f"contested, {' and '.join(readings_of(e))}": int(n) for e, n in zip(kinds, counts, strict=True)})
-    plain, (op, *others) = explanations == PLAIN, comparison.source.body.ops
-    if not plain.any():
-        return found
-    if (aborted := plain & comparison.expected.aborted).any():
-        found["no abort"], plain = int(aborted.sum()), plain & ~aborted
-    if len(others) == 1 and scalar_form(op.form) is op.form and list(op.operands) == comparison.source.body.args:
-        alone = comparison if plain.all() else replace(comparison, inputs=subset(comparison.inputs, plain))
-        for code, count in enumerate(np.bincount(lane_codes(op.form, alone)).tolist()):
-            symptom = plain_symptom(code)
-            found[symptom.error + (symptom.input_class and f" on {symptom.input_class}")] += count
-    else:
-        undefined = plain & comparison.actual.undefined
-        pairs = zip(comparison.mismatches, comparison.actual.outputs, strict=False)
-        poison = plain & by_input([wrong & output.value.marked(POISON) for wrong, output in pairs])
-        for name, inputs in (UNDEFINED, undefined), (NEW_POISON, poison), (WRONG_VALUE, plain & ~undefined & ~poison):
-            found[name] += int(inputs.sum())
-    return +found
+def _by_numpy(enumeration: Enumeration, numbers: Array, total: _Sweep) -> None:
+    comparison = enumeration.compare(numbers)
+    judgement = comparison.judgement
+    # An input that differs is no evidence of agreement where lanes were left out.
+    settled = comparison.checked & ~comparison.differs if judgement.left_out else comparison.checked
+    _, compared, lanes, unsettled = comparison.coverage
+    part = _Sweep(checked=bool(settled.any()), compared=compared, total=lanes, worst_ulp=judgement.inexact)
+    dropped = dropped_unsurely(comparison.expected, comparison.actual)
+    part.gaps = comparison.expected.machine.out_of_steps or bool(judgement.left_out or unsettled or dropped.any())
+    if judgement.wrong.any():
+        part.wrong.update(count_codes(class_codes(comparison, judgement.explanations)))
+        part.worst = None if total.worst and not total.worst.readings else Result.of(comparison)
+    total.add(part)
+
+
+@dataclass(frozen=True)
+class _Compiled:
+    """Those with one `token` are equal, so a worker compiles once for all its tasks."""
+
+    enumeration: Enumeration = field(compare=False)
+    token: UUID = field(default_factory=uuid4)
+
+
+@lru_cache(maxsize=1)
+def _screen(compiled: _Compiled) -> Screen:
+    enumeration = compiled.enumeration
+    return Screen(enumeration.lowered, enumeration.bits, enumeration.per_lane)
 
 
 def _sweep(task: tuple[Enumeration, int, int]) -> _Sweep:
     enumeration, start, stop = task
     total, size = _Sweep(), enumeration.chunk
-    make = enumerate_lanes if enumeration.per_lane else enumerate_inputs
     for first in range(start, stop, size):
-        comparison = enumeration.lowered.compare(make(enumeration.lowered.source, first, min(stop, first + size)))
-        judgement = comparison.judgement
-        # An input that differs is no evidence of agreement where lanes were left out.
-        settled = comparison.checked & ~comparison.differs if judgement.left_out else comparison.checked
-        _, compared, lanes, unsettled = comparison.coverage
-        part = _Sweep(checked=bool(settled.any()), compared=compared, total=lanes, worst_ulp=judgement.inexact)
-        dropped = comparison.expected.uncertain & (comparison.expected.undefined != comparison.actual.undefined)
-        part.gaps = comparison.expected.machine.out_of_steps or bool(judgement.left_out or unsettled or dropped.any())
-        if judgement.wrong.any():
-            part.wrong = _classes(comparison)
-            part.worst = None if total.worst and not total.worst.readings else Result.of(comparison)
+        _by_numpy(enumeration, np.arange(first, min(stop, first + size), dtype=dtype(enumeration.bits)), total)
+    return total
+
+
+def _claims_hold(enumeration: Enumeration, screened: Screened) -> bool:
+    fingerprints = [np.zeros(0, np.uint8)]
+    for code, claimed in (*screened.claims.items(), (AGREES, screened.agreements)):
+        for numbers in enumeration.chunks(claimed):
+            comparison = enumeration.compare(numbers)
+            if (class_codes(comparison, comparison.judgement.explanations) != code).any():
+                return False
+            if code == AGREES:
+                fingerprints.append(np.broadcast_to(fingerprint(comparison.expected, comparison.actual), len(numbers)))
+    return np.array_equal(np.concatenate(fingerprints), np.concatenate(screened.fingerprints))
+
+
+def _compiled_sweep(task: tuple[_Compiled, int, int]) -> _Sweep:
+    """The JIT goes through LLVM, which is under test. So numpy gives the verdict, and checks the JIT's other claims."""
+    compiled, start, stop = task
+    enumeration, screened, total = compiled.enumeration, _screen(compiled).run(start, stop), _Sweep()
+    for numbers in enumeration.chunks(screened.doubts):
+        _by_numpy(enumeration, numbers, total)
+    needless_doubts = screened.doubts and not (total.wrong or total.gaps or total.worst_ulp)
+    total.jit_is_wrong = bool(needless_doubts) or not _claims_hold(enumeration, screened)
+    total.wrong += screened.counted
+    total.checked |= screened.checked
+    total.compared, total.total = screened.compared, round(screened.computed * (stop - start) / max(screened.ran, 1))
+    return total
+
+
+def _in_tasks(
+    run: Callable[[tuple[_T, int, int]], _Sweep], subject: _T, count: int, step: int, workers: Workers | None
+) -> Iterator[tuple[int, _Sweep]]:
+    """Each task's number of inputs, and what it found."""
+    tasks = ((subject, start, min(count, start + step)) for start in range(0, count, step))
+    parts = workers.map(run, tasks) if workers and count > step else ((task, run(task)) for task in tasks)
+    return ((stop - start, part or _Sweep(gaps=True)) for (_, start, stop), part in parts)
+
+
+def _sweep_all(enumeration: Enumeration, jit: bool, workers: Workers | None, progress: Progress | None) -> _Sweep:
+    count, total, done = 1 << enumeration.bits, _Sweep(), 0
+    if jit:
+        # Here, so that what cannot be traced is known before any worker starts.
+        _screen(compiled := _Compiled(enumeration))
+        parts = _in_tasks(_compiled_sweep, compiled, count, enumeration.compiled_task, workers)
+    else:
+        parts = _in_tasks(_sweep, enumeration, count, enumeration.chunk * _CHUNKS_A_TASK, workers)
+    for inputs, part in parts:
         total.add(part)
+        done += inputs
+        if progress:
+            progress(done, count)
     return total
 
 
 def prove(enumeration: Enumeration, sampled: Result, workers: Workers | None, progress: Progress | None) -> Result:
     """The verdict on every input. A counterexample from the sample is kept unless it is the more contested."""
-    count, total = 1 << enumeration.bits, _Sweep(sampled if sampled.counterexample else None)
-    step = enumeration.chunk * _CHUNKS_A_TASK
-    tasks = ((enumeration, start, min(count, start + step)) for start in range(0, count, step))
-    parts = workers.map(_sweep, tasks) if workers and count > step else ((task, _sweep(task)) for task in tasks)
-    done = 0
-    for (_, start, stop), part in parts:
-        total.add(part or _Sweep(gaps=True))
-        done += stop - start
-        if progress:
-            progress(done, count)
-    note = "each lane enumerated on its own" if enumeration.per_lane else ""
-    result = replace(total.worst or sampled, inputs_tried=count, lanes_compared=total.compared, lanes_total=total.total)
+    swept = None
+    if enumeration.is_worth_compiling:
+        with suppress(Untraceable):
+            swept = _sweep_all(enumeration, True, workers, progress)
+    notes = ["each lane enumerated on its own"] if enumeration.per_lane else []
+    # The sample is a second check of the JIT, on the inputs that are most likely to be wrong.
+    if swept and (swept.jit_is_wrong or (sampled.counterexample and not swept.worst)):
+        swept, notes = None, [*notes, "the JIT disagreed with numpy, so numpy ran every input"]
+    total, note = _Sweep(sampled if sampled.counterexample else None), "; ".join(notes)
+    total.add(swept or _sweep_all(enumeration, False, workers, progress))
+    result = replace(total.worst or sampled, inputs_tried=1 << enumeration.bits)
+    result = replace(result, lanes_compared=total.compared, lanes_total=total.total)
     if total.worst:
-        return replace(result, wrong_inputs=dict(total.wrong.most_common()), message=note)
+        wrong = Counter[str]()
+        for code, count in total.wrong.items():
+            wrong[class_name(code)] += count
+        return replace(result, wrong_inputs=dict(wrong.most_common()), message=note)
     if not total.checked or sampled.verdict is Verdict.ERROR:
         return result
     if total.worst_ulp is not None:

@@ -42,31 +42,31 @@ def lane_bits(program: Program) -> int | None:
     return sum(parameter(argument.type)[1].width for argument in program.body.args)
 
 
-def _fields(widths: list[int], start: int, stop: int) -> list[Array]:
-    numbers = np.arange(start, stop, dtype=dtype(stop.bit_length() - (stop & (stop - 1) == 0) or 1))
-    fields, shift = [], 0
-    for width in widths:
-        fields.append(wrap(numbers >> min(shift, stop.bit_length()) if shift else numbers, width))
-        shift += width
-    return fields
+def numbered_inputs(program: Program, numbers: Array, per_lane: bool = False) -> list[Array]:
+    """The inputs with these unsigned numbers. With `per_lane`, an argument has one value in all its lanes."""
+    parameters = _static(program)
+    if parameters is None:
+        raise Unsupported("enumerating an argument of dynamic size")
+    inputs, shift = [], 0
+    for shape, width in parameters:
+        fields = []
+        for _ in range(1 if per_lane else math.prod(shape)):
+            fields.append(wrap(numbers >> min(shift, 8 * numbers.itemsize) if shift else numbers, width))
+            shift += width
+        lanes = np.stack(fields) if fields else np.zeros(0, dtype(width))
+        inputs.append(np.tile(lanes[0], (*shape, 1)) if per_lane else lanes.reshape(*shape, len(numbers)))
+    return inputs
+
+
+def _numbers(start: int, stop: int) -> Array:
+    return np.arange(start, stop, dtype=dtype((stop - 1).bit_length()))
 
 
 def enumerate_inputs(program: Program, start: int, stop: int) -> list[Array]:
     """Inputs number `start` up to `stop`, of all `2 ** input_bits(program)`."""
-    parameters = _static(program)
-    if parameters is None:
-        raise Unsupported("enumerating an argument of dynamic size")
-    fields = iter(_fields([width for shape, width in parameters for _ in range(math.prod(shape))], start, stop))
-    return [
-        np.array([next(fields) for _ in range(math.prod(shape))], dtype(width)).reshape(*shape, stop - start)
-        for shape, width in parameters
-    ]
+    return numbered_inputs(program, _numbers(start, stop))
 
 
 def enumerate_lanes(program: Program, start: int, stop: int) -> list[Array]:
     """The same, of `2 ** lane_bits(program)`, with one value in all the lanes of an argument."""
-    parameters = _static(program)
-    if parameters is None:
-        raise Unsupported("enumerating an argument of dynamic size")
-    fields = _fields([width for _, width in parameters], start, stop)
-    return [np.tile(field, (*shape, 1)) for field, (shape, _) in zip(fields, parameters, strict=True)]
+    return numbered_inputs(program, _numbers(start, stop), per_lane=True)

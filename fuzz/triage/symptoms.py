@@ -17,6 +17,7 @@ from mxfuzz.oracles.compare import Comparison, readings_of
 from mxfuzz.oracles.floats.codec import Mode, decode, encode, is_nan, is_subnormal
 from mxfuzz.oracles.machine.values import POISON, Array, Lanes, any_lane
 from mxfuzz.oracles.readings import READINGS
+from mxfuzz.oracles.trial import Trial
 
 UNDEFINED, NEW_POISON, WRONG_VALUE = "new undefined behaviour", "new poison", "wrong value"
 # In both lists, a lane gets the first entry that holds for it.
@@ -104,9 +105,9 @@ _EXPONENT = Symptom(readings=("scale=exponent",))
 
 
 def _first(conditions: Sequence[Array], count: int) -> Array:
-    first = np.full(count, len(conditions))
+    first = np.full(count, len(conditions), np.uint8)
     for position, condition in reversed(list(enumerate(conditions))):
-        np.copyto(first, position, where=condition)
+        first = np.where(condition, np.uint8(position), first)
     return first
 
 
@@ -144,14 +145,14 @@ def _classes(form: Form, operands: Sequence[Array], expected: Array, count: int)
             with np.errstate(all="ignore"):
                 exact = values[0]
                 if len(values) > 1:
-                    exact = exact * values[1] ** (-1 if Role.SCALED in roles_of(form) else 1)
+                    exact = exact * (1 / values[1] if Role.SCALED in roles_of(form) else values[1])
                 above, below = (encode(x, result, Mode.to_nearest_away) for x in (exact, np.nextafter(exact, 0)))
             overflow |= encode(exact, result, Mode.toward_zero).overflow | above.overflow
             tie |= (above.bits != below.bits) & (exact != 0) & (result.width < 64)
     return _first([nan, infinite, overflow, tie, zero, subnormal, limit], count)
 
 
-def lane_codes(form: Form, comparison: Comparison, chosen: Array | slice = slice(None)) -> Array:
+def lane_codes(form: Form, comparison: Comparison | Trial, chosen: Array | slice = slice(None)) -> Array:
     """For one scalar op, a number for each chosen input that `plain_symptom` spells out where the input is wrong."""
     expected, undefined = comparison.expected.outputs, comparison.actual.undefined
     position = next((i for i, wrong in enumerate(comparison.mismatches[:-1]) if wrong.any()), 0)
@@ -161,7 +162,7 @@ def lane_codes(form: Form, comparison: Comparison, chosen: Array | slice = slice
     classes = _classes(form, [bits[chosen] for bits in comparison.inputs], first.bits, len(errors))
     # Which way a tie goes has nothing to do with its sign.
     ties = (classes == CLASSES.index("a tie")) & (errors == ERRORS.index("wrong sign"))
-    codes: Array = errors * len(CLASSES) + np.where(ties, CLASSES.index("a subnormal"), classes)
+    codes: Array = errors.astype(np.int32) * len(CLASSES) + np.where(ties, CLASSES.index("a subnormal"), classes)
     return codes
 
 

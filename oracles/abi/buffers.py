@@ -17,6 +17,7 @@ from mxfuzz.compiler.ir.types import (
     Type,
 )
 from mxfuzz.oracles.abi.recast import flat_type, require_same_bits
+from mxfuzz.oracles.machine.arrays import as_array
 from mxfuzz.oracles.machine.control import Machine
 from mxfuzz.oracles.machine.memory import allocate, buffer_at, extent, grid, size_of
 from mxfuzz.oracles.machine.registry import width_of
@@ -98,12 +99,13 @@ class ArgumentBuffer:
         return slice(start, start + self.size)
 
     def fill(self, m: Machine, contents: Array) -> None:
-        cells = np.repeat(junk(width_of(self.type), (self.count,)).bits, contents.shape[-1], axis=-1)
+        filler = junk(width_of(self.type)).bits[0]
+        cells = np.full_like(m.prototype, filler, filler.dtype, shape=(self.count, contents.shape[-1]))
         cells[self.places] = contents
         if self.pitch < 8:
             cells = repack(Lanes(cells), self.pitch, 8, (self.size,)).bits
         buffer = buffer_at(m, self.pointer)
-        buffer.data[:, self._bytes(m)], buffer.marks = np.ascontiguousarray(cells.T).view(np.uint8), None
+        buffer.data[:, self._bytes(m)], buffer.marks = cells.T.copy().view(np.uint8), None
         if m.latitude:
             buffer.watch_for_writes()
 
@@ -111,7 +113,7 @@ class ArgumentBuffer:
         """The elements, and the cells between them if there are any. Memory that was freed is poison."""
         buffer, width, span = buffer_at(m, self.pointer), width_of(self.type), self._bytes(m)
         word = dtype(width)
-        bits = np.ascontiguousarray(buffer.data[:, span]).view(word).T
+        bits = buffer.data[:, span].copy().view(word).T
         marks = planes = None
         if buffer.marks is not None:
             marks = np.bitwise_or.reduce(
@@ -138,8 +140,8 @@ class ArgumentBuffer:
         buffer = buffer_at(m, self.pointer)
         if buffer.written is None or not buffer.written.any():
             return np.zeros(1, bool)
-        starts = buffer.written.reshape(buffer.data.shape)[:, self._bytes(m)][:, :: max(1, self.pitch // 8)]
-        return np.asarray(starts.T[self.places])
+        starts = buffer.written[:, self._bytes(m)][:, :: max(1, self.pitch // 8)]
+        return as_array(starts.T[self.places])
 
 
 def _placed(m: Machine, starts: Sequence[tuple[ArgumentBuffer, int]]) -> None:

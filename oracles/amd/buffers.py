@@ -51,10 +51,12 @@ class Resource(memory.FatPointer):
     def _locate(self, m: Machine, offsets: Array, size: int, mask: Array | None) -> tuple[Array, Array, Array]:
         """Each lane's offset from the base, whether it is in range, and whether the op leaves it open."""
         wanted = m.running(mask)
-        offsets = offsets + signed(m.known(self.offset, "an offset", mask), 32)
+        steps, offsets = offsets, offsets + signed(m.known(self.offset, "an offset", mask), 32)
         records, soffset = (_unsigned(m, part, "a descriptor") for part in (self.records, self.soffset))
         if not m.latitude:
-            places, inside = _checked(m, offsets, size, records, soffset, wanted, whole=mask is None)
+            steps = steps if self.offset.bits.ndim == 1 else offsets
+            row = mask is None and steps.ndim > 1 and bool((np.diff(steps, axis=-2) == size).all())
+            places, inside = _checked(m, offsets, size, records, soffset, wanted, row)
             return places, inside & wanted, np.zeros(1, bool)
         m.undefined_if(wanted & ((offsets < 0) | (offsets >= 1 << 31)), "a buffer offset that does not fit 31 bits")
         inside = wanted & (offsets + soffset + size <= records)
@@ -64,13 +66,12 @@ class Resource(memory.FatPointer):
 
 
 def _checked(
-    m: Machine, offsets: Array, size: int, records: Array, soffset: Array, wanted: Array, whole: bool
+    m: Machine, offsets: Array, size: int, records: Array, soffset: Array, wanted: Array, row: bool
 ) -> tuple[Array, Array]:
     """The hardware's rule. An access is cut into dwords, then a short, then a byte, and each is in range or not.
 
-    Only an unmasked row of neighbouring lanes is one access.
+    Only an unmasked `row` of neighbouring lanes is one access.
     """
-    row = whole and offsets.ndim > 1 and bool((np.diff(offsets, axis=-2) == size).all())
     total = size * offsets.shape[-2] if row else size
     within = np.arange(0, total, size)[:, None] if row else np.zeros(1, np.int64)
     dwords = total // 4 * 4

@@ -6,21 +6,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mxfuzz.compiler.ir.formats import F16
+from mxfuzz.compiler.ir.formats import F8E8M0FNU, F16
 from mxfuzz.compiler.ir.types import FloatType
 from mxfuzz.oracles.floats.codec import Mode, decode, encode, is_nan
+from mxfuzz.oracles.machine.arrays import as_array
 from mxfuzz.oracles.machine.values import Array
-
-# By exponent field. 0 is 2^-127, not zero.
-_FACTORS = np.append(np.ldexp(1.0, np.arange(255) - 127), np.nan)
 
 
 def factor(scale: Array | None) -> Array:
-    """The power of two that a scale stands for: only its bits 30:23 count.
+    """The power of two that a scale stands for: only its bits 30:23 count, and 0 is 2^-127.
 
     Multiplying or dividing by it is exact in float64.
     """
-    return np.ones(1) if scale is None else _FACTORS.take(scale >> 23 & 0xFF)
+    return np.ones(1) if scale is None else decode(scale >> 23 & 0xFF, F8E8M0FNU)
 
 
 def widen(bits: Array, source: FloatType, result: FloatType, scale: Array | None) -> Array:
@@ -30,7 +28,7 @@ def widen(bits: Array, source: FloatType, result: FloatType, scale: Array | None
 
 def quotient(bits: Array, source: FloatType, scale: Array | None) -> Array:
     """The exact value that a narrowing instruction rounds."""
-    return np.asarray(decode(bits, source) / factor(scale))
+    return as_array(decode(bits, source) / factor(scale))
 
 
 def narrow(values: Array, result: FloatType, fp16_ovfl: bool = False) -> Array:

@@ -14,6 +14,7 @@ from mxfuzz.oracles.dialects import memref, vector_memory
 from mxfuzz.oracles.dialects.control import counted_loop, either
 from mxfuzz.oracles.dialects.memref_views import filled
 from mxfuzz.oracles.machine.access import Access, numbers
+from mxfuzz.oracles.machine.arrays import as_array
 from mxfuzz.oracles.machine.control import Machine
 from mxfuzz.oracles.machine.memory import View
 from mxfuzz.oracles.machine.registry import Kernel, Spec, meaning
@@ -56,11 +57,11 @@ def _value(m: Machine, expr: AffineExpr, variables: dict[str, Sequence[Array]]) 
 def _bound(expr: AffineExpr, variables: dict[str, Sequence[Array]]) -> Array:
     """An upper bound on the magnitude of every part of the expression."""
     if isinstance(expr, AffineVar):
-        return np.asarray(np.abs(variables[expr.kind][expr.position].astype(np.float64)))
+        return as_array(np.abs(variables[expr.kind][expr.position].astype(np.float64)))
     if not isinstance(expr, AffineBinary):
         return np.full(1, float(abs(expr)))
     left, right = _bound(expr.left, variables), _bound(expr.right, variables)
-    return np.asarray(np.maximum(left, 1) * np.maximum(right, 1) if expr.operator == "*" else left + right)
+    return as_array(np.maximum(left, 1) * np.maximum(right, 1) if expr.operator == "*" else left + right)
 
 
 def _on_integers(expr: AffineExpr, dims: int) -> Callable[[Sequence[int]], int]:

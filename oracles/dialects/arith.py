@@ -10,6 +10,7 @@ import numpy as np
 
 from mxfuzz.compiler.ir.attributes import Attribute, Dense, Number, elided_note
 from mxfuzz.compiler.ir.types import MemRefType, Type, shape_of
+from mxfuzz.oracles.machine.arrays import as_array
 from mxfuzz.oracles.machine.control import Machine
 from mxfuzz.oracles.machine.registry import Kernel, Spec, meaning, width_of
 from mxfuzz.oracles.machine.values import (
@@ -82,17 +83,17 @@ def _overflows(compute: Binary, a: Array, b: Array, result: Array, width: int, i
     if compute is operator.mul:
         if width < 32 or width > 64:
             exact = _widened(a, width, is_signed) * _widened(b, width, is_signed)
-            return np.asarray(exact != _widened(result, width, is_signed))
+            return as_array(exact != _widened(result, width, is_signed))
         # A wrapped product is at least 2^width from the true one, far more than f64's error.
         x, y, z = ((signed(v, width) if is_signed else v).astype(np.float64) for v in (a, b, result))
         return np.greater(np.abs(x * y - z), 2.0 ** (width - 1))
     if not is_signed:
         return np.less(result if compute is operator.add else a, b)
-    return np.asarray((a ^ result) & (b ^ (result if compute is operator.add else a)) & (1 << (width - 1)) != 0)
+    return as_array((a ^ result) & (b ^ (result if compute is operator.add else a)) & (1 << (width - 1)) != 0)
 
 
 def wrapping(spec: Spec, compute: Binary) -> Kernel:
-    width, flags = width_of(spec.result), spec.flags("nsw", "nuw")
+    width, flags = width_of(spec.result), sorted(spec.flags("nsw", "nuw"))
 
     def run(m: Machine, a: Lanes, b: Lanes) -> Lanes:
         result = Lanes(wrap(compute(a.bits, b.bits), width), spread(a, b))
@@ -138,7 +139,7 @@ _UNDONE_BY = {"nuw": _shift_right, "nsw": _shift_right_signed, "exact": _shift_l
 
 
 def shift(spec: Spec, compute: Callable[[Array, Array, int], Array]) -> Kernel:
-    width, flags = width_of(spec.result), spec.flags(*_UNDONE_BY)
+    width, flags = width_of(spec.result), sorted(spec.flags(*_UNDONE_BY))
 
     def run(m: Machine, a: Lanes, b: Lanes) -> Lanes:
         too_far = b.bits >= width
@@ -222,7 +223,7 @@ def cmpi(spec: Spec) -> Kernel:
 def _needs_more(bits: Array, width: int, available: int, is_signed: bool) -> Array:
     values = signed(bits, width) if is_signed else bits
     kept = wrap(values, available)
-    return np.asarray(values != (signed(kept, available) if is_signed else kept))
+    return as_array(values != (signed(kept, available) if is_signed else kept))
 
 
 def resize(spec: Spec, is_signed: bool) -> Kernel:

@@ -23,6 +23,7 @@ from mxfuzz.oracles.floats.rules import (
     rounding_mode,
     with_sign,
 )
+from mxfuzz.oracles.machine.arrays import as_array
 from mxfuzz.oracles.machine.control import Machine
 from mxfuzz.oracles.machine.registry import (
     FAST_MATH,
@@ -63,8 +64,8 @@ for _name, (_compute, _algebra) in _ARITHMETIC.items():
 def remf(spec: Spec) -> Kernel:
     def has_one_quotient(a: Range, b: Range) -> Array:
         first, *others = (np.rint((x - np.fmod(x, y)) / y) for x in a for y in b)
-        return np.asarray(
-            np.all([q == first for q in others], axis=0) & (np.abs(first) < 2.0**50) & (b.low * b.high > 0)
+        return as_array(
+            np.stack([q == first for q in others]).all(0) & (np.abs(first) < 2.0**50) & (b.low * b.high > 0)
         )
 
     return float_op(spec, lambda a, b, fmt, mode: np.fmod(a, b), Algebra.REMAINDER, has_one_quotient)
@@ -127,9 +128,7 @@ def cmpf(spec: Spec) -> Kernel:
 
     def cannot_meet(a: Range, b: Range) -> Array:
         """Two ranges that overlap may be equal away from their corners."""
-        return np.asarray(
-            (a.high < b.low) | (b.high < a.low) | (a.low == a.high) & (b.low == b.high) | (a.low != a.low)
-        )
+        return as_array((a.high < b.low) | (b.high < a.low) | (a.low == a.high) & (b.low == b.high) | (a.low != a.low))
 
     tests_equality = number in (1, 6, 8, 13)
     return with_fast_math(spec, run, monotone=cannot_meet if tests_equality else None)

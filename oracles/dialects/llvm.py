@@ -13,6 +13,7 @@ from mxfuzz.compiler.ir.types import ArrayType, FloatType, LlvmFunctionType, Poi
 from mxfuzz.oracles.abi.recast import recast
 from mxfuzz.oracles.amd.buffers import Resource
 from mxfuzz.oracles.dialects import arith, control
+from mxfuzz.oracles.machine.arrays import is_traced
 from mxfuzz.oracles.machine.control import Machine
 from mxfuzz.oracles.machine.registry import (
     Kernel,
@@ -205,13 +206,15 @@ def extractelement(spec: Spec) -> Kernel:
         if (fixed := _fixed(index, length)) is not None:
             return vector.move(lambda a: a[fixed])
         beyond = index.bits >= length
-        rows = (index.bits * ~beyond).astype(np.intp)
-        return inherit(vector.move(lambda a: a[rows, np.arange(a.shape[-1])]), spread(index)).mark(beyond, POISON)
+        rows = (index.bits * ~beyond).astype(np.intp)[None]
+        return inherit(vector.move(lambda a: np.take_along_axis(a, rows, 0)[0]), spread(index)).mark(beyond, POISON)
 
     return run
 
 
 def _with_row(vector: Array, row: Array, index: int) -> Array:
+    if is_traced(row):
+        return np.where(np.arange(len(vector))[:, None] == index, row, vector)
     result = vector.copy() if vector.shape[-1] >= len(row) else vector.repeat(len(row), -1)
     result[index] = row
     return result

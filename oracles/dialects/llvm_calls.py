@@ -19,6 +19,7 @@ from mxfuzz.oracles.dialects.llvm_memory import HERE, counted
 from mxfuzz.oracles.floats.codec import Mode, decode
 from mxfuzz.oracles.floats.rules import arithmetic
 from mxfuzz.oracles.machine import heap, memory
+from mxfuzz.oracles.machine.arrays import as_array
 from mxfuzz.oracles.machine.control import Machine
 from mxfuzz.oracles.machine.registry import Kernel, LaneKernel, Results, Spec, meaning, width_of
 from mxfuzz.oracles.machine.values import (
@@ -127,7 +128,7 @@ def _ieee_remainder(a: Array, b: Array, fmt: FloatType, mode: Mode) -> Array:
     rest = np.fmod(np.abs(a), 2 * divisor)
     once = rest - divisor
     rest = np.where(2 * rest > divisor, np.where(2 * once >= divisor, once - divisor, once), rest)
-    return np.asarray(np.where(np.signbit(a), -rest, rest))
+    return as_array(np.where(np.signbit(a), -rest, rest))
 
 
 @cache

@@ -119,7 +119,7 @@ def ipowi(spec: Spec) -> Kernel:
         # Only 1 and -1 have a whole reciprocal, and then the exponent's parity decides.
         exponent, square = np.where(negative, power.bits & 1, power.bits), base.bits
         result = (~negative | (square == 1) | (signed(square, width) == -1)).astype(square.dtype)
-        for bit in range(int(exponent.max()).bit_length()):
+        for bit in range(int(np.bitwise_or.reduce(exponent, axis=None)).bit_length()):
             result, square = np.where(exponent >> bit & 1, result * square, result), square * square
         return Lanes(wrap(result, width), spread(base, power))
 

@@ -19,6 +19,7 @@ from mxfuzz.oracles.dialects.memref_views import filled
 from mxfuzz.oracles.floats.reductions import scalar_kernel
 from mxfuzz.oracles.machine import heap
 from mxfuzz.oracles.machine.access import Access, memref_type, numbers
+from mxfuzz.oracles.machine.arrays import as_array
 from mxfuzz.oracles.machine.control import Machine
 from mxfuzz.oracles.machine.memory import (
     Lifetime,
@@ -205,7 +206,7 @@ def _overlap(a: View, b: View, indices: Sequence[Array], mask: Array, access: Ac
     low, high = np.iinfo(np.int64).min, np.iinfo(np.int64).max
     first = np.maximum(*(v.min(axes, where=mask, initial=high) for v in (x, y)))
     last = np.minimum(*(v.max(axes, where=mask, initial=low) for v in (x, y)))
-    return np.asarray((first <= last) & (x != y) & mask)
+    return as_array((first <= last) & (x != y) & mask)
 
 
 def _copy(m: Machine, access: Access, source: View, target: View, sizes: Sequence[Array]) -> None:

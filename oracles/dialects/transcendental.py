@@ -16,6 +16,7 @@ from mxfuzz.oracles.floats.codec import decode, encode, is_nan
 from mxfuzz.oracles.floats.fastmath import flags_in_force, with_fast_math
 from mxfuzz.oracles.floats.ranges import Monotone, Range, around, largest, nearest, stepped, widened
 from mxfuzz.oracles.floats.rules import flushed, rounded
+from mxfuzz.oracles.machine.arrays import as_array
 from mxfuzz.oracles.machine.control import Machine
 from mxfuzz.oracles.machine.registry import (
     FAST_MATH,
@@ -51,7 +52,7 @@ _FUNCTIONS: dict[str, Callable[..., Array]] = {
 def _within_a_quarter_turn(x: Range) -> Array:
     """Where no extreme value and no pole of a periodic function lies inside the range, other than at zero."""
     low, high = (np.trunc(end / (np.pi / 2)) for end in x)
-    return np.asarray((low == high) & (np.abs(low) < 2.0**30) | (x.low == x.high))
+    return as_array((low == high) & (np.abs(low) < 2.0**30) | (x.low == x.high))
 
 
 _MONOTONE: dict[str, Monotone] = {
@@ -59,7 +60,7 @@ _MONOTONE: dict[str, Monotone] = {
     "cos": _within_a_quarter_turn,
     "tan": _within_a_quarter_turn,
     # A negative base has a power only at whole exponents.
-    "powf": lambda x, y: np.asarray(~np.signbit(x.low) | (y.low == y.high)),
+    "powf": lambda x, y: as_array(~np.signbit(x.low) | (y.low == y.high)),
 }
 
 
@@ -130,7 +131,8 @@ def transcendental(spec: Spec, name: str) -> LaneKernel:
             result = with_latitude(m, result, arguments, value, unshared.bits.view(bool))
             # glibc's pow gives NaN for a signalling NaN where C99 asks for 1.
             for bits in (operand.bits for operand in operands if fmt.inf_code):
-                result = result.mark(is_nan(bits, fmt) & (bits >> (fmt.mantissa_bits - 1) & 1 == 0), OR_NAN)
+                signalling = is_nan(bits, fmt) & (bits >> (fmt.mantissa_bits - 1) & 1 == 0)
+                result = result.mark(signalling & unshared.bits.view(bool), OR_NAN)
         return inherit(result, spread(*operands))
 
     return _counting_calls(spec, function, run)

@@ -132,7 +132,7 @@ def deinterleave(spec: Spec) -> Kernel:
 @meaning("vector.from_elements")
 def from_elements(spec: Spec) -> Kernel:
     shape = shape_of(spec.result)
-    return lambda m, *elements: combine(lambda arrays: np.array(arrays).reshape(*shape, -1), elements)
+    return lambda m, *elements: combine(lambda arrays: np.concatenate(arrays).reshape(*shape, -1), elements)
 
 
 @meaning("vector.to_elements")

@@ -11,6 +11,7 @@ from mxfuzz.compiler.ir.attributes import AffineMap, AffineVar
 from mxfuzz.compiler.ir.types import Type, shape_of
 from mxfuzz.oracles.dialects.vector import enclosing_mask
 from mxfuzz.oracles.machine.access import Access, memref_type, numbers, outside, require_aligned
+from mxfuzz.oracles.machine.arrays import as_array
 from mxfuzz.oracles.machine.control import Machine
 from mxfuzz.oracles.machine.memory import View, element_offsets, extent, grid, size_of
 from mxfuzz.oracles.machine.registry import Kernel, Spec, meaning, width_of
@@ -138,7 +139,7 @@ def repeats(index: Array, mask: Array) -> Array:
     """Whether two active lanes have one index. Inactive lanes get negative indices of their own."""
     index, mask = (a.reshape(-1, a.shape[-1]) for a in (index, mask))
     ordered = np.sort(np.where(mask, index, ~grid(index.shape[:1])[0]), axis=0)
-    return np.asarray(ordered[1:] == ordered[:-1])
+    return as_array(ordered[1:] == ordered[:-1])
 
 
 @meaning("vector.maskedstore", "vector.compressstore", "vector.scatter")

@@ -12,6 +12,7 @@ import numpy as np
 
 from mxfuzz.compiler.ir.types import FloatType
 from mxfuzz.oracles.floats.ranges import Range, largest, nearest
+from mxfuzz.oracles.machine.arrays import as_array
 from mxfuzz.oracles.machine.control import Machine
 from mxfuzz.oracles.machine.setup import MathFunction
 from mxfuzz.oracles.machine.values import Array, Lanes, wrap
@@ -48,7 +49,7 @@ def record_call(m: Machine, function: MathFunction, operands: Sequence[Lanes]) -
 
 def _by_input(m: Machine, function: MathFunction) -> Array:
     calls = m.calls.get(function, np.zeros((2, m.batch), np.uint64))
-    return np.asarray(calls.reshape(2, -1, m.wave).sum(-1, dtype=np.uint64))
+    return as_array(calls.reshape(2, -1, m.wave).sum(-1, dtype=np.uint64))
 
 
 def unshared_calls(source: Machine, target: Machine) -> dict[MathFunction, Array]:
@@ -77,7 +78,7 @@ def _relative_step(fmt: FloatType) -> float:
 
 def is_meaningless(name: str, x: Array, fmt: FloatType) -> Array:
     """Where neighbouring arguments of a periodic function are more than half a period apart."""
-    return np.asarray((name in PERIODIC) & (np.abs(x) >= 2.0 ** (fmt.mantissa_bits + 2)) & np.isfinite(x))
+    return as_array((name in PERIODIC) & (np.abs(x) >= 2.0 ** (fmt.mantissa_bits + 2)) & np.isfinite(x))
 
 
 def gross_range(

@@ -10,6 +10,7 @@ import numpy as np
 
 from mxfuzz.compiler.ir.formats import F32, F64
 from mxfuzz.compiler.ir.types import FloatType
+from mxfuzz.oracles.machine.arrays import as_array, is_traced
 from mxfuzz.oracles.machine.values import Array, choose, dtype
 
 
@@ -25,8 +26,8 @@ class Mode(IntEnum):
 
 def is_nan(bits: Array, fmt: FloatType) -> Array:
     if fmt.nan == "negative-zero":
-        return np.asarray(bits == fmt.sign_mask)
-    return np.asarray(bits & fmt.magnitude_mask > (fmt.inf_code or fmt.max_code))
+        return as_array(bits == fmt.sign_mask)
+    return as_array(bits & fmt.magnitude_mask > (fmt.inf_code or fmt.max_code))
 
 
 def is_subnormal(bits: Array, fmt: FloatType) -> Array:
@@ -36,17 +37,19 @@ def is_subnormal(bits: Array, fmt: FloatType) -> Array:
 
 
 def _decode(bits: Array, fmt: FloatType) -> Array:
-    magnitude = (bits & fmt.magnitude_mask).astype(np.int64)
-    field = magnitude >> fmt.mantissa_bits
-    normal = (field > 0) | (not fmt.has_zero)
-    significand = (magnitude & ((1 << fmt.mantissa_bits) - 1)) + (normal.astype(np.int64) << fmt.mantissa_bits)
-    values: Array = np.ldexp(
-        significand.astype(np.float64), np.maximum(field - fmt.bias, fmt.min_exponent) - fmt.mantissa_bits
-    )
-    values[magnitude == fmt.inf_code] = np.inf
-    values[is_nan(bits, fmt)] = np.nan
-    values[bits & fmt.sign_mask != 0] *= -1
-    return values
+    """Move the fields to their places in a float64. It does no float arithmetic, which solvers find hard."""
+    magnitude, precision = (bits & fmt.magnitude_mask).astype(np.uint64), fmt.mantissa_bits
+    moved = (magnitude << (52 - precision)) + ((1023 - fmt.bias) << 52)
+    if fmt.has_zero:
+        for top in range(precision):
+            # A subnormal's top bit lands in the exponent, and adds 1 to it.
+            exponent = 1022 + fmt.min_exponent - precision + top
+            moved = np.where(magnitude >> top == 1, (magnitude << (52 - top)) + (exponent << 52), moved)
+        moved = moved * (magnitude != 0)
+    values: Array = moved.view(np.float64)
+    if fmt.inf_code:
+        values = np.where(magnitude == fmt.inf_code, np.inf, values)
+    return np.where(is_nan(bits, fmt), np.nan, np.where(bits & fmt.sign_mask != 0, -values, values))
 
 
 @cache
@@ -61,7 +64,7 @@ def decode(bits: Array, fmt: FloatType) -> Array:
     if fmt is F32:
         with np.errstate(invalid="ignore"):
             return bits.view(np.float32).astype(np.float64)
-    return _table(fmt).take(bits) if fmt.width <= 19 else _decode(bits, fmt)
+    return _table(fmt).take(bits) if fmt.width <= 19 and not is_traced(bits) else _decode(bits, fmt)
 
 
 def decode_native(bits: Array, fmt: FloatType) -> Array:
@@ -110,7 +113,7 @@ def _nearest_code(values: Array, fmt: FloatType, host: FloatType) -> Array:
 def _inward(values: Array, mode: Mode) -> Array:
     """Where the mode points toward zero."""
     if mode in (Mode.upward, Mode.downward):
-        return np.asarray(np.signbit(values) == (mode is Mode.upward))
+        return as_array(np.signbit(values) == (mode is Mode.upward))
     return np.full(1, mode is Mode.toward_zero)
 
 

@@ -15,6 +15,7 @@ from mxfuzz.oracles.floats import exact
 from mxfuzz.oracles.floats.codec import decode, encode, is_nan
 from mxfuzz.oracles.floats.ranges import NEVER, Monotone, around, over_ranges, seen_by_op, stepped, widened
 from mxfuzz.oracles.floats.reordering import SUMMED, Expression, is_open, reciprocal, reordered
+from mxfuzz.oracles.machine.arrays import as_array
 from mxfuzz.oracles.machine.control import Machine
 from mxfuzz.oracles.machine.registry import FAST_MATH, LaneKernel, Spec
 from mxfuzz.oracles.machine.values import (
@@ -96,14 +97,14 @@ def _rounding_error(algebra: Algebra, values: Sequence[Array], result: Array) ->
     a, *rest = values
     if algebra in _SUMS:
         b = rest[0] if algebra is Algebra.ADD else -rest[0]
-        return np.asarray((a + b - result) + exact.sum_error(a, b, a + b))
+        return as_array((a + b - result) + exact.sum_error(a, b, a + b))
     if algebra is Algebra.MULTIPLY:
-        return np.asarray((a * rest[0] - result) + exact.product_error(a, rest[0], a * rest[0]))
+        return as_array((a * rest[0] - result) + exact.product_error(a, rest[0], a * rest[0]))
     if algebra in (Algebra.DIVIDE, Algebra.SCALED_CAST):
-        return np.asarray(-_rounding_error(Algebra.MULTIPLY, [result, rest[0]], a) / rest[0])
+        return as_array(-_rounding_error(Algebra.MULTIPLY, [result, rest[0]], a) / rest[0])
     if algebra is Algebra.SQUARE_ROOT:
-        return np.asarray(-_rounding_error(Algebra.MULTIPLY, [result, result], a) / (2 * result))
-    return np.asarray(a - result) if algebra is Algebra.CAST else np.full(1, np.nan)
+        return as_array(-_rounding_error(Algebra.MULTIPLY, [result, result], a) / (2 * result))
+    return as_array(a - result) if algebra is Algebra.CAST else np.full(1, np.nan)
 
 
 def _decoded(values: Sequence[Lanes], types: Sequence[Type]) -> list[Array]:
@@ -173,7 +174,7 @@ def _allowed_results(
         result = result.mark(np.ones(1, bool), UNBOUNDED)
     if "reassoc" in flags or ("contract" in flags and algebra not in (*_SUMS, Algebra.MULTIPLY_ADD)):
         inexact = _rounding_error(algebra, _decoded(operands, types), usual) != 0
-        inexact = inexact | np.any(np.broadcast_arrays(*(value.marked(0xFF) for value in seen)), axis=0)
+        inexact = inexact | np.stack(np.broadcast_arrays(*(value.marked(0xFF) for value in seen))).any(0)
         if algebra is not Algebra.OTHER or result.planes:
             result = result.with_planes({_UNROUNDED: inexact.astype(np.float64)})
     return result

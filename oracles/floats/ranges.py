@@ -15,6 +15,7 @@ import numpy as np
 
 from mxfuzz.compiler.ir.types import FloatType, Type
 from mxfuzz.oracles.floats.codec import decode, encode
+from mxfuzz.oracles.machine.arrays import as_array, picked, scattered
 from mxfuzz.oracles.machine.control import Machine
 from mxfuzz.oracles.machine.registry import LaneKernel, width_of
 from mxfuzz.oracles.machine.values import (
@@ -48,7 +49,7 @@ class Range(NamedTuple):
 
     def holds(self, values: Array) -> Array:
         order = key(values)
-        return np.asarray((key(self.low) <= order) & (order <= key(self.high)) & (values == values))
+        return as_array((key(self.low) <= order) & (order <= key(self.high)) & (values == values))
 
     def where(self, condition: Array, other: Range) -> Range:
         return Range(np.where(condition, self.low, other.low), np.where(condition, self.high, other.high))
@@ -209,7 +210,7 @@ def _at_corners(
     from_nan = np.stack([np.broadcast_to(sum(n for _, n in corner) > 0, nan.shape[1:]) for corner in corners])
     # A range that leaves the op's domain has its extreme value at the edge of the domain, which is no corner.
     leaves_domain = (nan & ~from_nan).any(0) & ~nan.all(0)
-    return allowed, np.asarray((nan | rows.marked(OR_NAN)).any(0) & ~nan.all(0)), unbounded | leaves_domain
+    return allowed, as_array((nan | rows.marked(OR_NAN)).any(0) & ~nan.all(0)), unbounded | leaves_domain
 
 
 def without_ranges(value: Lanes) -> Lanes:
@@ -244,15 +245,10 @@ def over_ranges(
     shape = np.broadcast_shapes(ranged.shape, *(a.shape for value in operands for a in _arrays(value)))
     chosen = np.broadcast_to(ranged, shape)
 
-    def scattered(flat: Array) -> Array:
-        whole = np.zeros(shape, flat.dtype)
-        whole[chosen] = flat
-        return whole
-
-    picked = [value.move(lambda a: np.broadcast_to(a, shape)[chosen]) for value in operands]
-    allowed, or_nan, unbounded = _at_corners(m, kernel, picked, types, monotone)
-    allowed = Range(*map(scattered, allowed))
-    result = result.mark(scattered(or_nan), OR_NAN).mark(scattered(unbounded), UNBOUNDED)
+    rows = [value.move(lambda a: picked(a, chosen)) for value in operands]
+    allowed, or_nan, unbounded = _at_corners(m, kernel, rows, types, monotone)
+    allowed = Range(*(scattered(end, chosen) for end in allowed))
+    result = result.mark(scattered(or_nan, chosen), OR_NAN).mark(scattered(unbounded, chosen), UNBOUNDED)
     if not isinstance(fmt := types[-1], FloatType):
         return with_range(result, allowed, chosen)
     if m.permits("excess-precision", fmt.name):

@@ -20,6 +20,7 @@ from mxfuzz.oracles.floats.fastmath import with_other_zero
 from mxfuzz.oracles.floats.ranges import largest, seen_by_op, without_ranges
 from mxfuzz.oracles.floats.reordering import SUMMED, Expression, is_open, reordered
 from mxfuzz.oracles.floats.rules import rounded
+from mxfuzz.oracles.machine.arrays import as_array
 from mxfuzz.oracles.machine.control import Machine
 from mxfuzz.oracles.machine.registry import LaneKernel, lane_kernel_of, width_of
 from mxfuzz.oracles.machine.values import (
@@ -120,7 +121,7 @@ def _is_decided(terms: Lanes, kind: str, fmt: FloatType) -> Array:
         no_overflow = (np.maximum(sizes, 1).prod(0) <= largest(fmt) / 2) & (
             np.minimum(sizes, 1).prod(0) >= 2.0**fmt.min_exponent
         )
-    return np.asarray((np.isnan(values) & fixed).any(0) | ~finite.all(0) & no_overflow & fixed.all(0))
+    return as_array((np.isnan(values) & fixed).any(0) | ~finite.all(0) & no_overflow & fixed.all(0))
 
 
 def _sums_as_the_host_does(m: Machine, fmt: FloatType) -> bool:
@@ -187,7 +188,7 @@ def _float_reducer(kind: str, fmt: FloatType, flags: Collection[str]) -> Reducer
             values = decode(starting_from(result, terms).bits, fmt)
             forbidden: Array = np.isnan(values) & ("nnan" in flags) | np.isinf(values) & ("ninf" in flags)
             result = m.allow(
-                result.mark(np.asarray(forbidden.any(0)), POISON), (values[0] == 0) & ("nsz" in flags), EITHER_SIGN
+                result.mark(as_array(forbidden.any(0)), POISON), (values[0] == 0) & ("nsz" in flags), EITHER_SIGN
             )
         return result
 

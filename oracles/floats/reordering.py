@@ -14,6 +14,7 @@ import numpy as np
 from mxfuzz.compiler.ir.types import FloatType
 from mxfuzz.oracles.floats.codec import decode
 from mxfuzz.oracles.floats.ranges import NEVER, Range, largest, nearest, range_of, widened
+from mxfuzz.oracles.machine.arrays import as_array
 from mxfuzz.oracles.machine.values import OR_NAN, UNBOUNDED, Array, Lanes
 
 # This plane is 1 on the result of a reduction that adds. MLIR's canonicalizer makes the next addend its accumulator.
@@ -121,7 +122,7 @@ def reciprocal(value: Lanes, fmt: FloatType, rounds: bool) -> Expression:
 
 def is_open(made: Expression) -> Array:
     """Where the order matters. One op alone has just one."""
-    return np.asarray(made.roundings > 1)
+    return as_array(made.roundings > 1)
 
 
 def reordered(result: Lanes, made: Expression, fmt: FloatType, where: Array, decided: Array = NEVER) -> Lanes:

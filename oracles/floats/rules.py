@@ -13,6 +13,7 @@ from mxfuzz.oracles.floats import exact
 from mxfuzz.oracles.floats.codec import Mode, decode, decode_native, encode, is_nan, is_subnormal
 from mxfuzz.oracles.floats.fastmath import Algebra, with_fast_math
 from mxfuzz.oracles.floats.ranges import Monotone, either
+from mxfuzz.oracles.machine.arrays import is_traced
 from mxfuzz.oracles.machine.control import Machine
 from mxfuzz.oracles.machine.registry import FAST_MATH, LaneKernel, Spec, format_of
 from mxfuzz.oracles.machine.values import (
@@ -87,6 +88,8 @@ def _conversions(source: FloatType, result: FloatType, mode: Mode, latitude: boo
 def convert(m: Machine, value: Lanes, source: FloatType, result: FloatType, mode: Mode) -> Lanes:
     if source.width > 8 or m.permits("excess-precision", result.name):
         return inherit(rounded(m, decode_native(value.bits, source), result, mode), spread(value))
+    if is_traced(value.bits):
+        return inherit(_rounded(decode(value.bits, source), result, mode, m.latitude), spread(value))
     codes = value.bits.astype(np.intp)
     return inherit(_conversions(source, result, mode, m.latitude).move(lambda table: table.take(codes)), spread(value))
 

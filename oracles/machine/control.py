@@ -25,6 +25,7 @@ from mxfuzz.oracles.machine.values import (
     Lanes,
     Runtime,
     Unsupported,
+    Untraceable,
     any_lane,
     junk,
     merge,
@@ -78,6 +79,8 @@ class Machine:
         # The readings and unknown behaviours that this run depended on, each with its candidates.
         self.consulted: dict[str, Sequence[str]] = {}
         self.buffers: list[Buffer] = []
+        # New buffers are arrays of this kind: traced ones, where the inputs are.
+        self.prototype: Array = self.undefined
         # The bytes that they hold, the numbers of those without storage, and the live ones on the stack.
         self.bytes = 0
         self.dropped: deque[int] = deque()
@@ -222,6 +225,8 @@ class Machine:
         """Report an exception in a kernel as our bug, with the op that it was running."""
         try:
             yield
+        except Untraceable as error:
+            raise Untraceable(f"{self.op.name} is not traced: {error}") from error
         except Unsupported:
             raise
         except (MemoryError, RecursionError) as error:

@@ -12,6 +12,7 @@ import numpy as np
 
 from mxfuzz.compiler.ir.limits import LIMITS
 from mxfuzz.compiler.ir.types import Type, VectorType, element_of, shape_of
+from mxfuzz.oracles.machine.arrays import is_traced
 from mxfuzz.oracles.machine.control import Machine
 from mxfuzz.oracles.machine.folding import Folding
 from mxfuzz.oracles.machine.registry import width_of
@@ -34,6 +35,7 @@ from mxfuzz.oracles.machine.values import (
     spread,
     wrap,
 )
+from mxfuzz.oracles.machine.words import load_words, store_words
 
 # An address is a buffer's number and then an offset from the middle of its range. It fits a descriptor's 48 bits.
 _NUMBER_SHIFT = 34
@@ -125,7 +127,7 @@ class Buffer:
         if self.planes or value.planes:
             self.store_planes(self.rows + offset, value, where if isinstance(where, np.ndarray) else ...)
         if self.written is not None:
-            np.copyto(self.written[offset :: self.data.shape[1]], True, where=where)
+            np.copyto(self.written[:, offset], True, where=where)
 
     def load_planes(self, places: Array, lane_size: int) -> Planes:
         found = self.planes if lane_size == self.lane_size else {}
@@ -147,7 +149,7 @@ class Buffer:
         self.planes, self.cells, self.dirty, self.lifetime = {}, {}, set(), "run"
 
     def watch_for_writes(self) -> None:
-        self.written = np.zeros(self.data.size, bool)
+        self.written = np.zeros_like(self.data, bool)
 
     def watch_for_races(self) -> None:
         self.writers = np.zeros_like(self.data)
@@ -228,9 +230,9 @@ def allocate(m: Machine, size: Array, shared: bool = False, lifetime: Lifetime =
         raise Unsupported("buffers past the limits on their size or number")
     # A number is used again as late as possible, so that a stale pointer stays out of bounds.
     number = len(m.buffers) + 1 if has_number else m.dropped.popleft()
-    data = np.full((owners, capacity), junk(8).bits[0], np.uint8)
+    data = np.full_like(m.prototype, junk(8).bits[0], np.uint8, shape=(owners, capacity))
     marks = np.full_like(data, POISON) if m.latitude else None
-    rows = np.arange(m.batch) // (m.batch // owners) * capacity
+    rows = np.arange(m.batch) // (m.batch // owners) * (0 if is_traced(data) else capacity)
     buffer = Buffer(data, marks, rows, size, number, lifetime, m.running())
     m.buffers[number - 1 : number] = [buffer]
     if lifetime in ("scope", "function"):
@@ -256,11 +258,18 @@ def buffer_at(m: Machine, pointer: Pointer) -> Buffer:
     return buffer
 
 
+def _distinct(m: Machine, numbers: Array) -> Array:
+    """The buffers' numbers that occur. A traced one could be any."""
+    if is_traced(numbers):
+        return np.arange(1, len(m.buffers) + 1)
+    return numbers.ravel() if numbers.size == 1 else np.unique(numbers)
+
+
 def extent(m: Machine, pointer: Lanes) -> tuple[Array, Array]:
     """How far into its allocation a pointer is, and the allocation's size, which is negative where there is none."""
     address = signed(pointer.bits, 64)
     numbers, sizes = address >> _NUMBER_SHIFT, np.full(1, -1)
-    for number in numbers.ravel() if numbers.size == 1 else np.unique(numbers):
+    for number in _distinct(m, numbers):
         if 0 < number <= len(m.buffers):
             sizes = np.where(numbers == number, m.buffers[number - 1].size, sizes)
     return address - (numbers << _NUMBER_SHIFT) - _MIDDLE, sizes
@@ -278,7 +287,7 @@ def require_alignment(m: Machine, address: Array, alignment: int, active: Array 
     """An access claims that each active `address` (int64) is a multiple of `alignment`."""
     if not m.latitude and m.setup.semantics.permitted["alignment"]:
         return
-    for number in (address >> _NUMBER_SHIFT).ravel() if address.size == 1 else np.unique(address >> _NUMBER_SHIFT):
+    for number in _distinct(m, address >> _NUMBER_SHIFT):
         if 0 < number <= len(m.buffers):
             m.buffers[number - 1].alignment = max(m.buffers[number - 1].alignment, alignment)
     m.undefined_if((address % alignment != 0) & active, "a misaligned access")
@@ -325,7 +334,7 @@ def _locate(
     numbers = address >> _NUMBER_SHIFT
     offsets = offsets + (address - (numbers << _NUMBER_SHIFT) - _MIDDLE)
     placed = np.zeros(1, bool)
-    for number in numbers.ravel() if numbers.size == 1 else np.unique(numbers):
+    for number in _distinct(m, numbers):
         if 0 < number <= len(m.buffers):
             buffer = m.buffers[number - 1]
             buffer.flush()
@@ -334,11 +343,6 @@ def _locate(
             kept = buffer.folding.fold(m, offsets, inside & wanted, writes) if buffer.folding else offsets
             yield buffer, kept * inside + buffer.rows, inside & wanted
     m.undefined_if(wanted & ~placed, "an access out of bounds")
-
-
-def _words(data: Array, word: np.dtype[Any]) -> Array:
-    """The word that starts at each byte."""
-    return np.ndarray((data.size - word.itemsize + 1,), word, data.data, strides=(1,))
 
 
 def _column(data: Array, offset: int, word: np.dtype[Any]) -> Array:
@@ -363,6 +367,8 @@ def _cell(m: Machine, address: int, width: int, writes: bool) -> tuple[Buffer, i
         return None
     if buffer.cell_width != width or offset not in buffer.cells:
         size = dtype(width).itemsize
+        if is_traced(buffer.data):
+            return None
         if buffer.writers is not None or offset % size or not 0 <= offset <= int(buffer.size.min()) - size:
             return None
         if buffer.cell_width != width or len(buffer.cells) >= _MOST_CELLS:
@@ -418,7 +424,7 @@ def read(m: Machine, pointer: Pointer, offsets: Array, width: int, mask: Array |
     for buffer, places, chosen in _locate(m, pointer, offsets, word.itemsize, mask):
         if buffer.watcher and (racing := buffer.watcher.before_read(m, places, word.itemsize, chosen)) is not None:
             marks = racing * np.uint8(POISON) | (0 if marks is None else marks)
-        loaded = _words(buffer.data, word)[places]
+        loaded = load_words(buffer.data, word, places)
         if m.races:
             m.races.note(buffer, places, word.itemsize, chosen, writes=False)
         if buffer.writers is not None and m.wave > 1:
@@ -429,7 +435,7 @@ def read(m: Machine, pointer: Pointer, offsets: Array, width: int, mask: Array |
         for name, plane in buffer.load_planes(places, word.itemsize).items() if buffer.planes else ():
             planes[name] = np.where(chosen, plane, planes.get(name, 0))
         if buffer.marks is not None:
-            marks = _fold_marks(_words(buffer.marks, word)[places] * chosen) | (0 if marks is None else marks)
+            marks = _fold_marks(load_words(buffer.marks, word, places) * chosen) | (0 if marks is None else marks)
     if bits is None:
         return junk(width, np.broadcast_shapes(offsets.shape, pointer.bits.shape)[:-1])
     value = Lanes(wrap(bits, width), marks if marks is not None and marks.any() else None, planes or None)
@@ -460,16 +466,16 @@ def write(m: Machine, pointer: Pointer, offsets: Array, value: Lanes, mask: Arra
             buffer.marks = np.zeros_like(buffer.data) if buffer.marks is None else buffer.marks
             marks = marks | racing * (every_byte * word.type(POISON))
         lanes = ... if chosen.all() else chosen
-        _words(buffer.data, word)[places[lanes]] = bits[lanes]
+        store_words(buffer.data, places, bits, lanes)
         if buffer.marks is not None:
-            _words(buffer.marks, word)[places[lanes]] = marks[lanes]
+            store_words(buffer.marks, places, marks, lanes)
         if buffer.planes or value.planes:
             buffer.store_planes(places, value, lanes)
         if buffer.written is not None:
-            buffer.written[places[lanes]] = True
+            store_words(buffer.written, places, np.broadcast_to(True, places.shape), lanes)
         if buffer.writers is not None:
             writers = np.broadcast_to((m.lane() + 1).astype(word) * every_byte, places.shape)
-            _words(buffer.writers, word)[places[lanes]] = writers[lanes]
+            store_words(buffer.writers, places, writers, lanes)
 
 
 def atomically(m: Machine, kind: str, update: Callable[[], Lanes]) -> Lanes:

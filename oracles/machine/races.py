@@ -13,9 +13,10 @@ from enum import Enum
 
 import numpy as np
 
+from mxfuzz.oracles.machine.arrays import is_traced
 from mxfuzz.oracles.machine.control import Machine
 from mxfuzz.oracles.machine.memory import Buffer, describe_cell
-from mxfuzz.oracles.machine.values import Array, Lanes, signed
+from mxfuzz.oracles.machine.values import Array, Lanes, Untraceable, signed
 
 
 class _Use(Enum):
@@ -55,6 +56,8 @@ class Races:
     @staticmethod
     def begin(m: Machine) -> Races:
         """Start watching, for a loop or a task. `end` must follow."""
+        if is_traced(m.prototype):
+            raise Untraceable("the search for races")
         m.races = m.races or Races(m)
         m.races._open += 1
         return m.races

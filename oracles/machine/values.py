@@ -8,6 +8,8 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from mxfuzz.oracles.machine.arrays import as_array, is_traced
+
 Array: TypeAlias = NDArray[Any]
 
 POISON = 1
@@ -36,6 +38,10 @@ Planes: TypeAlias = Mapping[str, Array]
 
 class Unsupported(Exception):
     """The evaluator does not model something. The message names it."""
+
+
+class Untraceable(Unsupported):
+    """A kernel did something with a traced array that only numpy can do. The message says what."""
 
 
 class KernelBug(Unsupported):
@@ -80,7 +86,7 @@ class Lanes:
         return Lanes(self.bits, self.marks, {**(self.planes or {}), **added})
 
     def unbounded(self) -> Array:
-        return np.asarray(self.all_marks() & (POISON | UNBOUNDED) == UNBOUNDED)
+        return as_array(self.all_marks() & (POISON | UNBOUNDED) == UNBOUNDED)
 
     def marked(self, marks: int) -> Array:
         return (self.all_marks() & marks).astype(bool)
@@ -141,7 +147,7 @@ def wrap(values: Array, width: int) -> Array:
     """The low `width` bits of integers of any dtype."""
     mask = (1 << width) - 1
     if width > 64 or values.dtype == object:
-        return np.asarray(values.astype(object) & mask, dtype(width))
+        return as_array(values.astype(object) & mask).astype(dtype(width), copy=False)
     values = values.astype(_DTYPES[width], copy=False)
     return values if width in (8, 16, 32, 64) else values & mask
 
@@ -178,7 +184,7 @@ def uniform(values: Sequence[Lanes]) -> list[int] | None:
 
 def any_lane(condition: Array) -> Array:
     """For each input, whether the condition holds in any lane."""
-    return np.asarray(condition.any(axis=tuple(range(condition.ndim - 1))))
+    return as_array(condition.any(axis=tuple(range(condition.ndim - 1))))
 
 
 def rebuild(like: _V, members: Sequence[Runtime]) -> _V:
@@ -193,8 +199,8 @@ def choose(condition: Array, a: Array, b: Array) -> Array:
     return chosen
 
 
-def _plane_names(values: Sequence[Lanes]) -> set[str]:
-    return {name for value in values for name in value.planes or ()}
+def _plane_names(values: Sequence[Lanes]) -> list[str]:
+    return sorted({name for value in values for name in value.planes or ()})
 
 
 def merge(condition: Array, a: _V, b: _V) -> _V:
@@ -230,15 +236,14 @@ def combine(how: Callable[[list[Array]], Array], values: Sequence[Lanes]) -> Lan
     return Lanes(apply([value.bits for value in values]), marks, planes or None)
 
 
-def _passed_on(by_bits: bool) -> Array:
-    """A table from an operand's marks to those of a result."""
-    marks = np.arange(256, dtype=np.uint8)
-    table: Array = marks & ANYTHING | (marks & SEVERAL_VALUES != 0) * np.uint8(UNBOUNDED)
-    table |= (marks & NAN_BITS != 0) * np.uint8(UNSPECIFIED * by_bits)
-    return table
+def _passed_on(marks: Array, by_bits: bool) -> Array:
+    """The marks that a result gets from those of an operand."""
+    passed: Array = marks & ANYTHING | (marks & SEVERAL_VALUES != 0) * np.uint8(UNBOUNDED)
+    passed |= (marks & NAN_BITS != 0) * np.uint8(UNSPECIFIED * by_bits)
+    return passed
 
 
-_BY_VALUE, _BY_BITS = _passed_on(by_bits=False), _passed_on(by_bits=True)
+_BY_VALUE, _BY_BITS = (_passed_on(np.arange(256, dtype=np.uint8), by_bits) for by_bits in (False, True))
 
 
 def spread(*operands: Lanes, by_bits: bool = False) -> Array | None:
@@ -258,7 +263,7 @@ def spread(*operands: Lanes, by_bits: bool = False) -> Array | None:
         return marks if seen else None
     if not seen & ~NAN_BITS and not by_bits:
         return None
-    return (_BY_BITS if by_bits else _BY_VALUE).take(marks)
+    return _passed_on(marks, by_bits) if is_traced(marks) else (_BY_BITS if by_bits else _BY_VALUE).take(marks)
 
 
 def as_bits(value: Lanes) -> Lanes:
