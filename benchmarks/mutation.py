@@ -11,7 +11,9 @@ first goes through a transcendental op, or through a product and a sum with fast
 such a value is changed. Half of the transcendental programs are approximated by --test-math-polynomial-approximation.
 
 A survivor is enumerated if it has at most 2^20 inputs, or as many in one of its independent lanes: it is then missed or
-equivalent. Any other survivor gets 64 times the inputs, half of them uniform bits: it is then missed or undecided.
+equivalent. Any other goes to the solver, for 5 CPU-seconds: it is missed if the evaluator replays the solver's input,
+and equivalent if no input is wrong. What that leaves gets 64 times the inputs, half of them uniform bits: it is then
+missed or undecided. Equivalent means that mxfuzz calls no input wrong, in any placement of memrefs that it tries.
 Undecided mutants are mostly equivalent, but that is not shown, so the last column counts them all as missed.
 """
 
@@ -24,6 +26,7 @@ import re
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -39,15 +42,22 @@ from mxfuzz.compiler.ir.literals import float_bits
 from mxfuzz.compiler.ir.ops import Form, Op, Program, Value, same_ir
 from mxfuzz.compiler.ir.types import I1, MemRefType, element_of
 from mxfuzz.compiler.pipelines.stock import Pipeline, stock_pipelines
+from mxfuzz.fuzz.checking.solving import Solver
 from mxfuzz.fuzz.generators import PROFILES, generate
 from mxfuzz.fuzz.inputs import enumerate_inputs, enumerate_lanes, input_bits, lane_bits, make_inputs
 from mxfuzz.fuzz.inputs.pools import random_bits
+from mxfuzz.fuzz.judging.subject import Lowered
 from mxfuzz.oracles.compare import Comparison
-from mxfuzz.oracles.execute import Inputs
+from mxfuzz.oracles.compiled.graph import Node
+from mxfuzz.oracles.compiled.questions import tracing
+from mxfuzz.oracles.compiled.solver import Effort, Undecided, solve
+from mxfuzz.oracles.execute import Inputs, execute
 from mxfuzz.oracles.independence import lanes_are_independent
 from mxfuzz.oracles.machine.registry import width_of
+from mxfuzz.oracles.machine.setup import Scenario, Setup
 from mxfuzz.oracles.machine.values import Unsupported
 from mxfuzz.oracles.readings import Semantics
+from mxfuzz.oracles.refinement import by_input
 
 SUBJECTS = {
     "expand": ("conversions", "scaling", "integers", "float-arith"),
@@ -65,7 +75,7 @@ SUBJECTS = {
     "transfers": ("transfers",),
     "gather": ("gathers",),
 }
-ENUMERATED_BITS, CHUNK, LARGER_SAMPLE = 20, 1 << 15, 64
+ENUMERATED_BITS, CHUNK, LARGER_SAMPLE, SOLVER_SECONDS = 20, 1 << 15, 64, 5
 SIGNED_PAIRS = [
     *((f"arith.{name}".format("s"), f"arith.{name}".format("u")) for name in ("ext{}i", "shr{}i", "div{}i", "rem{}i")),
     *(
@@ -293,16 +303,48 @@ def more_inputs(case: Comparison, seed: int) -> Iterator[Inputs]:
         yield inputs
 
 
-def classify(case: Comparison, seed: int) -> str:
+def changes_anything(solver: Solver) -> Node:
+    """Whether the mutant and the unchanged output give other bits or marks. That needs no trace of the source."""
+    case, differences = solver.questions.comparison, []
+    with tracing():
+        for scenario in (Scenario(), Scenario(second_choice=True)):
+            setup = Setup(case.semantics, False, scenario=scenario)
+            new, old = (execute(program, case.inputs, setup, case.source) for program in (case.target, case.baseline))
+            differences.append((new.undefined != old.undefined) | (new.aborted != old.aborted))
+            for a, b in zip(new.outputs, old.outputs, strict=False):
+                differences.append((a.value.bits != b.value.bits) | (a.value.all_marks() != b.value.all_marks()))
+            if not new.machine.had_freedom and not old.machine.had_freedom:
+                break
+        return solver.questions.node(by_input(differences))
+
+
+def by_solver(case: Comparison) -> str:
+    """Raises `Undecided` or `Unsupported`."""
+    solver = Solver(Lowered(case.source, case.target, case.semantics, case.baseline), Effort(SOLVER_SECONDS))
+    # With memory, where the arguments lie matters too.
+    if not any(isinstance(argument.type, MemRefType) for argument in case.source.body.args):
+        with suppress(Undecided, Unsupported):
+            if solve(changes_anything(solver), solver.effort.share(0.4)) is None:
+                return "equivalent"
+    return "missed" if solver.counterexample() else "equivalent"
+
+
+def classify(case: Comparison, seed: int) -> tuple[str, str]:
+    """The outcome, and what the solver had to do with it."""
+    reason = ""
     try:
         if shows(case, make_inputs(case.source, seed, target=case.target)):
-            return "caught"
-        chunks = all_inputs(case)
+            return "caught", ""
+        if not (chunks := all_inputs(case)):
+            try:
+                return (outcome := by_solver(case)), f"{outcome}, by the solver"
+            except (Undecided, Unsupported) as error:
+                reason = re.sub(r"memref<.*|tensor<.*", "a dynamic size", str(error))
         if any(shows(case, inputs) for inputs in chunks or more_inputs(case, seed)):
-            return "missed"
+            return "missed", reason and "missed, by more inputs"
     except Unsupported:
-        return "unsupported"
-    return "equivalent" if chunks else "undecided"
+        return "unsupported", ""
+    return ("equivalent", "") if chunks else ("undecided", f"undecided: {reason}")
 
 
 def main() -> None:
@@ -312,11 +354,14 @@ def main() -> None:
     parser.add_argument("--survivors", type=Path, help="write each missed or undecided mutant to this folder")
     options = parser.parse_args()
     compiler, counts = find_compiler("mlir-opt-22"), Counter[tuple[str, str]]()
+    solved = Counter[tuple[str, str]]()
     for pipeline in (pipeline for pipeline in stock_pipelines(compiler) if pipeline.name in SUBJECTS):
         groups = (mutants(compiler, pipeline, group, options.programs, options.seed) for group in ("", *LATITUDE))
         for number, (kind, case) in enumerate(itertools.chain.from_iterable(groups)):
-            outcome = classify(case, options.seed << 16 | number)
-            counts.update([(kind, outcome), ("all", outcome)])
+            outcome, how = classify(case, options.seed << 16 | number)
+            group = "behind latitude" if kind in LATITUDE else "without latitude"
+            counts.update([(kind, outcome), (group, outcome), ("all", outcome)])
+            solved[group, how] += 1
             if options.survivors and outcome in ("missed", "undecided"):
                 options.survivors.mkdir(parents=True, exist_ok=True)
                 texts = [print_generic(p.module) for p in (case.source, case.baseline, case.target) if p]
@@ -324,10 +369,14 @@ def main() -> None:
     outcomes = ("caught", "missed", "equivalent", "undecided", "unsupported")
     print(f"| Fault | {' | '.join(map(str.title, outcomes))} | Caught, of those shown to differ | With undecided |")
     print("|---" * (len(outcomes) + 3) + "|")
-    for kind in (*(fault.__name__.replace("_", " ") for fault in FAULTS), *LATITUDE, "all"):
+    for kind in (*(fault.__name__.replace("_", " ") for fault in FAULTS), "without latitude", *LATITUDE, "all"):
         caught, missed, _, undecided, _ = row = [counts[kind, outcome] for outcome in outcomes]
         shares = [f"{caught / max(caught + rest, 1):.1%}" for rest in (missed, missed + undecided)]
         print(f"| {kind} | {' | '.join(map(str, [*row, *shares]))} |")
+    print("\nThe survivors that could not be enumerated:")
+    for (group, how), count in sorted(solved.items()):
+        if how:
+            print(f"{count:4} {group}, {how}")
     print(f"\n{time.process_time():.0f} CPU-seconds, without the compiler's")
 
 

@@ -18,6 +18,7 @@ from mxfuzz.fuzz.cases.confirm import CONTRADICTED, confirm
 from mxfuzz.fuzz.checking.context import WithContext, with_context
 from mxfuzz.fuzz.checking.proof import MOST_BITS, Enumeration, Progress, prove
 from mxfuzz.fuzz.checking.sampling import judge_samples
+from mxfuzz.fuzz.checking.solving import SECONDS, settle
 from mxfuzz.fuzz.checking.sources import (
     LoweredFile,
     MadePublic,
@@ -38,6 +39,7 @@ from mxfuzz.fuzz.judging.verdicts import Verdict
 from mxfuzz.fuzz.triage.case import Case
 from mxfuzz.fuzz.triage.triage import Triage
 from mxfuzz.oracles.compare import Comparison
+from mxfuzz.oracles.compiled.solver import require_installed
 from mxfuzz.oracles.machine.values import Unsupported
 
 
@@ -55,12 +57,23 @@ class Checker:
     inputs: Sequence[str] = ()
     function: str | None = None
     exhaustive: bool = False
+    prove: bool = False
+    # The solver's CPU time for one function, if not the default.
+    prove_seconds: float | None = None
     reduce: bool = False
     workers: Workers | None = None
     progress: Progress | None = None
     # A lowering that gives unknown ops their meaning.
     via: Flags = ()
     cases: list[Case] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        if self.prove and self.inputs:
+            raise InputError("--prove is about all inputs, so it cannot be given with --input")
+        if self.prove_seconds is not None and not (self.prove and self.prove_seconds > 0):
+            raise InputError("--prove-time needs --prove, and a time above zero")
+        if self.prove:
+            require_installed()
 
     def run_line_pipelines(self, path: Path) -> tuple[list[tuple[RunLine, Pipeline]], list[Unfollowed]]:
         """The pipelines of the file's RUN lines, and the lines that cannot be checked.
@@ -201,10 +214,16 @@ class Checker:
         enumeration = None if has_context else Enumeration.of(lowered)
         if enumeration and (enumeration.is_quick or (self.exhaustive and enumeration.bits <= MOST_BITS)):
             return prove(enumeration, sampled, self.workers, self.progress)
+        if self.prove and enumeration and enumeration.beats_solver:
+            return prove(enumeration, sampled, self.workers, self.progress)
+        if self.prove and enumeration:
+            return settle(lowered, sampled, self.prove_seconds or SECONDS)
+        context = "bindings, ids, globals, unknown calls or tensors past the limits"
+        reason = context if has_context else "dynamic sizes or strides, or several memrefs, which may alias"
+        if self.prove and not self.exhaustive:
+            return sampled.noting(f"not proved: the function has {reason}") if sampled.verdict.passes else sampled
         if self.exhaustive and sampled.verdict is not Verdict.DIVERGENT:
-            size = f"2^{enumeration.bits} inputs, past the limit of 2^{MOST_BITS}" if enumeration else ""
-            size = size or ("bindings, ids, globals, unknown calls or tensors past the limits" if has_context else "")
-            reason = size or "dynamic sizes or strides, or several memrefs, which may alias"
+            reason = f"2^{enumeration.bits} inputs, past the limit of 2^{MOST_BITS}" if enumeration else reason
             return replace(sampled, verdict=Verdict.UNSUPPORTED, message=f"--exhaustive on a function with {reason}")
         return sampled
 

@@ -74,6 +74,8 @@ _PARAMETERS: dict[str, click.Parameter] = {
     "against": _option("against", "A file that is already lowered, in place of passes.", type=_FILE),
     "via": _option("via", "Passes that you trust, which lower ops unknown to mxfuzz.", metavar="FLAGS", default=""),
     "exhaustive": _option("exhaustive", "Try every input, however long it takes.", is_flag=True),
+    "prove": _option("prove", "Settle each function over all inputs with a solver: the extra `prove`.", is_flag=True),
+    "prove-time": _option("prove-time", "The solver's CPU time for one function. Default: 30s."),
     "trace": _option("trace", "Print every op's results too.", is_flag=True),
     "generic": _option("generic", "Print generic syntax.", is_flag=True),
     "bisect": _option("bisect", "Exit codes for `git bisect run`: 125 to skip a build, 128 to stop.", is_flag=True),
@@ -102,8 +104,8 @@ _COMMANDS = {
     ),
     "check": (
         "functions.check",
-        "TESTS compiler pipeline against via input function exhaustive target reading max-ulp jobs scheduler out"
-        " timeout FLAGS",
+        "TESTS compiler pipeline against via input function exhaustive prove prove-time target reading max-ulp jobs"
+        " scheduler out timeout FLAGS",
         "Validate each function of a file or folder through the passes: by default those of its RUN lines.",
     ),
     "eval": (

@@ -26,6 +26,7 @@ from mxfuzz.fuzz.checking.sources import read_modules, read_programs, uncalled
 from mxfuzz.fuzz.checking.tree import CheckedFile, Tally, check_tree
 from mxfuzz.fuzz.cli import kernels
 from mxfuzz.fuzz.cli.options import Options, progress_bar, tell
+from mxfuzz.fuzz.common.config import parse_duration
 from mxfuzz.fuzz.generators.scripts import prepared
 from mxfuzz.fuzz.judging.data import parse_inputs
 from mxfuzz.fuzz.judging.evaluation import evaluate_once
@@ -101,6 +102,8 @@ def check(options: Options) -> Exit:
             inputs=options.inputs,
             function=options.function,
             exhaustive=options.exhaustive,
+            prove=options.prove,
+            prove_seconds=parse_duration(options.prove_time) if options.prove_time else None,
             reduce=options.out is not None,
             workers=workers,
             via=trusted_lowering(options.via, options.project, compiler),

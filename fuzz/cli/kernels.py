@@ -63,7 +63,7 @@ def reader_of_dump(options: Options) -> IreeCompile | None:
 
 def check(options: Options, compiler: IreeCompile) -> tuple[list[Result], list[Case]]:
     """With `--out`, each finding is a case too. Its input is reduced, and its source is as the user wrote it."""
-    refuse(options, "pipelines", "exhaustive", "scheduler")
+    refuse(options, "pipelines", "exhaustive", "prove", "scheduler")
     lowered = compiler.read(read_bytes(options.against), str(options.against)) if options.against else None
     if lowered and not chip_of(lowered):
         raise InputError(f"{options.against}: not what --compile-to=executable-targets prints for an AMD GPU")

@@ -56,6 +56,8 @@ class Options:
     against: Path | None = None
     via: str = ""
     exhaustive: bool = False
+    prove: bool = False
+    prove_time: str | None = None
     trace: bool = False
     generic: bool = False
     bisect: bool = False

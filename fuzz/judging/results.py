@@ -95,6 +95,8 @@ class Result:
     lanes_total: int = 0
     # For `inexact`: the worst error of an output, in units in the last place.
     worst_ulp: int | None = None
+    # Whether the solver proved it, or found its counterexample. `inputs_tried` counts only the inputs that were run.
+    by_solver: bool = False
 
     @property
     def label(self) -> str:
@@ -166,6 +168,7 @@ class Result:
             "lanes_total": self.lanes_total,
             "compared_share": self.compared_share,
             "worst_ulp": self.worst_ulp,
+            "by_solver": self.by_solver,
             "wrong_inputs": dict(self.wrong_inputs),
             "flags": list(self.flags),
             "via": list(self.via),

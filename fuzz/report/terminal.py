@@ -42,7 +42,9 @@ def _details(example: Counterexample | None, readings: tuple[str, ...], message:
 def result_text(result: Result, label: str = "") -> str:
     verdict = result.verdict
     head = f"{label or result.label}: {verdict}"
-    if verdict.passes and result.inputs_tried:
+    if result.by_solver:
+        head += " on all inputs by the solver" if verdict is Verdict.PROVED else ", found by the solver"
+    elif verdict.passes and result.inputs_tried:
         head += f" {'on all' if verdict is Verdict.PROVED else 'on'} {counted(result.inputs_tried, 'input')}"
     if result.worst_ulp is not None:
         head += f", off by up to {result.worst_ulp:,} ULP"

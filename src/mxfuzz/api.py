@@ -15,7 +15,7 @@ from pathlib import Path
 from mxfuzz.compiler.ir.errors import InputError
 from mxfuzz.compiler.pipelines.stock import Pipeline
 from mxfuzz.fuzz.checking.checker import Checker
-from mxfuzz.fuzz.common.config import Config, load_config
+from mxfuzz.fuzz.common.config import Config, load_config, parse_duration
 from mxfuzz.fuzz.common.probed import probed_compiler
 from mxfuzz.fuzz.judging import results as findings
 from mxfuzz.fuzz.judging.data import Datum
@@ -45,6 +45,7 @@ class Result:
     inputs_tried: int
     compared_share: float | None
     worst_ulp: int | None
+    by_solver: bool
     message: str
     inputs: tuple[_Value, ...]
     expected: tuple[_Value, ...]
@@ -100,6 +101,7 @@ def _plain(result: findings.Result) -> Result:
         inputs_tried=result.inputs_tried,
         compared_share=result.compared_share,
         worst_ulp=result.worst_ulp,
+        by_solver=result.by_solver,
         message=result.message,
         inputs=_values(example.inputs),
         expected=_values(example.expected),
@@ -143,6 +145,8 @@ def check(
     target: str | None = None,
     readings: str | Sequence[str] = (),
     exhaustive: bool = False,
+    prove: bool = False,
+    prove_time: float | str | None = None,
     via: str | Sequence[str] = (),
     config: str | os.PathLike[str] | None = None,
 ) -> Report:
@@ -163,6 +167,8 @@ def check(
         inputs=list(map(_input_text, inputs)),
         function=function and function.removeprefix("@"),
         exhaustive=exhaustive,
+        prove=prove,
+        prove_seconds=parse_duration(prove_time) if isinstance(prove_time, str) else prove_time,
         via=trusted_lowering(via, project, tool),
     )
     if isinstance(source, str):

@@ -23,8 +23,17 @@ Outcome = Literal["pass", "fail", "known", "unchecked"]
 
 def _check_file(path: Path, settings: Settings, config: Path | None) -> tuple[Outcome, str]:
     compiler, pipeline, target = (settings[name] or None for name in ("compiler", "pipeline", "target"))
-    flags, readings = settings["flags"], settings["readings"]
-    report = check(path, flags, compiler=compiler, pipeline=pipeline, target=target, readings=readings, config=config)
+    report = check(
+        path,
+        settings["flags"],
+        compiler=compiler,
+        pipeline=pipeline,
+        target=target,
+        readings=settings["readings"],
+        prove=bool(settings["prove"]),
+        prove_time=(settings["prove"] and settings["prove_time"]) or None,
+        config=config,
+    )
     return "pass" if report else "fail" if report.findings else "unchecked", str(report)
 
 

@@ -15,6 +15,7 @@ _SETTINGS = {
     "pipeline": "A stock or configured pipeline for .mlir files, in place of their RUN lines.",
     "target": "cpu, gfx942, gfx950, ...",
     "readings": "Accept these readings, such as 'scale=value,exponent subnormals=flush'.",
+    "prove_time": "The solver's CPU time for one function. Default: 30s.",
     "unchecked": "What a test that could not be checked does: fail (the default) or skip.",
 }
 
@@ -23,8 +24,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("mxfuzz")
     group.addoption("--mxfuzz", action="store_true", help="Collect every case folder and .mlir file as a test.")
     parser.addini("mxfuzz_paths", "Folders whose case folders and .mlir files are tests.", type="paths")
+    proving = "Settle the functions of .mlir files over all inputs, with a solver."
+    group.addoption("--mxfuzz-prove", action="store_true", help=proving)
+    parser.addini("mxfuzz_prove", proving, type="bool")
     for name, text in _SETTINGS.items():
-        group.addoption(f"--mxfuzz-{name}", help=text, metavar=name.upper())
+        group.addoption(f"--mxfuzz-{name.replace('_', '-')}", help=text, metavar=name.upper())
         parser.addini(f"mxfuzz_{name}", text)
 
 
@@ -65,6 +69,7 @@ class MxfuzzItem(pytest.Item):
         from mxfuzz.pytest_checks import run_test
 
         settings = {name: _setting(self.config, name) for name in _SETTINGS}
+        settings["prove"] = "yes" if _setting(self.config, "prove") else ""
         outcome, text = run_test(self.path, settings, self.config.rootpath)
         if outcome == "pass":
             self.add_report_section("call", "mxfuzz", text)
