@@ -24,6 +24,8 @@ from mxfuzz.compiler.ir.ops import Op
 TOOL = "iree-compile"
 # It takes a kernel in `amdgpu`, `vector` and `memref` to `rocdl` and `llvm`.
 LAST_PASS = "iree-convert-to-rocdl"
+# The last phase before dispatches are formed.
+LAST_TENSOR_PHASE = "global-optimization"
 _GENERIC = ("--mlir-print-op-generic", "--mlir-print-local-scope", "--mlir-disable-threading")
 _FOR_THIS_CPU = (
     "--iree-hal-target-device=local",
@@ -98,14 +100,19 @@ class IreeCompile:
         return ", ".join(f"{project} {number}" for project, number in found) or "unknown version"
 
     def read(self, data: bytes, file: str) -> Op:
-        """Parse and verify a file. The tool cannot stop before its first pass, but it can print that pass's input."""
+        """Parse and verify a file."""
+        text = self.printed(data, file, _GENERIC)
+        try:
+            return _read(text)
+        except ParseError as error:
+            raise InputError(f"{file}: cannot read what {self.name} prints for it: {error.cause}") from error
+
+    def printed(self, data: bytes, file: str, form: Flags = _GENERIC[1:]) -> str:
+        """The tool cannot stop before its first pass, but it can print that pass's input."""
         flags = "--compile-to=input", "--mlir-print-ir-before-all", "--mlir-print-ir-module-scope"
-        done = self._run(data.removeprefix(codecs.BOM_UTF8), "-", *flags, *_GENERIC)
+        done = self._run(data.removeprefix(codecs.BOM_UTF8), "-", *flags, *form)
         if len(dumps := _DUMP.split(done.stderr, 2)) > 1:
-            try:
-                return _read(dumps[1].partition("\n\n\n")[0])
-            except ParseError as error:
-                raise InputError(f"{file}: cannot read what {self.name} prints for it: {error.cause}") from error
+            return dumps[1].partition("\n\n\n")[0]
         if place := re.search(r"^<stdin>:([1-9]\d*):(\d+): error: (.*)", done.stderr, re.MULTILINE):
             raise ParseError(place[3], int(place[1]), int(place[2]), file)
         result = outcome(done)
@@ -127,6 +134,11 @@ class IreeCompile:
             return [_read(dump) for dump in _DUMP.split(done.stderr)[1:]]
         except ParseError:
             return []
+
+    def on_tensors(self, data: bytes, target: str, flags: Flags) -> Op | Failure:
+        """The module after `LAST_TENSOR_PHASE`, with functions that still take and return tensors."""
+        stop = f"--compile-to={LAST_TENSOR_PHASE}", "--iree-native-bindings-support=false"
+        return self.compile(data, target, (*(flag for flag in flags if "compile-to=" not in flag), *stop))
 
     @contextmanager
     def compiled_for_cpu(self, data: bytes, flags: Flags) -> Iterator[CpuModule | Failure]:

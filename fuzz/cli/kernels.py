@@ -17,6 +17,7 @@ from mxfuzz.fuzz.judging.data import parse_inputs
 from mxfuzz.fuzz.judging.results import Result
 from mxfuzz.fuzz.kernels.cases import case_of
 from mxfuzz.fuzz.kernels.checking import check_kernel, explained, kernel_semantics, require_checkable
+from mxfuzz.fuzz.kernels.shrinking import shrunk
 from mxfuzz.fuzz.kernels.stages import with_stage
 from mxfuzz.fuzz.kernels.targets import Simulated, compiled
 from mxfuzz.fuzz.triage.case import Case
@@ -62,7 +63,7 @@ def reader_of_dump(options: Options) -> IreeCompile | None:
 
 
 def check(options: Options, compiler: IreeCompile) -> tuple[list[Result], list[Case]]:
-    """With `--out`, each finding is a case too. Its input is reduced, and its source is as the user wrote it."""
+    """With `--out`, each finding is a case too. Its shapes and its input are reduced, unless `--input` gives them."""
     refuse(options, "pipelines", "exhaustive", "prove", "scheduler")
     lowered = compiler.read(read_bytes(options.against), str(options.against)) if options.against else None
     if lowered and not chip_of(lowered):
@@ -85,5 +86,6 @@ def check(options: Options, compiler: IreeCompile) -> tuple[list[Result], list[C
             results.append(result := result if lowered else with_stage(result, checked, compiler, text, options.flags))
             if options.out and result.verdict.is_finding:
                 written = text.decode("utf-8-sig", errors="replace")
-                cases.append(case_of(compiler, written, source, options.flags, semantics, checked, result))
+                case = case_of(compiler, written, source, options.flags, semantics, checked, result)
+                cases.append(case if given else shrunk(case, compiler))
     return results, cases

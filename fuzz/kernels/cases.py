@@ -66,7 +66,7 @@ def case_of(
         compiler.version,
         result.counterexample,
         result.message,
-        confirmation=evidence if checked.failing else "",
+        confirmation=evidence if checked.failing else "the compiler failed on this kernel",
         tool=TOOL,
         printed=text,
     )

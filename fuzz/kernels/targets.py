@@ -1,4 +1,4 @@
-"""The two ways to run a compiled module: on a simulated GPU, or really, on this CPU."""
+"""The ways to run a compiled module: on a simulated GPU, really on this CPU, or on tensors at an early stage."""
 
 from __future__ import annotations
 
@@ -12,13 +12,14 @@ import numpy as np
 
 from mxfuzz.compiler.external.iree_compile import CpuModule, IreeCompile, RawTensor
 from mxfuzz.compiler.interface import Failure, Flags
-from mxfuzz.compiler.ir.ops import Op, Program
+from mxfuzz.compiler.ir.ops import Op, Program, functions
 from mxfuzz.compiler.ir.types import Scalar, Type
 from mxfuzz.fuzz.judging.data import number_text
 from mxfuzz.oracles.amd.races import Fault
 from mxfuzz.oracles.execute import signature
 from mxfuzz.oracles.launch.grid import without_races
 from mxfuzz.oracles.launch.host import Host, Tensor, bytes_of
+from mxfuzz.oracles.launch.reference import Reference
 from mxfuzz.oracles.machine.setup import Setup
 from mxfuzz.oracles.machine.values import POISON, Lanes, Unsupported, dtype, wrap
 from mxfuzz.oracles.readings import Semantics
@@ -95,7 +96,25 @@ class OnCpu:
         return Run(results, _WORK_OF_A_PROCESS, {})
 
 
-Target: TypeAlias = Simulated | OnCpu
+@dataclass(frozen=True)
+class OnTensors:
+    """A module from before dispatches are formed. Of the results that it allows, it gives the usual one."""
+
+    module: Op
+
+    def run(self, call: Call) -> Run:
+        function = Reference(Program(self.module, call.source.entry[-1:]))
+        if function.source.entry not in dict(functions(self.module)) or signature(function.source) != signature(
+            call.source
+        ):
+            raise Unsupported("a function whose signature the compiler changed")
+        results, machine = function.run(call.arguments, Setup(call.semantics, choices=call.choices))
+        if not results:
+            raise Fault("undefined behaviour", next(reason for reason, _ in machine.reasons))
+        return Run([Tensor(element, value.without(0xFF ^ POISON)) for element, value in results], 0, {})
+
+
+Target: TypeAlias = Simulated | OnCpu | OnTensors
 
 
 @contextmanager

@@ -96,6 +96,11 @@ def _tied(op: Op, through_slices: bool) -> Iterator[Sequence[Dim]]:
             longest = max(op.operands, key=lambda value: shape(value)[dim] or 0)
             yield [(value, dim) for value in (*same, longest)]
         together = []
+    elif op.name == "iree_tensor_ext.bitcast":
+        source, result = op.operands[0], op.results[0]
+        pairs = enumerate(zip(shape(source), shape(result), strict=False))
+        yield from (((source, dim), (result, dim)) for dim, (old, new) in pairs if old == new)
+        together = []
     elif op.name == "tensor.pad" or record_of(op).same_sizes:
         together = list(pairwise(values))
     else:
@@ -177,6 +182,18 @@ def shrink_dimensions(specimen: Specimen) -> Iterator[Edit]:
         for dims in [*classes, *[list(chain(*classes))] * (len(classes) > 1)]:
             for size in sorted({1, 2, 3, 4, least - 1} & {*range(1, least)}):
                 yield _resized(specimen, dims, least - size)
+
+
+def shrink_to_tiles(specimen: Specimen) -> Iterator[tuple[tuple[int, int], Edit]]:
+    """For a kernel, whose lowering depends on its sizes: one dimension to 1, 4, 16 or its half, the largest first.
+
+    Each edit comes with the number of its dimension and the new size.
+    """
+    classes = _classes(specimen, through_slices=False)
+    sizes = [min((size for value, dim in dims if (size := shape(value)[dim])), default=1) for dims in classes]
+    for number in sorted(range(len(classes)), key=lambda number: -sizes[number]):
+        for size in sorted({1, 4, 16, sizes[number] // 2} & {*range(1, sizes[number])}):
+            yield (number, size), _resized(specimen, classes[number], sizes[number] - size)
 
 
 def _without(items: Sequence[int], dropped: Collection[int]) -> list[int]:

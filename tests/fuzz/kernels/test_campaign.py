@@ -55,8 +55,9 @@ def test_a_short_campaign_passes_and_can_be_reported(task, mxfuzz, command):
 
 
 def test_a_saved_case_replays_on_its_target_and_can_be_accepted(task, mxfuzz):
-    Path("kernel.mlir").write_text(MXFP8.text())
+    Path("kernel.mlir").write_text(replace(MXFP8, m=4).text())
     mxfuzz("check", "kernel.mlir", "--compiler", "iree-compile", "--target", "gfx950", "--out", "out", code=1)
+    assert "-> tensor<2x2xf32>" in next(Path("out").rglob("repro.mlir")).read_text()
     mxfuzz("accept", "out", "--known", "known", "--reason", "reported")
     assert mxfuzz.verdicts("repro", "known", code=1) == ["divergent"]
     assert mxfuzz.verdicts("repro", "known", "--target", "cpu") == ["agrees"]

@@ -44,7 +44,9 @@ def test_mxfp8_on_gfx950_meets_the_scale_of_another_block(check):
     result = check(SAMPLES / "matmul_mxfp8_one_tile.mlir", "--target", "gfx950", code=1)
     assert "element [0, 0, 16] of argument 0 is 1.0" in result["message"]
     assert "the scale at [0, 0] of argument 2, and meets the one at [0, 2]" in result["message"]
-    assert "Stage: wrong already before iree-convert-to-rocdl." in result["message"]
+    assert (
+        "Stage: right after global-optimization, and wrong already before iree-convert-to-rocdl." in result["message"]
+    )
     assert "\n  ################\n" in result["message"]
 
 
@@ -92,3 +94,13 @@ def test_a_fault_of_the_last_pass_is_placed_there(tool, mxfuzz, name, edit):
     Path("broken").chmod(0o755)
     found = mxfuzz.json("check", SAMPLES / f"{name}.mlir", "--compiler", "./broken", "--target", "gfx950", code=1)
     assert "Stage: right before iree-convert-to-rocdl, and wrong after it." in found["results"][0]["message"]
+
+
+def test_a_fault_on_tensors_is_placed_before_dispatches_are_formed(tool, mxfuzz):
+    Path("kernel.mlir").write_text(Recipe("matmul", "f32", 2, 2, 2, epilogue="bias").text())
+    real = tool("iree-compile")
+    reads = f'case "$*" in *compile-to=input*) exec {real} "$@";; esac'
+    Path("broken").write_text(f'#!/bin/sh\n{reads}\nsed s/arith.addf/arith.subf/ | {real} "$@"\n')
+    Path("broken").chmod(0o755)
+    found = mxfuzz.json("check", "kernel.mlir", "--compiler", "./broken", "--target", "gfx942", code=1)
+    assert "Stage: wrong already after global-optimization" in found["results"][0]["message"]
