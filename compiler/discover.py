@@ -51,3 +51,7 @@ def find_compiler(name: str | None, timeout: float | None = None) -> Compiler:
     if is_iree_compile(Path(path)):
         raise InputError(f"{name} compiles whole modules, and has no passes to run or list: use iree-opt for this")
     return ExternalCompiler.open(name, str(native_binary(Path(path).absolute())), timeout)
+
+
+def describe(compiler: Compiler | IreeCompile) -> str:
+    return f"{compiler.name} ({compiler.version})"

@@ -14,7 +14,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from mxfuzz.compiler.external.iree_compile import IreeCompile
+from mxfuzz.compiler.discover import describe
 from mxfuzz.compiler.interface import Compiler, Flags
 from mxfuzz.compiler.ir.errors import InputError
 from mxfuzz.compiler.pipelines.stock import Pipeline
@@ -55,10 +55,6 @@ class Plan:
     min_ops: int | None = None
     known: Sequence[str] = ()
     no_corpus: bool = False
-
-
-def describe(compiler: Compiler | IreeCompile) -> str:
-    return f"{compiler.name} ({compiler.version})"
 
 
 def _run(task: Batch | Recall) -> BatchResult:

@@ -103,7 +103,7 @@ _COMMANDS = {
         "Fail only for what --head gets wrong and --base gets right.",
     ),
     "check": (
-        "functions.check",
+        "check.check",
         "TESTS compiler pipeline against via input function exhaustive prove prove-time target reading max-ulp jobs"
         " scheduler out timeout FLAGS",
         "Validate each function of a file or folder through the passes: by default those of its RUN lines.",

@@ -10,13 +10,14 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from mxfuzz.compiler.discover import describe
 from mxfuzz.compiler.external.iree_compile import TOOL, IreeCompile
 from mxfuzz.compiler.interface import Compiler
 from mxfuzz.compiler.ir.errors import InputError
 from mxfuzz.compiler.pipelines.flags import require_safe
 from mxfuzz.compiler.pipelines.stock import Pipeline, stock_pipelines
 from mxfuzz.fuzz.campaign import folder
-from mxfuzz.fuzz.campaign.runner import Campaign, Plan, describe
+from mxfuzz.fuzz.campaign.runner import Campaign, Plan
 from mxfuzz.fuzz.campaign.summary import Summary, merged
 from mxfuzz.fuzz.cases.corpus import accepted_cases, corpus_cases
 from mxfuzz.fuzz.cases.known import KnownCases

@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import replace
 from pathlib import Path
 
+from mxfuzz.compiler.discover import describe
 from mxfuzz.compiler.external.iree_compile import TOOL, IreeCompile
 from mxfuzz.compiler.interface import BrokenBuild, Compiler
 from mxfuzz.compiler.ir.errors import InputError
-from mxfuzz.fuzz.campaign.runner import describe
 from mxfuzz.fuzz.cases.corpus import accepted_cases
 from mxfuzz.fuzz.cases.known import KnownCases
 from mxfuzz.fuzz.cases.replay import replay

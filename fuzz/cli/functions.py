@@ -1,14 +1,12 @@
-"""`check`, `eval` and `opt`: the commands on a user's file."""
+"""`check` with an `opt` tool, `eval` and `opt`: the commands on a user's functions."""
 
 from __future__ import annotations
 
-import shlex
 import sys
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from random import Random
 
-from mxfuzz.compiler.external.iree_compile import IreeCompile
+from mxfuzz.compiler.discover import describe
 from mxfuzz.compiler.interface import Compiler, Failure
 from mxfuzz.compiler.ir.custom.pretty import print_custom
 from mxfuzz.compiler.ir.errors import InputError
@@ -16,15 +14,11 @@ from mxfuzz.compiler.ir.generic.printer import print_generic
 from mxfuzz.compiler.ir.ops import Op, Program
 from mxfuzz.compiler.pipelines.flags import join_passes
 from mxfuzz.compiler.pipelines.stock import Pipeline
-from mxfuzz.fuzz.campaign import folder
-from mxfuzz.fuzz.campaign.runner import describe
-from mxfuzz.fuzz.campaign.summary import Finding, absorb
-from mxfuzz.fuzz.cases.store import save_case
 from mxfuzz.fuzz.cases.values import row
 from mxfuzz.fuzz.checking.checker import Checker
 from mxfuzz.fuzz.checking.sources import read_modules, read_programs, uncalled
 from mxfuzz.fuzz.checking.tree import CheckedFile, Tally, check_tree
-from mxfuzz.fuzz.cli import kernels
+from mxfuzz.fuzz.cli.answers import answer, save_findings
 from mxfuzz.fuzz.cli.options import Options, progress_bar, tell
 from mxfuzz.fuzz.common.config import parse_duration
 from mxfuzz.fuzz.generators.scripts import prepared
@@ -33,29 +27,9 @@ from mxfuzz.fuzz.judging.evaluation import evaluate_once
 from mxfuzz.fuzz.judging.results import Result
 from mxfuzz.fuzz.judging.selection import chosen_pipelines, semantics_of, trusted_lowering
 from mxfuzz.fuzz.judging.verdicts import Exit, Verdict
-from mxfuzz.fuzz.report.terminal import finding_text, result_text, value_lines
+from mxfuzz.fuzz.report.terminal import finding_text, value_lines
 from mxfuzz.fuzz.report.tree import file_line, findings_text, tally_text
-from mxfuzz.fuzz.triage.case import Case
 from mxfuzz.oracles.machine.values import Unsupported
-
-
-def _save(cases: list[Case], out: Path) -> list[Finding]:
-    findings: dict[str, Finding] = {}
-    absorb(findings, map(Finding, cases))
-    with folder.locked(out):
-        for name, finding in findings.items():
-            finding.path = out / "findings" / name
-            save_case(finding.case, finding.path)
-    return list(findings.values())
-
-
-def _results_text(results: list[Result]) -> str:
-    lines = []
-    for before, result in zip([None, *results], results, strict=False):
-        if result.flags and (before is None or before.flags != result.flags):
-            lines.append(f"Passes: {shlex.join(result.flags)}")
-        lines.append(result_text(result))
-    return "\n".join(lines)
 
 
 def _check_folder(
@@ -71,7 +45,7 @@ def _check_folder(
 
 
 def _answer_for_folder(options: Options, compiler: Compiler, files: list[CheckedFile]) -> Exit:
-    findings = _save([case for file in files for case in file.cases], options.out) if options.out else []
+    findings = save_findings([case for file in files for case in file.cases], options.out) if options.out else []
     tally = Tally.of(files)
     document = {
         "compilers": [describe(compiler)],
@@ -84,15 +58,8 @@ def _answer_for_folder(options: Options, compiler: Compiler, files: list[Checked
     return Exit.of([result.verdict for file in files for result in file.results])
 
 
-def check(options: Options) -> Exit:
+def check_functions(options: Options, compiler: Compiler) -> Exit:
     is_folder = options.file.is_dir()
-    if is_folder and (options.against or options.inputs or options.function or options.find_iree_compile()):
-        raise InputError("--against, --input, --function and iree-compile take one file, not a folder")
-    compiler = options.find_iree_compile() or kernels.reader_of_dump(options) or options.find()
-    if options.against and (options.flags or options.pipelines or options.out):
-        raise InputError("--against takes the place of passes, and without passes --out has nothing to reduce with")
-    if isinstance(compiler, IreeCompile):
-        return _answer(options, compiler, *kernels.check(options, compiler))
     pipelines = chosen_pipelines(compiler, options.project, options.pipelines, options.flags)
     with options.workers(*[compiler] * is_folder) as workers, progress_bar() as show:
         checker = Checker(
@@ -117,19 +84,7 @@ def check(options: Options) -> Exit:
             results = checker.check_file(options.file, pipelines)
     if is_folder:
         return _answer_for_folder(options, compiler, files)
-    return _answer(options, compiler, results, checker.cases)
-
-
-def _answer(options: Options, compiler: Compiler | IreeCompile, results: list[Result], cases: list[Case]) -> Exit:
-    findings = _save(cases, options.out) if options.out else []
-    document = {
-        "compilers": [describe(compiler)],
-        "results": [result.to_json() for result in results],
-        "findings": [finding.to_json() for finding in findings],
-    }
-    reduced = [f"\n{finding_text(finding, 'reduced')}" for finding in findings]
-    options.answer(document, lambda: "\n".join([f"Compiler: {describe(compiler)}", _results_text(results), *reduced]))
-    return Exit.of([result.verdict for result in results])
+    return answer(options, compiler, results, checker.cases)
 
 
 def _only_function(options: Options, compiler: Compiler) -> Program:

@@ -17,7 +17,6 @@ from mxfuzz.fuzz.judging.data import parse_inputs
 from mxfuzz.fuzz.judging.results import Result
 from mxfuzz.fuzz.kernels.cases import case_of
 from mxfuzz.fuzz.kernels.checking import check_kernel, explained, kernel_semantics, require_checkable
-from mxfuzz.fuzz.kernels.shrinking import shrunk
 from mxfuzz.fuzz.kernels.stages import with_stage
 from mxfuzz.fuzz.kernels.targets import Simulated, compiled
 from mxfuzz.fuzz.triage.case import Case
@@ -85,6 +84,8 @@ def check(options: Options, compiler: IreeCompile) -> tuple[list[Result], list[C
             result = replace(explained(checked, reduce_input=given is None), flags=options.flags)
             results.append(result := result if lowered else with_stage(result, checked, compiler, text, options.flags))
             if options.out and result.verdict.is_finding:
+                from mxfuzz.fuzz.kernels.shrinking import shrunk  # Slow to import.
+
                 written = text.decode("utf-8-sig", errors="replace")
                 case = case_of(compiler, written, source, options.flags, semantics, checked, result)
                 cases.append(case if given else shrunk(case, compiler))

@@ -5,10 +5,10 @@ from __future__ import annotations
 import shlex
 from collections.abc import Iterator
 
+from mxfuzz.compiler.discover import describe
 from mxfuzz.compiler.ir.custom.dialects import declared_ops
 from mxfuzz.compiler.ir.formats import FORMATS
 from mxfuzz.compiler.ir.literals import float_value
-from mxfuzz.fuzz.campaign.runner import describe
 from mxfuzz.fuzz.cli.options import Options, tell
 from mxfuzz.fuzz.common.config import format_fields
 from mxfuzz.fuzz.common.wording import table
