@@ -27,7 +27,9 @@ _WORK = 1_000_000
 # What a batch costs apart from its loops, in trips.
 _BATCH_OVERHEAD = 20
 # This many lanes of an op on tensors take about as long as one op in a loop.
-_TENSOR_LANES_AN_OP = 128
+_TENSOR_LANES_AN_OP = 32
+# What the ops on tensors may compute in a batch that is there for its sizes, going by the batch before.
+_TENSOR_LANES_AT_A_SIZE = 1 << 18
 # A correct lowering of a buffer this large can pass the evaluator's limits on steps or memory.
 _LARGE_ELEMENTS = 2048
 _SEVERITY = (Verdict.UNDEFINED, Verdict.AGREES, Verdict.INEXACT, Verdict.UNSUPPORTED, Verdict.ERROR, Verdict.DIVERGENT)
@@ -43,17 +45,20 @@ class _Batches:
         self.work = 0
         # Whether nearly all the time goes to the elements of tensors.
         self.is_heavy = False
+        self._tensor_lanes = 1
         self._ops = [sum(1 for _ in program.module.walk()) for program in (lowered.source, target)]
 
     def run(self, sizes: Sizes, count: int, extra: bool = False) -> Verdict:
         """An `extra` batch is at sizes that the function may not be meant for."""
+        count = min(count, _TENSOR_LANES_AT_A_SIZE // self._tensor_lanes) if extra else count
         count = max(1, min(count, _LANES_A_BATCH // sizes.elements))
         result, comparison = self.lowered.judge(self.lowered.sample(len(self.results), count, sizes))
         self.results.append(result)
         self.work += self._work(comparison)
         if comparison:
             source = comparison.expected.machine
-            self.is_heavy |= source.tensor_work * source.batch > 16 * _TENSOR_LANES_AN_OP * source.work
+            self.is_heavy |= source.tensor_work * source.batch > 64 * _TENSOR_LANES_AN_OP * source.work
+            self._tensor_lanes = max(1, source.tensor_work)
         past_limits = result.verdict is Verdict.UNSUPPORTED and sizes.elements > _LARGE_ELEMENTS
         # Agreement on empty buffers alone would pass a function that is undefined on all others.
         trivial = result.verdict is Verdict.AGREES and sizes.is_empty
