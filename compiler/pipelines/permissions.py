@@ -59,11 +59,8 @@ def _declared(step: Pass, is_last: bool) -> Iterator[tuple[str, str]]:
     if (size := step.options.get("subgroup-size")) in ("32", "64"):
         yield "subgroup-size", size
     # A target with no wider integer has no wider index.
-    if step.name == "arith-emulate-wide-int" and (bits := step.options.get("widest-int-supported", "32")) in (
-        "8",
-        "16",
-        "32",
-    ):
+    bits = step.options.get("widest-int-supported", "32")
+    if step.name.endswith("-emulate-wide-int") and bits in ("8", "16", "32"):
         yield "index-bits", bits
     for name in _emulated_types(step):
         yield "contract-casts" if is_last and step.name != _BF16_AS_F32 else "excess-precision", name

@@ -42,6 +42,9 @@ class Pipeline:
     library: str = ""
     # The kind of transform script to generate for a program that has none.
     scripts: str = ""
+    # If there are any, each batch of a campaign runs only some of `flags`, in an order of its own. For each flag,
+    # these are the beginnings of the names of the ops that it rewrites.
+    rewrites: tuple[tuple[str, ...], ...] = ()
 
     def preloaded(self, compiler: Compiler, test_file: Path | None = None) -> Pipeline:
         """Move the scripts that the flags name into `library`. `test_file` is the file whose RUN line has the flags."""
@@ -84,6 +87,7 @@ def _choose(entries: list[dict[str, Any]], features: frozenset[str], known: dict
     chosen = []
     for entry in entries:
         name = entry["name"]
+        entry.setdefault("flags", [f"?{flag}" for flag in entry.get("menu", ())])
         merged[name] = merged.get(name, {}) | entry
         if name in known or any(flag[0] == "$" and flag[1:] not in known for flag in entry["flags"]):
             continue
@@ -115,6 +119,7 @@ def stock_pipelines(compiler: Compiler) -> list[Pipeline]:
             entry.get("prepare"),
             tuple(name for item in entry.get("skip-profiles", ()) for name in groups.get(item, [item])),
             scripts=entry.get("scripts", ""),
+            rewrites=tuple(tuple(entry["menu"][flag].split()) for flag in flags[entry["name"]] if "menu" in entry),
         ).declared_by(compiler)
         for entry in _choose(data["pipeline"], compiler.features, flags)
     ]
@@ -124,7 +129,7 @@ def likely_profiles(flags: Flags, stock: Sequence[Pipeline]) -> frozenset[str]:
     """The profiles of the stock pipelines that have one of these passes, unless that pass also runs on any profile."""
     likely: set[str] = set()
     for step in parse_passes(flags):
-        users = [p for p in stock if any(other.name == step.name for other in parse_passes(p.flags))]
+        users = [p for p in stock if not p.rewrites and any(other.name == step.name for other in parse_passes(p.flags))]
         if all(pipeline.profiles for pipeline in users):
             likely.update(*(pipeline.profiles for pipeline in users))
     return frozenset(likely)

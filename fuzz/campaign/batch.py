@@ -6,7 +6,7 @@ import os
 import random
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -18,11 +18,13 @@ from mxfuzz.compiler.ir.errors import InputError
 from mxfuzz.compiler.ir.facts import record_of
 from mxfuzz.compiler.ir.ops import Program
 from mxfuzz.compiler.ir.types import Scalar, element_of
+from mxfuzz.compiler.pipelines.orders import drawn_order
 from mxfuzz.compiler.pipelines.stock import Pipeline
 from mxfuzz.fuzz.campaign.causes import Budget, Causes, Failing, Search
 from mxfuzz.fuzz.campaign.evidence import Evidence
 from mxfuzz.fuzz.campaign.folding import adds_ops, only_folded, only_moves_constants
 from mxfuzz.fuzz.campaign.regressions import is_regression, keeping, miscompiled_instead
+from mxfuzz.fuzz.campaign.search import Guide, Progress, search
 from mxfuzz.fuzz.campaign.summary import Tally
 from mxfuzz.fuzz.cases.identify import Identifier
 from mxfuzz.fuzz.cases.known import KnownCases
@@ -94,6 +96,9 @@ class Batch:
     postpones: bool = False
     # For a batch that runs again: the places that it postponed. Only those are judged.
     places: tuple[int, ...] = ()
+    # Further programs that a search finds, by profile.
+    searched: Mapping[str, int] = field(default_factory=dict)
+    guide: Guide | None = None
 
 
 @dataclass
@@ -106,11 +111,15 @@ class BatchResult:
     # The CPU seconds spent on failures that led to no new finding, by place in the batch and by stream.
     known_costs: dict[int, float] = field(default_factory=dict)
     known_seconds: dict[Stream, float] = field(default_factory=dict)
+    # The CPU seconds spent on comparing, by place in the batch and by stream.
+    costs: dict[int, float] = field(default_factory=dict)
+    comparing_seconds: dict[Stream, float] = field(default_factory=dict)
     # In a gate, the programs on which the builds differ.
     differed: Counter[Stream] = field(default_factory=Counter)
     # The places in the batch of the failing programs that were postponed.
     postponed: list[int] = field(default_factory=list)
     seconds: float = 0.0
+    progress: Progress = field(default_factory=Progress)
 
 
 @dataclass
@@ -142,6 +151,13 @@ class WorkerState:
             )
         return self._identifiers[key]
 
+    def forget(self, name: str) -> None:
+        """Drop what is kept for the earlier orders of a pipeline that draws them. Single passes keep their tests."""
+        for key in [key for key in self._identifiers if key[0].name == name]:
+            triage = self._identifiers.pop(key).triage
+            if len(triage.subject.flags) > 1:
+                triage.forget_own_tests()
+
     def examine(
         self, batch: Batch, lowered: Sequence[Lowered], seeds: Sequence[int], outcome: BatchResult
     ) -> dict[int, Verdict]:
@@ -157,8 +173,9 @@ class WorkerState:
             # In a gate few programs cost anything, and those may decide it.
             if results and not batch.places and (budget.exhausted if self.base else budget.overdue):
                 break
-            judged = _as_judged(item)
+            judged, started = _as_judged(item), time.process_time()
             result, comparison = _judge(judged, seed)
+            outcome.costs[place] = time.process_time() - started
             if judged.failure or result.verdict is Verdict.DIVERGENT:
                 if batch.postpones:
                     outcome.postponed.append(place)
@@ -305,11 +322,18 @@ def _worth(lowered: Lowered, folded: set[Program]) -> float:
 def run_batch(batch: Batch) -> BatchResult:
     started, worker, outcome = time.monotonic(), worker_state(batch.job), BatchResult()
     rng = random.Random(f"{batch.job.seed} {batch.pipeline.name} {batch.index}")
-    streams, programs = zip(*_programs(batch, worker.features, rng), strict=True)
+    drawn = list(_programs(batch, worker.features, rng))
+    if batch.pipeline.rewrites:
+        order = drawn_order(batch.pipeline, [p for _, p in drawn], worker.base or worker.compiler, rng)
+        batch = replace(batch, pipeline=order)
+        worker.forget(order.name)
     subject, counts = worker.identifier(batch.pipeline).triage.subject, outcome.tally.counts
     external = worker.compiler.name != "builtin"
     before = _cpu(external)
-    lowered = subject.lower(programs)
+    streams, lowered = [stream for stream, _ in drawn], subject.lower([program for _, program in drawn])
+    if batch.guide:
+        found, outcome.progress = search(subject, batch.searched, batch.guide, rng, worker.features)
+        streams, lowered = [*(Stream(name) for name, _ in found), *streams], [*(item for _, item in found), *lowered]
     if batch.survey:
         changed = (isinstance(item.target, Program) and not item.unchanged for item in lowered)
         useful = {place: is_changed or bool(lowered[place].failure) for place, is_changed in enumerate(changed)}
@@ -327,6 +351,7 @@ def run_batch(batch: Batch) -> BatchResult:
         stream, item = streams[place], lowered[place]
         outcome.tried[stream] += 1
         outcome.known_seconds[stream] = outcome.known_seconds.get(stream, 0) + outcome.known_costs.get(place, 0)
+        outcome.comparing_seconds[stream] = outcome.comparing_seconds.get(stream, 0) + outcome.costs.get(place, 0)
         if is_useful:
             outcome.worth[stream] = outcome.worth.get(stream, 0) + _worth(item, folded or set())
             if worker.base and not item.as_before:

@@ -6,12 +6,13 @@ import math
 import random
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from mxfuzz.compiler.ir.errors import InputError
 from mxfuzz.compiler.ir.scanner import suggestion
 from mxfuzz.compiler.pipelines.stock import Pipeline, likely_profiles, stock_pipelines
 from mxfuzz.fuzz.campaign.batch import Batch, BatchResult, Draw, Job, Stream
+from mxfuzz.fuzz.campaign.search import History
 from mxfuzz.fuzz.generators import PROFILES, parts_of
 
 # A compiler process costs as much as some tens of programs; a batch is also what a dead worker loses.
@@ -47,6 +48,10 @@ _KNOWN_PRICE, _HIGHEST_PRICE = 12, 6
 _SURCHARGE, _KNOWN_SHARE, _SETTLED_SECONDS = 3, 0.1, 240
 # What a stream has cost is forgotten over this many programs, since the first sight of a fault costs the most.
 _MEMORY = 100
+# In a timed campaign, a stream whose programs take longer than this to compare gets fewer of them, and the same time.
+_USUAL_SECONDS = 0.008
+# The share of a batch that a search chooses.
+_SEARCHED = 0.5
 
 
 @dataclass
@@ -66,8 +71,10 @@ class _Track:
     differed: Counter[Stream] = field(default_factory=Counter)
     # The recent CPU seconds for each program that went into known faults.
     known_cost: dict[Stream, float] = field(default_factory=lambda: defaultdict(float))
+    comparing_seconds: dict[Stream, float] = field(default_factory=lambda: defaultdict(float))
     seconds: float = 0.0
     size: int = _SMALLEST
+    history: History = field(default_factory=History)
 
     def _yield(self, stream: Stream) -> float:
         """What the stream has shown so far. The square roots keep one in play that is seldom changed."""
@@ -85,7 +92,8 @@ class _Track:
 
     def weight(self, stream: Stream) -> float:
         weight = self._yield(stream) + self.exploration * self._doubt(stream)
-        weight *= PROFILES[stream.profile].priority
+        slowness = self.comparing_seconds[stream] / (self.tried[stream] + 1) / _USUAL_SECONDS
+        weight *= PROFILES[stream.profile].priority / max(1, slowness)
         if stream.singles:
             weight *= max(_LATE_SINGLES, _SINGLES / (1 + self.drawn[stream] / _SINGLES_HALVED))
             if self.folded_elsewhere and stream.singles != "arguments" and not self.differed:
@@ -135,11 +143,28 @@ class Planner:
 
     def _batch(self, track: _Track, index: int, size: int, share: float = 0.0) -> Batch:
         rng = random.Random(f"{self.job.seed} {index}")
-        counts = Counter(rng.choices(track.streams, list(map(track.weight, track.streams)), k=size))
+        streams = track.streams
+        if track.pipeline.rewrites:
+            # The order of the passes is drawn to fit the batch, so its programs should be alike.
+            streams = rng.choices(streams, list(map(track.weight, streams)), k=2)
+        counts = Counter(rng.choices(streams, list(map(track.weight, streams)), k=size))
         return Batch(self.job, index, track.pipeline, track.draws(counts, share))
+
+    def _searching(self, track: _Track, index: int, size: int, share: float = 0.0) -> Batch:
+        """A batch that leaves some of its programs to a search. A profile with more rules has more to search."""
+        if track.pipeline.rewrites:
+            return self._batch(track, index, size, share)
+        rng = random.Random(f"search {self.job.seed} {index}")
+        streams = [stream for stream in track.streams if not stream.singles]
+        weights = [track.weight(stream) * PROFILES[stream.profile].breadth for stream in streams]
+        chosen = rng.choices(streams, weights, k=0 if self.job.min_ops else int(size * _SEARCHED))
+        searched = Counter(stream.profile for stream in chosen)
+        guide = track.history.guide(searched, rng) if searched else None
+        return replace(self._batch(track, index, size - len(chosen), share), searched=searched, guide=guide)
 
     def learn(self, batch: Batch, outcome: BatchResult) -> None:
         track = self.tracks[batch.pipeline.name]
+        track.history.learn(outcome.progress)
         track.tried.update(outcome.tried)
         track.differed.update(outcome.differed)
         if batch.checks_folding:
@@ -147,6 +172,8 @@ class Planner:
             for stream, worth in outcome.worth.items():
                 track.worth[stream] += worth
         track.limit_exploration()
+        for stream, seconds in outcome.comparing_seconds.items():
+            track.comparing_seconds[stream] += seconds
         for stream, seconds in outcome.known_seconds.items():
             before = min(_MEMORY, track.tried[stream] - outcome.tried[stream])
             track.known_cost[stream] = (before * track.known_cost[stream] + seconds) / (before + outcome.tried[stream])
@@ -164,8 +191,12 @@ class Planner:
             return
         each = _SURVEY_PER_STREAM * (3 if len(self.tracks) < 4 else 1)
         for track in self.tracks.values():
+            if track.pipeline.rewrites:
+                continue
             draws = tuple(Draw(stream, each, start=0, share=0.5) for stream in track.streams)
-            yield Batch(self.job, -1, track.pipeline, draws, survey=True)
+            searched = {s.profile: each // 2 for s in track.streams if not (s.singles or self.job.min_ops)}
+            guide = track.history.guide(searched, random.Random(0)) if searched else None
+            yield Batch(self.job, -1, track.pipeline, draws, survey=True, searched=searched, guide=guide)
 
     def counted(self, programs: int) -> Iterator[Batch]:
         """The same batches for the same seed, however many workers or shards there are."""
@@ -176,7 +207,7 @@ class Planner:
             # Rounding the size up left the last pipelines without a batch.
             sizes = [len(range(index, programs, needed)) for index in range(needed)]
         for index, size in enumerate(sizes):
-            yield self._batch(tracks[index % len(tracks)], index, size)
+            yield self._searching(tracks[index % len(tracks)], index, size)
 
     def first_batch(self, pipeline: str, index: int) -> Batch:
         """A small batch that does not depend on what has been learned, so that a resumed campaign can run it again."""
@@ -203,4 +234,4 @@ class Planner:
         else:
             track = min(self.tracks.values(), key=lambda track: track.seconds / track.time_share)
         track.seconds += _BATCH_SECONDS
-        return self._batch(track, index, _SMALLEST if urgent else track.size, share)
+        return self._searching(track, index, _SMALLEST if urgent else track.size, share)

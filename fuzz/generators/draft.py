@@ -232,9 +232,9 @@ class Draft(Builder):
         used.update(value for op in ops if op.regions for inner in op.walk() for value in inner.operands)
         return [value for op in ops for value in op.results if value not in used]
 
-    def program(self, module_attrs: Mapping[str, Attribute] | None = None) -> Program:
-        """Finish the program. It returns every unused value, because a fault that reaches no result is not seen."""
-        results = [value for value in self.unused() if not isinstance(value.type, MemRefType)]
+    def program(self, module_attrs: Mapping[str, Attribute] | None = None, dead: Sequence[Value] = ()) -> Program:
+        """Finish the program. It returns every unused value but `dead`: a fault that reaches no result is not seen."""
+        results = [value for value in self.unused() if not isinstance(value.type, MemRefType) and value not in dead]
         results += [value for (value,) in dict.fromkeys(self.noted(Returned)) if value not in results]
         Builder(self.block).op("func.return", results)
         function = make_function("f", self.blocks, [value.type for value in results])

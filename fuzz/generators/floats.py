@@ -53,7 +53,7 @@ _CONVERTF = OpRule(
     "arith.convertf",
     casting(lambda a, b: isinstance(a, FloatType) and isinstance(b, FloatType) and a is not b and a.width == b.width),
 )
-_BITCAST = OpRule("arith.bitcast", _bitcasts)
+BITCAST = OpRule("arith.bitcast", _bitcasts)
 INT_CASTS = (
     *rows("arith: sitofp uitofp", casting(lambda a, b: isinstance(a, IntType) and isinstance(b, FloatType))),
     *rows("arith: fptosi fptoui", casting(lambda a, b: isinstance(a, FloatType) and isinstance(b, IntType))),
@@ -77,7 +77,7 @@ PROFILES = (
         "Casts between float formats, in every rounding mode, and round trips",
         ("arith.extf", "arith.truncf"),
         (among(*MX_ELEMENTS * 2, *[f.F8E8M0FNU] * 2, others=lambda fmt: True), _NARROW, _WIDE),
-        (*(EXTF, TRUNCF) * 4, _TRIP, _TRIP, _CONVERTF, _BITCAST),
+        (*(EXTF, TRUNCF) * 4, _TRIP, _TRIP, _CONVERTF, BITCAST),
         longest=12,
         priority=3,
     ),
@@ -86,7 +86,7 @@ PROFILES = (
         "Casts between floats and integers",
         ("arith.sitofp",),
         (among(*WORKING * 4, f.F64, f.F64, others=lambda fmt: True), among(I8, I16, I32, I32, I64, I64, I1)),
-        (*INT_CASTS, round_trip(INT_CASTS), _BITCAST),
+        (*INT_CASTS, round_trip(INT_CASTS), BITCAST),
         longest=8,
     ),
     Profile(

@@ -91,10 +91,8 @@ def _index_rows(names: str, domain: Domain | None = None) -> tuple[OpRule, ...]:
     return tuple(OpRule(f"index.{name}", uniform(IndexType, 2), (), domain) for name in names.split())
 
 
-_INDEX_RING = _index_rows("add sub mul")
 _INDEX_BINARY = (
-    *_INDEX_RING,
-    *_index_rows("and or xor mins maxs minu maxu"),
+    *_index_rows("add sub mul and or xor mins maxs minu maxu"),
     *_index_rows("divs divu ceildivs ceildivu floordivs rems remu", _DIVISOR),
     *_index_rows("shl shrs shru", _SHIFT),
 )
@@ -119,10 +117,10 @@ def _with_constant(d: Draft, spec: OpRule, value: Value) -> Value:
 
 
 def _window(d: Draft, type_: Type) -> Value:
-    """Limit a value to a narrow range. A range of one fixes every result, and one near a limit tests overflow."""
+    """Limit a value to a narrow range, often at a limit of its type."""
     element, order = d.types[0], d.pick(("si", "si", "ui"))
     least = -(1 << (element.width - 1)) if order == "si" else 0
-    most, spread = least + (1 << element.width) - 1, d.pick((0, 0, 0, 1, 2, 7))
+    most, spread = least + (1 << element.width) - 1, d.pick((0, 1, 2, 7, 100))
     inner = least + (d.pick(specials(element)) - least) % (1 << element.width)
     low = min(d.pick((least, most, inner, max(inner - spread, least))), most - spread)
     value = d.value(f"arith.max{order}", [d.shared(type_), d.constant(low, type_)])
@@ -171,12 +169,12 @@ def _range_chains(d: Draft) -> None:
 _COMMON = among(I8, I8, I16, I32, I32, I64)
 _ANY = among(*(I1, I8, I8, I16, I32, I64) * 3, INDEX, INDEX, *int_types(2, 3, 4, 7, 24, 33))
 _PAIRS = (*(rule(specs) for rule in (twice, undone) for specs in (RING, _BINARY)), compared(_BINARY, CMPI))
-_ARITH_RULES: tuple[Rule, ...] = (*_BINARY, *_EXTENDED, *_CASTS, CMPI, CMPI, SELECT, SELECT, *_PAIRS * 2)
+ARITH_OPS = (*_BINARY, *_EXTENDED, *_CASTS, CMPI)
+_ARITH_RULES: tuple[Rule, ...] = (*ARITH_OPS, CMPI, SELECT, SELECT, *_PAIRS * 2)
 _INDEX_RULES: tuple[Rule, ...] = (
     *(*_INDEX_BINARY, *_INDEX_CASTS, _INDEX_CMP),
     round_trip(_INDEX_CASTS),
-    *(twice(_INDEX_BINARY), undone(_INDEX_BINARY)) * 2,
-    *(compared(_INDEX_RING, _INDEX_CMP), compared(_INDEX_BINARY, _INDEX_CMP)) * 4,
+    *(twice(_INDEX_BINARY), undone(_INDEX_BINARY), compared(_INDEX_BINARY, _INDEX_CMP)) * 2,
 )
 
 PROFILES = (
@@ -192,7 +190,7 @@ PROFILES = (
         "Pairs of integer ops that rewrites merge, often with overflow flags",
         ("arith.addi",),
         (_COMMON,),
-        (*_PAIRS, twice(RING), twice(RING)),
+        _PAIRS,
         longest=16,
         start=lambda d: d.fixed(_WRAP.key, (True, True, False)),
     ),

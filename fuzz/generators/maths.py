@@ -27,12 +27,14 @@ def _float_and_int(types: Sequence[Scalar]) -> list[OpTypes]:
 _EXPONENT = Domain(_exponents)
 _UNARY = uniform(FloatType, 1)
 _ROUNDING = rows("math: ceil floor round roundeven trunc", _UNARY, FASTMATH)
+ABSF, ABSI = OpRule("math.absf", _UNARY, (FASTMATH,)), OpRule("math.absi", uniform(IntType, 1))
 _EXACT = (
-    *rows("math: absf sqrt", _UNARY, FASTMATH),
+    *(ABSF, ABSI, OpRule("math.sqrt", _UNARY, (FASTMATH,))),
+    OpRule("math.clampf", uniform(FloatType, 3), (FASTMATH,)),
     OpRule("math.copysign", uniform(FloatType, 2), (FASTMATH,)),
     OpRule("math.fma", uniform(FloatType, 3), (FASTMATH,)),
     *rows("math: isnan isinf isfinite isnormal", comparing(FloatType, 1)),
-    *rows("math: absi ctlz cttz ctpop", uniform(IntType, 1)),
+    *rows("math: ctlz cttz ctpop", uniform(IntType, 1)),
     OpRule("math.ipowi", uniform(IntType, 2), domain=_EXPONENT),
 )
 _POWERS = (

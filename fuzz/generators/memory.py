@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from mxfuzz.compiler.ir import formats as f
 from mxfuzz.compiler.ir.types import I8, I16, I32, I64, IntType
-from mxfuzz.fuzz.generators import sites
+from mxfuzz.fuzz.generators import memrefs, sites
 from mxfuzz.fuzz.generators.draft import Draft, Shape
 from mxfuzz.fuzz.generators.profile import Profile, Rule, Types, among
 from mxfuzz.fuzz.generators.sites import Site
@@ -17,7 +17,6 @@ from mxfuzz.fuzz.generators.views import (
     local_buffer,
     pick_buffer,
     read_back,
-    subview,
 )
 
 Kind = Callable[[Draft, FilledMemref], Site]
@@ -71,7 +70,10 @@ def _buffers(local: float, spaces: Sequence[str | None] = (None,)) -> Rule:
             local_buffer(d, d.pick(_LOCAL_SHAPES))
         else:
             for _ in range(d.pick((1, 1, 1, 2))):
-                argument_buffer(d, d.pick(_SHAPES), d.fixed("space", spaces))
+                if d.sometimes("strided arguments", 0.12):
+                    memrefs.strided_argument(d, d.pick(_SHAPES))
+                else:
+                    argument_buffer(d, d.pick(_SHAPES), d.fixed("space", spaces))
 
     return start
 
@@ -81,6 +83,31 @@ def _plain_transfers(d: Draft) -> None:
     for choice in ("padding", "masks", "permutations", "broadcasts", "dynamic indices"):
         d.fixed(choice, (False,) * 7 + (True,))
     _buffers(0.2)(d)
+
+
+def _on_a_view(rule: Rule) -> Rule:
+    def viewed(d: Draft) -> None:
+        for _ in range(d.between(0, 2)):
+            d.attempt(d.pick((*VIEWS, *memrefs.RARER_VIEWS)))
+        rule(d)
+
+    return viewed
+
+
+_ANY_ACCESS = (*[sites.scalar] * 3, sites.vector, sites.masked_vector, sites.transfer, sites.atomic, sites.compressed)
+
+
+def _start_chain(d: Draft) -> None:
+    d.fixed("newest buffer", (1,))
+    _buffers(0.2)(d)
+
+
+def _end_chain(d: Draft) -> None:
+    """Use the last view, as nothing shows a view itself."""
+    buffer = pick_buffer(d)
+    d.attempt(d.pick((memrefs.measure, memrefs.copy, *[lambda d: _use(d, d.pick(_ANY_ACCESS)(d, buffer))] * 3)))
+    _use(d, sites.scalar(d, buffer))
+    read_back(d)
 
 
 def _profile(name: str, description: str, need: str, types: Types, start: Rule, rules: Sequence[Rule]) -> Profile:
@@ -94,7 +121,30 @@ PROFILES = (
         "memref.load",
         ELEMENTS,
         _buffers(0.3),
-        _rules((sites.scalar, sites.vector, sites.masked_vector), VIEWS, 0.75),
+        _rules((*(sites.scalar, sites.vector, sites.masked_vector) * 3, sites.compressed), VIEWS, 0.75),
+    ),
+    _profile(
+        "memrefs",
+        "Sizes and layouts, copies, atomics, reallocation, globals, and views with dynamic shapes",
+        "memref.load",
+        ELEMENTS,
+        _buffers(0.3),
+        (
+            *_rules(_ANY_ACCESS, (*VIEWS, *memrefs.RARER_VIEWS * 2), 0.95, singly=3),
+            *map(_on_a_view, (memrefs.measure, memrefs.copy)),
+            memrefs.constant_table,
+        ),
+    ),
+    Profile(
+        "views",
+        "Views of views, and one or two uses of the last",
+        ("memref.load",),
+        (ELEMENTS,),
+        (*VIEWS, *memrefs.RARER_VIEWS),
+        priority=2,
+        longest=10,
+        start=_start_chain,
+        finish=_end_chain,
     ),
     _profile(
         "transfers",
@@ -118,7 +168,7 @@ PROFILES = (
         "vector.gather",
         ELEMENTS,
         _buffers(0.1),
-        _rules((sites.gather,), (*VIEWS, *[subview] * 8), 0.6),
+        _rules((sites.gather,), VIEWS, 0.6),
     ),
     _profile(
         "sub-byte",
@@ -134,6 +184,6 @@ PROFILES = (
         "amdgpu.raw_buffer_load",
         among(*(I32, I32, f.F32, f.F16, I8) * 2, I16, I64, f.BF16, f.F8E4M3FN, f.F8E5M2FNUZ, IntType(4)),
         _buffers(0),
-        _rules((sites.raw_buffer, sites.raw_buffer, sites.fat_buffer), (*VIEWS, *[subview] * 8), 0.5),
+        _rules((sites.raw_buffer, sites.raw_buffer, sites.fat_buffer), VIEWS, 0.5),
     ),
 )

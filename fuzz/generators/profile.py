@@ -5,7 +5,7 @@ from __future__ import annotations
 import random
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from mxfuzz.compiler.ir.attributes import Attribute
 from mxfuzz.compiler.ir.builder import make_op
@@ -24,6 +24,7 @@ Types = Callable[[frozenset[str]], Sequence[Scalar]]
 # A rule may not apply to a program's types. After this many in a row, the program starts again.
 _PATIENCE = 12
 _RESTARTS = 200
+_LEAST_BREADTH = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,9 +45,18 @@ class Profile:
     longest: int = 25
     # Its share of a campaign, against other profiles that the passes change as often.
     priority: int = 1
+    # False where other profiles enumerate all of its ops.
+    enumerated: bool = True
+    # Whether a campaign may mutate its programs. It may not if they keep rules that the reference does not check.
+    mutable: bool = True
     start: Rule | None = None
     finish: Rule | None = None
     module_attrs: Mapping[str, Attribute] | None = None
+
+    @cached_property
+    def breadth(self) -> int:
+        """The number of different rules. One of few rules makes many choices itself, and counts for more."""
+        return max(_LEAST_BREADTH, len(set(self.rules)))
 
     def available(self, features: frozenset[str]) -> bool:
         return any(name in features for name in self.needs) and all(types(features) for types in self.types)

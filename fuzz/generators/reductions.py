@@ -24,8 +24,8 @@ from mxfuzz.fuzz.generators.masks import mask, masked
 from mxfuzz.fuzz.generators.profile import Profile, Rule, among
 from mxfuzz.fuzz.generators.specs import OpRule, Option, OpTypes
 
-_INT_KINDS = ("add", "mul", "minui", "minsi", "maxui", "maxsi", "and", "or", "xor")
-_FLOAT_KINDS = ("add", "mul", "minnumf", "maxnumf", "minimumf", "maximumf")
+INT_KINDS = ("add", "mul", "minui", "minsi", "maxui", "maxsi", "and", "or", "xor")
+FLOAT_KINDS = ("add", "mul", "minnumf", "maxnumf", "minimumf", "maximumf")
 _SHAPES = [shape for shape in vectors.SHAPES if shape and len(shape) < 4]
 # The dimensions of the left, the right and the result; those that the result lacks are reduced.
 _CONTRACTIONS = ("k k ", "mk k m", "km k m", "k mk m", "mk kn mn", "mk nk mn", "km kn mn", "mk kn nm", "km nk nm")
@@ -37,7 +37,7 @@ def _attribute(kind: str) -> DialectAttr:
 
 
 def _kind(d: Draft, add: float = 0.2) -> DialectAttr:
-    kinds = _FLOAT_KINDS if isinstance(d.types[0], FloatType) else _INT_KINDS
+    kinds = FLOAT_KINDS if isinstance(d.types[0], FloatType) else INT_KINDS
     return _attribute("add" if d.chance(add) else d.swarm("kind", kinds))
 
 
@@ -72,7 +72,7 @@ def _multi_reduction(d: Draft) -> None:
     masked(d, _lanes(d, shape), "vector.multi_reduction", operands, [operands[1].type], kind=kind, reduction_dims=dims)
 
 
-def _contract(d: Draft) -> None:
+def contract(d: Draft) -> None:
     parts = d.pick(_CONTRACTIONS * 2 + _CONTRACTIONS_WITH_MORE).split(" ")
     sizes = {name: d.pick((1, 2, 2, 3)) for name in "bmnkl" if name in parts[0] + parts[1]}
     names = list(sizes)
@@ -134,7 +134,7 @@ def _single_reduction(kind: type, kinds: Sequence[str]) -> OpRule:
     return OpRule("vector.reduction", typing, (Option("kind", tuple(map(_attribute, kinds))),))
 
 
-_REDUCTIONS: tuple[Rule, ...] = (_reduction, _multi_reduction, _contract, _outer_product)
+REDUCTIONS: tuple[Rule, ...] = (_reduction, _multi_reduction, contract, _outer_product)
 
 PROFILES = (
     Profile(
@@ -142,8 +142,8 @@ PROFILES = (
         "Reductions, contractions, outer products and scans of every kind",
         ("vector.reduction",),
         (among(*(I32, I8, F32) * 3, I1, I16, I64, F16, BF16, F64),),
-        (*_REDUCTIONS * 2, _scan, vectors.transpose, vectors.broadcast),
-        singles=(_single_reduction(IntType, _INT_KINDS), _single_reduction(FloatType, _FLOAT_KINDS)),
+        (*REDUCTIONS * 2, _scan, vectors.transpose, vectors.broadcast),
+        singles=(_single_reduction(IntType, INT_KINDS), _single_reduction(FloatType, FLOAT_KINDS)),
         longest=12,
     ),
     Profile(
@@ -151,7 +151,7 @@ PROFILES = (
         "Masks of every origin: reshaped, selecting, and around reductions",
         ("vector.create_mask",),
         (vectors.ELEMENTS,),
-        (*_REDUCTIONS, *[_moved_mask] * 4),
+        (*REDUCTIONS, *[_moved_mask] * 4),
         longest=12,
         start=_always_mask,
     ),

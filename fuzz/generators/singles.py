@@ -81,13 +81,13 @@ class _Singles(Sequence[Program]):
         return _build(self.families[family].case(number - self.starts[family]), self.features)
 
 
-def _specs(profile: Profile) -> list[OpRule]:
+def op_rules(profile: Profile) -> list[OpRule]:
     return list(dict.fromkeys(rule for rule in (*profile.rules, *profile.singles) if isinstance(rule, OpRule)))
 
 
 def parts_of(profile: Profile) -> list[str]:
     """The parts of a profile's enumeration. A pass often changes the programs of one part and none of another."""
-    return list(_PARTS) if _specs(profile) else []
+    return list(_PARTS) if profile.enumerated and op_rules(profile) else []
 
 
 def single_ops(profile: Profile, features: frozenset[str], part: str | None = None) -> Sequence[Program]:
@@ -104,7 +104,7 @@ def _enumerate(
 ) -> _Singles:
     weights: dict[object, int] = dict(weighted)
     families, starts, ranks = list[_Family](), list[int](), list[int]()
-    for spec in (spec for spec in _specs(profile) if spec.available(features)):
+    for spec in (spec for spec in op_rules(profile) if spec.available(features)):
         typed = sorted(
             signatures(spec, tuple(t for t, _ in weighted)),
             key=lambda s: sum(1 / weights.get(element_of(t), 1) for t in (*s.operands, *s.results)),

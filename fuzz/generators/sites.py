@@ -5,14 +5,18 @@ from dataclasses import dataclass
 
 from mxfuzz.compiler.ir import formats as f
 from mxfuzz.compiler.ir.attributes import FALSE, TRUE, AffineExpr, AffineMap, AffineVar, Attribute, integer
+from mxfuzz.compiler.ir.builder import make_op
+from mxfuzz.compiler.ir.custom.dialects.memref import ATOMIC_KINDS
 from mxfuzz.compiler.ir.ops import Value
-from mxfuzz.compiler.ir.types import I1, I8, I32, I64, INDEX, Type, VectorType
+from mxfuzz.compiler.ir.types import I1, I8, I32, I64, INDEX, FloatType, Type, VectorType
 from mxfuzz.fuzz.generators.draft import Draft, Shape, Skip, scalar_of, segments, shaped
 from mxfuzz.fuzz.generators.masks import mask, masked
 from mxfuzz.fuzz.generators.versions import is_19
 from mxfuzz.fuzz.generators.views import FilledMemref, fat_view
 
 _LONGEST = 8
+_INT_UPDATES = ("assign", "addi", "muli", "andi", "ori", "maxs", "maxu", "mins", "minu")
+_FLOAT_UPDATES = ("assign", "addf", "mulf", "maximumf", "minimumf", "maxnumf", "minnumf")
 _RAW_ELEMENTS_19 = (I8, I32, f.F16, f.BF16, f.F32, f.F8E4M3FNUZ, f.F8E5M2FNUZ)
 
 
@@ -95,6 +99,35 @@ def masked_vector(d: Draft, buffer: FilledMemref) -> Site:
         lambda: d.emit("vector.maskedload", [*place, d.operand(type_)]),
         lambda value: d.op("vector.maskedstore", [*place, value]),
     )
+
+
+def compressed(d: Draft, buffer: FilledMemref) -> Site:
+    if not buffer.contiguous_rows:
+        raise Skip
+    type_ = VectorType((_length(d, buffer),), buffer.type.element)
+    place = [*_row_place(d, buffer, type_.size), mask(d, type_.shape)]
+    return Site(
+        type_,
+        lambda: d.emit("vector.expandload", [*place, d.operand(type_)]),
+        lambda value: d.op("vector.compressstore", [*place, value]),
+    )
+
+
+def atomic(d: Draft, buffer: FilledMemref) -> Site:
+    """A write is an atomic update, by its kind or by a body."""
+    place, element = _place(d, buffer), buffer.type.element
+    kind = d.pick(_FLOAT_UPDATES if isinstance(element, FloatType) else _INT_UPDATES)
+
+    def write(value: Value) -> None:
+        if d.chance(0.8):
+            d.emit("memref.atomic_rmw", [value, *place], element, kind=integer(ATOMIC_KINDS.index(kind)))
+            return
+        with d.inside(element) as body:
+            name = "arith.subf" if isinstance(element, FloatType) else "arith.subi"
+            d.op("memref.atomic_yield", [d.value(name, [value, *body.args])])
+        d.pool += d.add(make_op("memref.generic_atomic_rmw", place, [element], regions=[[body]])).results
+
+    return Site(element, lambda: d.emit("memref.load", place, element), write)
 
 
 def _transferred_dims(d: Draft, rank: int) -> list[int | None]:

@@ -1,31 +1,42 @@
 """Data movement in the `vector` dialect."""
 
+import itertools
 import math
 from collections.abc import Callable
 from functools import cache
 
 from mxfuzz.compiler.ir import formats as f
-from mxfuzz.compiler.ir.attributes import DYNAMIC, IntArray
+from mxfuzz.compiler.ir.attributes import DYNAMIC, DialectAttr, IntArray, integer
 from mxfuzz.compiler.ir.ops import Value
 from mxfuzz.compiler.ir.types import I1, I8, I16, I32, I64, INDEX, FloatType, IntType, Type, VectorType, shape_of
 from mxfuzz.fuzz.generators.draft import Draft, Shape, Skip, i64s, int_list, int_types, scalar_of, shaped
 from mxfuzz.fuzz.generators.floats import BASIC
 from mxfuzz.fuzz.generators.integers import BITWISE, RESIZES, RING
 from mxfuzz.fuzz.generators.profile import Profile, Rule, among
+from mxfuzz.fuzz.generators.versions import is_21_or_later
 
 SHAPES: tuple[Shape, ...] = (
     *((), (1,), (2,), (3,), (4,), (4,), (5,), (6,), (8,), (8,), (16,)),
     *((1, 1), (1, 4), (4, 1), (2, 2), (2, 2), (2, 3), (3, 2), (2, 4), (3, 3), (4, 4), (1, 3), (4, 8)),
     *((2, 2, 2), (1, 2, 3), (2, 1, 3), (2, 3, 1), (1, 1, 4), (1, 2, 1), (2, 3, 2), (2, 1, 2, 2), (1, 2, 1, 2)),
 )
+POISON = DialectAttr("ub.poison")
 _MOST_LANES = 32
 _MOST_DIMS = 4
+
+
+def _operand(d: Draft, type_: Type) -> Value:
+    """In some programs, vectors are splats of one or two scalars."""
+    if isinstance(type_, VectorType) and d.sometimes("splats", 0.15):
+        scalar = d.once(("splat", type_.element, d.chance(0.15)), lambda: d.argument(type_.element))
+        return d.value("vector.broadcast", [scalar], type_)
+    return d.operand(type_)
 
 
 def _source(d: Draft, fits: Callable[[Shape], bool] = bool) -> tuple[Value, Shape, Type]:
     """A vector with its shape and element; by default, not a 0-d one."""
     value = d.recent(lambda t: isinstance(t, VectorType) and fits(t.shape))
-    value = value or d.operand(VectorType(d.pick([shape for shape in SHAPES if fits(shape)]), d.types[0]))
+    value = value or _operand(d, VectorType(d.pick([shape for shape in SHAPES if fits(shape)]), d.types[0]))
     return value, shape_of(value.type), scalar_of(value.type)
 
 
@@ -100,7 +111,30 @@ def _insert(d: Draft) -> None:
     value, shape, element = _source(d)
     for _ in range(d.pick((1, 1, 2, 3))):
         position, dynamic, part = _position(d, shape, element)
-        value = d.emit("vector.insert", [d.operand(part), value, *dynamic], value.type, static_position=position)
+        value = d.emit("vector.insert", [_operand(d, part), value, *dynamic], value.type, static_position=position)
+
+
+def insert_at(d: Draft, part: Value, whole: Value, position: Shape) -> Value:
+    return d.value("vector.insert", [part, whole], whole.type, static_position=IntArray(position))
+
+
+def regather(d: Draft, value: Value) -> None:
+    """Extract each lane, and build a vector of a run of them."""
+    shape, element = shape_of(value.type), scalar_of(value.type)
+    positions = list(itertools.product(*map(range, shape)))
+    other = d.pick([other for other in SHAPES if other and math.prod(other) <= len(positions)])
+    start = d.between(0, len(positions) - math.prod(other))
+    chosen = (d.shuffled(positions) if d.chance(0.25) else positions)[start : start + math.prod(other)]
+    lanes = [d.value("vector.extract", [value], element, static_position=IntArray(at)) for at in chosen if shape]
+    if not lanes:
+        raise Skip
+    if d.chance(0.5):
+        d.emit("vector.from_elements", lanes, VectorType(other, element))
+        return
+    whole = _operand(d, VectorType(other, element))
+    for lane, position in zip(lanes, itertools.product(*map(range, other)), strict=True):
+        whole = insert_at(d, lane, whole, position)
+    d.keep(whole)
 
 
 def _element(d: Draft) -> None:
@@ -123,33 +157,51 @@ def extract_slice(d: Draft) -> None:
 
 def _insert_slice(d: Draft) -> None:
     value, shape, element = _source(d)
+    producer = next((op for op in d.block.ops if value in op.results), None)
+    if producer and producer.name == "vector.extract_strided_slice" and d.chance(0.4):
+        whole, given = producer.operands[0], producer.attrs["offsets"]
+        assert isinstance(given, tuple)
+        place = (*given, *[integer(0)] * (len(shape) - len(given)))
+        d.emit("vector.insert_strided_slice", [value, whole], offsets=place, strides=i64s([1] * len(shape)))
+        return
     if d.chance(0.5):
         part, sizes = value, shape
         shape = d.pick(((), (), (1,), (2,))) + tuple(dim + d.pick((0, 0, 1, 2, dim)) for dim in sizes)
-        value = d.operand(_vector(shape, element))
+        value = _operand(d, _vector(shape, element))
     else:
         sizes = tuple(d.between(1, dim) for dim in shape[d.between(0, len(shape) - 1) :])
-        part = d.operand(VectorType(sizes, element))
+        part = _operand(d, VectorType(sizes, element))
     padded = (1,) * (len(shape) - len(sizes)) + sizes
     offsets = [d.between(0, dim - size) for dim, size in zip(shape, padded, strict=True)]
     d.emit("vector.insert_strided_slice", [part, value], offsets=i64s(offsets), strides=i64s([1] * len(sizes)))
 
 
 def _shuffle(d: Draft) -> None:
-    first, shape, element = _source(d)
+    first, shape, element = _source(d, _any)
+    if not shape:
+        lanes = [d.between(0, 1) for _ in range(d.between(1, 2))]
+        d.emit(
+            "vector.shuffle",
+            [first, _operand(d, first.type)],
+            VectorType((len(lanes),), element),
+            mask=int_list(d, lanes),
+        )
+        return
     rows = shape[0] if d.chance(0.7) else d.between(1, 4)
-    second = d.operand(_vector((rows, *shape[1:]), element))
+    second = _operand(d, _vector((rows, *shape[1:]), element))
     total = shape[0] + rows
     scattered = [d.between(0, total - 1) for _ in range(d.between(1, min(total, 8)))]
     zipped = [row + half for row in range(min(rows, shape[0])) for half in (0, shape[0])]
     mask = d.pick((*[scattered] * 4, zipped, range(shape[0]), range(shape[0], total), range(total)))
+    if is_21_or_later(d.features) and d.sometimes("poison lanes", 0.15):
+        mask = [-1 if d.chance(0.3) else row for row in mask]
     d.emit("vector.shuffle", [first, second], _vector((len(mask), *shape[1:]), element), mask=int_list(d, mask))
 
 
 def _interleave(d: Draft) -> None:
     value, shape, element = _source(d, lambda shape: math.prod(shape) <= _MOST_LANES // 2)
     result = VectorType((*shape[:-1], 2 * math.prod(shape[-1:])), element)
-    d.emit("vector.interleave", [value, d.operand(value.type)], result)
+    d.emit("vector.interleave", [value, _operand(d, value.type)], result)
 
 
 def _deinterleave(d: Draft) -> None:
@@ -189,7 +241,7 @@ def _compute(d: Draft) -> None:
     """Elementwise ops, which patterns move across data movement."""
     value, _, element = _source(d, _any)
     if isinstance(element, FloatType) and d.chance(0.3):
-        d.emit("vector.fma", [value, d.operand(value.type), d.operand(value.type)])
+        d.emit("vector.fma", [value, _operand(d, value.type), _operand(d, value.type)])
     else:
         d.pick([spec for spec in (*BASIC[:3], *RING, *BITWISE, *RESIZES) if spec.takes(d, element)]).on(d, value)
 

@@ -46,7 +46,7 @@ def _note(d: Draft, buffer: FilledMemref) -> FilledMemref:
 def pick_buffer(d: Draft, fits: Callable[[FilledMemref], bool] = lambda buffer: True) -> FilledMemref:
     """Pick a buffer, often the newest, so that views are used and get views of their own."""
     known = [buffer for buffer in d.noted(FilledMemref) if fits(buffer)]
-    return d.pick(known[-1:] if d.chance(0.5) else known)
+    return d.pick(known[-1:] if d.chance(d.fixed("newest buffer", (0.5,))) else known)
 
 
 def argument_buffer(d: Draft, shape: Shape, space: str | None = None) -> FilledMemref:
@@ -73,6 +73,8 @@ def local_buffer(d: Draft, shape: Shape) -> FilledMemref:
     if d.chance(0.3):
         spare = d.value("arith.remui", [d.argument(INDEX), d.index(5)])
         sizes = [d.value("arith.addi", [spare, d.index(shape[0])])]
+    elif d.chance(0.15):
+        sizes = [d.index(shape[0])]
     type_ = MemRefType((None, *shape[1:]) if sizes else shape, d.types[0])
     name = d.pick(("memref.alloc", "memref.alloc", "memref.alloc", "memref.alloca"))
     buffer = FilledMemref(d.value(name, sizes, type_, operandSegmentSizes=segments(len(sizes), 0)), shape, local=True)
@@ -102,19 +104,19 @@ def _static(values: Sequence[Size]) -> IntArray:
     return IntArray(tuple(DYNAMIC if value is None else value for value in values))
 
 
-def _view(
+def add_view(
     d: Draft, name: str, operands: Sequence[Value], type_: MemRefType, extents: Shape, **attrs: Attribute
 ) -> FilledMemref:
     return _note(d, FilledMemref(d.value(name, operands, type_, **attrs), extents))
 
 
-def _slice(
+def sliced_view(
     d: Draft, name: str, operands: Sequence[Sequence[Value]], type_: MemRefType, extents: Shape, *static: Sequence[Size]
 ) -> FilledMemref:
     """A view by offsets, sizes and strides. `operands` are the source and the dynamic entries of the three."""
     attrs = dict(zip(("static_offsets", "static_sizes", "static_strides"), map(_static, static), strict=True))
     flat = [value for group in operands for value in group]
-    return _view(d, name, flat, type_, extents, operandSegmentSizes=segments(*map(len, operands)), **attrs)
+    return add_view(d, name, flat, type_, extents, operandSegmentSizes=segments(*map(len, operands)), **attrs)
 
 
 def subview(d: Draft) -> FilledMemref:
@@ -140,7 +142,7 @@ def subview(d: Draft) -> FilledMemref:
     kept = [dim for dim, size in enumerate(sizes) if size != 1 or ambiguous or d.chance(0.3)] or [len(sizes) - 1]
     strides = tuple(_times(layout.strides[dim], steps[dim]) for dim in kept)
     type_ = replace(source.type, shape=tuple(sizes[dim] for dim in kept), layout=Strided(strides, offset))
-    return _slice(d, "memref.subview", operands, type_, tuple(extents[dim] for dim in kept), offsets, sizes, steps)
+    return sliced_view(d, "memref.subview", operands, type_, tuple(extents[dim] for dim in kept), offsets, sizes, steps)
 
 
 def _regrouped(source: MemRefType, at: int, old: int, sizes: Sequence[Size], strides: Sequence[Size]) -> MemRefType:
@@ -151,7 +153,7 @@ def _regrouped(source: MemRefType, at: int, old: int, sizes: Sequence[Size], str
     return replace(source, shape=shape, layout=None if source.layout in (None, Strided((1,))) else result)
 
 
-def _reassociation(rank: int, at: int) -> Attribute:
+def reassociation(rank: int, at: int) -> Attribute:
     return tuple(i64s((dim, dim + 1) if dim == at else (dim,)) for dim in range(rank) if dim != at + 1)
 
 
@@ -163,8 +165,8 @@ def collapse(d: Draft) -> FilledMemref:
         raise Skip
     result = _regrouped(type_, at, 2, [_times(outer, inner)], [far if inner == 1 else near])
     extents = (*source.extents[:at], math.prod(source.extents[at : at + 2]), *source.extents[at + 2 :])
-    groups = _reassociation(len(type_.shape), at)
-    return _view(d, "memref.collapse_shape", [source.value], result, extents, reassociation=groups)
+    groups = reassociation(len(type_.shape), at)
+    return add_view(d, "memref.collapse_shape", [source.value], result, extents, reassociation=groups)
 
 
 def expand(d: Draft) -> FilledMemref:
@@ -174,8 +176,8 @@ def expand(d: Draft) -> FilledMemref:
     inner = d.pick([n for n in range(2, size) if size % n == 0] * 2 + [1, size])
     result = _regrouped(source.type, at, 1, [size // inner, inner], [_times(stride, inner), stride])
     extents = (*source.extents[:at], size // inner, inner, *source.extents[at + 1 :])
-    attrs = {"reassociation": _reassociation(len(extents), at), "static_output_shape": IntArray(extents)}
-    return _view(d, "memref.expand_shape", [source.value], result, extents, **attrs)
+    attrs = {"reassociation": reassociation(len(extents), at), "static_output_shape": IntArray(extents)}
+    return add_view(d, "memref.expand_shape", [source.value], result, extents, **attrs)
 
 
 def _cast(d: Draft) -> FilledMemref:
@@ -186,7 +188,7 @@ def _cast(d: Draft) -> FilledMemref:
         type_ = replace(type_, shape=(None, *type_.shape[1:]))
     else:
         type_ = replace(type_, layout=Strided((None,) * (len(type_.shape) - 1) + type_.strided.strides[-1:], None))
-    return _view(d, "memref.cast", [source.value], type_, source.extents)
+    return add_view(d, "memref.cast", [source.value], type_, source.extents)
 
 
 def _transpose(d: Draft) -> FilledMemref:
@@ -196,7 +198,7 @@ def _transpose(d: Draft) -> FilledMemref:
     type_ = replace(source.type, shape=tuple(source.type.shape[dim] for dim in order), layout=strided)
     permutation = AffineMap(len(order), 0, tuple(AffineVar("d", dim) for dim in order))
     extents = tuple(source.extents[dim] for dim in order)
-    return _view(d, "memref.transpose", [source.value], type_, extents, permutation=permutation)
+    return add_view(d, "memref.transpose", [source.value], type_, extents, permutation=permutation)
 
 
 def _reinterpret(d: Draft) -> FilledMemref:
@@ -205,7 +207,9 @@ def _reinterpret(d: Draft) -> FilledMemref:
     offset = d.between(0, total // 2)
     size = d.between(1, (total - offset + step - 1) // step)
     type_ = replace(source.type, shape=(size,), layout=Strided((step,), offset))
-    return _slice(d, "memref.reinterpret_cast", ([source.value], [], [], []), type_, (size,), [offset], [size], [step])
+    return sliced_view(
+        d, "memref.reinterpret_cast", ([source.value], [], [], []), type_, (size,), [offset], [size], [step]
+    )
 
 
 def fat_view(d: Draft, source: FilledMemref) -> FilledMemref:
@@ -215,7 +219,7 @@ def fat_view(d: Draft, source: FilledMemref) -> FilledMemref:
     # Versions disagree on the result type where resetting leaves the default layout.
     if d.chance(0.4) and not (layout and Strided(layout.strides) == replace(type_, layout=None).strided):
         type_, attrs["resetOffset"] = replace(type_, layout=layout and Strided(layout.strides)), UNIT
-    return _view(d, "amdgpu.fat_raw_buffer_cast", [source.value], type_, source.extents, **attrs)
+    return add_view(d, "amdgpu.fat_raw_buffer_cast", [source.value], type_, source.extents, **attrs)
 
 
 VIEWS = (*[subview] * 7, *(collapse, expand) * 3, _cast, _transpose, _reinterpret)

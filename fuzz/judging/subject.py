@@ -16,11 +16,12 @@ from mxfuzz.fuzz.inputs import Sizes, make_inputs
 from mxfuzz.fuzz.judging.results import Result
 from mxfuzz.fuzz.judging.verdicts import Verdict
 from mxfuzz.oracles.compare import Comparison
-from mxfuzz.oracles.execute import Inputs, affordable_inputs
+from mxfuzz.oracles.execute import Inputs, affordable_inputs, execute
+from mxfuzz.oracles.machine.setup import Setup
 from mxfuzz.oracles.machine.values import Array, Unsupported
 from mxfuzz.oracles.readings import Semantics
 
-INPUTS = 1024
+INPUTS, _FEW_INPUTS = 1024, 64
 # Reductions compile the same small programs again and again.
 _CACHED_PROGRAMS = 400
 
@@ -59,6 +60,19 @@ class Lowered:
         """Whether running it could show a fault. Where base failed to compile, judge it without its baseline."""
         compiled = isinstance(self.target, Program) and not isinstance(self.baseline, Failure)
         return compiled and not self.unchanged and not self.as_before
+
+    @cached_property
+    def is_invalid_by_its_source(self) -> bool:
+        """Whether the IR is invalid, but the source undefined on every input, as where its sizes do not fit together.
+
+        A pass that only makes such sizes static is not at fault.
+        """
+        if not self.failure or self.failure.kind != "invalid":
+            return False
+        try:
+            return bool(execute(self.source, self.sample(0, _FEW_INPUTS), Setup(self.semantics)).undefined.all())
+        except Unsupported:
+            return False
 
     def sample(self, seed: int, count: int = INPUTS, sizes: Sizes | None = None) -> list[Array]:
         """Inputs aimed at both programs; fewer where the values are large. Raises `Unsupported`."""

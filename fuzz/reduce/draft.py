@@ -71,6 +71,15 @@ def statements(program: Program) -> list[Op]:
     return [op for op in ops if op not in fixed]
 
 
+def is_valid(program: Program) -> bool:
+    """By our own verifier, which knows only some ops."""
+    try:
+        verify(program.module)
+    except InputError:
+        return False
+    return True
+
+
 def _keeps_promises(old: Op, new: Op) -> bool:
     """Whether an edited structured op still is what passes take it for. The verifier does not check this."""
     if has_fixed_body(old):
@@ -122,7 +131,7 @@ class Edit:
         """Make a function of one block return these values."""
         self.body.ops[-1] = make_op(self.body.ops[-1].name, list(map(self.value, values)))
 
-    def finish(self) -> Specimen | None:
+    def finish(self, verifies: bool = True) -> Specimen | None:
         """Remove what is now unused, and return the result. `None` if the edits left IR that we know to be invalid."""
         self._share_constants()
         used = self._sweep()
@@ -138,9 +147,7 @@ class Edit:
         if not all(_keeps_promises(a, b) for a, b in self.ops.items() if record_of(a).structured and b in alive):
             return None
         program = Slicer(self.program.module).program(self.program.entry, self.function)
-        try:
-            verify(program.module)
-        except InputError:
+        if verifies and not is_valid(program):
             return None
         complete = self.specimen.inputs is not None and all(arg in self.inputs for arg in self.body.args)
         inputs = [self.inputs[arg] for arg in self.body.args] if complete else None

@@ -87,7 +87,7 @@ def _last_dimensions(attrs: Mapping[str, Attribute], rank: int) -> dict[str, Att
     return {"permutation_map": replace(order, results=order.results[-rank:]), "in_bounds": inside[-rank:]}
 
 
-def _retyped(specimen: Specimen, change: Callable[[Type], Type], lane: int = 0) -> Edit:
+def retyped(specimen: Specimen, change: Callable[[Type], Type], lane: int = 0) -> Edit:
     """Change every type, and drop the inputs. A constant is converted; one that shrinks starts at `lane`."""
 
     def attribute(value: Attribute) -> Attribute:
@@ -120,7 +120,7 @@ def _retyped(specimen: Specimen, change: Callable[[Type], Type], lane: int = 0) 
 def to_scalars(specimen: Specimen) -> Iterator[Edit]:
     """Replace vectors with scalars, keeping the lane that is wrong."""
     if any(isinstance(type_, Elementwise) for type_ in types_in(specimen.program)):
-        edit = _retyped(specimen, lambda t: t.element if isinstance(t, Elementwise) else t, specimen.lane)
+        edit = retyped(specimen, lambda t: t.element if isinstance(t, Elementwise) else t, specimen.lane)
         if specimen.inputs is not None and not any(isinstance(arg.type, MemRefType) for arg in edit.body.args):
             lanes = (bits.reshape(-1, 1) for bits in specimen.inputs)
             edit.specimen = specimen
@@ -137,11 +137,11 @@ def shrink_shapes(specimen: Specimen) -> Iterator[Edit]:
     shapes = [t.shape for t in types_in(specimen.program) if isinstance(t, VectorType)]
     for length in (1, 2, 4, 8):
         if any(len(shape) > 1 or math.prod(shape) > length for shape in shapes):
-            yield _retyped(specimen, _flattening(length), specimen.lane)
+            yield retyped(specimen, _flattening(length), specimen.lane)
     for old in sorted({size for shape in shapes for size in shape}):
         for new in sorted({1, 2, 3, old // 2, old - 1} & {*range(1, old)}):
             for kinds in (VectorType,), (VectorType, MemRefType, TensorType):
-                yield _retyped(specimen, _resizing(old, new, kinds), specimen.lane)
+                yield retyped(specimen, _resizing(old, new, kinds), specimen.lane)
 
 
 def _flattening(length: int) -> Callable[[Type], Type]:
@@ -158,7 +158,7 @@ def _resizing(old: int, new: int, kinds: tuple[type, ...]) -> Callable[[Type], T
     return change
 
 
-def _replacing(new: Mapping[Type, Type]) -> Callable[[Type], Type]:
+def replacing(new: Mapping[Type, Type]) -> Callable[[Type], Type]:
     return lambda type_: with_element(type_, new[element_of(type_)]) if element_of(type_) in new else type_
 
 
@@ -166,7 +166,7 @@ def use_usual_types(specimen: Specimen) -> Iterator[Edit]:
     for old in dict.fromkeys(map(element_of, types_in(specimen.program))):
         # The verifier rejects this where the i1 is a mask.
         for new in [I32] if old is I1 else more_usual(old):
-            yield _retyped(specimen, _replacing({old: new}))
+            yield retyped(specimen, replacing({old: new}))
 
 
 def use_usual_widths(specimen: Specimen) -> Iterator[Edit]:
@@ -174,4 +174,4 @@ def use_usual_widths(specimen: Specimen) -> Iterator[Edit]:
     elements = {element for type_ in types_in(specimen.program) if isinstance(element := element_of(type_), IntType)}
     old = sorted(elements - {I1}, key=lambda element: element.width)
     for new in combinations((I8, I16, I32, I64), len(old)) if len(old) > 1 else ():
-        yield _retyped(specimen, _replacing(dict(zip(old, new, strict=True))))
+        yield retyped(specimen, replacing(dict(zip(old, new, strict=True))))

@@ -114,7 +114,7 @@ def _ops(specimen: Specimen) -> list[Op]:
     return [op for block in bodies(specimen.program) for op in block.ops]
 
 
-def _classes(specimen: Specimen, through_slices: bool) -> list[list[Dim]]:
+def dimension_classes(specimen: Specimen, through_slices: bool) -> list[list[Dim]]:
     """The dimensions of all tensors, and of the memrefs of structured ops, in classes that change together."""
     parent: dict[Dim, Dim] = {}
 
@@ -159,7 +159,7 @@ def _reshaped(specimen: Specimen, shapes: Mapping[Value, Sequence[int | None]]) 
     return edit
 
 
-def _resized(specimen: Specimen, dims: Collection[Dim], by: int) -> Edit:
+def resized(specimen: Specimen, dims: Collection[Dim], by: int) -> Edit:
     shapes = {value: list(shape(value)) for value, _ in dims}
     for value, dim in dims:
         shapes[value][dim] = (size := shapes[value][dim]) and size - by
@@ -176,12 +176,12 @@ def _resized(specimen: Specimen, dims: Collection[Dim], by: int) -> Edit:
 def shrink_dimensions(specimen: Specimen) -> Iterator[Edit]:
     """Shrink one iteration dimension across all operands, or all of one size at once, as a square must stay one."""
     by_size: dict[int, list[list[Dim]]] = defaultdict(list)
-    for dims in _classes(specimen, through_slices=False):
+    for dims in dimension_classes(specimen, through_slices=False):
         by_size[min((size for value, dim in dims if (size := shape(value)[dim])), default=1)].append(dims)
     for least, classes in by_size.items():
         for dims in [*classes, *[list(chain(*classes))] * (len(classes) > 1)]:
             for size in sorted({1, 2, 3, 4, least - 1} & {*range(1, least)}):
-                yield _resized(specimen, dims, least - size)
+                yield resized(specimen, dims, least - size)
 
 
 def shrink_to_tiles(specimen: Specimen) -> Iterator[tuple[tuple[int, int], Edit]]:
@@ -271,7 +271,7 @@ def _drop_from_op(edit: Edit, op: Op, gone: Mapping[Value, int]) -> bool:
 
 def drop_dimensions(specimen: Specimen) -> Iterator[Edit]:
     """Take one iteration dimension out of all operands."""
-    for dims in _classes(specimen, through_slices=True):
+    for dims in dimension_classes(specimen, through_slices=True):
         gone = dict(dims)
         if len(gone) == len(dims) and all(getattr(value.type, "layout", None) is None for value in gone):
             edit = _reshaped(specimen, {v: shape(v)[:dim] + shape(v)[dim + 1 :] for v, dim in dims})

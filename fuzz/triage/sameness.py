@@ -147,7 +147,8 @@ class Sameness:
         before, *others = self.tests.subject.compile_cached([specimen.program for specimen in (best, *candidates)])
         pairs = zip(candidates, others, strict=True)
         if self.symptom.verdict is not Verdict.DIVERGENT:
-            failing = (candidate for candidate, lowered in pairs if self.symptom.is_of(lowered.failure))
+            alike = ((candidate, lowered) for candidate, lowered in pairs if self.symptom.is_of(lowered.failure))
+            failing = (c for c, now in alike if not now.is_invalid_by_its_source or before.is_invalid_by_its_source)
             return next((candidate for candidate in failing if not _traps(candidate) or _traps(best)), None)
         earlier = before.compare(best.inputs or [])
         was, steps = Counterexample.of(earlier, 0), earlier.expected.machine.steps

@@ -50,6 +50,11 @@ class Triage:
             SingleOpTests(subject),
         )
 
+    def forget_own_tests(self) -> None:
+        """Drop the tests under all of the subject's passes together."""
+        for key in [key for key, tests in self.tests.items() if tests.subject.flags == self.subject.flags]:
+            del self.tests[key]
+
     def prefetch(self, programs: Sequence[Program]) -> None:
         """Compile the ops of many programs in one process, ahead of `diagnose`."""
         self.tests_under(self.subject).prefetch(scalar_forms(programs))

@@ -52,10 +52,11 @@ def new_view(
     m: Machine, type_: MemRefType, given: Sequence[Lanes] = (), shared: bool = False, lifetime: Lifetime = "run"
 ) -> View:
     sizes = filled(m, type_.shape, given)
-    for size in sizes:
+    # Passes size a buffer by a trip count, which is negative for an inverted range. It is then empty, and never used.
+    for size in sizes if m.latitude else ():
         m.undefined_if(size < 0, "a negative size")
     # In floats, which do not wrap.
-    count = math.prod(sizes, start=np.ones(1))
+    count = math.prod((np.maximum(size, 0) for size in sizes), start=np.ones(1))
     if type_.layout:
         offset, *strides = layout = [n for n in (type_.layout.offset, *type_.layout.strides) if n is not None]
         if len(strides) != len(sizes) or min(layout) < 0:

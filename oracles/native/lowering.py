@@ -115,6 +115,8 @@ def _obstacle(op: Op) -> str | None:
     elements = [element_of(type_) for type_ in op.form.operands + op.form.results]
     if op.name in ("arith.truncf", "llvm.fptrunc") and elements == [F64, BF16]:
         return "the runtime library rounds f64 to bf16 twice"
+    if op.name.endswith("itofp") and elements[-1] is BF16 and getattr(elements[0], "width", 0) > 24:
+        return "LLVM's back end rounds an integer to bf16 twice, by way of f32"
     if op.name.endswith(".fma") and BF16 in elements:
         return "LLVM's back end rounds a bf16 fma twice, by way of f32"
     if dialect == "vector" and any(

@@ -64,8 +64,11 @@ def _expressions(scope: Scope, count: int) -> list[AffineExpr]:
 
 
 def _apply(d: Draft) -> None:
-    scope, name = _scope(d), d.pick(("affine.apply",) * 4 + ("affine.min", "affine.max"))
-    map_, operands = scope.as_map(*_expressions(scope, 1 if name == "affine.apply" else d.between(2, 3)))
+    scope, name = _scope(d), d.pick(("affine.apply",) * 3 + ("affine.min", "affine.max"))
+    expressions = _expressions(scope, 1 if name == "affine.apply" else d.between(1, 3))
+    if name != "affine.apply" and d.chance(0.5):
+        expressions.append(d.pick((*scope.dims, *expressions)))
+    map_, operands = scope.as_map(*expressions)
     d.emit(name, operands, INDEX, map=map_)
 
 

@@ -13,7 +13,7 @@ from mxfuzz.compiler.ir.types import I1
 from mxfuzz.compiler.pipelines.scripts import MATCH, sequences
 from mxfuzz.compiler.pipelines.stock import Pipeline
 from mxfuzz.fuzz.generators.draft import Skip
-from mxfuzz.fuzz.generators.scripts import others, structured
+from mxfuzz.fuzz.generators.scripts import others, structured, vectors
 from mxfuzz.fuzz.generators.scripts.handles import Script, Target, target_of
 
 # How often to draw again when a step does not fit.
@@ -80,7 +80,7 @@ def _vectorizing(s: Script) -> None:
 
 
 # By the name that a pipeline gives in `scripts`.
-_KINDS = {"any": _any, "vectorizing": _vectorizing}
+_KINDS = {"any": _any, "vectorizing": _vectorizing, "vectors": vectors.apply_vector_patterns}
 
 
 def _drop_unused_matches(s: Script) -> None:

@@ -1,11 +1,16 @@
+import fnmatch
 import pickle
+import random
+import tomllib
+from importlib.resources import files
 from types import SimpleNamespace
 
 import pytest
 
 from mxfuzz.compiler.discover import find_compiler
 from mxfuzz.compiler.ir.ops import Program
-from mxfuzz.compiler.pipelines.flags import require_safe
+from mxfuzz.compiler.pipelines.flags import parse_passes, require_safe
+from mxfuzz.compiler.pipelines.orders import drawn_order
 from mxfuzz.compiler.pipelines.stock import Pipeline, stock_pipelines
 
 SOURCE = b"""func.func @f(%a: vector<2x2xi4>, %b: f32) -> (vector<2x2xi4>, f32) {
@@ -61,3 +66,28 @@ def test_stock_pipelines_carry_what_their_flags_permit(tool):
     pipelines = {p.name: p for p in stock_pipelines(find_compiler(tool("mlir-opt-22")))}
     assert pipelines["gfx950-saturate"].readings == ("fp8-overflow=saturate",)
     assert pipelines["gfx950"].readings == ()
+
+
+def test_each_pass_has_a_stock_pipeline_or_a_reason(tool):
+    compiler = find_compiler(tool("mlir-opt-22"))
+    passes = {name[2:] for name in compiler.features if name.startswith("--") and ":" not in name}
+    run = {step.name for pipeline in stock_pipelines(compiler) for step in parse_passes(pipeline.flags)}
+    data = tomllib.loads(files("mxfuzz.compiler").joinpath("pipelines/left_out.toml").read_text())
+    matches = {name: set(fnmatch.filter(passes, name)) for entry in data["left-out"] for name in entry["passes"]}
+    excused = set().union(*matches.values())
+    assert len(passes) > 400
+    assert sorted(passes - run - excused) == []
+    assert sorted(run & excused) == []
+    assert [name for name, found in matches.items() if not found] == []
+
+
+def test_mixed_draws_passes_that_rewrite_what_the_ones_before_them_leave(tool):
+    compiler = find_compiler(tool("mlir-opt-22"))
+    menu = {"--lower-affine": ("affine.",), "--convert-scf-to-cf": ("scf.",), "--lower-vector-mask": ("vector.",)}
+    pipeline = Pipeline("mixed", tuple(menu), rewrites=tuple(menu.values()))
+    loop = b"""func.func @f(%m: memref<4xi8>, %x: i8) {
+      affine.for %i = 0 to 4 { affine.store %x, %m[%i] : memref<4xi8> }
+      return
+    }"""
+    order = drawn_order(pipeline, [Program(compiler.read(loop, "f.mlir"))], compiler, random.Random(0))
+    assert order.flags == ("--lower-affine", "--convert-scf-to-cf")

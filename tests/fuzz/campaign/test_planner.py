@@ -57,7 +57,8 @@ def test_a_counted_campaign_gives_every_pipeline_a_batch_before_any_gets_a_secon
     job = Job("plan", COMPILER, None, 0, None, (), None, None, remote=False)
     batches = list(Planner(job, pipelines, ["integers"]).counted(programs))
     assert [batch.pipeline for batch in batches[:40]] == pipelines
-    assert sum(draw.programs for batch in batches for draw in batch.draws) == programs
+    drawn = sum(draw.programs for batch in batches for draw in batch.draws)
+    assert drawn + sum(sum(batch.searched.values()) for batch in batches) == programs
 
 
 def test_a_timed_campaign_soon_spends_most_programs_on_the_one_profile_that_its_pass_changes():

@@ -89,8 +89,8 @@ def test_every_computed_value_is_used(profile):
         used = {value for op in ops for value in op.operands}
         computing = (op for op in ops if not has_effects(op))
         results = [value for op in computing for value in op.results if not isinstance(value.type, MemRefType)]
-        # That profile is there for the passes that remove dead values.
-        assert used.issuperset(results) or profile.name == "calls", text([program])
+        # Those profiles are there for the passes that remove dead values.
+        assert used.issuperset(results) or profile.name in ("calls", "branches"), text([program])
 
 
 @each_profile
