@@ -23,6 +23,7 @@ from mxfuzz.compiler.pipelines.stock import Pipeline
 from mxfuzz.fuzz.campaign.causes import Budget, Causes, Failing, Search
 from mxfuzz.fuzz.campaign.evidence import Evidence
 from mxfuzz.fuzz.campaign.folding import adds_ops, only_folded, only_moves_constants
+from mxfuzz.fuzz.campaign.mutants import declined_if_undefined, for_seeds, judged_lightly, mutants
 from mxfuzz.fuzz.campaign.regressions import is_regression, keeping, miscompiled_instead
 from mxfuzz.fuzz.campaign.search import Guide, Progress, search
 from mxfuzz.fuzz.campaign.summary import Tally
@@ -63,11 +64,13 @@ class Job:
 
 
 class Stream(NamedTuple):
-    """A profile's free-form programs, or its enumeration of single ops."""
+    """A profile's free-form programs, or its enumeration of single ops, or the mutants of one seed."""
 
     profile: str
     # A part of the enumeration, or empty.
     singles: str = ""
+    # Where there is no profile: the seed's number among those of its pipeline.
+    seed: int = -1
 
 
 class Draw(NamedTuple):
@@ -99,6 +102,9 @@ class Batch:
     # Further programs that a search finds, by profile.
     searched: Mapping[str, int] = field(default_factory=dict)
     guide: Guide | None = None
+    # By number, the seeds of the draws. Their ops, and those of `donors`, are spliced into each other.
+    seeds: Mapping[int, Program] = field(default_factory=dict)
+    donors: tuple[Program, ...] = ()
 
 
 @dataclass
@@ -248,7 +254,7 @@ def _against_base(lowered: Lowered, result: Result, seed: int, tally: Tally) -> 
     if lowered.as_before and isinstance(lowered.target, Program):
         tally.counts.update(identical=1, base_handled=int(not lowered.unchanged))
         return None
-    back = Lowered(lowered.source, lowered.baseline, lowered.semantics, baseline=lowered.target)
+    back = replace(lowered, target=lowered.baseline, baseline=lowered.target)
     lost = result.verdict in (Verdict.REJECTED, Verdict.UNSUPPORTED)
     judged = replace(back, baseline=None) if lost or isinstance(lowered.target, Failure) else back
     before, comparison = judged.judge(seed, explains=False)
@@ -296,6 +302,19 @@ def _programs(batch: Batch, features: frozenset[str], rng: random.Random) -> Ite
             yield stream, prepared(program, batch.pipeline, rng, features)
 
 
+def _mutants(
+    batch: Batch, worker: WorkerState, rng: random.Random, counts: Counter[str]
+) -> list[tuple[Stream, Program]]:
+    """The first program of each seed is the seed itself."""
+    firsts = [draw.stream for draw in batch.draws if not draw.start]
+    others = [draw.stream for draw in batch.draws for _ in range(draw.programs - (not draw.start))]
+    material = for_seeds(rng, worker.features, [*batch.seeds.values(), *batch.donors])
+    made = mutants([batch.seeds[stream.seed] for stream in others], material, worker.base or worker.compiler, counts)
+    programs = [*(batch.seeds[stream.seed] for stream in firsts), *made]
+    pairs = zip([*firsts, *others], programs, strict=True)
+    return [(stream, prepared(program, batch.pipeline, rng, worker.features)) for stream, program in pairs]
+
+
 def _cpu(children_only: bool = False) -> int:
     """The CPU time used so far, in microseconds."""
     times = os.times()
@@ -322,7 +341,9 @@ def _worth(lowered: Lowered, folded: set[Program]) -> float:
 def run_batch(batch: Batch) -> BatchResult:
     started, worker, outcome = time.monotonic(), worker_state(batch.job), BatchResult()
     rng = random.Random(f"{batch.job.seed} {batch.pipeline.name} {batch.index}")
-    drawn = list(_programs(batch, worker.features, rng))
+    # A batch that runs again has counted its mutants already.
+    made = Counter[str]() if batch.places else outcome.tally.counts
+    drawn = _mutants(batch, worker, rng, made) if batch.seeds else list(_programs(batch, worker.features, rng))
     if batch.pipeline.rewrites:
         order = drawn_order(batch.pipeline, [p for _, p in drawn], worker.base or worker.compiler, rng)
         batch = replace(batch, pipeline=order)
@@ -331,6 +352,8 @@ def run_batch(batch: Batch) -> BatchResult:
     external = worker.compiler.name != "builtin"
     before = _cpu(external)
     streams, lowered = [stream for stream, _ in drawn], subject.lower([program for _, program in drawn])
+    if batch.seeds:
+        lowered = [judged_lightly(declined_if_undefined(item)) for item in lowered]
     if batch.guide:
         found, outcome.progress = search(subject, batch.searched, batch.guide, rng, worker.features)
         streams, lowered = [*(Stream(name) for name, _ in found), *streams], [*(item for _, item in found), *lowered]

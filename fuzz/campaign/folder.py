@@ -130,5 +130,6 @@ def load(folder: Path) -> tuple[Summary, dict[str, Any]]:
         tally.evidence = _evidence_from_coverage(tally)
     fields = {key: data[key] for key in ("command", "compilers", "seed", "pipelines", "seconds")}
     fields |= {key: data.get(key, []) for key in ("lacking", "in_other_shards")}
+    fields["seeds_left_out"] = data.get("seeds_left_out", {})
     fields["finished"] = data["finished"] if "finished" in data else _ran_to_its_end(data)
     return Summary(**fields, tally=tally, findings=findings, fixed=fixed), data

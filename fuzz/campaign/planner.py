@@ -5,13 +5,14 @@ from __future__ import annotations
 import math
 import random
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from mxfuzz.compiler.ir.errors import InputError
 from mxfuzz.compiler.ir.scanner import suggestion
 from mxfuzz.compiler.pipelines.stock import Pipeline, likely_profiles, stock_pipelines
 from mxfuzz.fuzz.campaign.batch import Batch, BatchResult, Draw, Job, Stream
+from mxfuzz.fuzz.campaign.mutants import Seed
 from mxfuzz.fuzz.campaign.search import History
 from mxfuzz.fuzz.generators import PROFILES, parts_of
 
@@ -52,6 +53,10 @@ _MEMORY = 100
 _USUAL_SECONDS = 0.008
 # The share of a batch that a search chooses.
 _SEARCHED = 0.5
+# A slow seed counts as this many more programs in the size of a batch.
+_SLOW = 8
+# The seeds that a batch may take ops from, of its own pipeline and of any.
+_DONORS = 4
 
 
 @dataclass
@@ -62,6 +67,7 @@ class _Track:
     streams: list[Stream]
     folded_elsewhere: bool
     likely: frozenset[str]
+    seeds: Sequence[Seed] = ()
     drawn: Counter[Stream] = field(default_factory=Counter)
     tried: Counter[Stream] = field(default_factory=Counter)
     # The total worth of the programs that were `rated`: those of the batches that told folding from real work.
@@ -75,6 +81,14 @@ class _Track:
     seconds: float = 0.0
     size: int = _SMALLEST
     history: History = field(default_factory=History)
+
+    def _priority(self, stream: Stream) -> float:
+        return self.seeds[stream.seed].weight if self.seeds else PROFILES[stream.profile].priority
+
+    def scaled(self, size: int) -> int:
+        """A batch of slow seeds is smaller."""
+        slow = sum(seed.weight for seed in self.seeds if seed.is_slow)
+        return max(1, round(size / (1 + _SLOW * slow / sum(seed.weight for seed in self.seeds)))) if slow else size
 
     def _yield(self, stream: Stream) -> float:
         """What the stream has shown so far. The square roots keep one in play that is seldom changed."""
@@ -93,7 +107,7 @@ class _Track:
     def weight(self, stream: Stream) -> float:
         weight = self._yield(stream) + self.exploration * self._doubt(stream)
         slowness = self.comparing_seconds[stream] / (self.tried[stream] + 1) / _USUAL_SECONDS
-        weight *= PROFILES[stream.profile].priority / max(1, slowness)
+        weight *= self._priority(stream) / max(1, slowness)
         if stream.singles:
             weight *= max(_LATE_SINGLES, _SINGLES / (1 + self.drawn[stream] / _SINGLES_HALVED))
             if self.folded_elsewhere and stream.singles != "arguments" and not self.differed:
@@ -104,7 +118,7 @@ class _Track:
     def time_share(self) -> float:
         """How much time the pipeline deserves, relative to the others."""
         tried = self.tried.total() + 1
-        breadth = math.sqrt(sum(PROFILES[s.profile].priority for s in self.streams if not s.singles)) * (
+        breadth = math.sqrt(sum(self._priority(s) for s in self.streams if not s.singles)) * (
             0.2 + math.sqrt(sum(self.worth.values()) / (self.rated.total() + 1))
         )
         return breadth + 2 * _DIFFERING**2 * math.sqrt(self.differed.total() / tried)
@@ -116,7 +130,14 @@ class _Track:
 
 
 class Planner:
-    def __init__(self, job: Job, pipelines: Sequence[Pipeline], profiles: Sequence[str]) -> None:
+    def __init__(
+        self,
+        job: Job,
+        pipelines: Sequence[Pipeline],
+        profiles: Sequence[str],
+        seeds: Mapping[str, Sequence[Seed]] | None = None,
+    ) -> None:
+        """With `seeds`, each pipeline gets mutants of its own seeds, and no generated program."""
         self.job, self.tracks = job, dict[str, _Track]()
         self._seconds = self._known_seconds = 0.0
         features = (job.base or job.compiler).features
@@ -126,7 +147,13 @@ class Planner:
                 raise InputError(f"unknown profile '{name}'{hint}")
         usable = {name: profile for name, profile in PROFILES.items() if profile.available(features)}
         stock = stock_pipelines(job.base or job.compiler) if not all(p.profiles for p in pipelines) else []
+        self._donors = [seed.program for own in (seeds or {}).values() for seed in own]
         for pipeline in pipelines:
+            if seeds:
+                streams = [Stream("", seed=number) for number in range(len(seeds[pipeline.name]))]
+                self.tracks[pipeline.name] = track = _Track(pipeline, streams, False, frozenset(), seeds[pipeline.name])
+                track.size = track.scaled(_SMALLEST)
+                continue
             wanted = profiles or pipeline.profiles or usable
             names = [name for name in wanted if name in usable and name not in pipeline.skip_profiles]
             streams = [Stream(name) for name in names]
@@ -148,11 +175,19 @@ class Planner:
             # The order of the passes is drawn to fit the batch, so its programs should be alike.
             streams = rng.choices(streams, list(map(track.weight, streams)), k=2)
         counts = Counter(rng.choices(streams, list(map(track.weight, streams)), k=size))
-        return Batch(self.job, index, track.pipeline, track.draws(counts, share))
+        batch = Batch(self.job, index, track.pipeline, track.draws(counts, share))
+        if not track.seeds:
+            return batch
+        seeds = {stream.seed: track.seeds[stream.seed].program for stream in sorted(counts)}
+        donors = [
+            *(seed.program for seed in rng.choices(track.seeds, k=_DONORS)),
+            *rng.choices(self._donors, k=_DONORS),
+        ]
+        return replace(batch, seeds=seeds, donors=tuple(donors))
 
     def _searching(self, track: _Track, index: int, size: int, share: float = 0.0) -> Batch:
         """A batch that leaves some of its programs to a search. A profile with more rules has more to search."""
-        if track.pipeline.rewrites:
+        if track.pipeline.rewrites or track.seeds:
             return self._batch(track, index, size, share)
         rng = random.Random(f"search {self.job.seed} {index}")
         streams = [stream for stream in track.streams if not stream.singles]
@@ -183,7 +218,7 @@ class Planner:
         penalty = min(_KNOWN_PRICE * known, (_HIGHEST_PRICE - 1) * outcome.seconds) * (_SURCHARGE if too_much else 1)
         track.seconds += outcome.seconds + penalty - _BATCH_SECONDS
         affordable = outcome.tried.total() * _BATCH_SECONDS / max(outcome.seconds, 1e-3)
-        track.size = int(min(_LARGEST, max(_SMALLEST, (track.size + affordable) / 2)))
+        track.size = int(min(_LARGEST, max(track.scaled(_SMALLEST), (track.size + affordable) / 2)))
 
     def surveys(self, programs: int) -> Iterator[Batch]:
         """The batches that fix the weights under `--programs`. Every shard runs them all, and so plans alike."""
@@ -191,7 +226,7 @@ class Planner:
             return
         each = _SURVEY_PER_STREAM * (3 if len(self.tracks) < 4 else 1)
         for track in self.tracks.values():
-            if track.pipeline.rewrites:
+            if track.pipeline.rewrites or track.seeds:
                 continue
             draws = tuple(Draw(stream, each, start=0, share=0.5) for stream in track.streams)
             searched = {s.profile: each // 2 for s in track.streams if not (s.singles or self.job.min_ops)}
@@ -212,8 +247,8 @@ class Planner:
     def first_batch(self, pipeline: str, index: int) -> Batch:
         """A small batch that does not depend on what has been learned, so that a resumed campaign can run it again."""
         track = self.tracks[pipeline]
-        blank = _Track(track.pipeline, track.streams, track.folded_elsewhere, track.likely)
-        batch = self._batch(blank, index, _SMALLEST if self.job.base else _FIRST_ROUND)
+        blank = _Track(track.pipeline, track.streams, track.folded_elsewhere, track.likely, track.seeds)
+        batch = self._batch(blank, index, track.scaled(_SMALLEST if self.job.base else _FIRST_ROUND))
         track.drawn |= blank.drawn
         track.seconds += _BATCH_SECONDS
         return batch
@@ -234,4 +269,4 @@ class Planner:
         else:
             track = min(self.tracks.values(), key=lambda track: track.seconds / track.time_share)
         track.seconds += _BATCH_SECONDS
-        return self._searching(track, index, _SMALLEST if urgent else track.size, share)
+        return self._searching(track, index, track.scaled(_SMALLEST) if urgent else track.size, share)

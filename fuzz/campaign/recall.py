@@ -55,7 +55,7 @@ def _against_record(worker: WorkerState, cases: list[Case], outcome: BatchResult
         compiles_now = not case.counterexample and isinstance(target, Program)
         if now.passes or (compiles_now and not case.intermittent):
             _note(outcome.fixed, case)
-        since = Lowered(case.program, target, case.semantics.under(worker.job.readings), case.lowered)
+        since = case.as_judged(Lowered(case.program, target, case.semantics.under(worker.job.readings), case.lowered))
         if case.lowered and since.comparable and isinstance(target, Program):
             result = since.judge(0)[0]
             if result.verdict is Verdict.DIVERGENT and not result.readings:
@@ -64,6 +64,7 @@ def _against_record(worker: WorkerState, cases: list[Case], outcome: BatchResult
                 worse = Case(
                     signature, case.program, case.flags, since.semantics, version, result.counterexample, lowered=target
                 )
+                worse = replace(worse, in_context=case.in_context)
                 accepted = (other for other in worker.job.known.team if other.signature.symptom == symptom)
                 _note(outcome.findings, next(accepted, None) or confirm([worse], worker.compiler)[0])
 
@@ -72,8 +73,8 @@ def _search(
     case: Case, identifier: Identifier, compiler: Compiler, target: Program | Failure, baseline: Program | Failure
 ) -> Causes:
     """Find the causes of `target`'s failure on the case, if `baseline` does not fail."""
-    lowered, comparison = Lowered(case.program, target, identifier.triage.subject.semantics, baseline), None
-    fails = lowered.failure is not None
+    lowered = case.as_judged(Lowered(case.program, target, identifier.triage.subject.semantics, baseline))
+    fails, comparison = lowered.failure is not None, None
     if lowered.comparable and case.counterexample:
         result, comparison = lowered.judge(case.counterexample.arrays())
         if result.verdict is not Verdict.DIVERGENT:

@@ -50,7 +50,7 @@ def is_right_by_luck(lowered: Lowered) -> bool:
 
 def is_regression(case: Case, base: Compiler) -> bool:
     """Whether head's failure on a reduced program counts against it. It does if base cannot compile the program."""
-    if not case.counterexample or not case.lowered or case.intermittent:
+    if not case.counterexample or not case.lowered or case.intermittent or case.in_context:
         return True
     before = _compiled(case, base)
     if isinstance(before.target, Failure):

@@ -8,7 +8,7 @@ import time
 import traceback
 import uuid
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from itertools import count
 from pathlib import Path
@@ -22,6 +22,7 @@ from mxfuzz.fuzz.campaign import folder
 from mxfuzz.fuzz.campaign.batch import Batch, BatchResult, Job, input_errors_are_our_bugs, run_batch, worker_state
 from mxfuzz.fuzz.campaign.causes import Budget, Causes, Lookalike
 from mxfuzz.fuzz.campaign.evidence import ENOUGH_PROGRAMS
+from mxfuzz.fuzz.campaign.mutants import Seed
 from mxfuzz.fuzz.campaign.planner import Planner
 from mxfuzz.fuzz.campaign.recall import Recall, cases_to_replay, run_recall
 from mxfuzz.fuzz.campaign.summary import CONTRADICTED, Finding, Summary, Tally
@@ -55,6 +56,8 @@ class Plan:
     min_ops: int | None = None
     known: Sequence[str] = ()
     no_corpus: bool = False
+    # Lit files, or folders of them, whose functions are mutated.
+    seeds: Sequence[str] = ()
 
 
 def _run(task: Batch | Recall) -> BatchResult:
@@ -82,6 +85,8 @@ class Campaign:
     known: KnownCases = field(default_factory=KnownCases)
     base: Compiler | None = None
     timeout: float | None = None
+    # By pipeline.
+    seeds: Mapping[str, Sequence[Seed]] = field(default_factory=dict)
     summary: Summary = field(init=False)
     done: set[int] = field(default_factory=set)
     # By batch of the first round: its pipeline, and the places of the failing programs that await triage.
@@ -127,7 +132,7 @@ class Campaign:
             remote=remote,
             known=KnownCases() if self.base else self.known,
         )
-        return Planner(job, self.pipelines, plan.profiles)
+        return Planner(job, self.pipelines, plan.profiles, self.seeds)
 
     def run(self, planner: Planner, workers: Workers, progress: Callable[[Summary], None]) -> None:
         """Run to the end of the plan. However it ends, the folder then holds all that was found."""

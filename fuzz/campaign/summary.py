@@ -93,6 +93,7 @@ class Tally:
     verdicts: Counter[str] = field(default_factory=Counter)
     # `inputs`, `lanes_left_out`, `unreduced`, `unrepeatable`, `untraced`, `cleared`, `lost_batches`,
     # `internal_errors`, `contradicted`, `cpu_total`, `cpu_compiler`, `cpu_known` (these in microseconds);
+    # with seeds `mutants` and `mutants_invalid`;
     # in a gate also `identical`, `base_handled`, `head_lost` and `pipelines_lost`; in a report `missing_shards`.
     counts: Counter[str] = field(default_factory=Counter)
     # By (pipeline, op, element type, verdict): the programs that held such an op.
@@ -136,6 +137,8 @@ class Summary:
     lacking: list[str] = field(default_factory=list)
     # In a shard, the pipelines whose programs all fall to other shards.
     in_other_shards: list[str] = field(default_factory=list)
+    # With `--seeds`: by file or RUN line, why it gave no seed.
+    seeds_left_out: dict[str, str] = field(default_factory=dict)
 
     @property
     def programs(self) -> int:
@@ -224,6 +227,7 @@ class Summary:
             "finished": self.finished,
             "lacking": self.lacking,
             "in_other_shards": self.in_other_shards,
+            "seeds_left_out": self.seeds_left_out,
             "doubt": self.doubt,
             "sites": [site.to_json() for site in self.sites],
             "findings": [finding.to_json() for finding in self.findings.values()],
@@ -255,6 +259,7 @@ def merged(summaries: list[Summary]) -> Summary:
             total.pipelines[unique] = flags
             evidence[unique] = part.tally.evidence_for(name)
         total.tally.add(replace(part.tally, evidence=evidence))
+        total.seeds_left_out |= part.seeds_left_out
         total.finished &= part.finished
         total.lacking += [name for name in part.lacking if name not in total.lacking]
         absorb(total.findings, part.findings.values())

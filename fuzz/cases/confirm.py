@@ -18,6 +18,7 @@ from mxfuzz.oracles.refinement import wrong_lanes
 
 # Either the simulator or the native back end is wrong about such a case, so it is a doubt and not a finding.
 CONTRADICTED = "NOT confirmed: native execution on a CPU gave the expected value"
+_NEEDS_CONTEXT = "simulated only: it needs its context, or is too large to run whole"
 
 
 def _expected(case: Case) -> list[Output]:
@@ -91,11 +92,12 @@ def _among_others(case: Case) -> Case:
 
 def confirm(cases: Sequence[Case], compiler: Compiler) -> list[Case]:
     """Each case with how it was confirmed, and without the timeouts that the full time limit does not bear out."""
-    wrong = [case for case in cases if case.counterexample and case.lowered]
+    wrong = [case for case in cases if case.counterexample and case.lowered and not case.in_context]
     lowered = [case.lowered for case in wrong if case.lowered]
     inputs = [case.counterexample.arrays() for case in wrong if case.counterexample]
     natives = run_native(lowered, inputs, [case.program for case in wrong]) if wrong else []
     confirmed = list(map(_with_native, wrong, natives))
+    confirmed += [replace(case, confirmation=_NEEDS_CONTEXT) for case in cases if case.in_context]
     failures = (_compiled_again(case, compiler) for case in cases if case.signature.verdict is not Verdict.DIVERGENT)
     confirmed += filter(None, failures)
     confirmed = [_among_others(case) if case.intermittent else case for case in confirmed]

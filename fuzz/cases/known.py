@@ -74,7 +74,7 @@ def _same_symptom(known: Case, found: Case) -> bool:
     moves_data = old.error in ERRORS and not all(
         any(record_of(op).elementwise for op in c.signature.ops) for c in (known, found)
     )
-    inputs = found.counterexample.arrays() if found.counterexample else None
+    inputs = found.counterexample.arrays() if found.counterexample and not found.in_context else None
     classes = input_classes(Specimen(found.program, inputs, found.semantics), new)
     in_class = old.input_class in classes if old.input_class else classes.keys().isdisjoint(ACCESS_CLASSES)
     return (
@@ -91,6 +91,8 @@ def _predicted(known: Case, found: Case, operands: Inputs) -> Array:
     """
     theirs, ours = only_scalar_op(known.program), only_scalar_op(found.program)
     every = np.ones(count_of(operands), bool)
+    if known.in_context or found.in_context:
+        return every
     if not (theirs and ours and known.lowered and found.lowered and found.signature.symptom.error in ERRORS):
         return every
     old, new, converted = theirs.form, ours.form, operands

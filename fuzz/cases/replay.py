@@ -60,7 +60,7 @@ def compile_cases(cases: Sequence[Case], compiler: Compiler) -> list[Program | F
 
 def verdict_on(case: Case, lowered: Lowered) -> Result:
     """On the stored input. A case of a crash has none, and passes once the compiler gives any valid output."""
-    result = lowered.judge(case.counterexample.arrays() if case.counterexample else 0)[0]
+    result = case.as_judged(lowered).judge(case.counterexample.arrays() if case.counterexample else 0)[0]
     if case.intermittent and result.verdict.passes:
         message = "it passes alone, but failed only in some runs among other functions"
         result = Result(result.function, Verdict.UNSUPPORTED, message=message)

@@ -75,6 +75,7 @@ def _to_json(case: Case) -> dict[str, Any]:
         "message": case.message,
         "stack": case.stack,
         "pattern": case.pattern,
+        **({"in_context": True} if case.in_context else {}),
         "confirmation": case.confirmation,
         "known": case.known and asdict(case.known),
     }
@@ -116,8 +117,10 @@ def _fits(item: Datum, parameter: Type) -> bool:
     return len(given) == len(wanted) and all(want in (size, None) for size, want in zip(given, wanted, strict=True))
 
 
-def _counterexample(data: dict[str, Any], program: Program) -> Counterexample:
+def _counterexample(data: dict[str, Any], program: Program, in_context: bool) -> Counterexample:
     parameters = [argument.type for argument in program.body.args]
+    if in_context:
+        parameters = [Parser(spelling, "a type", 1).type() for spelling in data["input_types"]]
     if not len(parameters) == len(data["inputs"]) == len(data["input_types"]):
         raise InputError(f"it has {len(data['inputs'])} inputs, and the function takes {len(parameters)}")
     if len({len(data[key]) for key in ("outputs", "output_types", "expected", "actual")}) > 1:
@@ -199,12 +202,15 @@ def load_case(folder: Path, compiler: Compiler | IreeCompile | None = None) -> C
             raise InputError(f"repro.mlir has no function @{program.entry[-1]}")
         if data["signature"]["verdict"] == Verdict.DIVERGENT and not data["counterexample"]:
             raise InputError("a divergent case needs a counterexample")
+        in_context = data.get("in_context", False)
         require_safe(flags := tuple(data["flags"]))
         semantics = semantics_of(None, data["target"], [*_permissions(data), *data["readings"]])
-        example = data["counterexample"] and _counterexample(data["counterexample"], program)
+        example = data["counterexample"] and _counterexample(data["counterexample"], program, in_context)
         target = Program(_read_generic(lowered), program.entry) if lowered.exists() else None
         return Case(
-            signature=_signature(data, Specimen(program, example.arrays() if example else None, semantics), target),
+            signature=_signature(
+                data, Specimen(program, example.arrays() if example and not in_context else None, semantics), target
+            ),
             program=program,
             flags=flags,
             semantics=semantics,
@@ -214,6 +220,7 @@ def load_case(folder: Path, compiler: Compiler | IreeCompile | None = None) -> C
             stack=data.get("stack", ""),
             pattern=data.get("pattern", ""),
             lowered=target,
+            in_context=in_context,
             confirmation=data["confirmation"],
             lit_test=read_text(test) if test.exists() else None,
             known=data["known"] and _known(data["known"]),

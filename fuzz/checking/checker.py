@@ -15,7 +15,6 @@ from mxfuzz.compiler.pipelines.litfile import RunLine, Unfollowed, run_lines
 from mxfuzz.compiler.pipelines.scripts import without_preloading
 from mxfuzz.compiler.pipelines.stock import Pipeline
 from mxfuzz.fuzz.cases.confirm import CONTRADICTED, confirm
-from mxfuzz.fuzz.checking.context import WithContext, with_context
 from mxfuzz.fuzz.checking.proof import MOST_BITS, Enumeration, Progress, prove
 from mxfuzz.fuzz.checking.sampling import judge_samples
 from mxfuzz.fuzz.checking.solving import SECONDS, settle
@@ -31,6 +30,7 @@ from mxfuzz.fuzz.checking.via import has_unknown_ops, through
 from mxfuzz.fuzz.common.files import read_bytes
 from mxfuzz.fuzz.common.workers import Workers
 from mxfuzz.fuzz.generators.scripts import prepared
+from mxfuzz.fuzz.judging.context import InContext, WithContext, with_context
 from mxfuzz.fuzz.judging.data import parse_inputs, require_within_limits
 from mxfuzz.fuzz.judging.results import Counterexample, Result
 from mxfuzz.fuzz.judging.selection import pipeline_of, semantics_of
@@ -180,8 +180,11 @@ class Checker:
         if not isinstance(rewritten, WithContext):
             return self._compare(lowered, triage)
         result = rewritten.explained(self._compare(rewritten, None))
-        unsaved = self.reduce and result.verdict.is_finding
-        return result.noting("not saved: a function that needs its context cannot be reduced") if unsaved else result
+        if triage and self.reduce and result.counterexample:
+            in_context = InContext.of(lowered)
+            diagnosis = triage.diagnose(in_context, in_context.judge(result.counterexample.arrays())[1])
+            self.cases += confirm(list(triage.cases(diagnosis)), self.compiler)
+        return result
 
     def _compare(self, lowered: Lowered, triage: Triage | None) -> Result:
         name, types = lowered.source.entry[-1], [argument.type for argument in lowered.source.body.args]

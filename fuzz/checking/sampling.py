@@ -6,8 +6,8 @@ import math
 
 from mxfuzz.compiler.ir.ops import Program
 from mxfuzz.compiler.ir.types import MemRefType, TensorType
-from mxfuzz.fuzz.checking.context import WithContext
 from mxfuzz.fuzz.inputs import Sizes, dimensions_of
+from mxfuzz.fuzz.judging.context import WithContext
 from mxfuzz.fuzz.judging.results import Result
 from mxfuzz.fuzz.judging.subject import Lowered
 from mxfuzz.fuzz.judging.verdicts import Verdict

@@ -51,6 +51,13 @@ def _check(task: tuple[Checker, Path, Sequence[Pipeline]]) -> CheckedFile:
     return checked
 
 
+def lit_files(folder: Path) -> list[Path]:
+    paths = sorted(path for path in folder.rglob("*.mlir") if not path.is_dir())
+    if not paths:
+        raise InputError(f"{folder}: no .mlir file in this folder or below")
+    return paths
+
+
 def check_tree(
     checker: Checker,
     folder: Path,
@@ -59,9 +66,7 @@ def check_tree(
     progress: Callable[[CheckedFile, int, int], None],
 ) -> list[CheckedFile]:
     """Check the `.mlir` files below `folder`, each in one worker. `progress` gets each file, and the counts so far."""
-    paths = sorted(path for path in folder.rglob("*.mlir") if not path.is_dir())
-    if not paths:
-        raise InputError(f"{folder}: no .mlir file in this folder or below")
+    paths = lit_files(folder)
     alone = replace(checker, workers=None, progress=None)
     tasks = ((alone, path, pipelines) for path in paths)
     done: dict[Path, CheckedFile] = {}

@@ -61,6 +61,9 @@ _PARAMETERS: dict[str, click.Parameter] = {
     "programs": _option("programs", "How many programs, in place of --time. Repeatable with --seed.", type=_COUNT),
     "min-ops": _option("min-ops", "Only programs of at least this many ops.", type=click.IntRange(1, 2000)),
     "seed": _option("seed", "Default: a random one, which is printed.", type=int),
+    "seeds": _option(
+        "seeds", "Mutate the functions of this lit file or folder. Repeatable.", type=_ANY_PATH, multiple=True
+    ),
     "jobs": _option("jobs", "Worker processes. Default: one a core.", type=_COUNT),
     "scheduler": _option("scheduler", "Run on the Dask cluster at this address.", metavar="ADDRESS"),
     "shard": _option("shard", "Run part I of N, from 1/N to N/N.", metavar="I/N"),
@@ -87,7 +90,7 @@ _PARAMETERS: dict[str, click.Parameter] = {
     "json": _option("json", "Print one JSON document, and nothing else, on stdout.", "as_json", is_flag=True),
 }
 _CAMPAIGN = (
-    "pipeline profile target reading max-ulp time programs min-ops seed jobs scheduler known no-corpus"
+    "pipeline profile target reading max-ulp time programs min-ops seed seeds jobs scheduler known no-corpus"
     " out junit markdown"
 )
 # The module and function, the parameters, and the help.

@@ -17,16 +17,19 @@ from mxfuzz.compiler.ir.errors import InputError
 from mxfuzz.compiler.pipelines.flags import require_safe
 from mxfuzz.compiler.pipelines.stock import Pipeline, stock_pipelines
 from mxfuzz.fuzz.campaign import folder
-from mxfuzz.fuzz.campaign.runner import Campaign, Plan
+from mxfuzz.fuzz.campaign.runner import Campaign, Plan, describe
+from mxfuzz.fuzz.campaign.seeds import read_seeds
 from mxfuzz.fuzz.campaign.summary import Summary, merged
 from mxfuzz.fuzz.cases.corpus import accepted_cases, corpus_cases
 from mxfuzz.fuzz.cases.known import KnownCases
 from mxfuzz.fuzz.cases.versions import applies
+from mxfuzz.fuzz.checking.checker import Checker
 from mxfuzz.fuzz.cli import kernels
 from mxfuzz.fuzz.cli.options import Options, progress_bar, tell
 from mxfuzz.fuzz.common.cluster import ClusterLost
 from mxfuzz.fuzz.common.config import parse_duration
 from mxfuzz.fuzz.common.files import write_text
+from mxfuzz.fuzz.common.workers import Workers
 from mxfuzz.fuzz.generators import PROFILES
 from mxfuzz.fuzz.judging.selection import can_run, chosen_pipelines
 from mxfuzz.fuzz.judging.verdicts import Exit
@@ -59,6 +62,7 @@ def _given(options: Options) -> dict[str, Any]:
         "seconds": options.time and parse_duration(options.time),
         "shard": options.shard and _shard(options.shard),
         "known": tuple(map(str, options.known)),
+        "seeds": tuple(map(str, options.seeds)),
         "no_corpus": options.no_corpus or None,
     }
     return {name: value for name, value in fields.items() if value not in (None, ())}
@@ -150,13 +154,34 @@ def _campaign(
     return Campaign(plan, compiler, pipelines, _out(options), known, base, options.compiler_seconds)
 
 
+def _from_seeds(options: Options, plan: Plan, compiler: Compiler, base: Compiler | None) -> Campaign:
+    """In a gate, base reads the seeds, so that it shows when head no longer takes them."""
+    if options.profiles or plan.min_ops:
+        raise InputError("--seeds takes the place of generated programs, so --profile and --min-ops do not go with it")
+    reader, paths = base or compiler, list(map(Path, plan.seeds))
+    if missing := [path for path in paths if not path.exists()]:
+        raise InputError(f"--seeds {missing[0]}: no such file or folder")
+    given = chosen_pipelines(reader, options.project, plan.pipelines, plan.flags)
+    tell(f"Reading the seeds in {', '.join(plan.seeds)}")
+    with Workers(options.jobs or options.project.jobs) as workers:
+        seeds = read_seeds(paths, Checker(reader, plan.target, plan.readings), given, workers)
+    lacking = [p for p in seeds.pipelines if base and not can_run(p.flags, compiler.features)]
+    if len(lacking) == len(seeds.pipelines):
+        compiler.check_flags(lacking[0].flags)
+    campaign = _campaign(options, plan, compiler, [p for p in seeds.pipelines if p not in lacking], base)
+    campaign.seeds, campaign.summary.seeds_left_out = seeds.functions, seeds.left_out
+    campaign.summary.tally.counts["pipelines_lost"] = len(lacking)
+    campaign.summary.lacking = [pipeline.name for pipeline in lacking]
+    return campaign
+
+
 def _out(options: Options) -> Path:
     return options.out or options.project.out or _DEFAULT_OUT
 
 
 def _on_kernels(options: Options, seconds: float, compiler: IreeCompile, base: IreeCompile | None = None) -> Exit:
     """`run` or `gate` with iree-compile. A shipped case excuses no regression, since base does not have its fault."""
-    kernels.refuse(options, "pipelines", "profiles", "min_ops", "scheduler", "resume")
+    kernels.refuse(options, "pipelines", "profiles", "min_ops", "seeds", "scheduler", "resume")
     plan, out = _new_plan(options, seconds), _out(options)
     semantics = kernel_semantics(kernels.target_of(options), options.readings)
     shipped = [] if plan.no_corpus or base else corpus_cases({TOOL})
@@ -188,8 +213,10 @@ def run(options: Options) -> Exit:
     if not (options.resume and (out / folder.SUMMARY).exists()):
         if options.resume:
             tell(f"{out} holds no campaign to resume, so a new one starts.")
-        pipelines = _pipelines_with_work(options, plan, compiler)
-        campaign = _campaign(options, plan, compiler, pipelines, None)
+        if plan.seeds:
+            campaign = _from_seeds(options, plan, compiler, None)
+        else:
+            campaign = _campaign(options, plan, compiler, _pipelines_with_work(options, plan, compiler), None)
         with folder.locked(out):
             return _conduct(options, campaign, resumed=False)
     with folder.locked(out):
@@ -197,8 +224,12 @@ def run(options: Options) -> Exit:
         if summary.command != "run" or "plan" not in document:
             raise InputError(f"{out}: holds no campaign of `mxfuzz run` to resume")
         plan = _resumed_plan(options, summary, document["plan"], compiler)
-        pipelines = [p for p in _pipelines(options, plan, compiler) if p.name in summary.pipelines]
-        campaign = _campaign(options, plan, compiler, pipelines, None)
+        if plan.seeds:
+            campaign = _from_seeds(options, plan, compiler, None)
+            summary.pipelines |= campaign.summary.pipelines
+        else:
+            pipelines = [p for p in _pipelines(options, plan, compiler) if p.name in summary.pipelines]
+            campaign = _campaign(options, plan, compiler, pipelines, None)
         campaign.resume(summary, document)
         return _conduct(options, campaign, resumed=True)
 
@@ -207,6 +238,10 @@ def gate(options: Options) -> Exit:
     if (before := options.find_iree_compile(options.base)) and (after := options.find_iree_compile(options.head)):
         return _on_kernels(options, _GATE_SECONDS, after, before)
     base, head, plan = options.find(options.base), options.find(options.head), _new_plan(options, _GATE_SECONDS)
+    if plan.seeds:
+        campaign = _from_seeds(options, plan, head, base)
+        with folder.locked(campaign.out):
+            return _conduct(options, campaign, resumed=False)
     pipelines, lacking = _pipelines_with_work(options, plan, base), []
     if plan.pipelines or plan.flags:
         for pipeline in pipelines:

@@ -44,6 +44,7 @@ class Options:
     programs: int | None = None
     min_ops: int | None = None
     seed: int | None = None
+    seeds: tuple[Path, ...] = ()
     jobs: int | None = None
     scheduler: str | None = None
     shard: str | None = None

@@ -12,7 +12,7 @@ from mxfuzz.fuzz.mutate import attributes, operands, shapes, splicing
 from mxfuzz.fuzz.mutate.parent import Material, Parent
 from mxfuzz.fuzz.reduce.draft import Edit
 
-__all__ = ["Material", "mutant"]
+__all__ = ["Material", "mutant", "smaller_versions"]
 
 # A mutation raises `Skip` where it does not apply. One that is listed twice is twice as likely.
 MUTATIONS: tuple[Callable[[Parent], Edit], ...] = (
@@ -43,3 +43,9 @@ def mutant(program: Program, material: Material) -> Program:
         parent = Parent(program, material)
         program = next(filter(None, (mutated(parent, rng.choice(MUTATIONS)) for _ in range(_TRIES))), program)
     return program
+
+
+def smaller_versions(program: Program, material: Material) -> list[Program]:
+    """The program with its large sizes made small, in several ways. Some are invalid."""
+    parent = Parent(program, material)
+    return [found for edit in shapes.shrinkings(parent) if (found := parent.finish(edit))]

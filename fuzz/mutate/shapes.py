@@ -148,6 +148,9 @@ def change_dimension(p: Parent) -> Edit:
 def make_dynamic(p: Parent) -> Edit:
     """Make one size unknown. The ops must not need it as an operand, as an allocation does."""
     old, ops = p.pick(_sizes(p.program)), list(p.program.function.walk())
+    # A script or a configuration may state vector sizes, and so promise that no size is larger.
+    if any(form.name.startswith("transform.") or "lowering_config" in form.attrs for form in p.program.forms):
+        raise Skip
     made = (type_ for op in ops if not record_of(op).structured for type_ in op.form.results)
     if any(isinstance(type_, MemRefType | TensorType) and old in type_.shape for type_ in made):
         raise Skip

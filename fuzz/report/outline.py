@@ -70,6 +70,11 @@ def remarks(summary: Summary) -> Iterator[str]:
     yield from (f"{text}: {tally.counts[name]:,}." for name, text in _REMARKS.items() if tally.counts[name])
     if summary.command == "run" and tally.counts["cpu_known"] and tally.counts["cpu_total"]:
         yield f"Known faults took {tally.counts['cpu_known'] / tally.counts['cpu_total']:.0%} of the CPU time."
+    if made := tally.counts["mutants"]:
+        yield f"Of {counted(made, 'mutant')}, {tally.counts['mutants_invalid']:,} were invalid, and were drawn again."
+    if left_out := summary.seeds_left_out:
+        causes = "; ".join(f"{cause} ({count:,})" for cause, count in Counter(left_out.values()).most_common(3))
+        yield f"Files and RUN lines that gave no seed, and were not checked: {len(left_out):,}. Most often: {causes}."
     if tally.unsupported:
         yield f"Most often unsupported: {'; '.join(name for name, _ in tally.unsupported.most_common(3))}."
     if summary.doubt:

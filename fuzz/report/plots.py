@@ -110,7 +110,7 @@ def sweep(case: Case) -> Sweep | None:
     """
     example = case.counterexample
     floats = [item for item in example.inputs if isinstance(item.element, FloatType)] if example else []
-    if not example or not case.lowered or len(floats) != 1 or not floats[0].lanes:
+    if not example or not case.lowered or case.in_context or len(floats) != 1 or not floats[0].lanes:
         return None
     differences = ((e, first_difference(e, a)) for e, a in zip(example.expected, example.actual, strict=True))
     output, lane = next((pair for pair in differences if pair[1] is not None), (None, None))

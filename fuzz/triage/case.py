@@ -10,7 +10,9 @@ from functools import cached_property
 from mxfuzz.compiler.interface import Flags
 from mxfuzz.compiler.ir.facts import record_of
 from mxfuzz.compiler.ir.ops import Program
+from mxfuzz.fuzz.judging.context import InContext
 from mxfuzz.fuzz.judging.results import Counterexample
+from mxfuzz.fuzz.judging.subject import Lowered
 from mxfuzz.fuzz.judging.verdicts import Verdict
 from mxfuzz.fuzz.triage.symptoms import SOME_RUNS, Symptom
 from mxfuzz.oracles.readings import Semantics
@@ -120,6 +122,11 @@ class Case:
     # The tool that failed, and the program as that tool prints it.
     tool: str = "mlir-opt"
     printed: str = ""
+    # Whether the counterexample is for the function with its context as arguments. `message` then says which those are.
+    in_context: bool = False
+
+    def as_judged(self, lowered: Lowered) -> Lowered:
+        return InContext.of(lowered) if self.in_context else lowered
 
     @property
     def intermittent(self) -> bool:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from mxfuzz.fuzz.judging.context import InContext
 from mxfuzz.fuzz.judging.subject import Lowered
 from mxfuzz.fuzz.reduce.draft import Specimen
+from mxfuzz.fuzz.triage.context import failure_in_context
 from mxfuzz.fuzz.triage.excuse import excuse, scalar_forms
 from mxfuzz.fuzz.triage.sameness import Suspect, specimen_of
 from mxfuzz.fuzz.triage.single_ops import Fault, SingleOpTests
-from mxfuzz.fuzz.triage.symptoms import Symptom
+from mxfuzz.fuzz.triage.symptoms import WRONG_VALUE, Symptom
 from mxfuzz.oracles.compare import Comparison
 from mxfuzz.oracles.execute import Inputs, subset
 from mxfuzz.oracles.machine.values import Unsupported
@@ -41,6 +43,8 @@ def diagnose(tests: SingleOpTests, lowered: Lowered, comparison: Comparison | No
     """`comparison` is `None` where the compiler itself failed."""
     if comparison is None:
         return _of_failure(tests, lowered)
+    if isinstance(lowered, InContext) and lowered.needs_context:
+        return _in_context(tests, lowered, comparison)
     excused, met = excuse(comparison, tests)
     diagnosis = Diagnosis(tests)
     for form, operands in met.items():
@@ -54,6 +58,12 @@ def diagnose(tests: SingleOpTests, lowered: Lowered, comparison: Comparison | No
         for form, operands in met.items():
             diagnosis.faults |= tests[form].every_fault(operands)
     return diagnosis
+
+
+def _in_context(tests: SingleOpTests, lowered: InContext, comparison: Comparison) -> Diagnosis:
+    symptom, shown = failure_in_context(lowered, comparison.inputs) or (Symptom(error=WRONG_VALUE), comparison)
+    specimen = Specimen(lowered.source, None, lowered.semantics)
+    return Diagnosis(tests, suspect=Suspect(tests.subject, specimen, symptom, context=shown.inputs))
 
 
 def _of_failure(tests: SingleOpTests, lowered: Lowered) -> Diagnosis:

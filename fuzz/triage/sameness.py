@@ -14,6 +14,7 @@ from mxfuzz.fuzz.judging.subject import Lowered, Subject
 from mxfuzz.fuzz.judging.verdicts import Verdict
 from mxfuzz.fuzz.reduce.draft import Specimen
 from mxfuzz.fuzz.reduce.retyping import with_carried_input
+from mxfuzz.fuzz.triage.context import failure_in_context
 from mxfuzz.fuzz.triage.excuse import excuse, scalar_forms
 from mxfuzz.fuzz.triage.single_ops import SingleOpTests
 from mxfuzz.fuzz.triage.symptoms import Symptom
@@ -41,6 +42,8 @@ class Suspect:
     tested: Lowered | None = None
     # Until it is reduced, the lanes that these tests explain do not count.
     excusing: SingleOpTests | None = None
+    # For a wrong function that needs its context: inputs of the rewritten programs. The specimen then has none.
+    context: Inputs | None = None
 
     @property
     def inputs(self) -> Inputs:
@@ -63,6 +66,9 @@ class Suspect:
             return np.asarray(nothing | bool(compiled.failure and compiled.failure.kind == self.symptom.verdict.value))
         if not compiled.comparable:
             return nothing
+        if self.context is not None:
+            found = failure_in_context(compiled, self.context)
+            return nothing | bool(found and bool(found[0].readings) == bool(self.symptom.readings))
         try:
             comparison = compiled.compare(self.inputs)
             judgement = (excuse(comparison, self.excusing)[0] if self.excusing else comparison).judgement

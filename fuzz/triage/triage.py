@@ -17,6 +17,7 @@ from itertools import starmap
 from mxfuzz.compiler.interface import Failure, Flags
 from mxfuzz.compiler.ir.ops import Program
 from mxfuzz.compiler.pipelines.flags import join_passes, pass_name, split_passes
+from mxfuzz.fuzz.judging.context import InContext
 from mxfuzz.fuzz.judging.results import Counterexample
 from mxfuzz.fuzz.judging.subject import Lowered, Subject
 from mxfuzz.fuzz.judging.verdicts import Verdict
@@ -25,6 +26,7 @@ from mxfuzz.fuzz.reduce.proposals import return_one_value
 from mxfuzz.fuzz.reduce.reducer import reduce, size
 from mxfuzz.fuzz.triage.blame import Blame, guilty_prefix, guilty_rewrite, with_folders
 from mxfuzz.fuzz.triage.case import Case
+from mxfuzz.fuzz.triage.context import failure_in_context, reduced_in_context
 from mxfuzz.fuzz.triage.diagnosis import Diagnosis, diagnose
 from mxfuzz.fuzz.triage.excuse import scalar_forms
 from mxfuzz.fuzz.triage.sameness import Sameness, Suspect
@@ -33,7 +35,7 @@ from mxfuzz.fuzz.triage.sites import essential_ops, signature_of
 from mxfuzz.fuzz.triage.steps import spelled_out
 from mxfuzz.fuzz.triage.symptoms import Symptom, lane_codes, plain_symptom
 from mxfuzz.oracles.compare import Comparison
-from mxfuzz.oracles.execute import subset
+from mxfuzz.oracles.execute import Inputs, subset
 from mxfuzz.oracles.machine.values import Array
 
 
@@ -123,9 +125,22 @@ class Triage:
         """The smallest program and the simplest input that show the fault."""
         if suspect.tested:
             return suspect
+        if suspect.context is not None:
+            return self._reduce_in_context(suspect, suspect.context)
         smallest = self._shrink(suspect)
         earlier = self._first_wrong_op(smallest) if smallest.symptom.verdict is Verdict.DIVERGENT else None
         return self._shrink(earlier) if earlier else smallest
+
+    def _reduce_in_context(self, suspect: Suspect, inputs: Inputs) -> Suspect:
+        """Most faults need no binding or id. Once those are gone, the function is reduced like any other."""
+        specimen, inputs = reduced_in_context(suspect.subject, suspect.specimen, suspect.symptom, inputs)
+        smallest = replace(suspect, specimen=specimen, context=inputs)
+        lowered = InContext.of(smallest.lowered)
+        found = failure_in_context(lowered, inputs)
+        if not found or lowered.needs_context:
+            return smallest
+        plain = diagnose(self.tests_under(suspect.subject), lowered, found[1]).suspects()
+        return self.reduce(plain[0]) if plain else smallest
 
     def _shrink(self, suspect: Suspect) -> Suspect:
         symptom, same = suspect.symptom, Sameness(self.tests_under(suspect.subject), suspect.symptom)
@@ -174,7 +189,11 @@ class Triage:
         """The suspect as it is, on its most telling input."""
         subject, specimen, lowered = suspect.subject, suspect.specimen, suspect.lowered
         target, example, failure = None, None, lowered.failure or Failure("invalid", "")
-        if not lowered.failure:
+        in_context = suspect.context is not None
+        if suspect.context is not None and isinstance(lowered.target, Program):
+            result = InContext.of(lowered).judge(suspect.context)[0]
+            target, example, failure = lowered.target, result.counterexample, Failure("invalid", result.message)
+        elif not lowered.failure:
             comparison = lowered.compare(subset(suspect.inputs, suspect.wrong_in(lowered)))
             target, example = comparison.target, Counterexample.of(comparison, int(most_telling(comparison)[0]))
             specimen = replace(specimen, inputs=example.arrays())
@@ -185,4 +204,5 @@ class Triage:
         signature = signature_of(specimen, suspect.symptom, guilty, blame, target, failure.frames)
         case = Case(signature, specimen.program, subject.flags, lowered.semantics, subject.compiler.version, example)
         pattern = blame.rewrite.pattern if blame.rewrite else ""
-        return replace(case, message=failure.message, stack=failure.stack, lowered=target, pattern=pattern)
+        case = replace(case, message=failure.message, stack=failure.stack, lowered=target)
+        return replace(case, pattern=pattern, in_context=in_context)
