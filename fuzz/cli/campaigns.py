@@ -17,7 +17,7 @@ from mxfuzz.compiler.ir.errors import InputError
 from mxfuzz.compiler.pipelines.flags import require_safe
 from mxfuzz.compiler.pipelines.stock import Pipeline, stock_pipelines
 from mxfuzz.fuzz.campaign import folder
-from mxfuzz.fuzz.campaign.runner import Campaign, Plan, describe
+from mxfuzz.fuzz.campaign.runner import Campaign, Plan
 from mxfuzz.fuzz.campaign.seeds import read_seeds
 from mxfuzz.fuzz.campaign.summary import Summary, merged
 from mxfuzz.fuzz.cases.corpus import accepted_cases, corpus_cases

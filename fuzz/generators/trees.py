@@ -96,6 +96,9 @@ def _node(d: Draft, rule: OpRule, result: Type | None, children: dict[int, tuple
 
 def _tree(d: Draft, edge: _Edge, edges: Sequence[_Edge]) -> Program:
     """The two ops of the edge, and at times a third beside or below the producer."""
+    # Many rewrites need a flag on both ops, or must drop one.
+    for option in (*edge.user.options, *edge.producer.options):
+        d.once(option.key, lambda: d.chance(0.4))
     children: dict[int, tuple[OpRule, ...]] = {edge.position: (edge.producer,)}
     third = d.pick((edge.producer, edge.user, d.pick(edges).producer))
     is_unary = all(len(signature.operands) == 1 for signature in signatures(edge.producer, d.types))

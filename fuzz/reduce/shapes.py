@@ -189,11 +189,11 @@ def shrink_to_tiles(specimen: Specimen) -> Iterator[tuple[tuple[int, int], Edit]
 
     Each edit comes with the number of its dimension and the new size.
     """
-    classes = _classes(specimen, through_slices=False)
+    classes = dimension_classes(specimen, through_slices=False)
     sizes = [min((size for value, dim in dims if (size := shape(value)[dim])), default=1) for dims in classes]
     for number in sorted(range(len(classes)), key=lambda number: -sizes[number]):
         for size in sorted({1, 4, 16, sizes[number] // 2} & {*range(1, sizes[number])}):
-            yield (number, size), _resized(specimen, classes[number], sizes[number] - size)
+            yield (number, size), resized(specimen, classes[number], sizes[number] - size)
 
 
 def _without(items: Sequence[int], dropped: Collection[int]) -> list[int]:
