@@ -14,10 +14,15 @@ from mxfuzz.compiler.ir.ops import Program
 from mxfuzz.compiler.ir.types import I8, I16, I32, I64, IntType
 from mxfuzz.fuzz.generators import chaining_rules
 from mxfuzz.fuzz.generators.profile import among
+from mxfuzz.fuzz.inputs import make_inputs
 from mxfuzz.fuzz.judging.context import InContext
 from mxfuzz.fuzz.judging.subject import INPUTS, Lowered
 from mxfuzz.fuzz.mutate import Material, mutant
 from mxfuzz.fuzz.mutate.shapes import volume
+from mxfuzz.oracles.execute import execute
+from mxfuzz.oracles.machine.setup import Setup
+from mxfuzz.oracles.machine.values import Unsupported
+from mxfuzz.oracles.readings import Semantics
 
 _ELEMENTS = among(
     *(I8, I16, I32, I64, f.F16, f.BF16, f.F32) * 2,
@@ -27,6 +32,7 @@ _ELEMENTS = among(
 _ROUNDS = 3
 # The elements or iterations of all the inputs of one mutant, unless that leaves it too few inputs.
 _VOLUME, _FEWEST_INPUTS = 1 << 16, 8
+_PROBING_INPUTS, _MOST_STEPS = 128, 300
 
 
 class Seed(NamedTuple):
@@ -52,8 +58,21 @@ def declined_if_undefined(lowered: Lowered) -> Lowered:
     return replace(lowered, target=declined) if lowered.is_invalid_by_its_source else lowered
 
 
+def is_endless(mutant: Program) -> bool:
+    """Whether a mutation may have cut a loop's way out. To run such a loop up to the usual limit takes seconds."""
+    if not any(op.name == "scf.while" or op.successors for op in mutant.function.walk()):
+        return False
+    try:
+        outcome = execute(
+            mutant, make_inputs(mutant, 0, _PROBING_INPUTS), Setup(Semantics(), steps=_MOST_STEPS, work=0)
+        )
+    except Unsupported:
+        return False
+    return outcome.machine.out_of_steps
+
+
 def mutants(seeds: Sequence[Program], material: Material, compiler: Compiler, counts: Counter[str]) -> list[Program]:
-    """A mutant of each seed that the compiler can read, or the seed itself if none was found.
+    """A mutant of each seed that the compiler can read and whose loops end, or the seed itself if none was found.
 
     They are taken as the compiler prints them, so that its defaults and its spelling do not count as a change.
     """
@@ -62,7 +81,7 @@ def mutants(seeds: Sequence[Program], material: Material, compiler: Compiler, co
     for _ in range(_ROUNDS):
         drawn = {at: mutant(seeds[at], material) for at in pending}
         read = zip(drawn, compiler.compile(list(drawn.values()), ()) if drawn else (), strict=True)
-        valid = {at: program for at, program in read if isinstance(program, Program)}
+        valid = {at: program for at, program in read if isinstance(program, Program) and not is_endless(program)}
         counts.update(mutants=len(drawn), mutants_invalid=len(drawn) - len(valid))
         found |= valid
         pending = [at for at in pending if at not in valid]

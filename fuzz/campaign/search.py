@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 from mxfuzz.compiler.interface import Failure
 from mxfuzz.compiler.ir.ops import Program
+from mxfuzz.fuzz.campaign.mutants import is_endless
 from mxfuzz.fuzz.campaign.novelty import Effect, count, effect, no_counts, rarest, rarity
 from mxfuzz.fuzz.generators import PROFILES, chaining_rules, generate
 from mxfuzz.fuzz.generators.scripts import prepared
@@ -146,14 +147,17 @@ def _invalid_mutants(subject: Subject, candidates: Sequence[_Candidate], lowered
     return doubtful - {at for at in valid if not lowered[at].is_invalid_by_its_source}
 
 
-def _choose(effects: dict[int, Effect], profiles: list[str], wanted: Mapping[str, int], seen: Array) -> list[int]:
+def _choose(
+    effects: Mapping[int, Effect], candidates: Sequence[_Candidate], wanted: Mapping[str, int], seen: Array
+) -> list[int]:
     """The places of the rarest effects. A profile may get more than its share, but its programs may be slow."""
     room, total, chosen = {name: _MOST_GAIN * n for name, n in wanted.items()}, sum(wanted.values()), list[int]()
     for at in rarest(effects, seen):
         if len(chosen) == total:
             break
-        if room[profiles[at]]:
-            room[profiles[at]] -= 1
+        name, program, is_mutant = candidates[at]
+        if room[name] and not (is_mutant and is_endless(program)):
+            room[name] -= 1
             chosen.append(at)
             count(seen, effects[at])
     return chosen
@@ -171,7 +175,7 @@ def search(
     invalid = _invalid_mutants(subject, candidates, lowered)
     telling = (at for at, item in enumerate(lowered) if at not in invalid and _is_telling(item))
     effects = {at: effect(lowered[at].source, lowered[at].target) for at in telling}
-    chosen = _choose(effects, [candidate.profile for candidate in candidates], wanted, guide.seen.copy())
+    chosen = _choose(effects, candidates, wanted, guide.seen.copy())
     progress = Progress([effects[at] for at in chosen])
     for at in chosen:
         name, program, _ = candidates[at]
@@ -184,5 +188,5 @@ def search(
         progress.ops_a_candidate[name] = fmean(price * _cost(item) + _OPS_A_MUTATION * c.is_mutant for c, item in own)
     # Where too few were changed, others fill the batch, and show how little the passes do.
     others = [at for at, item in enumerate(lowered) if not (at in invalid and item.failure) and at not in chosen]
-    chosen += sorted(others, key=lambda at: (at in invalid, at in effects, rng.random()))
+    chosen += sorted(others, key=lambda at: (at in invalid, at in effects and candidates[at].is_mutant, rng.random()))
     return [(candidates[at].profile, lowered[at]) for at in chosen[: sum(wanted.values())]], progress
