@@ -54,6 +54,9 @@ class Range(NamedTuple):
     def where(self, condition: Array, other: Range) -> Range:
         return Range(np.where(condition, self.low, other.low), np.where(condition, self.high, other.high))
 
+    def scattered(self, chosen: Array) -> Range:
+        return Range(scattered(self.low, chosen), scattered(self.high, chosen))
+
 
 # Given each operand's range, where the op has no extreme value strictly inside them, other than at zero.
 Monotone: TypeAlias = Callable[..., Array]
@@ -247,15 +250,16 @@ def over_ranges(
 
     rows = [value.move(lambda a: picked(a, chosen)) for value in operands]
     allowed, or_nan, unbounded = _at_corners(m, kernel, rows, types, monotone)
-    allowed = Range(*(scattered(end, chosen) for end in allowed))
     result = result.mark(scattered(or_nan, chosen), OR_NAN).mark(scattered(unbounded, chosen), UNBOUNDED)
     if not isinstance(fmt := types[-1], FloatType):
-        return with_range(result, allowed, chosen)
+        return with_range(result, allowed.scattered(chosen), chosen)
     if m.permits("excess-precision", fmt.name):
         m.inexact.append(chosen)
-    # The usual result is NaN, and a corner is a number.
-    result = result.mark(chosen & np.isnan(decode(result.bits, fmt)) & (allowed.low <= allowed.high), UNBOUNDED)
-    return widened(result, fmt, allowed, chosen)
+    usual, has_number = decode(picked(result.bits, chosen), fmt), allowed.low <= allowed.high
+    result = result.mark(scattered(np.isnan(usual) & has_number, chosen), UNBOUNDED)
+    # Most often the only other result is NaN, which needs no range.
+    strays = has_number & ((key(allowed.low) != key(usual)) | (key(allowed.high) != key(usual)))
+    return widened(result, fmt, allowed.scattered(chosen), scattered(strays, chosen)) if strays.any() else result
 
 
 def _arrays(value: Lanes) -> list[Array]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 from typing import NamedTuple, TypeAlias, TypeVar, cast
 
 from mxfuzz.compiler.ir.attributes import Attribute, DialectAttr, IntArray, Number
@@ -71,6 +72,7 @@ def format_of(type_: Type) -> FloatType:
     return element
 
 
+@lru_cache(maxsize=4096)
 def _elements(type_: Type) -> int:
     """How many elements a type has. A dynamic or empty dimension counts as 1."""
     if isinstance(type_, Shaped):
