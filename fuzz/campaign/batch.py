@@ -24,6 +24,7 @@ from mxfuzz.fuzz.campaign.causes import Budget, Causes, Failing, Search
 from mxfuzz.fuzz.campaign.evidence import Evidence
 from mxfuzz.fuzz.campaign.folding import adds_ops, only_folded, only_moves_constants
 from mxfuzz.fuzz.campaign.mutants import declined_if_undefined, for_seeds, judged_lightly, mutants
+from mxfuzz.fuzz.campaign.proving import Prover
 from mxfuzz.fuzz.campaign.regressions import is_regression, keeping, miscompiled_instead
 from mxfuzz.fuzz.campaign.search import Guide, Progress, search
 from mxfuzz.fuzz.campaign.summary import Tally
@@ -138,6 +139,7 @@ class WorkerState:
     _identifiers: dict[tuple[Pipeline, bool, bool], Identifier] = field(default_factory=dict)
     # For each pairing of the builds, the tests of single ops that all pipelines share.
     _tests: dict[tuple[bool, bool], dict[object, SingleOpTests]] = field(default_factory=dict)
+    _prover: Prover = field(default_factory=Prover)
 
     @property
     def features(self) -> frozenset[str]:
@@ -190,6 +192,11 @@ class WorkerState:
             results[place] = result
             if item.baseline is not None and (fix := _against_base(item, result, seed, outcome.tally)):
                 mended.append(fix)
+        if not (batch.postpones or batch.places or budget.overdue):
+            timed = budget.deadline is not None
+            for place, found in self._prover.counterexamples(pipeline.name, lowered, results, timed, outcome.tally):
+                results[place] = Result.of(found)
+                failing.append((lowered[place], found))
         compiled = [item.source for item in lowered if isinstance(item.target, Program)]
         search = Search(self.identifier(pipeline), budget, self.compiler, compiled)
         outcome.findings = search.run(failing)

@@ -92,7 +92,8 @@ class Tally:
     # Of (program, pipeline) pairs.
     verdicts: Counter[str] = field(default_factory=Counter)
     # `inputs`, `lanes_left_out`, `unreduced`, `unrepeatable`, `untraced`, `cleared`, `lost_batches`,
-    # `internal_errors`, `contradicted`, `cpu_total`, `cpu_compiler`, `cpu_known` (these in microseconds);
+    # `internal_errors`, `contradicted`, `cpu_total`, `cpu_compiler`, `cpu_known`, `cpu_solver` (these in microseconds),
+    # `solver_asked`, `solver_cleared`, `solver_refuted`;
     # with seeds `mutants` and `mutants_invalid`;
     # in a gate also `identical`, `base_handled`, `head_lost` and `pipelines_lost`; in a report `missing_shards`.
     counts: Counter[str] = field(default_factory=Counter)

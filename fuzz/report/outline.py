@@ -16,6 +16,8 @@ _REMARKS = {
     "identical": "Programs with the same IR on both builds, which were not simulated",
     "lanes_left_out": "Lanes left out, as they depend on unknown hardware behaviour",
     "cleared": "Programs that differ as a whole but are right op by op, counted as agreeing",
+    "solver_cleared": "Tiny programs that the solver showed to be wrong on no input",
+    "solver_refuted": "Tiny programs whose wrong input only the solver found",
     "unreduced": "Failing programs that were not reduced in the time",
     "untraced": "Failing programs that could not be traced to a case",
     "lost_batches": "Batches lost with their workers",
