@@ -1,11 +1,10 @@
-"""Print the evaluator's time on chains of ops, beside xDSL's interpreter, and on a matmul as scalar loops.
+"""Print the evaluator's time on chains of ops, beside xDSL's interpreter.
 
     python benchmarks/evaluator.py
 
 The chains are of random scalar ops that xDSL interprets, on i32 and on f64. Both sides get them already read,
 and must give the same results. mxfuzz runs as the reference, so it also tracks poison and latitude. xDSL has no batch:
 it runs once for each input. A figure is the best CPU time of 3 turns, taken in rotation, for one program.
-The matmul is 16x16x16, with three loads and a store in each trip, on the inputs that a campaign would draw.
 """
 
 import random
@@ -24,13 +23,11 @@ from xdsl.parser import Parser
 
 from mxfuzz.compiler.ir.attributes import integer
 from mxfuzz.compiler.ir.builder import Builder
-from mxfuzz.compiler.ir.custom.parser import parse
 from mxfuzz.compiler.ir.formats import F64
 from mxfuzz.compiler.ir.generic.printer import print_generic
 from mxfuzz.compiler.ir.ops import Program
 from mxfuzz.compiler.ir.types import I1, I32, Scalar
 from mxfuzz.fuzz.common.workers import tune_process
-from mxfuzz.fuzz.inputs import make_inputs
 from mxfuzz.oracles.execute import execute
 from mxfuzz.oracles.machine.setup import Setup
 from mxfuzz.oracles.machine.values import Array, dtype
@@ -41,27 +38,6 @@ TYPES = {
     I32: (("addi", "subi", "muli", "andi", "ori", "xori"), "cmpi", 2, np.int32, builtin.IntegerAttr),
     F64: (("addf", "subf", "mulf", "minimumf", "maximumf"), "cmpf", 4, np.float64, builtin.FloatAttr),
 }
-SIZE = 16
-MATMUL = f"""
-func.func @f(%a: TYPE, %b: TYPE, %c: TYPE) {{
-  %c0 = arith.constant 0 : index
-  %c1 = arith.constant 1 : index
-  %n = arith.constant {SIZE} : index
-  scf.for %i = %c0 to %n step %c1 {{
-    scf.for %j = %c0 to %n step %c1 {{
-      scf.for %k = %c0 to %n step %c1 {{
-        %x = memref.load %a[%i, %k] : TYPE
-        %y = memref.load %b[%k, %j] : TYPE
-        %old = memref.load %c[%i, %j] : TYPE
-        %product = arith.mulKIND %x, %y : ELEMENT
-        %new = arith.addKIND %old, %product : ELEMENT
-        memref.store %new, %c[%i, %j] : TYPE
-      }}
-    }}
-  }}
-  return
-}}
-"""
 
 
 def chain(type_: Scalar, rng: random.Random) -> Program:
@@ -101,20 +77,6 @@ def microseconds(runs: list[Callable[[], object]]) -> list[float]:
     return list(np.min([[timed(run) for run in runs] for _ in range(TURNS)], axis=0))
 
 
-def matmul(element: str, arithmetic: str) -> Program:
-    type_ = f"memref<{SIZE}x{SIZE}x{element}>"
-    return Program(parse(MATMUL.replace("TYPE", type_).replace("ELEMENT", element).replace("KIND", arithmetic)))
-
-
-def time_matmuls() -> None:
-    print("| Type | Inputs | Matmul, ms | A trip, µs |\n|---|---|---|---|")
-    for element, arithmetic in (("i32", "i"), ("f32", "f")):
-        for count in (1, 1024):
-            program = matmul(element, arithmetic)
-            (own,) = microseconds([partial(run_mxfuzz, program, make_inputs(program, 0, count))])
-            print(f"| {element} | {count:,} | {own / 1000:,.0f} | {own / SIZE**3:,.0f} |")
-
-
 def time_chains() -> None:
     print("| Type | Inputs | mxfuzz, µs | xDSL, µs | Ratio |\n|---|---|---|---|---|")
     for type_, (*_, host, boxed) in TYPES.items():
@@ -134,8 +96,6 @@ def time_chains() -> None:
 def main() -> None:
     tune_process()
     time_chains()
-    print()
-    time_matmuls()
 
 
 if __name__ == "__main__":

@@ -49,13 +49,13 @@ from mxfuzz.fuzz.inputs.pools import random_bits
 from mxfuzz.fuzz.judging.subject import Lowered
 from mxfuzz.oracles.compare import Comparison
 from mxfuzz.oracles.compiled.graph import Node
-from mxfuzz.oracles.compiled.questions import tracing
 from mxfuzz.oracles.compiled.solver import Effort, Undecided, solve
 from mxfuzz.oracles.execute import Inputs, execute
 from mxfuzz.oracles.independence import lanes_are_independent
 from mxfuzz.oracles.machine.registry import width_of
 from mxfuzz.oracles.machine.setup import Scenario, Setup
 from mxfuzz.oracles.machine.values import Unsupported
+from mxfuzz.oracles.questions import tracing
 from mxfuzz.oracles.readings import Semantics
 from mxfuzz.oracles.refinement import by_input
 

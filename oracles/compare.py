@@ -132,6 +132,7 @@ class Comparison:
             self.explains,
         )
         running = np.flatnonzero(~ordinary.expected.undefined)
+        ordinary = ordinary.by_numpy_if_different() if running.size else ordinary
         others = list(other_scenarios(ordinary)) if running.size else []
         if not others or ordinary.judgement.wrong.any():
             return ordinary
@@ -142,7 +143,7 @@ class Comparison:
             if scenario.second_choice:
                 trial = ordinary.sharing_runs(trial, target=False)
             sample = trial if scenario.second_choice else replace(trial, inputs=few, explains=False)
-            if _is_wrong(sample) and trial.judgement.wrong.any():
+            if _is_wrong(sample) and (trial := trial.by_numpy_if_different()).judgement.wrong.any():
                 return trial
         return ordinary
 

@@ -116,11 +116,13 @@ class Trial:
     baseline: Program | None = None
     observer: Observer | None = None
     explains: bool = True
+    compiles: bool = True
 
     @cached_property
     def _first_run(self) -> Outcome:
         """The source, on the assumption that the target makes the same calls of math functions."""
-        return execute(self.source, self.inputs, Setup(self.semantics, scenario=self.scenario, unshared={}))
+        setup = Setup(self.semantics, scenario=self.scenario, compiles=self.compiles, unshared={})
+        return execute(self.source, self.inputs, setup)
 
     @cached_property
     def _unshared(self) -> Mapping[MathFunction, Array]:
@@ -143,6 +145,11 @@ class Trial:
     def differs(self) -> Array:
         return by_input(self.mismatches)
 
+    def by_numpy_if_different(self) -> Trial:
+        """This trial, or where it shows a difference after the JIT had a part in it, the same without the JIT."""
+        is_native = self.expected.machine.ran_native_code or self.actual.machine.ran_native_code
+        return replace(self, compiles=False) if is_native and self.differs.any() else self
+
     def sharing_runs(self, other: Trial, *, target: bool) -> Trial:
         """`other`, with this trial's run of the source, and with `target` that of the target too."""
         other.__dict__["_first_run"] = self._first_run
@@ -152,7 +159,7 @@ class Trial:
 
     def _run_source(self, choices: Mapping[str, str], approximated: frozenset[MathFunction] = frozenset()) -> Outcome:
         setup = Setup(self.semantics, choices=choices, observer=self.observer, scenario=self.scenario)
-        setup = replace(setup, unshared=self._unshared, approximated=approximated)
+        setup = replace(setup, unshared=self._unshared, approximated=approximated, compiles=self.compiles)
         return execute(self.source, self.inputs, setup, like=self._first_run)
 
     def _run_target(self, choices: Mapping[str, str], approximated: frozenset[MathFunction] = frozenset()) -> Outcome:
@@ -160,7 +167,7 @@ class Trial:
         steps = min(LIMITS.target_steps, LIMITS.steps + 20 * source.machine.steps)
         work = min(LIMITS.target_work, 30 * (source.machine.work + source.machine.tensor_work))
         setup = Setup(self.semantics, False, choices, steps=steps, work=work, scenario=self.scenario)
-        setup = replace(setup, approximated=approximated)
+        setup = replace(setup, approximated=approximated, compiles=self.compiles)
         setup = replace(setup, source_is_exact=not source.machine.calls)
         return execute(self.target, self.inputs, setup, self.source, ~source.undefined | source.aborted, source)
 

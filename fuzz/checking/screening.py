@@ -13,11 +13,11 @@ from mxfuzz.fuzz.inputs import numbered_inputs
 from mxfuzz.fuzz.judging.subject import Lowered
 from mxfuzz.oracles.compiled.graph import Graph
 from mxfuzz.oracles.compiled.jit import NativeLoop
-from mxfuzz.oracles.compiled.questions import Questions, tracing
 from mxfuzz.oracles.compiled.traced import bits_of
 from mxfuzz.oracles.execute import Outcome
 from mxfuzz.oracles.machine.arrays import as_array
 from mxfuzz.oracles.machine.values import ANYTHING, Array, Untraceable
+from mxfuzz.oracles.questions import Questions, tracing
 
 # What one call of the JIT writes stays in the cache.
 BLOCK = 1 << 18

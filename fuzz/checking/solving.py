@@ -15,11 +15,11 @@ from mxfuzz.fuzz.judging.subject import Lowered
 from mxfuzz.fuzz.judging.verdicts import Verdict
 from mxfuzz.oracles.compare import Comparison
 from mxfuzz.oracles.compiled.graph import MOST_WORK, Graph, Node
-from mxfuzz.oracles.compiled.questions import Questions, require_traceable
 from mxfuzz.oracles.compiled.solver import Effort, Undecided, solve
 from mxfuzz.oracles.compiled.traced import bits_of
 from mxfuzz.oracles.independence import lanes_are_independent
 from mxfuzz.oracles.machine.values import Array, Unsupported, dtype
+from mxfuzz.oracles.questions import Questions, require_traceable
 
 SECONDS = 30.0
 # The share of the time for a smaller question that may settle the function.

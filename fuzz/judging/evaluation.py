@@ -53,7 +53,10 @@ def evaluate_once(
         return results
 
     outcome = execute(
-        target or source, inputs, Setup(semantics, target is None, observer=note if traced else None), source
+        target or source,
+        inputs,
+        Setup(semantics, target is None, observer=note if traced else None, compiles=False),
+        source,
     )
     if outcome.machine.out_of_steps:
         raise Unsupported(outcome.reason(0))

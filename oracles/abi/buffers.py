@@ -19,7 +19,7 @@ from mxfuzz.compiler.ir.types import (
 from mxfuzz.oracles.abi.recast import flat_type, require_same_bits
 from mxfuzz.oracles.machine.arrays import as_array
 from mxfuzz.oracles.machine.control import Machine
-from mxfuzz.oracles.machine.memory import allocate, buffer_at, extent, grid, size_of
+from mxfuzz.oracles.machine.memory import allocate, buffer_at, extent, fold_marks, grid, size_of
 from mxfuzz.oracles.machine.registry import width_of
 from mxfuzz.oracles.machine.values import (
     POISON,
@@ -31,6 +31,7 @@ from mxfuzz.oracles.machine.values import (
     full,
     junk,
     repack,
+    wrap,
 )
 
 # A whole number of bytes for every packed element type.
@@ -116,9 +117,7 @@ class ArgumentBuffer:
         bits = buffer.data[:, span].copy().view(word).T
         marks = planes = None
         if buffer.marks is not None:
-            marks = np.bitwise_or.reduce(
-                buffer.marks[:, span].reshape(len(buffer.marks), len(bits), word.itemsize), -1
-            ).T
+            marks = fold_marks(buffer.marks[:, span].copy().view(word)).T
         if buffer.planes and not m.punned:
             starts = np.arange(span.start, span.stop, word.itemsize)[:, None] + buffer.rows[:: m.wave]
             planes = buffer.load_planes(starts, word.itemsize)
@@ -126,7 +125,7 @@ class ArgumentBuffer:
         if self.pitch < 8:
             cells = repack(cells, 8, self.pitch, (self.count,))
         freed = any_lane(np.broadcast_to(buffer.size < 0, m.batch).reshape(-1, m.wave).T)
-        cells = Lanes(cells.bits & ((1 << width) - 1), cells.marks, cells.planes).mark(freed, POISON)
+        cells = Lanes(wrap(cells.bits, width), cells.marks, cells.planes).mark(freed, POISON)
         # Packing rounds the count up, so the gaps end at the last element.
         gaps = np.setdiff1d(np.arange(self.places.max(initial=0)), self.places) if self.type.layout else ()
         return cells.move(lambda a: a[self.places]), cells.move(lambda a: a[gaps]) if len(gaps) else None

@@ -71,7 +71,7 @@ class NativeLoop:
             total = body.value(f"call i64 @llvm.vector.reduce.add({wide} %new{index})")
             body.lines.append(f"store i64 {total}, ptr {slot(body, _ARRAYS + len(arrays) + index)}")
         body.lines.append("ret i64 0")
-        self._given, self._run = [dtype(node.width) for node in given], compile_function(body)
+        self._given, self._run = [dtype(node.width) for node in given], compile_function("\n".join(body.lines))
 
     def __call__(self, count: int, start: int = 0, given: Sequence[Array] = ()) -> tuple[list[Array], list[int]]:
         """The stored arrays and the sums, for `count` inputs. That is a positive multiple of `LANES`."""

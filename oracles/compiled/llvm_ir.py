@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from typing import Any
 
 from mxfuzz.oracles.compiled.graph import Node, needed
@@ -139,7 +140,8 @@ class Body:
         return self.value(f"bitcast {_floats(node.width)} {self.value(instruction)} to {vector(node.width)}")
 
 
-def compile_function(body: Body, optimize: bool = True) -> Callable[[int], int]:
+@lru_cache(maxsize=16)
+def compile_function(body: str, optimize: bool = True) -> Callable[[int], int]:
     """The body's one argument is `%slots`, the address of 64-bit words, and it returns an `i64`.
 
     Without `optimize` only the code generator optimizes, which takes a fraction of the time.
@@ -152,7 +154,7 @@ def compile_function(body: Body, optimize: bool = True) -> Callable[[int], int]:
     machine = llvm.Target.from_default_triple().create_target_machine(**host, opt=2 if optimize else 1, jit=True)
     # A context keeps its types and constants for as long as it lives.
     context = llvm.create_context()
-    module = llvm.parse_assembly("\n".join(["define i64 @run(ptr %slots) {", *body.lines, "}"]), context)
+    module = llvm.parse_assembly(f"define i64 @run(ptr %slots) {{\n{body}\n}}", context)
     module.verify()
     if optimize:
         passes = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=1))
@@ -160,6 +162,6 @@ def compile_function(body: Body, optimize: bool = True) -> Callable[[int], int]:
     engine = llvm.create_mcjit_compiler(module, machine)
     function: Any = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)(engine.get_function_address("run"))
     # The engine owns the code.
-    function.owners = engine, context
+    function.engine = engine
     compiled: Callable[[int], int] = function
     return compiled

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from mxfuzz.compiler.ir.attributes import Dense, Symbol
+from mxfuzz.compiler.ir.ops import Op
+from mxfuzz.oracles.compiled.nests import run_nest
 from mxfuzz.oracles.machine.control import Machine
 from mxfuzz.oracles.machine.loops import Axis, each_trip
 from mxfuzz.oracles.machine.registry import Jump, Kernel, Spec, meaning, width_of
@@ -94,14 +97,20 @@ def counted_loop(width: int, unsigned: bool) -> Kernel:
     """
     fills_dtype = width in (8, 16, 32, 64)
 
-    def run(m: Machine, *operands: Runtime) -> list[Runtime]:
-        loop, carried = m.op, operands[3:]
-        index, step, trips = Axis.of(m, all_lanes(operands[:3]), width, unsigned)
+    def by_numpy(m: Machine, loop: Op, axis: Axis, carried: Sequence[Runtime]) -> list[Runtime]:
+        index, step, trips = axis
+        carried = tuple(carried)
         for mask in each_trip(m, loop, trips):
             yielded = tuple(m.run_scope(loop.regions[0], [Lanes(index), *carried]))
             carried = yielded if mask is None else merge(mask, yielded, carried)
             index = index + step if fills_dtype else wrap(index + step, width)
         return list(carried)
+
+    def run(m: Machine, *operands: Runtime) -> list[Runtime]:
+        loop, limits, carried = m.op, all_lanes(operands[:3]), operands[3:]
+        if m.recorder:
+            return m.recorder.loop(loop, limits, carried)
+        return run_nest(m, loop, Axis.of(m, limits, width, unsigned), carried, partial(by_numpy, m, loop))
 
     return run
 

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, cast
 
 import numpy as np
 
@@ -51,6 +51,16 @@ class _Planned(NamedTuple):
     first_result: Value | None
 
 
+class Recorder(Protocol):
+    """Takes the place of counted loops and of memory, in a machine that writes code for a loop nest."""
+
+    def loop(self, loop: Op, limits: Sequence[Lanes], carried: Sequence[Runtime]) -> list[Runtime]: ...
+
+    def read(self, pointer: Lanes, offsets: Array, width: int) -> Lanes: ...
+
+    def write(self, pointer: Lanes, offsets: Array, value: Lanes) -> None: ...
+
+
 class Machine:
     """One run. The batch axis has `inputs * wave` entries: the lanes of a wave are neighbours on it."""
 
@@ -78,9 +88,12 @@ class Machine:
         self.out_of_steps = False
         # The readings and unknown behaviours that this run depended on, each with its candidates.
         self.consulted: dict[str, Sequence[str]] = {}
-        self.buffers: list[Buffer] = []
         # New buffers are arrays of this kind: traced ones, where the inputs are.
         self.prototype: Array = self.undefined
+        self.recorder: Recorder | None = None
+        # Whether the JIT ran a loop nest.
+        self.ran_native_code = False
+        self.buffers: list[Buffer] = []
         # The bytes that they hold, the numbers of those without storage, and the live ones on the stack.
         self.bytes = 0
         self.dropped: deque[int] = deque()

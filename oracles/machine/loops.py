@@ -35,6 +35,16 @@ class Axis(NamedTuple):
         m.undefined_if(lower + trips * step >= 1 << (width - (not unsigned)), "an induction variable that overflows")
         return Axis(bits[0], bits[2], np.minimum(trips, _MOST_TRIPS).astype(np.int64))
 
+    @property
+    def is_uniform(self) -> bool:
+        """Whether it is the same on all inputs."""
+        return self.start.size == self.step.size == self.trips.size == 1
+
+    def split(self, width: int) -> tuple[Axis, Axis]:
+        """The first trip, and the others."""
+        rest = Axis(wrap(self.start + self.step, width), self.step, self.trips - 1)
+        return self._replace(trips=np.ones(1, np.int64)), rest
+
 
 def each_trip(m: Machine, loop: Op, trips: Array) -> Iterator[Array | None]:
     """Step through a loop with the right inputs active. Yields their mask, or `None` where all take the same trips."""

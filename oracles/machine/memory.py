@@ -112,7 +112,7 @@ class Buffer:
         """The scalar at one offset of every row."""
         word, marks = dtype(width), None
         if self.marks is not None and np.count_nonzero(words := _column(self.marks, offset, word)):
-            marks = _fold_marks(words)
+            marks = fold_marks(words)
         planes = self.load_planes(self.rows + offset, word.itemsize) if self.planes else None
         return Lanes(wrap(_column(self.data, offset, word).copy(), width), marks, planes or None)
 
@@ -128,6 +128,24 @@ class Buffer:
             self.store_planes(self.rows + offset, value, where if isinstance(where, np.ndarray) else ...)
         if self.written is not None:
             np.copyto(self.written[:, offset], True, where=where)
+
+    def words(self, word: np.dtype[Any], count: int) -> tuple[Array, Array]:
+        """The bits and the marks of the first words of each row."""
+        self.flush()
+        marks = np.zeros((1, count), np.uint8) if self.marks is None else fold_marks(_columns(self.marks, word, count))
+        return _columns(self.data, word, count), marks
+
+    def set_words(self, chosen: Array, bits: Array, marks: Array) -> None:
+        """Store the words `chosen` among the first of each row."""
+        self.flush()
+        word, count, columns = bits.dtype, len(chosen), slice(None) if chosen.all() else chosen
+        _columns(self.data, word, count)[:, columns] = bits
+        if self.marks is None and marks.any():
+            self.marks = np.zeros_like(self.data)
+        if self.marks is not None:
+            _columns(self.marks, word, count)[:, columns] = marks * _EVERY_BYTE[word.itemsize]
+        if self.written is not None:
+            self.written[:, : count * word.itemsize : word.itemsize][:, columns] = True
 
     def load_planes(self, places: Array, lane_size: int) -> Planes:
         found = self.planes if lane_size == self.lane_size else {}
@@ -251,9 +269,14 @@ def register(m: Machine, buffer: Buffer) -> Lanes:
     return full((buffer.number << _NUMBER_SHIFT) + _MIDDLE, 64)
 
 
+def number_of(pointer: Lanes) -> int:
+    """The number of the buffer that the first lane of a pointer is in."""
+    return int(pointer.bits.flat[0]) >> _NUMBER_SHIFT
+
+
 def buffer_at(m: Machine, pointer: Pointer) -> Buffer:
     """The buffer of a pointer that `allocate` returned."""
-    buffer = m.buffers[(int(of_kind(Lanes, pointer).bits.flat[0]) >> _NUMBER_SHIFT) - 1]
+    buffer = m.buffers[number_of(of_kind(Lanes, pointer)) - 1]
     buffer.flush()
     return buffer
 
@@ -350,7 +373,12 @@ def _column(data: Array, offset: int, word: np.dtype[Any]) -> Array:
     return np.ndarray((len(data),), word, data.data, offset, data.strides[:1])
 
 
-def _fold_marks(words: Array) -> Array:
+def _columns(data: Array, word: np.dtype[Any], count: int) -> Array:
+    """The first words of each row."""
+    return np.ndarray((len(data), count), word, data.data, 0, (data.strides[0], word.itemsize))
+
+
+def fold_marks(words: Array) -> Array:
     """The marks of each word's bytes, joined."""
     for shift in (32, 16, 8)[4 - words.itemsize.bit_length() :]:
         words = words | words >> shift
@@ -416,6 +444,8 @@ def read(m: Machine, pointer: Pointer, offsets: Array, width: int, mask: Array |
     """One `width`-bit lane at each byte offset (int64, with a batch axis). Lanes outside `mask` are arbitrary."""
     if not isinstance(pointer, Lanes):
         return pointer.read(m, offsets, width, mask)
+    if m.recorder:
+        return m.recorder.read(pointer, offsets, width)
     if (address := _uniform_address(pointer, offsets, mask)) and (found := read_uniform(m, address, width)):
         return found
     word = dtype(width)
@@ -435,7 +465,7 @@ def read(m: Machine, pointer: Pointer, offsets: Array, width: int, mask: Array |
         for name, plane in buffer.load_planes(places, word.itemsize).items() if buffer.planes else ():
             planes[name] = np.where(chosen, plane, planes.get(name, 0))
         if buffer.marks is not None:
-            marks = _fold_marks(load_words(buffer.marks, word, places) * chosen) | (0 if marks is None else marks)
+            marks = fold_marks(load_words(buffer.marks, word, places) * chosen) | (0 if marks is None else marks)
     if bits is None:
         return junk(width, np.broadcast_shapes(offsets.shape, pointer.bits.shape)[:-1])
     value = Lanes(wrap(bits, width), marks if marks is not None and marks.any() else None, planes or None)
@@ -446,6 +476,9 @@ def write(m: Machine, pointer: Pointer, offsets: Array, value: Lanes, mask: Arra
     """The reverse of `read`. Where lanes overlap, the last one wins."""
     if not isinstance(pointer, Lanes):
         pointer.write(m, offsets, value, mask)
+        return
+    if m.recorder:
+        m.recorder.write(pointer, offsets, value)
         return
     address = _uniform_address(pointer, offsets, mask) if value.bits.ndim == 1 else None
     if address and write_uniform(m, address, value, 8 * value.bits.itemsize):

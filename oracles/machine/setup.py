@@ -87,6 +87,8 @@ class Setup:
     steps: int = LIMITS.steps
     work: int = LIMITS.work
     scenario: Scenario = field(default_factory=Scenario)
+    # Whether the JIT may run long loop nests.
+    compiles: bool = True
     # For each function, the inputs on which the target does not call it on the same operands as the source. On the
     # others both get the same value. `None` where there is no target to compare with.
     unshared: Mapping[MathFunction, Array] | None = None

@@ -4,10 +4,10 @@ import numpy as np
 
 from mxfuzz.oracles.compiled.graph import Graph
 from mxfuzz.oracles.compiled.jit import NativeLoop
-from mxfuzz.oracles.compiled.questions import tracing
 from mxfuzz.oracles.compiled.traced import bits_of, lanes_of
 from mxfuzz.oracles.execute import execute
 from mxfuzz.oracles.machine.values import RANGE
+from mxfuzz.oracles.questions import tracing
 
 
 def unsigned(array):
