@@ -24,8 +24,8 @@ from mxfuzz.oracles.machine.values import Unsupported
 _MOST_OPS, _MOST_OPS_IN_A_GATE = 3, 30
 # A timed campaign goes by the clock. One of `--programs` must repeat, so there a batch solves one in so many.
 _SHARE, _PROGRAMS_FOR_ONE = 0.05, 64
-# For one program. None depends on the clock, and each is worth about a tenth of a second.
-_WORK, _GATES, _POLLS = 60_000, 100_000, 300
+# For one program. None depends on the clock, and each is worth some tenths of a second.
+_WORK, _GATES, _POLLS = 60_000, 150_000, 1_000
 _REMEMBERED = 50_000
 
 
