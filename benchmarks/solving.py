@@ -1,9 +1,10 @@
 """Print how long `check --prove` takes on the casts and scaling ops of `arith-expand`, and on emulated wide integers.
 
-    python benchmarks/solving.py [--only TEXT] [--seconds 10]
+    python benchmarks/solving.py [--solver-only] [--only TEXT] [--every N]
 
-Each function is one op on scalars. The solver is asked even where sampling or enumeration would settle the function, so
-the times are its own: CPU time for tracing, solving and replaying. Only what the pass changes is counted.
+Each function is one op on scalars, and only those that the pass changes are counted. The CPU time covers all
+that `check --prove` does after compiling: sampling, and then enumerating or solving. With `--solver-only` the solver is
+asked at once, for 10 s, even where a sample or an enumeration would settle the function.
 Last comes a planted fault that shows on one input in 2^64.
 """
 
@@ -13,14 +14,16 @@ import statistics
 import time
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 
 from mxfuzz.compiler.discover import find_compiler
 from mxfuzz.compiler.ir.custom.parser import parse
 from mxfuzz.compiler.ir.formats import STOCK_FORMATS, TF32
 from mxfuzz.compiler.ir.ops import Program
 from mxfuzz.compiler.pipelines.stock import stock_pipelines
+from mxfuzz.fuzz.checking.checker import Checker
 from mxfuzz.fuzz.checking.sampling import judge_samples
-from mxfuzz.fuzz.checking.solving import Solver, settle
+from mxfuzz.fuzz.checking.solving import Solver
 from mxfuzz.fuzz.judging.selection import semantics_of
 from mxfuzz.fuzz.judging.subject import Lowered, Subject
 from mxfuzz.oracles.compiled.solver import Effort, Undecided
@@ -29,6 +32,7 @@ from mxfuzz.oracles.machine.values import Unsupported
 from mxfuzz.oracles.readings import Semantics
 
 FORMATS = [fmt for fmt in STOCK_FORMATS if fmt is not TF32]
+SETTLED = ("proved", "divergent")
 SCALES = ("f8E8M0FNU", "bf16", "f16", "f32")
 PLANTED = """%sum = arith.addi %a, %b : i32
 %k = arith.constant 1664525 : i32
@@ -70,20 +74,21 @@ def wide_integers(*ops: str) -> Iterator[tuple[str, Program]]:
     return (one_op(op, "i64", ["i64"] * 2, "i1" if op.startswith("cmpi") else "i64") for op in ops)
 
 
-def solved(lowered: Lowered, seconds: float) -> str:
+def by_solver(lowered: Lowered) -> str:
     try:
-        return "refuted" if Solver(lowered, Effort(seconds)).refutation() else "proved"
+        return "divergent" if Solver(lowered, Effort(10)).refutation() else "proved"
     except (Undecided, Unsupported):
-        return "unsettled"
+        return "agrees"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--only", default="", help="just the ops whose text holds this, each with its time")
     parser.add_argument("--every", type=int, default=1, help="take every so many of the scaling ops")
-    parser.add_argument("--seconds", type=float, default=10)
+    parser.add_argument("--solver-only", action="store_true")
     options = parser.parse_args()
     compiler = find_compiler("mlir-opt-22")
+    checked = partial(Checker(compiler, prove=True)._compare, triage=None)
     pipelines = {pipeline.name: pipeline for pipeline in stock_pipelines(compiler)}
     comparisons = (f"cmpi {predicate}," for predicate in PREDICATES)
     groups = {
@@ -92,7 +97,7 @@ def main() -> None:
         "i64 add, compare, shifts": ("wide-int", wide_integers("addi", "subi", "shli", "shrui", "shrsi", *comparisons)),
         "i64 multiplication": ("wide-int", wide_integers("muli")),
     }
-    print("| Ops | Proved | Refuted | Unsettled | Median, s | Longest, s |\n|---|---|---|---|---|---|")
+    print("| Ops | Proved | Divergent | Unsettled | Median, s | Longest, s |\n|---|---|---|---|---|---|")
     for group, (name, functions) in groups.items():
         chosen = {text: program for text, program in functions if options.only in text}
         subject = Subject(compiler, pipelines[name], semantics_of(pipelines[name], None, ()))
@@ -100,18 +105,18 @@ def main() -> None:
         for text, lowered in zip(chosen, subject.lower(list(chosen.values())), strict=True):
             if lowered.comparable:
                 started = time.process_time()
-                outcomes[outcome := solved(lowered, options.seconds)] += 1
+                outcomes[outcome := by_solver(lowered) if options.solver_only else checked(lowered).verdict] += 1
                 times.append(time.process_time() - started)
-                if options.only or outcome == "unsettled":
+                if options.only or outcome not in SETTLED or times[-1] > 10:
                     print(f"  {text}: {outcome}, {times[-1]:.2f} s", flush=True)
-        counts = " | ".join(str(outcomes[outcome]) for outcome in ("proved", "refuted", "unsettled"))
+        counts = " | ".join(map(str, (*(outcomes.pop(outcome, 0) for outcome in SETTLED), outcomes.total())))
         if times:
             print(f"| {group} | {counts} | {statistics.median(times):.2f} | {max(times):.2f} |")
     source, target = (function(body, ["i32"] * 2, "i32") for body in ("%r = arith.addi %a, %b : i32", PLANTED))
     lowered = Lowered(source, target, Semantics())
     sampled, started = judge_samples(lowered)[0], time.process_time()
-    verdict = settle(lowered, sampled, options.seconds).verdict
-    print(f"\nThe planted fault: {sampled.verdict} by sampling, {verdict} by the solver")
+    verdict = checked(lowered).verdict
+    print(f"\nThe planted fault: {sampled.verdict} by sampling, {verdict} by --prove")
     print(f"in {time.process_time() - started:.2f} s")
 
 

@@ -58,7 +58,7 @@ class Questions:
 
     @cached_property
     def trials(self) -> Sequence[Trial]:
-        """One for each scenario, of which the first is an ordinary call."""
+        """A trial for each scenario, of which the first is an ordinary call."""
         c = self.comparison
         with tracing():
             require_traceable(c.source, c.target)
@@ -80,7 +80,7 @@ class Questions:
 
     @cached_property
     def explanations(self) -> list[Array]:
-        """For each trial. This traces both programs under every reading, which `wrong` does not."""
+        """The explanations of each trial. This traces both programs under every reading, which `wrong` does not."""
         with tracing():
             again = (trial.sharing_runs(replace(trial, explains=True), target=True) for trial in self.trials)
             return [trial.explained.explanations for trial in again]

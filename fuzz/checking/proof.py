@@ -97,7 +97,7 @@ class Enumeration:
 
     @property
     def compiled_task(self) -> int:
-        """Independent lanes all compute the same, and are compiled as one."""
+        """How many inputs a task of the JIT gets. Independent lanes all compute the same, and count as one."""
         return BLOCK * max(1, _LANES_A_COMPILED_TASK // BLOCK // (1 if self.per_lane else max(1, self.lanes)))
 
     def chunks(self, parts: Sequence[Array]) -> Iterator[Array]:
@@ -150,7 +150,7 @@ def _by_numpy(enumeration: Enumeration, numbers: Array, total: _Sweep) -> None:
 
 @dataclass(frozen=True)
 class _Compiled:
-    """Those with one `token` are equal, so a worker compiles once for all its tasks."""
+    """An enumeration for the JIT. Those with one `token` are equal, so a worker compiles once for all its tasks."""
 
     enumeration: Enumeration = field(compare=False)
     token: UUID = field(default_factory=uuid4)
@@ -183,7 +183,7 @@ def _claims_hold(enumeration: Enumeration, screened: Screened) -> bool:
 
 
 def _compiled_sweep(task: tuple[_Compiled, int, int]) -> _Sweep:
-    """The JIT goes through LLVM, which is under test. So numpy gives the verdict, and checks the JIT's other claims."""
+    """Sweep with the JIT. That goes through LLVM, which is under test, so numpy gives the verdict and checks it."""
     compiled, start, stop = task
     enumeration, screened, total = compiled.enumeration, _screen(compiled).run(start, stop), _Sweep()
     for numbers in enumeration.chunks(screened.doubts):

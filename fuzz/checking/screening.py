@@ -43,7 +43,7 @@ def fingerprint(expected: Outcome, actual: Outcome) -> Array:
 
 @dataclass
 class Screened:
-    """The arrays hold the numbers of inputs."""
+    """What the JIT made of a range of inputs. Inputs are given by their numbers."""
 
     # Every input that the JIT did not pass, except those that it `counted`.
     doubts: list[Array] = field(default_factory=list)
@@ -79,7 +79,7 @@ class Screen:
 
     @cached_property
     def _classes(self) -> NativeLoop | None:
-        """`None` where numpy must class the inputs itself."""
+        """The loop that gives each input its class, or `None` where numpy must do that."""
         asked = self._questions
         # With several scenarios or results, a class depends on the other inputs of a batch.
         if len(asked.trials) > 1 or any(len(op.results) > 1 for op in asked.comparison.source.body.ops):
@@ -94,7 +94,7 @@ class Screen:
             return None
 
     def run(self, start: int, stop: int) -> Screened:
-        """The range must be whole blocks."""
+        """Run a range of whole blocks."""
         found, rng, differences = Screened(), np.random.default_rng(start), 0
         room: dict[int, int] = {}
         for first in range(start, stop, BLOCK):
@@ -118,7 +118,7 @@ class Screen:
 
     @staticmethod
     def _sort(codes: Array, first: int, room: dict[int, int], found: Screened) -> None:
-        """`room` is how many more of each class numpy runs."""
+        """Split a block's differences between numpy and the count. `room` is how many more of each class numpy runs."""
         for code, count in count_codes(codes).items():
             taken = count if code == _GAP else min(count, room.setdefault(code, _OF_A_CLASS))
             if taken:

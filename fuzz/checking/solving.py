@@ -22,13 +22,16 @@ from mxfuzz.oracles.machine.values import Array, Unsupported, dtype
 from mxfuzz.oracles.questions import Questions, require_traceable
 
 SECONDS = 30.0
-# The share of the time for a smaller question that may settle the function.
-_SHORTCUT = 0.4
+# Shares of the time: for a smaller question that may settle the function, and for a plain bug behind a contested one.
+_SHORTCUT, _FOR_A_PLAIN_BUG = 0.4, 0.12
 
 
 @dataclass(frozen=True)
 class Solver:
-    """The methods raise `Undecided`, or `Unsupported` where the function cannot be traced or replayed."""
+    """Asks the solver about one function.
+
+    The methods raise `Undecided`, or `Unsupported` where the function cannot be traced or replayed.
+    """
 
     lowered: Lowered
     effort: Effort
@@ -62,9 +65,9 @@ class Solver:
         inputs = [bits_of(self._graph, *pair) for pair in zip(self._variables, self._widths, strict=True)]
         return Questions(self._graph, self.lowered.compare(inputs))
 
-    def example(self, condition: Node) -> Comparison | None:
+    def example(self, condition: Node, share: float = 1) -> Comparison | None:
         """The evaluator's run on an input on which the condition may hold. `None` if it holds on none."""
-        if (model := solve(condition, self.effort)) is None:
+        if (model := solve(condition, self.effort.share(share))) is None:
             return None
         inputs = [
             np.array([model.get(node, 0) for node in nodes.flat], dtype(width)).reshape(*nodes.shape, 1)
@@ -74,7 +77,8 @@ class Solver:
 
     def counterexample(self, plain: bool = False) -> Comparison | None:
         """A run on which the target is wrong, or with `plain` wrong under every reading. `None` if there is none."""
-        found = self.example(self.questions.plainly_wrong if plain else self.questions.wrong)
+        asked = self.questions
+        found = self.example(asked.plainly_wrong, _FOR_A_PLAIN_BUG) if plain else self.example(asked.wrong)
         if found and not found.judgement.wrong.any():
             raise Undecided("the solver knows too little of a math function or of a NaN's bits")
         return found
@@ -99,7 +103,7 @@ def _replayed(found: Comparison, before: Result) -> Result:
 
 
 def _as_plain_as_possible(solver: Solver, divergent: Result) -> Result:
-    """A contested divergence may hide a plain one on other inputs."""
+    """Look for a plain bug on other inputs, where a divergence is contested."""
     try:
         found = solver.counterexample(plain=True) if divergent.readings else None
     except (Undecided, Unsupported) as error:

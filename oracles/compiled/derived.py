@@ -44,7 +44,7 @@ def _frexp(x: Array) -> tuple[Array, Array]:
 
 
 def _ldexp(x: Array, exponent: Array) -> Array:
-    """Up to three products with powers of two. A step down stops short of the subnormals, so only the last rounds."""
+    """Multiply by three powers of two. A step down stops short of the subnormals, so only the last product rounds."""
     wide, left = x.astype(np.float64), exponent.astype(np.int64)
     for _ in range(2):
         step = np.where(left > 1023, 1023, np.where(left < -1022, 53 - 1022, 0))
@@ -101,7 +101,7 @@ def isin(x: Array, values: Iterable[int]) -> Array:
 
 
 def sort(x: Array, axis: int) -> Array:
-    """Integers, by insertion."""
+    """Sort integers, by insertion."""
     rows = list(np.moveaxis(x, axis, 0))
     for last in range(1, len(rows)):
         for at in reversed(range(last)):
@@ -120,7 +120,7 @@ def regrouped(x: Array, new: np.dtype[Any]) -> Array:
 
 
 def take_along_axis(array: Array, indices: Array, axis: int) -> Array:
-    """For indices that are in range and not negative."""
+    """Choose among the rows of an axis, for indices that are in range and not negative."""
     first, *others = (np.take(array, [index], axis) for index in range(array.shape[axis]))
     for index, row in enumerate(others, 1):
         first = np.where(indices == index, row, first)

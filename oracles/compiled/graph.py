@@ -28,7 +28,7 @@ MOST_WORK = 2_000_000
 
 
 class Node:
-    """`possible` has a 1 for each bit that may be set. `number` is larger than that of each operand."""
+    """One value. `possible` has a 1 for each bit that may be set, and `number` is above that of each operand."""
 
     __slots__ = ("number", "op", "operands", "possible", "value", "width")
 
@@ -114,6 +114,8 @@ def _folded(op: str, operands: tuple[Node, ...]) -> int | None:
 
 
 class Graph:
+    """Makes nodes. A trace may do only so much `work`."""
+
     def __init__(self, work: int = MOST_WORK) -> None:
         self._nodes: dict[tuple[object, ...], Node] = {}
         self._inputs = 0
@@ -140,7 +142,7 @@ class Graph:
         return self._node("call", operands[0].width, operands, name)
 
     def apply(self, op: str, *operands: Node, width: int = 0) -> Node:
-        """Only a conversion needs the `width` of its result."""
+        """Make the node of a primitive, or find an equal one. Only a conversion needs the `width` of its result."""
         width = width or (1 if op in COMPARISONS else operands[-1].width)
         if all(operand.op == "constant" for operand in operands) and (bits := _folded(op, operands)) is not None:
             return self.constant(bits, width)
@@ -213,7 +215,7 @@ class Graph:
         return None
 
     def _as_choice(self, op: str, a: Node, b: Node) -> Node | None:
-        """Kernels choose by arithmetic, as in `b ^ (a ^ b) * condition`. This finds the choice again."""
+        """Turn a choice that a kernel made by arithmetic, as in `b ^ (a ^ b) * condition`, back into `select`."""
         if op == "mul":
             is_condition = a.op == "zext" and a.operands[0].width == 1
             return self.select(a.operands[0], b, self.constant(0, b.width)) if is_condition else None

@@ -82,7 +82,7 @@ def cast(g: Graph, a: Node, old: DType, new: DType) -> Node:
 
 
 def select(g: Graph, condition: Node, a: Node, b: Node) -> Node:
-    """Only Python integers differ in width."""
+    """Choose between two lanes, which differ in width if they are Python integers."""
     width = max(a.width, b.width)
     return g.select(condition, g.resized(a, width, True), g.resized(b, width, True))
 

@@ -57,7 +57,7 @@ class Body:
         return value if old == new else self.value(f"{how} {vector(old)} {value} to {vector(new)}")
 
     def compute(self, roots: Iterable[Node]) -> None:
-        """Raises `Untraceable` for a primitive that has no exact instruction."""
+        """Write the code of these nodes. Raises `Untraceable` for a primitive that has no exact instruction."""
         for node in needed(roots, self.names):
             self.names[node] = self._write(node)
 
@@ -95,7 +95,7 @@ class Body:
         return self._select(self.value(f"icmp ult {type_} {amount}, {splat(width, width)}"), shifted, beyond, width)
 
     def _division(self, op: str, a: str, b: str, width: int) -> str:
-        """Divides magnitudes, as `sdiv` can trap, and LLVM 22 drops some `sdiv` by 2 on x86. No lane divides by 0."""
+        """Divide magnitudes, as `sdiv` can trap, and LLVM 22 drops some `sdiv` by 2 on x86. No lane divides by 0."""
         if width > _WIDEST_DIVISION:
             raise Untraceable(f"a division of more than {_WIDEST_DIVISION} bits")
         type_, zero, is_signed = vector(width), splat(0, width), op.startswith("floor")
@@ -142,7 +142,7 @@ class Body:
 
 @lru_cache(maxsize=16)
 def compile_function(body: str, optimize: bool = True) -> Callable[[int], int]:
-    """The body's one argument is `%slots`, the address of 64-bit words, and it returns an `i64`.
+    """Compile a function whose one argument is `%slots`, the address of 64-bit words, and that returns an `i64`.
 
     Without `optimize` only the code generator optimizes, which takes a fraction of the time.
     """

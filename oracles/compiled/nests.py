@@ -47,7 +47,7 @@ def _is_compiled(op: Op) -> bool:
 
 
 def _trips(m: Machine, loop: Op) -> int:
-    """An estimate, from the values that exist before the nest runs."""
+    """Estimate a loop's trips, from the values that exist before the nest runs."""
     if loop.name == "scf.for":
         given = [m.values.get(value) for value in loop.operands[:3]]
         bounds = uniform([value for value in given if isinstance(value, Lanes)]) or []

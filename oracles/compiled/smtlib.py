@@ -56,7 +56,7 @@ def _float(width: int) -> str:
 
 
 class _Script:
-    """A node is written as bits, as a float or as both, whichever its users need."""
+    """Writes each node as bits, as a float or as both, whichever its users need."""
 
     def __init__(self, nodes: list[Node], abstracted: Container[Node]) -> None:
         self._abstracted = abstracted

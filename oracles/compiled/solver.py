@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import importlib.util
 import math
+import signal
+import threading
 import time
-from collections.abc import Container, Sequence
-from contextlib import suppress
+from collections.abc import Container, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import TypeAlias
 
 from mxfuzz.compiler.ir.errors import InputError
@@ -52,19 +54,19 @@ class Effort:
         return self.deadline - time.process_time()
 
     def share(self, fraction: float) -> Effort:
-        """A part of what is left."""
+        """Set aside a part of what is left."""
         part = Effort(self.seconds * fraction, self.polls * fraction, self.gates)
         part._whole = self
         return part
 
     def poll(self) -> bool:
-        """Whether to stop."""
+        """Count a poll, and return whether to stop."""
         self.polls -= 1
         return bool(self._whole and self._whole.poll()) or self.polls < 0 or self.seconds <= 0
 
 
 def _gates(node: Node) -> int:
-    """A rough count."""
+    """Estimate the gates of a node's circuit."""
     width = max((operand.width for operand in node.operands), default=0)
     if node.op in (*_PRODUCTS, *_FLOAT_PRODUCTS):
         return 4 * width * width
@@ -72,14 +74,32 @@ def _gates(node: Node) -> int:
 
 
 def _is_hard(node: Node) -> bool:
+    """Whether a node is arithmetic that makes a large circuit."""
     arithmetic = node.op in (*_FLOAT_PRODUCTS, "fadd", "fsub") or (node.op in _PRODUCTS and node.width > 8)
     return arithmetic and (node.op in ("fmul", "fdiv") or all(operand.constant is None for operand in node.operands))
 
 
 def _suits_integers(nodes: Sequence[Node]) -> bool:
-    """Wide products are far too hard as gates, and often easy as polynomials."""
+    """Whether to try cvc5's integer mode. Wide products are too hard as gates, and often easy as polynomials."""
     products = (node for node in nodes if node.op in _PRODUCTS and node.width > 8)
     return any(products) and not any(node.op in FLOAT_PRIMITIVES for node in nodes)
+
+
+@contextmanager
+def _interrupts_delayed() -> Iterator[list[int]]:
+    """Note Ctrl-C and SIGTERM in a list, and act on them at the end. bitwuzla swallows what its callback raises."""
+    caught: list[int] = []
+    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    handlers = {number: handler for number in numbers if callable(handler := signal.getsignal(number))}
+    for number in handlers:
+        signal.signal(number, lambda number, _: caught.append(number))
+    try:
+        yield caught
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        if caught:
+            signal.raise_signal(caught[0])
 
 
 def _by_bitwuzla(condition: Node, effort: Effort, abstracted: Container[Node] = ()) -> Model | None:
@@ -96,10 +116,11 @@ def _by_bitwuzla(condition: Node, effort: Effort, abstracted: Container[Node] = 
     # Its own abstraction of products slows down those inside float ops.
     options.set(bitwuzla.Option.ABSTRACTION, not any(node.op in FLOAT_PRIMITIVES for node in nodes))
     parser = bitwuzla.Parser(bitwuzla.TermManager(), options)
-    parser.configure_terminator(effort.poll)
-    parser.parse(text, parse_only=True, parse_file=False)
-    solver = parser.bitwuzla()
-    answer = solver.check_sat()
+    with _interrupts_delayed() as interrupted:
+        parser.configure_terminator(lambda: bool(interrupted) or effort.poll())
+        parser.parse(text, parse_only=True, parse_file=False)
+        solver = parser.bitwuzla()
+        answer = solver.check_sat()
     if answer == bitwuzla.Result.SAT:
         return {node: int(solver.get_value(parser.parse_term(input_name(node))).value(2), 2) for node in inputs}
     if answer == bitwuzla.Result.UNSAT:

@@ -46,7 +46,7 @@ def _moving(name: str) -> Callable[..., Traced]:
 
 
 class Traced(NDArrayOperatorsMixin):
-    """`nodes` is a numpy array of `Node` objects."""
+    """Stands in for a numpy array of `dtype`. `nodes` is a numpy array of `Node` objects, with the same shape."""
 
     __slots__ = ("dtype", "graph", "nodes")
 
@@ -92,7 +92,7 @@ class Traced(NDArrayOperatorsMixin):
         return _each(self.graph, lambda a: lanewise.cast(self.graph, a, self.dtype, new), new, self)
 
     def view(self, dtype: Any) -> Traced:
-        """Only a view as numbers of the same size shares its lanes with this array."""
+        """The same bits as another dtype. Only a view as numbers of the same size shares its lanes with this array."""
         new = np.dtype(dtype)
         if _OBJECT in (new, self.dtype):
             raise Untraceable("a view of Python objects")

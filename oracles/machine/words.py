@@ -31,7 +31,7 @@ def load_words(data: Array, word: np.dtype[Any], places: Array) -> Array:
 
 
 def store_words(data: Array, places: Array, words: Array, chosen: Array | EllipsisType) -> None:
-    """The three arrays have one shape. Where lanes overlap, the last one wins."""
+    """Store the lanes `chosen`, of arrays with one shape. Where lanes overlap, the last one wins."""
     if not is_traced(data):
         _words(data, words.dtype)[places[chosen]] = words[chosen]
         return

@@ -120,3 +120,12 @@ def test_the_manuals_examples_pass(pytester):
     blocks = re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL)
     pytester.makepyfile(**{f"test_example_{index}": block for index, block in enumerate(blocks)})
     pytester.runpytest_subprocess().assert_outcomes(passed=MANUAL.count("def test_"))
+
+
+def test_prove_reaches_the_solver(pytester):
+    pytest.importorskip("bitwuzla")
+    wide = "func.func @f(%x: i64, %y: i64) -> i64 {\n%s = arith.addi %x, %y : i64\nreturn %s : i64\n}"
+    pytester.makefile(".mlir", wide=f"// RUN: mlir-opt %s --convert-to-llvm\n{wide}")
+    for options, is_proved in ((), False), (("--mxfuzz-prove", "--mxfuzz-prove-time=1m"), True):
+        outcome, report = outcomes(pytester, "wide.mlir", BUILTIN, *options)["wide"]
+        assert outcome == "passed" and ("by the solver" in str(report.sections)) == is_proved

@@ -1,6 +1,7 @@
 """`check --prove`. The solver is held against enumeration by numpy, input by input, on narrow types."""
 
 import random
+import signal
 import sys
 from functools import reduce
 
@@ -185,6 +186,17 @@ def test_cvc5_settles_a_wide_product_and_finds_a_wrong_one():
     model = solvers._by_cvc5(wrong.questions.wrong, 20)
     a, b = (model[nodes.item()] for nodes in wrong._variables)
     assert (a * b - b) % 2**64
+
+
+def test_ctrl_c_stops_the_solver():
+    class Interrupted(Effort):
+        def poll(self):
+            if self.polls == 10**9 - 200:
+                signal.raise_signal(signal.SIGINT)
+            return super().poll()
+
+    with pytest.raises(KeyboardInterrupt):
+        Solver(lowered(*HARD, ["i32"] * 2, "i32"), Interrupted(60, polls=10**9)).refutation()
 
 
 def test_a_budget_of_polls_ends_at_the_same_point_in_every_run():
