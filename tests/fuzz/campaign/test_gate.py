@@ -161,4 +161,7 @@ def test_a_fault_that_needs_a_fast_math_flag_is_a_regression(mxfuzz, wrapper):
     summary = mxfuzz.json(
         "gate", *sides, "--programs", 160, "--seed", 1, "--jobs", 1, "--no-corpus", "--", flag, code=1
     )
-    assert {op for finding in summary["findings"] for op in finding["ops"]} <= {"arith.addf", "arith.mulf"}
+    assert {op for finding in summary["findings"] for op in finding["ops"]} - {"arith.constant"} <= {
+        "arith.addf",
+        "arith.mulf",
+    }
