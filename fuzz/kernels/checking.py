@@ -121,6 +121,8 @@ def explained(checked: Checked, reduce_input: bool = True) -> Result:
     lines: list[str] = []
     if not comparison.judgement.fault:
         lines += picture(comparison)
+        if isinstance(comparison.actual, Run) and comparison.actual.collision:
+            lines.insert(0, comparison.actual.collision)
         comparison = one_hot(comparison) if reduce_input else comparison
         lines = [*describe_input(comparison), *lines]
     parameters, results = signature(comparison.reference.source)

@@ -18,6 +18,7 @@ from mxfuzz.oracles.launch.host import Tensor
 from mxfuzz.oracles.machine.values import POISON, Array
 
 WRONG_SCALE, NEVER_WRITTEN = "wrong scale", "a result that is not written"
+COLLISION = "lanes overwrite each other in LDS"
 # Reducing an input takes about 40 runs, so it is for runs of at most this much work: about half a second.
 _MOST_WORK = 1 << 24
 # The picture's largest size, in characters.
@@ -60,7 +61,9 @@ def kind_of_error(comparison: KernelComparison) -> str:
     if set(value.bits[cell].tobytes()) == {comparison.fill} and value.bits.itemsize > 1:
         return NEVER_WRITTEN
     has_scales = any(item.is_scale for item in comparison.arguments)
-    return WRONG_SCALE if has_scales and not _with_equal_scales(comparison).judgement.diverges else WRONG_VALUE
+    if has_scales and not _with_equal_scales(comparison).judgement.diverges:
+        return WRONG_SCALE
+    return COLLISION if comparison.actual.collision else WRONG_VALUE
 
 
 def one_hot(comparison: KernelComparison) -> KernelComparison:

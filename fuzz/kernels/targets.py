@@ -45,6 +45,8 @@ class Run(NamedTuple):
     consulted: Mapping[str, Sequence[str]]
     # The math functions that it is known to call, and so not to approximate by itself.
     functions: Collection[str] = ()
+    # See `RaceLog.collision`.
+    collision: str = ""
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ class Simulated:
         )
         if [item.element.width for item in results] != [item.element.width for item in call.expected]:
             raise Unsupported("results whose types the compiler changed")
-        return Run(results, device.work, device.consulted, device.functions)
+        return Run(results, device.work, device.consulted, device.functions, device.races.collision)
 
 
 def _for_runner(argument: Tensor, type_: Type) -> RawTensor | str:

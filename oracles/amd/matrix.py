@@ -117,7 +117,9 @@ def matrix_wave(program: Program) -> int | None:
     for form in program.forms:
         if form.name.startswith(("amdgpu.wmma", "rocdl.wmma.")):
             return 64 if shape_of(form.results[0]) == (4,) else 32
-        if form.name.startswith(("amdgpu.mfma", "amdgpu.scaled_mfma", "rocdl.mfma.")):
+        if form.name.startswith(
+            ("amdgpu.mfma", "amdgpu.scaled_mfma", "amdgpu.sparse_mfma", "rocdl.mfma.", "rocdl.smfmac.")
+        ):
             return 64
     return None
 
@@ -147,6 +149,34 @@ def mfma(
         for bit, (layout, element) in enumerate(zip((inputs, inputs, result), types, strict=True))
     )
     return Instruction(a, b, c, cbsz, abid, 0 if wide else blgp, xf32=xf32)
+
+
+@dataclass(frozen=True)
+class Sparse:
+    """An SMFMAC of gfx942 on 16-bit floats. A has two of every four k, and each has two bits that say which it is."""
+
+    size: int
+    element: FloatType
+    cbsz: int
+    abid: int
+
+    def run(self, m: Machine, a: Lanes, b: Lanes, c: Lanes, indices: Lanes) -> Lanes:
+        """`indices` is four bytes a lane, of which `abid` selects one unless `cbsz` is set."""
+        if m.wave != 64 or (len(a.bits), len(b.bits)) != (4, 8):
+            raise Unsupported(f"{m.op.name} of another shape than those of gfx942 for 16-bit floats")
+        k, result = 512 // self.size, layouts.MFMA_RESULTS[self.size, 1]
+        kept, byte = layouts.mfma_input(self.size, k // 2), indices.move(lambda x: x[0 if self.cbsz else self.abid % 4])
+        fields = Lanes(m.known(byte, "a sparse index") >> np.arange(0, 8, 2, dtype=np.uint8)[:, None] & 3)
+        columns = np.arange(k // 2) // 2 * 4 + _matrices(m, fields, kept).bits
+        # Each row of A meets other elements of B, and so is a product of its own. Zeros in A would make NaN of Inf.
+        rows = _matrices(m, a, kept).move(lambda x: x[..., None, :])
+        met = _matrices(m, b, layouts.mfma_input(self.size, k)).move(
+            lambda x: np.take_along_axis(x[:, :, None], columns[..., None, :], -1)
+        )
+        start = _matrices(m, c, result).move(lambda x: x[..., None, :])
+        first, second = (Factor.of(cells, self.element, m.latitude) for cells in (rows, met))
+        total = float_products(first, second, start, F32)
+        return _registers(m, total, result, c.bits.shape[:-1])
 
 
 def f8f6f4(size: int, a: FloatType, b: FloatType) -> Instruction:

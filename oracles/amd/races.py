@@ -133,6 +133,8 @@ class RaceLog:
     first: dict[str, Fault] = field(default_factory=dict)
     # For each detector, in the order in which they were made.
     late_writes: list[_LateWrites] = field(default_factory=list)
+    # The first write of different values to one byte of LDS by lanes of one wave. It only explains a wrong result.
+    collision: str = ""
     # In a second run: the first run's log, and the buffer whose racing accesses give poison.
     earlier: RaceLog | None = None
     poisoned: str = ""
@@ -168,6 +170,9 @@ class RaceDetector:
         clash = (values[rival] != values) & (now.numbers[rival] != now.numbers)
         racing = self._note(m, now, np.where(clash, now.numbers[rival], -1), "write", "write")
         racing[rival[clash]] = True
+        if not self._reads.ends and not self._log.collision and (own := (values[rival] != values) & ~clash).any():
+            wave, byte = m.state[Waves].name_of(int(now.numbers[own.argmax()])), now.places[own.argmax()] % self._row
+            self._log.collision = f"Lanes of {wave} write different values to byte {byte} of {self._name}."
         changes = self._data[now.places] != values
         changing = now.only(changes)
         if (late := self._note(m, changing, self._reads.unordered(changing, unless_own=False), "write", "read")).any():

@@ -61,6 +61,13 @@ def scaled_mfma(spec: Spec) -> Kernel:
     return run
 
 
+@meaning("amdgpu.sparse_mfma", wave=True)
+def sparse_mfma(spec: Spec) -> Kernel:
+    if _elements(spec)[0].width != 16 or _size(spec) * spec.integer("k") != 512:
+        raise Unsupported("amdgpu.sparse_mfma in other shapes than those of gfx942 for 16-bit floats")
+    return matrix.Sparse(_size(spec), format_of(spec.operands[0]), spec.integer("cbsz", 0), spec.integer("abid", 0)).run
+
+
 @meaning("amdgpu.wmma", wave=True)
 def wmma(spec: Spec) -> Kernel:
     """Before MLIR 22 the op has no shape, and K follows from the length of A."""

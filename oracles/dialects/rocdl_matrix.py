@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Sequence
 
 from mxfuzz.compiler.ir.attributes import DialectAttr
-from mxfuzz.compiler.ir.facts import Effect, record_of
+from mxfuzz.compiler.ir.facts import Effect, expand, record_of
 from mxfuzz.compiler.ir.formats import BF16, F4E2M1FN, F6E2M3FN, F6E3M2FN, F8E4M3FN, F8E5M2, F16, F32, F64
 from mxfuzz.compiler.ir.ops import Value
 from mxfuzz.compiler.ir.types import I8, I32, IntType, Scalar, Type, shape_of
@@ -93,6 +93,19 @@ def mfma(spec: Spec) -> Kernel:
         modifiers = cbsz(operands), abid(operands), blgp(operands)
         a, b = (_unpacked(operands[i], spec.operands[i], types[i].width) for i in range(2))
         return matrix.mfma(size, k, blocks, types, *modifiers, formats == "xf32").run(m, a, b, operands[2])
+
+    return run
+
+
+@meaning(*expand("rocdl.smfmac.f32.{16x16x32,32x32x16}.{f16,bf16}"), wave=True)
+def sparse_mfma(spec: Spec) -> Kernel:
+    _, size, _, formats = _shape(spec)
+    cbsz, abid = _modifier(spec, "cbsz", 4), _modifier(spec, "abid", 5)
+
+    def run(m: Machine, *operands: Lanes) -> Lanes:
+        a, b, c, indices = operands[:4]
+        instruction = matrix.Sparse(size, F16 if formats == "f16" else BF16, cbsz(operands), abid(operands))
+        return instruction.run(m, a, b, c, repack(indices, 32, 8, (4,)))
 
     return run
 

@@ -136,8 +136,7 @@ class Device:
         for definition, size in shared.items():
             buffer = fresh_buffer(size, self.fill, len(groups))
             buffer.rows = (group - groups[0]) * buffer.data.shape[1]
-            if lanes > launch.wave:
-                buffer.watcher = self.races.watch(lds_name(definition, shared), buffer.data, False)
+            buffer.watcher = self.races.watch(lds_name(definition, shared), buffer.data, False)
             m.state[definition] = register(m, buffer)
         bound = {id(buffer): buffer for buffer, _ in launch.bindings}
         starts = {key: register(m, buffer) for key, buffer in bound.items()}

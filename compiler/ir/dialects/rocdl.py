@@ -37,6 +37,7 @@ op("rocdl.mfma.f32.{32x32x1,16x16x1,4x4x1,32x32x2,16x16x4}f32", "rocdl.mfma.f64.
 op("rocdl.mfma.f32.{32x32x4,16x16x4,4x4x4,32x32x8,16x16x16}{f16,bf16.1k}", "rocdl.mfma.f32.{16x16x8,32x32x4}.xf32")
 op("rocdl.mfma.f32.{16x16x32,32x32x16}.{f16,bf16,fp8.fp8,fp8.bf8,bf8.fp8,bf8.bf8}")
 op("rocdl.mfma.i32.{32x32x4,16x16x4,4x4x4,16x16x32.,32x32x16.,16x16x64.,32x32x32.}i8")
+op("rocdl.smfmac.f32.{16x16x32,32x32x16}.{f16,bf16}")
 op("rocdl.mfma.scale.f32.{16x16x128,32x32x64}.f8f6f4")
 op("rocdl.wmma.f32.16x16x16.{f16,bf16,fp8_fp8,fp8_bf8,bf8_fp8,bf8_bf8}")
 op("rocdl.wmma.{f16.16x16x16.f16,bf16.16x16x16.bf16}", "rocdl.wmma.i32.{16x16x16.iu8,16x16x16.iu4,16x16x32.iu4}")

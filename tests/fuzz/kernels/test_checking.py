@@ -61,6 +61,13 @@ def test_a_dump_agrees_and_races_without_its_barriers(check, tool, tmp_path):
     assert re.match(r"a race on byte \d+ of @\w+ in LDS: wave \d .* and wave \d", example["undefined_behavior"])
 
 
+def test_a_matmul_of_few_rows_runs_on_sparse_instructions(check, tool, tmp_path):
+    (source := tmp_path / "skinny.mlir").write_text(Recipe("matmul", "bf16", 8, 32, 256, b_transposed=True).text())
+    assert b"rocdl.smfmac" in subprocess.check_output([tool("iree-compile"), source, *flags_for("gfx942", ())])
+    result = check(source, "--target", "gfx942")
+    assert (result["verdict"], result["compared_share"]) == ("agrees", 1)
+
+
 def test_an_asynchronous_load_needs_its_wait(check, tool, tmp_path):
     (source := tmp_path / "long.mlir").write_text(Recipe("matmul", "f16", 16, 16, 512, b_transposed=True).text())
     text = subprocess.check_output([tool("iree-compile"), source, *flags_for("gfx950", ())], text=True)
