@@ -129,12 +129,13 @@ def faults(count=5):
             places = len(changes(module, fault, rng))
             for place in rng.sample(range(places), min(count, places)):
                 changes(mutant := clone(module), fault, rng)[place]()
-                outcome = check_kernel(source, Simulated(mutant), semantics).result.verdict
+                result = check_kernel(source, Simulated(mutant), semantics).result
+                outcome = result.verdict
                 if outcome.passes:
                     same = all(map(np.array_equal, right, results_on_other_inputs(source, mutant, semantics)))
                     outcome = "same result" if same else "missed"
                 if outcome in ("missed", "unsupported"):
-                    print(outcome, fault.__name__, "in", recipe.kind, "on", chip)
+                    print(outcome, fault.__name__, "in", recipe.kind, "on", chip, result.message)
                 tally[fault.__name__, str(outcome)] += 1
     columns = sorted({outcome for _, outcome in tally} | {"missed"})
     print("fault", *columns, sep="\t")

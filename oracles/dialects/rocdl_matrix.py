@@ -110,11 +110,11 @@ def sparse_mfma(spec: Spec) -> Kernel:
     return run
 
 
-def _constants(m: Machine) -> set[Value]:
+def constant_values(m: Machine) -> set[Value]:
     """The values that are computed from constants alone, which LLVM folds before it selects instructions."""
-    found: set[Value] | None = m.state.get(_constants)
+    found: set[Value] | None = m.state.get(constant_values)
     if found is None:
-        found = m.state[_constants] = set()
+        found = m.state[constant_values] = set()
         for op in m.program.module.walk():
             record = record_of(op)
             pure = record.effects is Effect.NONE and not op.regions and not op.name.startswith("rocdl.")
@@ -139,7 +139,7 @@ def scaled_mfma(spec: Spec) -> Kernel:
             raise Unsupported(f"the format number {max(numbers)} on {spec.name}")
         types = [list(_FORMATS.values())[number] for number in numbers]
         a, b = (_unpacked(operands[i], spec.operands[i], types[i].width, 32) for i in range(2))
-        unscaled = all(not operands[at].bits.any() and m.op.operands[at] in _constants(m) for at in positions)
+        unscaled = all(not operands[at].bits.any() and m.op.operands[at] in constant_values(m) for at in positions)
         scales = None if unscaled else (scale(operands, 0), scale(operands, 1))
         return matrix.f8f6f4(size, types[0], types[1]).run(m, a, b, operands[2], scales)
 

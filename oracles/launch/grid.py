@@ -25,6 +25,7 @@ from mxfuzz.oracles.dialects.launch import (
     shared_memory,
     thread_state,
 )
+from mxfuzz.oracles.dialects.rocdl_matrix import constant_values
 from mxfuzz.oracles.machine.control import Machine, NoInputLeft
 from mxfuzz.oracles.machine.memory import Buffer, register
 from mxfuzz.oracles.machine.setup import Setup
@@ -35,6 +36,8 @@ _T = TypeVar("_T")
 _MOST_ENTRIES, _MOST_VALUES = 1 << 14, 1 << 23
 # An op on few work-items costs about as much as one on this many.
 _LEAST_WORK = 2048
+# How often to look whether a wave is in a loop that it cannot leave.
+_OPS_BETWEEN_LOOKS = 10_000
 
 
 class Binding(NamedTuple):
@@ -114,12 +117,15 @@ class Device:
     def _run_groups(self, launch: Launch, groups: Array, lanes: int, shared: dict[Op | Value, int]) -> None:
         group, item = groups.repeat(lanes), np.tile(np.arange(lanes), len(groups))
         numbers = ((self._launches[-1][0] + group) * MOST_WAVES + item // launch.wave).astype(np.int32)
-        ops_run = itertools.count()
+        ops_run = itertools.count(1)
 
         def after_op(m: Machine, op: Op, operands: list[Runtime], results: list[Runtime]) -> list[Runtime]:
             self.work += max(m.batch, _LEAST_WORK)
             self._require_affordable(self.work)
-            if next(ops_run) > LIMITS.wave_ops:
+            if (count := next(ops_run)) % _OPS_BETWEEN_LOOKS == 0 and m.running().any() and _cannot_return(m, op):
+                wave = self._wave_name(int(numbers[m.running().argmax()]))
+                raise Fault("a loop that never ends", f"a loop that never ends, in {wave}")
+            if count > LIMITS.wave_ops:
                 raise Unsupported(f"a wave past the limit of {LIMITS.wave_ops:,} ops, as in a loop that never ends")
             if m.reasons:
                 reason, hit = m.reasons[0]
@@ -163,6 +169,22 @@ def without_races(
         if poison(again) > poison(result):
             raise race
     return result, device
+
+
+def _cannot_return(m: Machine, op: Op) -> bool:
+    """Whether no return can be reached from this op, where branches on constants go only one way."""
+    pending = [block for block in m.program.function.regions[0] if op in block.ops]
+    seen = set(pending)
+    while pending:
+        end = pending.pop().ops[-1]
+        if not (ways := list(end.successors)):
+            return False
+        if end.name.endswith(".cond_br") and end.operands[0] in constant_values(m):
+            condition = m.values.get(end.operands[0])
+            ways = [ways[0 if condition.bits.all() else 1]] if isinstance(condition, Lanes) else ways
+        pending += set(ways) - seen
+        seen.update(ways)
+    return bool(seen)
 
 
 def _call(m: Machine, arguments: Sequence[Runtime], present: Array) -> None:

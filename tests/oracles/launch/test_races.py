@@ -128,3 +128,9 @@ def test_an_access_out_of_bounds_names_its_lane(launch):
             "%far = llvm.getelementptr %lds[%id] : (!llvm.ptr<3>, i32) -> !llvm.ptr<3>, i32",
             "llvm.store %id, %far : i32, !llvm.ptr<3>",
         )
+
+
+def test_a_loop_whose_exit_is_never_taken_is_a_fault(launch):
+    always = '%always = llvm.icmp "ult" %c64, %c128 : i32'
+    with pytest.raises(Fault, match="a loop that never ends, in wave 0"):
+        launch(always, "llvm.br ^loop", "^loop:", "llvm.cond_br %always, ^loop, ^end", "^end:")
