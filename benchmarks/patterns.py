@@ -100,7 +100,7 @@ def firings(texts, plugin):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=int, default=60)
+    parser.add_argument("--seconds", type=int, default=120, help="of CPU; the default is a minute of two cores")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--out", type=Path, help="keep the campaign and the plugin in this folder")
     options = parser.parse_args()

@@ -7,6 +7,7 @@ import random
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from statistics import median
 
 from mxfuzz.compiler.ir.errors import InputError
 from mxfuzz.compiler.ir.scanner import suggestion
@@ -73,6 +74,8 @@ class _Track:
     # The total worth of the programs that were `rated`: those of the batches that told folding from real work.
     rated: Counter[Stream] = field(default_factory=Counter)
     worth: dict[Stream, float] = field(default_factory=lambda: defaultdict(float))
+    # The median worth of a program, over the streams. Passes that change most streams likely change an untried one.
+    usual_worth: float = 0.0
     exploration: float = _UNTRIED
     differed: Counter[Stream] = field(default_factory=Counter)
     # The recent CPU seconds for each program that went into known faults.
@@ -93,13 +96,16 @@ class _Track:
     def _yield(self, stream: Stream) -> float:
         """What the stream has shown so far. The square roots keep one in play that is seldom changed."""
         differed = self.differed[stream] / (self.tried[stream] + 1)
-        return math.sqrt(self.worth[stream] / (self.rated[stream] + 1)) + _DIFFERING * math.sqrt(differed)
+        return math.sqrt((self.worth[stream] + self.usual_worth) / (self.rated[stream] + 1)) + _DIFFERING * math.sqrt(
+            differed
+        )
 
     def _doubt(self, stream: Stream) -> float:
         return (_LIKELY if stream.profile in self.likely else 1) / (self.tried[stream] + 1)
 
     def limit_exploration(self) -> None:
         """Keep the many streams that the passes never change from crowding out the few that they do."""
+        self.usual_worth = median([self.worth[stream] / count for stream, count in self.rated.items()] or [0])
         if total := sum(map(self._yield, self.streams)):
             share = max(_LEAST_EXPLORATION, 1 / (1 + self.tried.total() / (_TRIES_AT_HALF * len(self.streams))))
             self.exploration = min(_UNTRIED, share * total / max(1 - share, 0.01) / sum(map(self._doubt, self.streams)))
@@ -191,7 +197,7 @@ class Planner:
             return self._batch(track, index, size, share)
         rng = random.Random(f"search {self.job.seed} {index}")
         streams = [stream for stream in track.streams if not stream.singles]
-        weights = [track.weight(stream) * PROFILES[stream.profile].breadth for stream in streams]
+        weights = [track.weight(s) * PROFILES[s.profile].breadth * track.history.promise(s.profile) for s in streams]
         chosen = rng.choices(streams, weights, k=0 if self.job.min_ops else int(size * _SEARCHED))
         searched = Counter(stream.profile for stream in chosen)
         guide = track.history.guide(searched, rng) if searched else None

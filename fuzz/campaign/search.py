@@ -31,12 +31,14 @@ _OPS_A_PROGRAM = 200
 _OPS_A_FAILURE = {"rejected": 40, "invalid": 100, "crash": 2000, "timeout": 6000}
 _OPS_A_BUILTIN_OP, _OPS_A_MUTATION = 6, 15
 _FEWEST_CANDIDATES, _MOST_CANDIDATES = 1.5, 24
-_TREES, _MUTANTS = 0.7, 0.25
+_TREES, _MUTANTS = 0.8, 0.15
 # Of one profile in one pipeline: the programs that are kept, and the parents that go with one batch.
 _MOST_KEPT, _PARENTS = 120, 16
 _LARGEST_KEPT = 40
 # A profile gets at most this many times the programs that were asked of it.
 _MOST_GAIN = 4
+# The promise of a profile is an average over about this many programs.
+_REMEMBERED, _LEAST_PROMISE = 10, 0.1
 
 
 class Guide(NamedTuple):
@@ -63,6 +65,8 @@ class Progress:
     kept: list[Kept] = field(default_factory=list)
     # By profile.
     ops_a_candidate: dict[str, float] = field(default_factory=dict)
+    # For each program that was chosen: its profile, and how rare its effect was, up to 1.
+    rarities: list[tuple[str, float]] = field(default_factory=list)
 
 
 class History:
@@ -72,6 +76,7 @@ class History:
         self._seen = no_counts()
         self._kept: dict[str, list[Kept]] = defaultdict(list)
         self._ops_a_candidate: dict[str, float] = {}
+        self._promise: dict[str, float] = {}
 
     def learn(self, progress: Progress) -> None:
         for found in progress.effects:
@@ -83,6 +88,13 @@ class History:
             del self._kept[name][_MOST_KEPT * 3 // 4 :]
         for name, ops in progress.ops_a_candidate.items():
             self._ops_a_candidate[name] = (self._ops_a_candidate.get(name, ops) + ops) / 2
+
+        for name, latest in progress.rarities:
+            self._promise[name] = self.promise(name) + (latest - self.promise(name)) / _REMEMBERED
+
+    def promise(self, profile: str) -> float:
+        """How rare the recent effects of a profile were. It falls as the profile runs out of new ones."""
+        return max(_LEAST_PROMISE, self._promise.get(profile, 1.0))
 
     def _candidates(self, profile: str) -> float:
         affordable = _OPS_A_PROGRAM / self._ops_a_candidate.get(profile, _OPS_A_PROGRAM)
@@ -179,6 +191,7 @@ def search(
     progress = Progress([effects[at] for at in chosen])
     for at in chosen:
         name, program, _ = candidates[at]
+        progress.rarities.append((name, min(1.0, rarity(effects[at], guide.seen))))
         is_new = not all(guide.seen[slot] for slot in effects[at])
         if is_new and isinstance(lowered[at].target, Program) and _size(program) <= _LARGEST_KEPT:
             progress.kept.append(Kept(name, program, effects[at]))

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from mxfuzz.compiler.interface import Compiler, Failure
+from mxfuzz.compiler.ir.types import FloatType
 from mxfuzz.fuzz.judging.verdicts import Verdict
 from mxfuzz.fuzz.triage.case import Case
 from mxfuzz.oracles.execute import Output, execute, wave_size
@@ -18,6 +19,7 @@ from mxfuzz.oracles.refinement import wrong_lanes
 
 # Either the simulator or the native back end is wrong about such a case, so it is a doubt and not a finding.
 CONTRADICTED = "NOT confirmed: native execution on a CPU gave the expected value"
+_SUMS = ("vector.contract", "vector.reduction", "vector.multi_reduction")
 _NEEDS_CONTEXT = "simulated only: it needs its context, or is too large to run whole"
 
 
@@ -31,6 +33,15 @@ def _exact_lanes(output: Output) -> list[int | None]:
     """`None` where latitude leaves no one right value."""
     free = output.value.marked(0xFF & ~(NAN_BITS | EXCESS)).ravel()
     return [None if skip else bits for skip, bits in zip(free, output.value.bits.ravel().tolist(), strict=True)]
+
+
+def _loses_a_zero_sign_in_a_sum(case: Case) -> bool:
+    """Whether the target still holds a reduction, and is only wrong where it gives -0 for +0."""
+    assert case.counterexample and case.lowered
+    pairs = zip(case.counterexample.expected, case.counterexample.actual, strict=True)
+    wrong = [(a, b, e.element) for e, got in pairs for a, b in zip(e.lanes, got.lanes, strict=True) if a != b]
+    only_signs = all(isinstance(fmt, FloatType) and (a, b) == (0, fmt.sign_mask) for a, b, fmt in wrong)
+    return only_signs and any(form.name in _SUMS for form in case.lowered.forms)
 
 
 def _with_native(case: Case, native: NativeResult | NotNative) -> Case:
@@ -54,6 +65,8 @@ def _with_native(case: Case, native: NativeResult | NotNative) -> Case:
         return replace(case, confirmation="simulated only: execution cannot confirm poison or undefined behaviour")
     if any(item.name.startswith("global") for item in example.expected):
         return replace(case, confirmation="simulated only: native execution does not read globals back")
+    if _loses_a_zero_sign_in_a_sum(case):
+        return replace(case, confirmation="simulated only: on a CPU the sum may start at +0, which hides a -0")
     return replace(case, confirmation=CONTRADICTED)
 
 

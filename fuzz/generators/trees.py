@@ -20,8 +20,8 @@ from mxfuzz.fuzz.generators.specs import SELECT, SHAPES, OpRule, OpTypes, over, 
 
 # How often to draw types for one tree before going on to the next.
 _TRIES = 4
-# The weight of an op on its own result or of two casts, and that of two related ops. Any other pair has 1.
-_SAME, _RELATED = 30, 10
+# The weights of pairs of ops. Two that have nothing in common have 1.
+_CLOSE, _RELATED, _LOOSE = 24, 8, 3
 _FEW_RULES = 8
 _STEPS = (1009, 2003, 3001, 4001, 5003, 7919)
 _SEEN_THROUGH = ("arith.bitcast", "arith.negf", "arith.select", "arith.cmpi", "arith.cmpf", "index.cmp")
@@ -35,17 +35,17 @@ class _Edge(NamedTuple):
     producer: OpRule
 
     @property
-    def is_related(self) -> bool:
-        """Rewrites mostly join two ops of one family, or look through a cast, a negation or a comparison."""
-        is_family = self.user.options == self.producer.options and self.user.domain is self.producer.domain
-        names = self.user.name, self.producer.name
-        return is_family or any(record_of(name).cast or name in _SEEN_THROUGH for name in names)
-
-    @property
     def weight(self) -> int:
-        """How often one round of the enumeration has it."""
-        both_cast = record_of(self.user.name).cast and record_of(self.producer.name).cast
-        return _SAME if self.user is self.producer or both_cast else _RELATED if self.is_related else 1
+        """How often one round of the enumeration has it.
+
+        Rewrites mostly join two ops of one family, or look through a cast, a negation or a comparison.
+        """
+        user, producer = self.user, self.producer
+        outer, inner = (record_of(rule.name).cast or rule.name in _SEEN_THROUGH for rule in (user, producer))
+        is_family = user.options == producer.options and user.domain is producer.domain
+        if user is producer or (outer and inner) or (is_family and user.options):
+            return _CLOSE
+        return _RELATED if inner else _LOOSE if outer or is_family else 1
 
 
 @lru_cache(maxsize=64)
@@ -102,7 +102,7 @@ def _tree(d: Draft, edge: _Edge, edges: Sequence[_Edge]) -> Program:
     children: dict[int, tuple[OpRule, ...]] = {edge.position: (edge.producer,)}
     third = d.pick((edge.producer, edge.user, d.pick(edges).producer))
     is_unary = all(len(signature.operands) == 1 for signature in signatures(edge.producer, d.types))
-    if d.chance(0.5 if is_unary else 0.12):
+    if d.chance(0.6 if is_unary else 0.12):
         children[int(not edge.position)] = (edge.producer if d.chance(0.8) else third,)
     elif d.chance(0.12):
         children[edge.position] += (third,)

@@ -142,3 +142,14 @@ def test_scaling_ops_with_contract_may_be_expanded_to_casts_with_contract():
     ]
     target = ";".join(step.format("fastmath<contract>") for step in steps)
     assert verdict(source, target, types=["f32", "f8E8M0FNU"]) == "agrees"
+
+
+def test_a_target_may_allocate_a_negative_size_but_not_use_it():
+    def function(*lines):
+        return "\n".join(["func.func @f(%n: i8) -> i8 {", "%size = arith.index_cast %n : i8 to index", *lines, "}"])
+
+    buffer, zero = "%m = memref.alloca(%size) : memref<?xi8>", "%c0 = arith.constant 0 : index"
+    source = function("return %n : i8")
+    assert judged(source, function(buffer, "return %n : i8"), ()).verdict == "proved"
+    stores = function(buffer, zero, "memref.store %n, %m[%c0] : memref<?xi8>", "return %n : i8")
+    assert judged(source, stores, ()).verdict == "divergent"
