@@ -47,7 +47,9 @@ def _bind_arguments(program: Program) -> Program | Failure:
     bound = Program(clone(as_kernel(program).module), program.entry)
     function, body = bound.function, bound.body
     type_ = function.attrs["function_type"]
-    plain = all(isinstance(arg.type, MemRefType) and None not in arg.type.shape for arg in body.args)
+    # A dynamic size or offset would need an operand of the binding.
+    types = (arg.type for arg in body.args)
+    plain = all(isinstance(t, MemRefType) and None not in (*t.shape, t.strided.offset) for t in types)
     alone = len(list(functions(bound.module))) == 1
     if not (plain and alone and isinstance(type_, FunctionType) and not type_.results):
         return Failure(
