@@ -180,6 +180,15 @@ def _allowed_results(
     return result
 
 
+def _as_unrounded_as_its_operand(result: Lanes, operands: Sequence[Lanes], types: Sequence[Type]) -> Lanes:
+    """An op that gives back its operand, such as `max(x, x)` or `x * 1`, may be folded away before others fuse."""
+    for value, fmt in zip(operands, types, strict=False):
+        if isinstance(fmt, FloatType) and fmt is types[-1] and value.planes and _UNROUNDED in value.planes:
+            kept = value.plane(_UNROUNDED) * ((value.bits ^ result.bits) & fmt.magnitude_mask == 0)
+            result = result.with_planes({_UNROUNDED: np.maximum(result.plane(_UNROUNDED), kept)})
+    return result
+
+
 def _undone_error(
     m: Machine, algebra: Algebra, flags: frozenset[str], operands: Sequence[Lanes], types: Sequence[Type]
 ) -> Array:
@@ -276,7 +285,8 @@ def with_fast_math(
         plain = flagged if flags else kernel
         if m.latitude:
             if flags or any(value.marks is not None or value.planes for value in operands):
-                return _allowed_results(m, plain, algebra, flags, operands, types, monotone)
+                result = _allowed_results(m, plain, algebra, flags, operands, types, monotone)
+                return _as_unrounded_as_its_operand(result, operands, types)
         elif (flags - {"nnan", "ninf"} or operands[0].planes) and m.takes_second_choice():
             return _second_choice(m, plain, algebra, flags, operands, types)
         return plain(m, *operands)

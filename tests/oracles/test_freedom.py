@@ -153,3 +153,11 @@ def test_a_target_may_allocate_a_negative_size_but_not_use_it():
     assert judged(source, function(buffer, "return %n : i8"), ()).verdict == "proved"
     stores = function(buffer, zero, "memref.store %n, %m[%c0] : memref<?xi8>", "return %n : i8")
     assert judged(source, stores, ()).verdict == "divergent"
+
+
+@pytest.mark.parametrize("identity", ["arith.maxnumf %p, %p", "arith.mulf %p, %one", "arith.minimumf %p, %p"])
+def test_to_fold_an_identity_between_two_ops_that_may_fuse_is_no_new_freedom(identity):
+    product = "%one = arith.constant 1.0 : f32; %p = arith.mulf %a, %b fastmath<contract> : f32"
+    source = f"{product}; %q = {identity} : f32; arith.subf %q, %c fastmath<contract> : f32"
+    assert verdict(source, f"{product}; arith.subf %p, %c fastmath<contract> : f32") == "agrees"
+    assert verdict(source, f"{product}; arith.addf %p, %c fastmath<contract> : f32") == "divergent"
