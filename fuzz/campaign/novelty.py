@@ -82,7 +82,9 @@ def _features(source: Program, target: Program) -> Iterator[tuple[int, float]]:
         origins = tuple(map(origin, operands))
         # Two ops of one form that were merged leave one of that form.
         is_merged = root.form in after and any(producers[v].form is root.form for v in operands if origin(v))
-        kind, weight = ((root.name,), _ADDS) if is_merged and made == () else (made, scale if made else 1)
+        # Without a constant or a repeated operand to explain it, two ops that vanish have cancelled each other.
+        cancels = any(origins) and "constant" not in origins and len(set(operands)) == len(operands)
+        kind, weight = ((root.name,), _ADDS) if (is_merged or cancels) and made == () else (made, scale if made else 1)
         yield _slot(root.name, kind, *(role(root, value) for value in operands)), _REWRITE * weight
         yield _slot(root.name, kind, origins), (_REWRITE if kind else _DETAIL) * weight
         inner = tuple(_detail(producers[v].form) for v in operands if origin(v) and v not in constants)[:1]

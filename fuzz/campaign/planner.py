@@ -50,8 +50,9 @@ _KNOWN_PRICE, _HIGHEST_PRICE = 12, 6
 _SURCHARGE, _KNOWN_SHARE, _SETTLED_SECONDS = 3, 0.1, 240
 # What a stream has cost is forgotten over this many programs, since the first sight of a fault costs the most.
 _MEMORY = 100
-# In a timed campaign, a stream whose programs take longer than this to compare gets fewer of them, and the same time.
-_USUAL_SECONDS = 0.008
+# In a timed campaign, streams share time and not programs. A usual program takes the first of these seconds, and any
+# takes the second to be made and compiled.
+_USUAL_SECONDS, _MAKING_SECONDS = 0.008, 0.002
 # The share of a batch that a search chooses.
 _SEARCHED = 0.5
 # A slow seed counts as this many more programs in the size of a batch.
@@ -111,9 +112,10 @@ class _Track:
             self.exploration = min(_UNTRIED, share * total / max(1 - share, 0.01) / sum(map(self._doubt, self.streams)))
 
     def weight(self, stream: Stream) -> float:
-        weight = self._yield(stream) + self.exploration * self._doubt(stream)
-        slowness = self.comparing_seconds[stream] / (self.tried[stream] + 1) / _USUAL_SECONDS
-        weight *= self._priority(stream) / max(1, slowness)
+        seconds = self.comparing_seconds[stream] / (self.tried[stream] + 1)
+        slowness = (seconds + _MAKING_SECONDS) / _USUAL_SECONDS if seconds else 1
+        weight = self._yield(stream) / slowness + self.exploration * self._doubt(stream) / max(1, slowness)
+        weight *= self._priority(stream)
         if stream.singles:
             weight *= max(_LATE_SINGLES, _SINGLES / (1 + self.drawn[stream] / _SINGLES_HALVED))
             if self.folded_elsewhere and stream.singles != "arguments" and not self.differed:

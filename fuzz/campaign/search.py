@@ -22,16 +22,18 @@ from mxfuzz.fuzz.generators import PROFILES, chaining_rules, generate
 from mxfuzz.fuzz.generators.scripts import prepared
 from mxfuzz.fuzz.generators.trees import trees
 from mxfuzz.fuzz.judging.subject import Lowered, Subject
-from mxfuzz.fuzz.mutate import Material, mutant
+from mxfuzz.fuzz.mutate import Material, mutant, variant
 from mxfuzz.oracles.machine.values import Array
 
 # For each program that is compared, the candidates may cost this much: about what the comparison does. Costs are
 # counted in ops written and read, and not in time, so that a seed always gives the same programs.
-_OPS_A_PROGRAM = 200
+_OPS_A_PROGRAM = 150
 _OPS_A_FAILURE = {"rejected": 40, "invalid": 100, "crash": 2000, "timeout": 6000}
 _OPS_A_BUILTIN_OP, _OPS_A_MUTATION = 6, 15
-_FEWEST_CANDIDATES, _MOST_CANDIDATES = 1.5, 24
-_TREES, _MUTANTS = 0.8, 0.15
+_FEWEST_CANDIDATES, _MOST_CANDIDATES = 1.5, 14
+# Of the mutants, those with the same ops. They mostly meet the same rewrite, on other values.
+_VARIANTS = 0.6
+_TREES, _MUTANTS = 0.72, 0.25
 # Of one profile in one pipeline: the programs that are kept, and the parents that go with one batch.
 _MOST_KEPT, _PARENTS = 120, 16
 _LARGEST_KEPT = 40
@@ -129,7 +131,9 @@ def _candidates(
     for _ in range(wanted):
         draw = rng.random()
         if draw < _MUTANTS and parents and profile.mutable:
-            yield _Candidate(name, mutant(rng.choice(parents), material), True)
+            yield _Candidate(
+                name, (variant if rng.random() < _VARIANTS else mutant)(rng.choice(parents), material), True
+            )
         else:
             yield _Candidate(name, next(tiny) if draw < _MUTANTS + _TREES else generate(profile, rng, features), False)
 

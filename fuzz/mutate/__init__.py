@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from mxfuzz.compiler.ir.facts import record_of
@@ -12,10 +12,11 @@ from mxfuzz.fuzz.mutate import attributes, operands, shapes, splicing
 from mxfuzz.fuzz.mutate.parent import Material, Parent
 from mxfuzz.fuzz.reduce.draft import Edit
 
-__all__ = ["Material", "mutant", "smaller_versions"]
+__all__ = ["Material", "mutant", "smaller_versions", "variant"]
 
 # A mutation raises `Skip` where it does not apply. One that is listed twice is twice as likely.
-MUTATIONS: tuple[Callable[[Parent], Edit], ...] = (
+Mutation = Callable[[Parent], Edit]
+MUTATIONS: tuple[Mutation, ...] = (
     *(shapes.change_element, shapes.change_size) * 2,
     *(shapes.change_dimension, shapes.make_dynamic, shapes.change_rank),
     *(operands.change_constant, attributes.change_attribute) * 3,
@@ -24,10 +25,11 @@ MUTATIONS: tuple[Callable[[Parent], Edit], ...] = (
     *(splicing.replace_op, splicing.splice_op, splicing.apply_rule) * 2,
     *(splicing.move_effect, splicing.remove_effect),
 )
+_KEEPING_OPS = (operands.change_constant, attributes.change_attribute, shapes.change_element, shapes.change_size)
 _TRIES = 20
 
 
-def mutated(parent: Parent, mutation: Callable[[Parent], Edit]) -> Program | None:
+def mutated(parent: Parent, mutation: Mutation) -> Program | None:
     """The program after one mutation. `None` if that does not apply, changes nothing, or is known to be invalid."""
     with suppress(Skip):
         found = parent.finish(mutation(parent))
@@ -36,13 +38,18 @@ def mutated(parent: Parent, mutation: Callable[[Parent], Edit]) -> Program | Non
     return None
 
 
-def mutant(program: Program, material: Material) -> Program:
+def mutant(program: Program, material: Material, mutations: Sequence[Mutation] = MUTATIONS) -> Program:
     """The program after one to three mutations, or the program itself if none applies. It may be invalid."""
     rng = material.rng
     for _ in range(rng.choice((1, 1, 1, 2, 2, 3))):
         parent = Parent(program, material)
-        program = next(filter(None, (mutated(parent, rng.choice(MUTATIONS)) for _ in range(_TRIES))), program)
+        program = next(filter(None, (mutated(parent, rng.choice(mutations)) for _ in range(_TRIES))), program)
     return program
+
+
+def variant(program: Program, material: Material) -> Program:
+    """A mutant with the same ops, on other constants, attributes or types."""
+    return mutant(program, material, _KEEPING_OPS)
 
 
 def smaller_versions(program: Program, material: Material) -> list[Program]:
