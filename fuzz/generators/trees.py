@@ -24,7 +24,10 @@ _TRIES = 4
 _CLOSE, _RELATED, _LOOSE = 24, 8, 3
 _FEW_RULES = 8
 _STEPS = (1009, 2003, 3001, 4001, 5003, 7919)
-_SEEN_THROUGH = ("arith.bitcast", "arith.negf", "arith.select", "arith.cmpi", "arith.cmpf", "index.cmp")
+_COMPARISONS = ("arith.cmpi", "arith.cmpf", "index.cmp")
+_SEEN_THROUGH = ("arith.bitcast", "arith.negf", "arith.select", *_COMPARISONS)
+# Beside the pairs of table ops, this share of the trees is one of the profile's other rules, such as an op twice.
+_IDIOMS = 0.25
 
 
 class _Edge(NamedTuple):
@@ -45,7 +48,7 @@ class _Edge(NamedTuple):
         is_family = user.options == producer.options and user.domain is producer.domain
         if user is producer or (outer and inner) or (is_family and user.options):
             return _CLOSE
-        return _RELATED if inner else _LOOSE if outer or is_family else 1
+        return _RELATED if inner or user.name in _COMPARISONS else _LOOSE if outer or is_family else 1
 
 
 @lru_cache(maxsize=64)
@@ -123,27 +126,41 @@ def _chain(d: Draft, profile: Profile, rules: Sequence[Rule]) -> Program:
     return d.program(profile.module_attrs, dead)
 
 
+def _drawn(
+    profile: Profile,
+    item: _Edge | tuple[Rule, ...],
+    edges: Sequence[_Edge],
+    rng: random.Random,
+    features: frozenset[str],
+) -> list[Program]:
+    """One program for a pair of ops or for some rules, or none if no types that were drawn fit them."""
+    for _ in range(_TRIES):
+        d = Draft(rng, features)
+        d.types = tuple(dict.fromkeys(d.pick(types(features)) for types in profile.types))
+        with suppress(Skip):
+            if profile.start:
+                d.attempt(profile.start)
+            if isinstance(item, _Edge):
+                d.types += (I1,) if SELECT in profile.rules and I1 not in d.types and d.chance(0.4) else ()
+                return [_tree(d, item, edges)]
+            # Where a profile has few rules, each writes several ops.
+            length = 1 if edges else d.pick((2, 2, 2, 3) if profile.breadth > _FEW_RULES else (1, 1, 2))
+            return [_chain(d, profile, (*item, d.pick(profile.rules))[:length])]
+    return []
+
+
 def trees(profile: Profile, rng: random.Random, features: frozenset[str]) -> Iterator[Program]:
     """An endless enumeration of the pairs of the profile's ops and rules, in a random order and on random leaves."""
     edges, rules = _edges(profile, features), list(dict.fromkeys(profile.rules))
     pairs: Sequence[_Edge | tuple[Rule, ...]] = edges or list(itertools.product(rules, repeat=2))
+    idioms = [rule for rule in rules if edges and not isinstance(rule, OpRule)]
     while True:
         # A step that has no factor in common with the length visits every pair.
         start, step = rng.randrange(len(pairs)), rng.choice([n for n in _STEPS if len(pairs) % n])
         for item in (pairs[(start + step * count) % len(pairs)] for count in range(len(pairs))):
-            for _ in range(_TRIES):
-                d = Draft(rng, features)
-                d.types = tuple(dict.fromkeys(d.pick(types(features)) for types in profile.types))
-                with suppress(Skip):
-                    if profile.start:
-                        d.attempt(profile.start)
-                    if isinstance(item, _Edge):
-                        d.types += (I1,) if SELECT in rules and I1 not in d.types and d.chance(0.4) else ()
-                        yield _tree(d, item, edges)
-                    else:
-                        # Where a profile has few rules, each writes several ops.
-                        length = d.pick((2, 2, 2, 3) if len(rules) > _FEW_RULES else (1, 1, 2))
-                        yield _chain(d, profile, (*item, d.pick(rules))[:length])
-                    break
-        # So that each round gives a program, even where no pair fits.
-        yield generate(profile, rng, features)
+            yield from _drawn(profile, item, edges, rng, features)
+            if idioms and rng.random() < _IDIOMS / (1 - _IDIOMS):
+                yield from _drawn(profile, (rng.choice(idioms),), edges, rng, features)
+        if not edges:
+            # So that each round gives a program, even where no pair of rules fits.
+            yield generate(profile, rng, features)

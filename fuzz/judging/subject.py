@@ -16,6 +16,7 @@ from mxfuzz.fuzz.inputs import Sizes, make_inputs
 from mxfuzz.fuzz.judging.results import Result
 from mxfuzz.fuzz.judging.verdicts import Verdict
 from mxfuzz.oracles.compare import Comparison
+from mxfuzz.oracles.context import make_explicit
 from mxfuzz.oracles.execute import Inputs, affordable_inputs, execute
 from mxfuzz.oracles.machine.setup import Setup
 from mxfuzz.oracles.machine.values import Array, Unsupported
@@ -70,7 +71,10 @@ class Lowered:
         if not self.failure or self.failure.kind != "invalid":
             return False
         try:
-            return bool(execute(self.source, self.sample(0, _FEW_INPUTS), Setup(self.semantics)).undefined.all())
+            explicit = make_explicit(self.source, self.source)
+            source = explicit.source if explicit else self.source
+            inputs = make_inputs(source, 0, min(_FEW_INPUTS, affordable_inputs(source, source)))
+            return bool(execute(source, inputs, Setup(self.semantics)).undefined.all())
         except Unsupported:
             return False
 

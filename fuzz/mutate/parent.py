@@ -114,12 +114,15 @@ class Parent:
         edit.splice(before, [*draft.entry.ops, edit.ops[before]])
 
     @cached_property
+    def _is_dispatch(self) -> bool:
+        """A dispatch has no arguments and no results, and must gain none."""
+        return not self.program.body.args and any(form.name.startswith("hal.") for form in self.program.forms)
+
+    @property
     def may_return(self) -> bool:
-        """Whether the function may gain results. A dispatch may not."""
-        is_dispatch = any(form.name.startswith("hal.") for form in self.program.forms)
-        return (
-            len(self.program.function.regions[0]) == 1 and self.program.function.name != "gpu.func" and not is_dispatch
-        )
+        """Whether the function may gain results."""
+        function = self.program.function
+        return len(function.regions[0]) == 1 and function.name != "gpu.func" and not self._is_dispatch
 
     @cached_property
     def _is_valid(self) -> bool:
@@ -127,6 +130,8 @@ class Parent:
 
     def finish(self, edit: Edit) -> Program | None:
         """The edited program. It returns the results that nothing uses, so that a fault in them shows."""
+        if self._is_dispatch and edit.body.args:
+            return None
         if self.may_return:
             used = {value for op in edit.function.walk() for value in op.operands}
             dead = [op for op in edit.body.ops[:-1] if op.operands and used.isdisjoint(op.results)]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
@@ -17,10 +16,8 @@ from mxfuzz.compiler.ir.types import (
     I1,
     INDEX,
     FloatType,
-    FunctionType,
     IntType,
     MemRefType,
-    OpaqueType,
     Scalar,
     TensorType,
     Type,
@@ -31,7 +28,7 @@ from mxfuzz.fuzz.generators.draft import Skip
 from mxfuzz.fuzz.mutate.operands import nearby
 from mxfuzz.fuzz.mutate.parent import Parent
 from mxfuzz.fuzz.reduce.draft import Edit
-from mxfuzz.fuzz.reduce.retyping import replacing, retyped, types_in
+from mxfuzz.fuzz.reduce.retyping import replacing, retyped, throughout, types_in
 from mxfuzz.fuzz.reduce.shapes import dimension_classes, refit, resized, shape
 
 _SHAPED = VectorType | MemRefType | TensorType
@@ -47,16 +44,8 @@ def _inside(type_: Type) -> Type:
 
 
 def _everywhere(p: Parent, change: Callable[[Type], Type]) -> Edit:
-    """Change types in dispatch tensors too, and in the signatures of other functions and of globals."""
-
-    def deep(type_: Type) -> Type:
-        if isinstance(type_, FunctionType):
-            return FunctionType(tuple(map(deep, type_.inputs)), tuple(map(deep, type_.results)))
-        if isinstance(type_, OpaqueType) and (inner := _inside(type_)) is not type_:
-            return OpaqueType(re.sub(r":tensor<.*>(?=>)", f":{change(inner)}", type_.spelling))
-        return change(type_)
-
-    edit = retyped(p.specimen, deep)
+    """Change types in the signatures of other functions and of globals too."""
+    edit, deep = retyped(p.specimen, change), throughout(change)
     for op in edit.program.module.walk():
         if types := {key: deep(value) for key, value in op.attrs.items() if isinstance(value, Type)}:
             refit(op, **types)

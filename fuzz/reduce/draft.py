@@ -141,6 +141,9 @@ class Edit:
             return None
         type_ = FunctionType(tuple(arg.type for arg in self.body.args), exits[0].form.operands)
         form = self.function.form
+        # The passes of an executable take it for granted that a dispatch has no arguments and no results.
+        if type_ is not form.attrs["function_type"] and any(op.name == "hal.executable" for op in self.ops):
+            return None
         attrs = {name: value for name, value in form.attrs.items() if name not in ("arg_attrs", "res_attrs")}
         self.function.form = Form.of(form.name, (), (), attrs | {"function_type": type_}, form.discardable)
         alive = set(self.program.module.walk())

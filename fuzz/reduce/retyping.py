@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from itertools import combinations
@@ -12,6 +13,7 @@ import numpy as np
 
 from mxfuzz.compiler.ir import formats as f
 from mxfuzz.compiler.ir.attributes import AffineMap, Attribute, Dense, Number, dense, to_signed
+from mxfuzz.compiler.ir.dispatch import dispatch_tensor
 from mxfuzz.compiler.ir.literals import float_bits, float_value
 from mxfuzz.compiler.ir.ops import Form, Program
 from mxfuzz.compiler.ir.types import (
@@ -22,8 +24,10 @@ from mxfuzz.compiler.ir.types import (
     I64,
     Elementwise,
     FloatType,
+    FunctionType,
     IntType,
     MemRefType,
+    OpaqueType,
     Scalar,
     TensorType,
     Type,
@@ -87,8 +91,22 @@ def _last_dimensions(attrs: Mapping[str, Attribute], rank: int) -> dict[str, Att
     return {"permutation_map": replace(order, results=order.results[-rank:]), "in_bounds": inside[-rank:]}
 
 
+def throughout(change: Callable[[Type], Type]) -> Callable[[Type], Type]:
+    """Make a change of types reach into function types and dispatch tensors."""
+
+    def deep(type_: Type) -> Type:
+        if isinstance(type_, FunctionType):
+            return FunctionType(tuple(map(deep, type_.inputs)), tuple(map(deep, type_.results)))
+        if found := dispatch_tensor(type_):
+            return OpaqueType(re.sub(r":tensor<.*>(?=>)", f":{change(found.tensor)}", str(type_)))
+        return change(type_)
+
+    return deep
+
+
 def retyped(specimen: Specimen, change: Callable[[Type], Type], lane: int = 0) -> Edit:
     """Change every type, and drop the inputs. A constant is converted; one that shrinks starts at `lane`."""
+    change = throughout(change)
 
     def attribute(value: Attribute) -> Attribute:
         if not isinstance(value, Number | Dense):

@@ -53,14 +53,14 @@ def test_a_second_rewrite_comes_before_a_repeat_of_the_first():
     assert order == [0, 3, 1, 2]
 
 
-def test_trees_have_two_or_three_ops_and_reach_every_pair(compiler):
+def test_trees_are_tiny_and_reach_every_pair(compiler):
     pairs = set()
     for program in islice(trees(PROFILES["index"], random.Random(0), compiler.features), 6000):
         ops = [op for op in program.body.ops[:-1] if not record_of(op).literal]
-        assert 2 <= len(ops) <= 3
+        assert 2 <= len(ops) <= 5
         pairs |= {(user.name, op.name) for user in ops for op in ops if op.results[0] in user.operands}
     binary = [f"index.{name}" for name in ("add", "sub", "mul", "and", "shl", "divs", "remu", "maxs")]
-    assert pairs >= {(user, producer) for user in [*binary, "index.cmp"] for producer in binary}
+    assert {(user, producer) for user in [*binary, "index.cmp"] for producer in binary} - pairs == set()
 
 
 def test_a_search_meets_more_rewrites_than_chance_and_repeats_with_its_seed(compiler):
