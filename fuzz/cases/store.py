@@ -34,7 +34,7 @@ from mxfuzz.fuzz.judging.verdicts import Verdict
 from mxfuzz.fuzz.reduce.draft import Specimen
 from mxfuzz.fuzz.triage.blame import FOLDING_PASSES
 from mxfuzz.fuzz.triage.case import FOLD, Case, Known, Signature, Site
-from mxfuzz.fuzz.triage.symptoms import Symptom
+from mxfuzz.fuzz.triage.symptoms import Symptom, without_lists
 from mxfuzz.oracles.machine.values import Unsupported
 from mxfuzz.oracles.readings import Semantics
 
@@ -161,7 +161,8 @@ def _read_generic(path: Path) -> Op:
 
 def _signature(data: dict[str, Any], specimen: Specimen, lowered: Program | None) -> Signature:
     fields = data["signature"]
-    symptom = Symptom(Verdict(fields["verdict"]), tuple(fields["readings"]), fields["error"], fields["input_class"])
+    error = without_lists(fields["error"])
+    symptom = Symptom(Verdict(fields["verdict"]), tuple(fields["readings"]), error, fields["input_class"])
     Semantics(readings=symptom.readings)  # Refuses one that is unknown.
     if "site" in fields:
         site, ops, types = Site(**fields["site"]), tuple(fields["ops"]), tuple(fields["types"])

@@ -33,6 +33,11 @@ OF_A_PASS = re.compile(r"has a wrong type|^'vector\.mask' op")
 _FLUSH = "subnormals=flush"
 
 
+def without_lists(complaint: str) -> str:
+    """A verifier's complaint in which a list of numbers, such as a shape, has no length."""
+    return re.sub(r"\[[-_, ]+\]", "[_]", complaint)
+
+
 @dataclass(frozen=True, order=True)
 class Symptom:
     verdict: Verdict = Verdict.DIVERGENT
@@ -57,7 +62,7 @@ class Symptom:
         # These come from a trait, or from the conversion of a type, and so from whichever op happens to be there.
         complaint = re.sub(r"'\S+' op (?=requires the same)", "an op ", complaint)
         complaint = re.sub(r"'llvm\.\S+' op (?=has a wrong type)", "an llvm op ", complaint)
-        return Symptom(Verdict.INVALID, error=complaint.removeprefix("error: ")[:120])
+        return Symptom(Verdict.INVALID, error=without_lists(complaint.removeprefix("error: "))[:120])
 
     @staticmethod
     def of_input(comparison: Comparison, index: int) -> Symptom:

@@ -15,6 +15,7 @@ from mxfuzz.fuzz.judging.subject import Lowered
 from mxfuzz.fuzz.reduce.draft import Specimen
 from mxfuzz.fuzz.reduce.retyping import with_carried_input
 from mxfuzz.fuzz.triage.case import Known
+from mxfuzz.fuzz.triage.symptoms import Symptom
 from mxfuzz.oracles.machine.values import Unsupported
 from mxfuzz.oracles.readings import Semantics
 
@@ -273,3 +274,8 @@ def test_a_pass_is_not_excused_by_a_canonicalization_that_is_wrong_on_the_same_p
     [shared], [folded] = (cases(mlir, text, flag).values() for flag in ("--cse", "--canonicalize"))
     assert (shared.signature.site.name, folded.pattern) == ("cse", "ElideSingleElementReduction")
     assert not recognise(shared, [folded])
+
+
+def test_the_length_of_a_shape_in_a_complaint_makes_no_other_symptom():
+    complaints = (f"error: 'linalg.reduce' op init dimensions {shape} differ" for shape in ("[1, -8]", "[3]"))
+    assert len({Symptom.of_failure(Failure("invalid", text)) for text in complaints}) == 1
