@@ -21,7 +21,7 @@ import operator
 from collections.abc import Callable, Container, Iterable
 
 from mxfuzz.compiler.ir.attributes import to_signed
-from mxfuzz.oracles.machine.values import Untraceable
+from mxfuzz.oracles.machine.values import TraceTooLarge
 
 # Of one trace, in operations on one lane. It takes some seconds.
 MOST_WORK = 2_000_000
@@ -124,7 +124,7 @@ class Graph:
     def spend(self, work: int) -> None:
         self._work_left -= work
         if self._work_left < 0:
-            raise Untraceable("the function is too large, or has a loop whose trips depend on its arguments")
+            raise TraceTooLarge("the function is too large, or has a loop whose trips depend on its arguments")
 
     def _node(self, op: str, width: int, operands: tuple[Node, ...], value: int | str = 0) -> Node:
         if (node := self._nodes.get(key := (op, width, value, *operands))) is None:

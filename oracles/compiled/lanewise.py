@@ -49,7 +49,7 @@ _ON_INTEGERS = {
 
 def width_of(dtype: DType) -> int:
     if dtype.kind not in "biuf" or dtype.itemsize > 8 or dtype == np.float16:
-        raise Untraceable(f"values of numpy's type {dtype}")
+        raise Untraceable(f"it computes in numpy's {dtype}")
     return 1 if dtype.kind == "b" else 8 * dtype.itemsize
 
 

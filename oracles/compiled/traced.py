@@ -65,7 +65,7 @@ class Traced(NDArrayOperatorsMixin):
         _moving, ("reshape", "transpose", "repeat", "copy", "ravel", "take")
     )
     any, all, sum, prod, min, max, clip = map(_method, (np.any, np.all, np.sum, np.prod, np.min, np.max, np.clip))
-    __array__ = __bool__ = __int__ = __index__ = __float__ = _refusal("a use of the values themselves")
+    __array__ = __bool__ = __int__ = __index__ = __float__ = _refusal("it needs the values themselves")
 
     def __getattr__(self, name: str) -> NoReturn:
         raise AttributeError(name) if name.startswith("_") else Untraceable(f"numpy's {name}")
@@ -200,7 +200,7 @@ def _reduce(ufunc: np.ufunc, x: Traced, axis: Any = 0, dtype: Any = None) -> Any
         return np.bool_(all(node.constant == 1 for node in x.nodes.flat))
     if ufunc in (np.logical_or, np.bitwise_or) and x.dtype.kind in "bu":
         return x.dtype.type(reduce(int.__or__, (node.possible for node in x.nodes.flat), 0))
-    raise Untraceable(f"numpy's {ufunc.__name__} over a whole batch")
+    raise Untraceable(f"it needs the {ufunc.__name__} of a value over all inputs")
 
 
 def _accumulate(ufunc: np.ufunc, x: Any, axis: int = 0, dtype: Any = None) -> Any:

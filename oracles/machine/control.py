@@ -24,6 +24,7 @@ from mxfuzz.oracles.machine.values import (
     KernelBug,
     Lanes,
     Runtime,
+    TraceTooLarge,
     Unsupported,
     Untraceable,
     any_lane,
@@ -238,6 +239,8 @@ class Machine:
         """Report an exception in a kernel as our bug, with the op that it was running."""
         try:
             yield
+        except TraceTooLarge:
+            raise
         except Untraceable as error:
             raise Untraceable(f"{self.op.name} is not traced: {error}") from error
         except Unsupported:

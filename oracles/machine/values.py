@@ -44,6 +44,10 @@ class Untraceable(Unsupported):
     """A kernel did something with a traced array that only numpy can do. The message says what."""
 
 
+class TraceTooLarge(Untraceable):
+    """A trace passed its limit on work, which is no fault of the op that was running."""
+
+
 class KernelBug(Unsupported):
     """One of our kernels raised an exception. No result follows, and the fault is ours."""
 

@@ -16,6 +16,7 @@ from mxfuzz.fuzz.inputs import enumerate_inputs, input_bits
 from mxfuzz.fuzz.judging.subject import Lowered
 from mxfuzz.oracles.compiled import solver as solvers
 from mxfuzz.oracles.compiled.solver import Effort, Undecided, solve
+from mxfuzz.oracles.machine.values import Untraceable
 from mxfuzz.oracles.readings import Semantics
 
 pytest.importorskip("bitwuzla")
@@ -186,6 +187,14 @@ def test_cvc5_settles_a_wide_product_and_finds_a_wrong_one():
     model = solvers._by_cvc5(wrong.questions.wrong, 20)
     a, b = (model[nodes.item()] for nodes in wrong._variables)
     assert (a * b - b) % 2**64
+
+
+def test_a_loop_whose_trips_depend_on_an_argument_is_not_proved():
+    loop = "%z = arith.constant 0 : i32; %o = arith.constant 1 : i32"
+    loop += "; scf.for %i = %z to %a step %o iter_args(%s = %z) -> i32 : i32 {\nscf.yield %i : i32\n}"
+    pair = lowered(loop, f"%unused = arith.constant true; {loop}", ["i32"], "i32")
+    with pytest.raises(Untraceable, match=r"^the function is too large, or has a loop"):
+        Solver(pair, Effort(), work=20_000).refutation()
 
 
 def test_ctrl_c_stops_the_solver():
