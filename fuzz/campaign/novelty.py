@@ -82,11 +82,13 @@ def _features(source: Program, target: Program) -> Iterator[tuple[int, float]]:
         origins = tuple(map(origin, operands))
         # Two ops of one form that were merged leave one of that form.
         is_merged = root.form in after and any(producers[v].form is root.form for v in operands if origin(v))
-        # Without a constant or a repeated operand to explain it, two ops that vanish have cancelled each other.
-        cancels = any(origins) and "constant" not in origins and len(set(operands)) == len(operands)
+        # Without a constant or a repeated operand to explain it, an op that vanishes has cancelled with a neighbour.
+        cancels = bool(operands) and "constant" not in origins and len(set(operands)) == len(operands)
         kind, weight = ((root.name,), _ADDS) if (is_merged or cancels) and made == () else (made, scale if made else 1)
         yield _slot(root.name, kind, *(role(root, value) for value in operands)), _REWRITE * weight
         yield _slot(root.name, kind, origins), (_REWRITE if kind else _DETAIL) * weight
+        if cancels and made == () and (user := next((op for op in ops if {*op.operands} & {*root.results}), None)):
+            yield _slot(root.name, "before", user.name, _detail(user.form)), _REWRITE
         inner = tuple(_detail(producers[v].form) for v in operands if origin(v) and v not in constants)[:1]
         yield _slot(root.name, kind, _detail(root.form), inner if kind else ()), _DETAIL * weight
 

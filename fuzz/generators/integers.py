@@ -217,6 +217,8 @@ PROFILES = (
         (among(INDEX), among(I8, I16, I32, I64)),
         _INDEX_RULES,
         longest=16,
+        # It alone has this dialect, where a dozen profiles share arith.
+        priority=2,
         start=_use_index_dialect,
     ),
     Profile(
