@@ -8,7 +8,9 @@ BIN := .venv/bin
 demo: .venv/has-mxfuzz
 	$(BIN)/mxfuzz run --compiler builtin --pipeline gfx950-unguarded --time 15s
 
+# Many tests start mxfuzz. Where Python may not write bytecode, each start would compile all of it again.
 test: .venv/has-dev .venv/has-iree
+	$(BIN)/python -m compileall -q compiler fuzz oracles
 	$(BIN)/pytest -n auto --dist worksteal
 
 lint: .venv/has-dev

@@ -217,7 +217,9 @@ def delinearize(spec: Spec) -> Kernel:
             rest = rest // size
         # Folders take an outer bound as a promise.
         beyond = (rest < 0) | (rest >= basis[0]) if len(basis) > inner else np.zeros(1, bool)
-        beyond = beyond | (reduce(operator.mul, basis, np.ones(1)) > _SAFE)
+        total = reduce(operator.mul, basis, np.ones(1))
+        m.undefined_if(total >= 2.0**63, "a basis whose product overflows")
+        beyond = beyond | (total > _SAFE)
         marked = m.allow(Lanes(linear.bits, spread(linear)), beyond, POISON)
         return [Lanes(digit.view(np.uint64), marked.marks) for digit in (rest, *reversed(digits))]
 

@@ -77,6 +77,13 @@ def test_delinearize_and_linearize_undo_each_other():
     assert run(one_op(op, ["index"], "index"), [[n] for n in range(25)]) == [*expected, [P]]
 
 
+def test_a_basis_whose_product_overflows_is_undefined():
+    op = """%d:2 = "affine.delinearize_index"(%a, %b) <{static_basis = array<i64: 4, -9223372036854775808>}>
+        : (index, index) -> (index, index);
+      arith.addi %d#0, %d#1"""
+    assert run(one_op(op, ["index"] * 2, "index"), [[5, 2], [5, 2**61]]) == [[3], UB]
+
+
 def test_index_ops_mean_what_arith_ops_do():
     text = one_op("index.floordivs %a, %b", ["index"] * 2, "index")
     assert run(text, [[-7, 2], [1, 0], [-(2**63), -1]]) == [[-4], UB, UB]
