@@ -80,7 +80,7 @@ def test_delinearize_and_linearize_undo_each_other():
 def test_a_basis_whose_product_overflows_is_undefined():
     op = """%d:2 = "affine.delinearize_index"(%a, %b) <{static_basis = array<i64: 4, -9223372036854775808>}>
         : (index, index) -> (index, index);
-      arith.addi %d#0, %d#1"""
+      arith.addi %d#0, %d#1 : index"""
     assert run(one_op(op, ["index"] * 2, "index"), [[5, 2], [5, 2**61]]) == [[3], UB]
 
 
