@@ -24,7 +24,7 @@ from mxfuzz.fuzz.common.wording import table
 from mxfuzz.fuzz.generators import PROFILES, generate
 from mxfuzz.fuzz.judging.selection import semantics_of
 from mxfuzz.fuzz.judging.subject import Subject
-from mxfuzz.fuzz.reduce.draft import bodies
+from mxfuzz.fuzz.reduce.edit import bodies
 from mxfuzz.fuzz.triage.triage import Triage
 
 SOURCES = {

@@ -126,14 +126,14 @@ def _is_stall(symptom: Symptom) -> bool:
 
 def _appearance(suspect: Suspect) -> Symptom:
     """The symptom before reduction. Loop nests all have the same ops, so for them it has their most telling class."""
-    is_wrong, specimen = suspect.symptom.verdict is Verdict.DIVERGENT, suspect.specimen
-    classes = nest_classes(specimen, list(specimen.program.module.walk())) if is_wrong else []
+    is_wrong, failing = suspect.symptom.verdict is Verdict.DIVERGENT, suspect.failing
+    classes = nest_classes(failing, list(failing.program.module.walk())) if is_wrong else []
     return replace(suspect.symptom, input_class=classes[0]) if classes else suspect.symptom
 
 
 def _lookalike(suspect: Suspect, earlier: Iterable[Lookalike]) -> Lookalike | None:
     """The most specific earlier failure with the same symptom whose ops are all in the program."""
-    names, symptom = op_names(suspect.specimen.program), _appearance(suspect)
+    names, symptom = op_names(suspect.failing.program), _appearance(suspect)
     alike = [other for other in earlier if other.symptom == symptom and other.ops <= names]
     return max(alike, key=lambda other: (-other.tries_left, len(other.ops)), default=None)
 
@@ -166,7 +166,7 @@ class Search:
         for lowered, comparison in failing:
             with self._charged_to(lowered.source, shared):
                 suspects += filter(None, [self._diagnose(lowered, comparison)])
-        self._trace_all(sorted(suspects, key=lambda suspect: len(suspect.specimen.program.forms)))
+        self._trace_all(sorted(suspects, key=lambda suspect: len(suspect.failing.program.forms)))
         self._confirm()
         # Under its short deadline, reduction can turn a program that hangs into one that is only slow.
         for suspect, names in self._stalls:
@@ -218,7 +218,7 @@ class Search:
         budget, causes = self.budget, self.causes
         spare, novel = budget.spare, 0
         for suspect in suspects:
-            with self._charged_to(suspect.specimen.program):
+            with self._charged_to(suspect.failing.program):
                 if alike := _lookalike(suspect, [*budget.reduced, *causes.reduced]):
                     if alike.tries_left and budget.deadline and not budget.overdue:
                         self._trace(suspect, alike)
@@ -241,7 +241,7 @@ class Search:
             # A crash that depends on stale memory comes and goes, so reduction may lose it.
             cases = self.identifier.unreduced(suspect)
         self._note(cases)
-        names, seen = op_names(suspect.specimen.program), _appearance(suspect)
+        names, seen = op_names(suspect.failing.program), _appearance(suspect)
         for signature in (case.signature for case in cases):
             # A verifier's complaint says more about a failure than the ops do.
             ops = () if suspect.symptom.verdict is Verdict.INVALID else names.intersection(signature.ops) or names
@@ -257,19 +257,19 @@ class Search:
 
     def _in_company(self, suspect: Suspect) -> None:
         """Try a failure that does not come back alone among the other programs of its batch."""
-        subject, failure = suspect.subject, self._failures.get(suspect.specimen.program)
+        subject, failure = suspect.subject, self._failures.get(suspect.failing.program)
         on_base = subject.base and replace(suspect, subject=replace(subject, compiler=subject.base))
         if known := self.identifier.intermittent(suspect, failure):
             self._note([known])
         elif self.budget.exhausted:
             self.causes.unreduced += 1
         elif on_base and failure_in_company(on_base, self.company):
-            self.cleared.append(suspect.specimen.program)
+            self.cleared.append(suspect.failing.program)
         elif failed := failure_in_company(suspect, self.company):
             case = intermittent_case(suspect, failed, self.company)
             self._note([self.identifier.known.recognise(case) or case])
         else:
-            self.causes.note_unrepeatable(subject, suspect.specimen.program, suspect.symptom.verdict, failure)
+            self.causes.note_unrepeatable(subject, suspect.failing.program, suspect.symptom.verdict, failure)
 
     def _confirm(self) -> None:
         confirmed = self.identifier.confirmed

@@ -50,7 +50,7 @@ class Identifier:
         that fails only in some runs, on the same control flow.
         """
         frames = failure.frames if failure else ()
-        subject, names = suspect.subject, {form.name for form in suspect.specimen.program.forms}
+        subject, names = suspect.subject, {form.name for form in suspect.failing.program.forms}
         for case in self.known.of_passes(*(step.name for step in parse_passes(subject.flags))):
             branches = {form.name for form in case.program.forms if record_of(form).terminator}
             same_crash = bool(frames) and all(frame in case.message for frame in frames)

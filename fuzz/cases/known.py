@@ -13,7 +13,7 @@ from mxfuzz.compiler.pipelines.flags import parse_passes
 from mxfuzz.fuzz.cases.corpus import corpus_cases
 from mxfuzz.fuzz.cases.versions import applies, describes_output, is_builtin, llvm_major
 from mxfuzz.fuzz.judging.verdicts import Verdict
-from mxfuzz.fuzz.reduce.draft import Specimen
+from mxfuzz.fuzz.reduce.edit import FailingProgram
 from mxfuzz.fuzz.triage.blame import FOLDING_PASSES
 from mxfuzz.fuzz.triage.case import FOLD, Case, Resemblance, Signature
 from mxfuzz.fuzz.triage.single_ops import lowering_of, only_scalar_op, same_bits
@@ -75,7 +75,7 @@ def _same_symptom(known: Case, found: Case) -> bool:
         any(record_of(op).elementwise for op in c.signature.ops) for c in (known, found)
     )
     inputs = found.counterexample.arrays() if found.counterexample and not found.in_context else None
-    classes = input_classes(Specimen(found.program, inputs, found.semantics), new)
+    classes = input_classes(FailingProgram(found.program, inputs, found.semantics), new)
     in_class = old.input_class in classes if old.input_class else classes.keys().isdisjoint(ACCESS_CLASSES)
     return (
         in_class

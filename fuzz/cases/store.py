@@ -31,7 +31,7 @@ from mxfuzz.fuzz.judging.data import Datum, parse_datum
 from mxfuzz.fuzz.judging.results import Counterexample
 from mxfuzz.fuzz.judging.selection import semantics_of
 from mxfuzz.fuzz.judging.verdicts import Verdict
-from mxfuzz.fuzz.reduce.draft import Specimen
+from mxfuzz.fuzz.reduce.edit import FailingProgram
 from mxfuzz.fuzz.triage.blame import FOLDING_PASSES
 from mxfuzz.fuzz.triage.case import FOLD, Case, Known, Signature, Site
 from mxfuzz.fuzz.triage.symptoms import Symptom, without_lists
@@ -159,7 +159,7 @@ def _read_generic(path: Path) -> Op:
         raise ParseError(error.cause, error.line, error.column, path.name) from error
 
 
-def _signature(data: dict[str, Any], specimen: Specimen, lowered: Program | None) -> Signature:
+def _signature(data: dict[str, Any], failing: FailingProgram, lowered: Program | None) -> Signature:
     fields = data["signature"]
     error = without_lists(fields["error"])
     symptom = Symptom(Verdict(fields["verdict"]), tuple(fields["readings"]), error, fields["input_class"])
@@ -168,7 +168,7 @@ def _signature(data: dict[str, Any], specimen: Specimen, lowered: Program | None
         site, ops, types = Site(**fields["site"]), tuple(fields["ops"]), tuple(fields["types"])
         signature = Signature(site, symptom, fields["variant"], fields["pass"], ops, types, fields["operation"])
     else:
-        signature = upgraded(data, specimen, symptom, lowered)
+        signature = upgraded(data, failing, symptom, lowered)
     # The id names a folder when the case is accepted.
     return replace(signature, saved_id=data["id"] if re.fullmatch(r"\w[\w-]{0,199}", data["id"], re.ASCII) else "")
 
@@ -210,7 +210,9 @@ def load_case(folder: Path, compiler: Compiler | IreeCompile | None = None) -> C
         target = Program(_read_generic(lowered), program.entry) if lowered.exists() else None
         return Case(
             signature=_signature(
-                data, Specimen(program, example.arrays() if example and not in_context else None, semantics), target
+                data,
+                FailingProgram(program, example.arrays() if example and not in_context else None, semantics),
+                target,
             ),
             program=program,
             flags=flags,

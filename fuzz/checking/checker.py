@@ -239,7 +239,7 @@ def _op_by_op(result: Result, lowered: Lowered, comparison: Comparison, triage: 
     symptoms = [fault.symptom for fault in diagnosis.faults]
     if suspect := diagnosis.suspect:
         if not suspect.symptom.readings:
-            return replace(result, counterexample=Counterexample.of(lowered.compare(suspect.specimen.inputs or []), 0))
+            return replace(result, counterexample=Counterexample.of(lowered.compare(suspect.failing.inputs or []), 0))
         symptoms.append(suspect.symptom)
     if not all(symptom.readings for symptom in symptoms):
         return result

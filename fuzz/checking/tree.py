@@ -96,7 +96,7 @@ class Blocker(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Tally:
+class TreeTally:
     """A function counts once for each pipeline that it goes through."""
 
     files: int
@@ -108,7 +108,7 @@ class Tally:
     blockers: list[Blocker]
 
     @staticmethod
-    def of(files: Sequence[CheckedFile]) -> Tally:
+    def of(files: Sequence[CheckedFile]) -> TreeTally:
         blocked: dict[str, list[str]] = defaultdict(list)
         for file in files:
             for result in file.results:
@@ -118,7 +118,7 @@ class Tally:
                     blocked[cause_of(result)] += places
         verdicts = [result.verdict for file in files for result in file.results]
         blockers = (Blocker(cause, len(places), places[0]) for cause, places in blocked.items())
-        return Tally(
+        return TreeTally(
             len(files),
             sum(not file.results for file in files),
             verdicts.count(Verdict.UNCHANGED),

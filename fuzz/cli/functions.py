@@ -17,7 +17,7 @@ from mxfuzz.compiler.pipelines.stock import Pipeline
 from mxfuzz.fuzz.cases.values import row
 from mxfuzz.fuzz.checking.checker import Checker
 from mxfuzz.fuzz.checking.sources import read_modules, read_programs, uncalled
-from mxfuzz.fuzz.checking.tree import CheckedFile, Tally, check_tree
+from mxfuzz.fuzz.checking.tree import CheckedFile, TreeTally, check_tree
 from mxfuzz.fuzz.cli.answers import answer, save_findings
 from mxfuzz.fuzz.cli.options import Options, progress_bar, tell
 from mxfuzz.fuzz.common.config import parse_duration
@@ -46,7 +46,7 @@ def _check_folder(
 
 def _answer_for_folder(options: Options, compiler: Compiler, files: list[CheckedFile]) -> Exit:
     findings = save_findings([case for file in files for case in file.cases], options.out) if options.out else []
-    tally = Tally.of(files)
+    tally = TreeTally.of(files)
     document = {
         "compilers": [describe(compiler)],
         "results": [{**result.to_json(), "file": str(file.path)} for file in files for result in file.results],

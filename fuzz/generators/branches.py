@@ -6,7 +6,7 @@ from mxfuzz.compiler.ir.attributes import IntArray, dense, integer
 from mxfuzz.compiler.ir.builder import make_op
 from mxfuzz.compiler.ir.ops import Block, Value
 from mxfuzz.compiler.ir.types import I1, I8, I32, INDEX, MemRefType, Type, VectorType
-from mxfuzz.fuzz.generators.draft import Draft, Returned, segments
+from mxfuzz.fuzz.generators.draft import AlsoReturned, Draft, segments
 from mxfuzz.fuzz.generators.integers import CMPI
 from mxfuzz.fuzz.generators.profile import Profile, among
 
@@ -161,7 +161,7 @@ def _graph(d: Draft) -> None:
             del d.pool[known:]
     d.blocks.append(join)
     d.block = join
-    d.notes.append(Returned(d.keep(join.args[0])))
+    d.notes.append(AlsoReturned(d.keep(join.args[0])))
 
 
 def _start(d: Draft) -> None:

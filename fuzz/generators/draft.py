@@ -23,7 +23,7 @@ Shape = tuple[int, ...]
 _ARGUMENTS_PER_TYPE = 3
 
 
-class Returned(NamedTuple):
+class AlsoReturned(NamedTuple):
     """A note that the function returns a value although other ops use it."""
 
     value: Value
@@ -235,7 +235,7 @@ class Draft(Builder):
     def program(self, module_attrs: Mapping[str, Attribute] | None = None, dead: Sequence[Value] = ()) -> Program:
         """Finish the program. It returns every unused value but `dead`: a fault that reaches no result is not seen."""
         results = [value for value in self.unused() if not isinstance(value.type, MemRefType) and value not in dead]
-        results += [value for (value,) in dict.fromkeys(self.noted(Returned)) if value not in results]
+        results += [value for (value,) in dict.fromkeys(self.noted(AlsoReturned)) if value not in results]
         Builder(self.block).op("func.return", results)
         function = make_function("f", self.blocks, [value.type for value in results])
         return Program(make_module([*self.helpers, function], module_attrs))

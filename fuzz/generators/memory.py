@@ -8,7 +8,7 @@ from mxfuzz.compiler.ir.types import I8, I16, I32, I64, IntType
 from mxfuzz.fuzz.generators import memrefs, sites
 from mxfuzz.fuzz.generators.draft import Draft, Shape
 from mxfuzz.fuzz.generators.profile import Profile, Rule, Types, among
-from mxfuzz.fuzz.generators.sites import Site
+from mxfuzz.fuzz.generators.sites import AccessPlace
 from mxfuzz.fuzz.generators.vectors import ELEMENTS
 from mxfuzz.fuzz.generators.views import (
     VIEWS,
@@ -19,7 +19,7 @@ from mxfuzz.fuzz.generators.views import (
     read_back,
 )
 
-Kind = Callable[[Draft, FilledMemref], Site]
+Kind = Callable[[Draft, FilledMemref], AccessPlace]
 
 _SHAPES: tuple[Shape, ...] = (
     *((4,), (6,), (8,), (12,), (16,), (7,)),
@@ -29,7 +29,7 @@ _LOCAL_SHAPES = [shape for shape in _SHAPES if math.prod(shape[:-1]) <= 3]
 _PACKED_SHAPES: tuple[Shape, ...] = (*((4,), (8,), (8,), (12,), (16,), (6,), (2, 4), (2, 8)) * 2, (5,), (3, 3), (2, 6))
 
 
-def _use(d: Draft, site: Site, writes: float = 0.45) -> None:
+def _use(d: Draft, site: AccessPlace, writes: float = 0.45) -> None:
     if site.write and d.chance(writes):
         # A fresh value shows which write a read saw.
         site.write(d.operand(site.type) if d.chance(0.3) else d.argument(site.type))
@@ -42,7 +42,7 @@ def _rules(
 ) -> tuple[Rule, ...]:
     """Single accesses, and sequences that invite forwarding a write to a read or dropping it."""
 
-    def new_site(d: Draft) -> Site:
+    def new_site(d: Draft) -> AccessPlace:
         viewed = d.sometimes("views", aliasing) and d.chance(0.7) and len(d.noted(FilledMemref)) < 4
         buffer = d.swarm("view", views, 3)(d) if viewed else pick_buffer(d)
         site = d.swarm("access", kinds)(d, buffer)
@@ -50,7 +50,7 @@ def _rules(
         return site
 
     def access(d: Draft) -> None:
-        known = d.noted(Site)
+        known = d.noted(AccessPlace)
         _use(d, d.pick(known) if known and d.chance(0.25) else new_site(d))
 
     def interrupted(d: Draft) -> None:

@@ -21,7 +21,7 @@ _RAW_ELEMENTS_19 = (I8, I32, f.F16, f.BF16, f.F32, f.F8E4M3FNUZ, f.F8E5M2FNUZ)
 
 
 @dataclass(frozen=True)
-class Site:
+class AccessPlace:
     """`write` takes a value of `type`. It is `None` for a place that is only read."""
 
     type: Type
@@ -65,15 +65,17 @@ def _row_place(d: Draft, buffer: FilledMemref, length: int) -> list[Value]:
     return [buffer.value, *outer, d.value("arith.muli", [d.bounded(room, raw=0), d.index(unit)])]
 
 
-def _plain(d: Draft, dialect: str, place: Sequence[Value], type_: Type) -> Site:
-    return Site(type_, lambda: d.emit(f"{dialect}.load", place, type_), lambda v: d.op(f"{dialect}.store", [v, *place]))
+def _plain(d: Draft, dialect: str, place: Sequence[Value], type_: Type) -> AccessPlace:
+    return AccessPlace(
+        type_, lambda: d.emit(f"{dialect}.load", place, type_), lambda v: d.op(f"{dialect}.store", [v, *place])
+    )
 
 
-def scalar(d: Draft, buffer: FilledMemref) -> Site:
+def scalar(d: Draft, buffer: FilledMemref) -> AccessPlace:
     return _plain(d, "memref", _place(d, buffer), buffer.type.element)
 
 
-def vector(d: Draft, buffer: FilledMemref) -> Site:
+def vector(d: Draft, buffer: FilledMemref) -> AccessPlace:
     if not buffer.contiguous_rows:
         raise Skip
     length = _length(d, buffer)
@@ -83,7 +85,7 @@ def vector(d: Draft, buffer: FilledMemref) -> Site:
     return _plain(d, "vector", _row_place(d, buffer, length), VectorType((length,), buffer.type.element))
 
 
-def masked_vector(d: Draft, buffer: FilledMemref) -> Site:
+def masked_vector(d: Draft, buffer: FilledMemref) -> AccessPlace:
     """In bounds as a whole, or the tail of a row with the lanes past its end masked off."""
     if not buffer.contiguous_rows:
         raise Skip
@@ -94,26 +96,26 @@ def masked_vector(d: Draft, buffer: FilledMemref) -> Site:
         place.append(d.value("vector.create_mask", [left], VectorType(type_.shape, I1)))
     else:
         place = [*_row_place(d, buffer, type_.size), mask(d, type_.shape)]
-    return Site(
+    return AccessPlace(
         type_,
         lambda: d.emit("vector.maskedload", [*place, d.operand(type_)]),
         lambda value: d.op("vector.maskedstore", [*place, value]),
     )
 
 
-def compressed(d: Draft, buffer: FilledMemref) -> Site:
+def compressed(d: Draft, buffer: FilledMemref) -> AccessPlace:
     if not buffer.contiguous_rows:
         raise Skip
     type_ = VectorType((_length(d, buffer),), buffer.type.element)
     place = [*_row_place(d, buffer, type_.size), mask(d, type_.shape)]
-    return Site(
+    return AccessPlace(
         type_,
         lambda: d.emit("vector.expandload", [*place, d.operand(type_)]),
         lambda value: d.op("vector.compressstore", [*place, value]),
     )
 
 
-def atomic(d: Draft, buffer: FilledMemref) -> Site:
+def atomic(d: Draft, buffer: FilledMemref) -> AccessPlace:
     """A write is an atomic update, by its kind or by a body."""
     place, element = _place(d, buffer), buffer.type.element
     kind = d.pick(_FLOAT_UPDATES if isinstance(element, FloatType) else _INT_UPDATES)
@@ -127,7 +129,7 @@ def atomic(d: Draft, buffer: FilledMemref) -> Site:
             d.op("memref.atomic_yield", [d.value(name, [value, *body.args])])
         d.pool += d.add(make_op("memref.generic_atomic_rmw", place, [element], regions=[[body]])).results
 
-    return Site(element, lambda: d.emit("memref.load", place, element), write)
+    return AccessPlace(element, lambda: d.emit("memref.load", place, element), write)
 
 
 def _transferred_dims(d: Draft, rank: int) -> list[int | None]:
@@ -141,7 +143,7 @@ def _transferred_dims(d: Draft, rank: int) -> list[int | None]:
     return dims
 
 
-def transfer(d: Draft, buffer: FilledMemref) -> Site:
+def transfer(d: Draft, buffer: FilledMemref) -> AccessPlace:
     rank, element = len(buffer.extents), buffer.type.element
     dims = _transferred_dims(d, rank)
     sizes: dict[int | None, int] = {None: d.between(1, 3)}
@@ -177,10 +179,10 @@ def transfer(d: Draft, buffer: FilledMemref) -> Site:
 
     # Emulations of sub-byte memory decline a program for one transfer_write.
     writable = None not in dims and (_per_byte(buffer) == 1 or d.sometimes("sub-byte writes", 0.1))
-    return Site(type_, read, write if writable else None)
+    return AccessPlace(type_, read, write if writable else None)
 
 
-def gather(d: Draft, buffer: FilledMemref) -> Site:
+def gather(d: Draft, buffer: FilledMemref) -> AccessPlace:
     """Offsets along the last dimension. Only distinct ones are scattered to."""
     span = d.between((buffer.extents[-1] + 1) // 2, buffer.extents[-1])
     length = d.between(1, min(span, _LONGEST))
@@ -197,7 +199,7 @@ def gather(d: Draft, buffer: FilledMemref) -> Site:
         offsets = d.value("arith.remui", [moved, d.constant(span, type_)])
     place = [*_place(d, buffer, (span,)), offsets, mask(d, shape)]
     data = VectorType(shape, buffer.type.element)
-    return Site(
+    return AccessPlace(
         data,
         lambda: d.emit("vector.gather", [*place, d.operand(data)]),
         None if kind == "any" else lambda value: d.op("vector.scatter", [*place, value]),
@@ -214,7 +216,7 @@ def _raw_index(d: Draft, room: int, checked: bool) -> Value:
     return argument if beyond and d.chance(0.3) else d.value("arith.remui", [argument, d.constant(high + 1, I32)])
 
 
-def raw_buffer(d: Draft, buffer: FilledMemref) -> Site:
+def raw_buffer(d: Draft, buffer: FilledMemref) -> AccessPlace:
     old = is_19(d.features)
     if buffer.type.space is not None or (old and buffer.type.element not in _RAW_ELEMENTS_19):
         raise Skip
@@ -236,14 +238,14 @@ def raw_buffer(d: Draft, buffer: FilledMemref) -> Site:
         uniform, room, checked = [d.constant(offset, I32)], room - offset, False
     indices = [_raw_index(d, high, checked) for high in (*(size - 1 for size in buffer.extents[:-1]), room)]
     place, sizes = [buffer.value, *indices, *uniform], (1, len(indices), len(uniform))
-    return Site(
+    return AccessPlace(
         type_,
         lambda: d.emit("amdgpu.raw_buffer_load", place, type_, operandSegmentSizes=segments(*sizes), **attrs),
         lambda v: d.op("amdgpu.raw_buffer_store", [v, *place], (), operandSegmentSizes=segments(1, *sizes), **attrs),
     )
 
 
-def fat_buffer(d: Draft, buffer: FilledMemref) -> Site:
+def fat_buffer(d: Draft, buffer: FilledMemref) -> AccessPlace:
     if scalar_of(buffer.type).width < 8:
         raise Skip
     return d.pick((masked_vector, masked_vector, vector, scalar))(

@@ -77,7 +77,7 @@ class Task:
         return before.signature != signature and (verdict.compared or not signature.verdict.compared)
 
 
-class Outcome(NamedTuple):
+class KernelOutcome(NamedTuple):
     tally: Tally
     signature: Signature | None = None
     case: Case | None = None
@@ -92,7 +92,7 @@ def _reduced(task: Task, signature: Signature) -> Recipe:
     return best
 
 
-def run_task(task: Task) -> Outcome:
+def run_task(task: Task) -> KernelOutcome:
     first, tally = task.outcome(task.recipe, task.compiler), Tally()
     result, signature = first.checked.result, first.signature
     tally.verdicts[result.verdict] += 1
@@ -104,18 +104,18 @@ def run_task(task: Task) -> Outcome:
         lost = task.outcome(task.recipe, task.base).checked.result.verdict.compared
     tally.evidence[task.semantics.target] = Evidence(1, compared, bool(task.base) and (compared or lost), lost)
     if signature is None or not task.base_lacks(task.recipe, signature):
-        return Outcome(tally)
+        return KernelOutcome(tally)
     if signature in task.seen:
-        return Outcome(tally, signature)
+        return KernelOutcome(tally, signature)
     recipe = _reduced(task, signature)
     with task.trial(recipe, task.compiler) as (source, checked, again):
         if again != signature:
             tally.counts["untraced"] += 1
-            return Outcome(tally)
+            return KernelOutcome(tally)
         flags = task.flags_for(recipe)
         result = with_stage(explained(checked), checked, task.compiler, recipe.text().encode(), flags)
         case = case_of(task.compiler, recipe.text(), source, flags, task.semantics, checked, result)
-    return Outcome(tally, signature, case)
+    return KernelOutcome(tally, signature, case)
 
 
 @dataclass

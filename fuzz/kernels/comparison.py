@@ -12,7 +12,7 @@ import numpy as np
 
 from mxfuzz.fuzz.kernels.inputs import Argument
 from mxfuzz.fuzz.kernels.targets import Call, Run, Target
-from mxfuzz.oracles.amd.races import Fault
+from mxfuzz.oracles.amd.races import KernelFault
 from mxfuzz.oracles.launch.host import Tensor
 from mxfuzz.oracles.launch.reference import Expected, Reference
 from mxfuzz.oracles.machine.setup import Setup
@@ -24,11 +24,11 @@ from mxfuzz.oracles.refinement import wrong_lanes
 FILLS = 0xFF, 0x5A
 
 
-class Judgement(NamedTuple):
+class KernelJudgement(NamedTuple):
     """`wrong` has the wrong cells of each result, without a batch axis."""
 
     wrong: list[Array]
-    fault: Fault | None = None
+    fault: KernelFault | None = None
     # The contested readings under which it would be right.
     readings: tuple[str, ...] = ()
     # Whether it is right only if the target's math functions are rough approximations.
@@ -62,29 +62,31 @@ class KernelComparison:
         return self.reference.run(self.tensors, Setup(self.semantics))
 
     @cached_property
-    def actual(self) -> Run | Fault:
+    def actual(self) -> Run | KernelFault:
         return self._run_target({})
 
-    def _run_target(self, choices: Mapping[str, str]) -> Run | Fault:
+    def _run_target(self, choices: Mapping[str, str]) -> Run | KernelFault:
         wanted = self.expected.results
         try:
             run = self.target.run(Call(self.reference.source, self.tensors, wanted, self.semantics, self.fill, choices))
-        except Fault as fault:
+        except KernelFault as fault:
             return fault
         for position, (want, got) in enumerate(zip(wanted, run.results, strict=True)):
             if want.shape != got.shape:
-                return Fault("a wrong shape", f"result {position} has the shape {got.shape}, and not {want.shape}")
+                return KernelFault(
+                    "a wrong shape", f"result {position} has the shape {got.shape}, and not {want.shape}"
+                )
         return run
 
     @cached_property
-    def judgement(self) -> Judgement:
+    def judgement(self) -> KernelJudgement:
         """A cell is wrong only if it is so under every accepted reading and every candidate for unknown behaviour."""
         expected = self.expected
         if not expected.results:
-            return Judgement([])
-        if isinstance(actual := self.actual, Fault):
-            return Judgement([], actual)
-        found = Judgement(_wrong(expected, actual))
+            return KernelJudgement([])
+        if isinstance(actual := self.actual, KernelFault):
+            return KernelJudgement([], actual)
+        found = KernelJudgement(_wrong(expected, actual))
         consulted = {**expected.machine.consulted, **actual.consulted}
         for choices in _choices(consulted) if found.diverges else ():
             before, found = found, found._replace(wrong=self._still_wrong(found.wrong, Setup(choices=choices)))
@@ -104,7 +106,7 @@ class KernelComparison:
         expected, actual = self.reference.run(self.tensors, replace(setup, semantics=self.semantics)), self.actual
         if isinstance(actual, Run) and setup.choices.keys() & actual.consulted:
             actual = self._run_target(setup.choices)
-        if isinstance(actual, Fault) or not expected.results:
+        if isinstance(actual, KernelFault) or not expected.results:
             return cells
         return [old & new for old, new in zip(cells, _wrong(expected, actual), strict=True)]
 

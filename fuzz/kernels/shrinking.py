@@ -10,7 +10,7 @@ from mxfuzz.fuzz.kernels.cases import case_of, signature_of
 from mxfuzz.fuzz.kernels.checking import check_kernel, explained
 from mxfuzz.fuzz.kernels.stages import with_stage
 from mxfuzz.fuzz.kernels.targets import compiled
-from mxfuzz.fuzz.reduce.draft import Specimen
+from mxfuzz.fuzz.reduce.edit import FailingProgram
 from mxfuzz.fuzz.reduce.shapes import shrink_to_tiles
 from mxfuzz.fuzz.triage.case import Case
 
@@ -26,7 +26,7 @@ def _fails_alike(case: Case, compiler: IreeCompile, source: Program) -> bool:
 
 
 def _smallest(case: Case, compiler: IreeCompile) -> Program:
-    best, tried = Specimen(case.program, None, case.semantics), set[tuple[int, int]]()
+    best, tried = FailingProgram(case.program, None, case.semantics), set[tuple[int, int]]()
     while len(tried) < _MOST_PROPOSALS:
         if not (proposal := next((item for item in shrink_to_tiles(best) if item[0] not in tried), None)):
             break

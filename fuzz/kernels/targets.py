@@ -15,7 +15,7 @@ from mxfuzz.compiler.interface import Failure, Flags
 from mxfuzz.compiler.ir.ops import Op, Program, functions
 from mxfuzz.compiler.ir.types import Scalar, Type
 from mxfuzz.fuzz.judging.data import number_text
-from mxfuzz.oracles.amd.races import Fault
+from mxfuzz.oracles.amd.races import KernelFault
 from mxfuzz.oracles.execute import signature
 from mxfuzz.oracles.launch.grid import without_races
 from mxfuzz.oracles.launch.host import Host, Tensor, bytes_of
@@ -56,7 +56,7 @@ class Simulated:
     earlier: Sequence[Op] = ()
 
     def run(self, call: Call) -> Run:
-        """Raises `Fault` and `Unsupported`."""
+        """Raises `KernelFault` and `Unsupported`."""
         results, device = without_races(
             Setup(call.semantics, latitude=False, choices=call.choices),
             call.fill,
@@ -89,7 +89,9 @@ class OnCpu:
         if isinstance(outputs, Failure):
             if outputs.kind == "rejected":
                 raise Unsupported(f"a call that iree-run-module refuses: {outputs.message}")
-            raise Fault(f"a {outputs.kind} of the compiled module", f"a {outputs.kind} when it ran: {outputs.message}")
+            raise KernelFault(
+                f"a {outputs.kind} of the compiled module", f"a {outputs.kind} when it ran: {outputs.message}"
+            )
         results = []
         for data, (element, value) in zip(outputs, call.expected, strict=True):
             bits = wrap(np.frombuffer(data, dtype(8 * bytes_of(element))), element.width)
@@ -112,7 +114,7 @@ class OnTensors:
             raise Unsupported("a function whose signature the compiler changed")
         results, machine = function.run(call.arguments, Setup(call.semantics, choices=call.choices))
         if not results:
-            raise Fault("undefined behaviour", next(reason for reason, _ in machine.reasons))
+            raise KernelFault("undefined behaviour", next(reason for reason, _ in machine.reasons))
         return Run([Tensor(element, value.without(0xFF ^ POISON)) for element, value in results], 0, {})
 
 

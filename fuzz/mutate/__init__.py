@@ -10,7 +10,7 @@ from mxfuzz.compiler.ir.ops import Program, same_ir
 from mxfuzz.fuzz.generators.draft import Skip
 from mxfuzz.fuzz.mutate import attributes, operands, shapes, splicing
 from mxfuzz.fuzz.mutate.parent import Material, Parent
-from mxfuzz.fuzz.reduce.draft import Edit
+from mxfuzz.fuzz.reduce.edit import Edit
 
 __all__ = ["Material", "mutant", "smaller_versions", "variant"]
 

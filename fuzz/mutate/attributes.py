@@ -25,7 +25,7 @@ from mxfuzz.fuzz.generators.draft import Skip
 from mxfuzz.fuzz.generators.reductions import FLOAT_KINDS, INT_KINDS
 from mxfuzz.fuzz.mutate.operands import nearby
 from mxfuzz.fuzz.mutate.parent import Parent
-from mxfuzz.fuzz.reduce.draft import Edit
+from mxfuzz.fuzz.reduce.edit import Edit
 
 
 def _in_expression(p: Parent, expr: AffineExpr) -> AffineExpr:
@@ -105,7 +105,7 @@ def _new_value(p: Parent, op: Op, key: str) -> Attribute | None:
 
 def change_attribute(p: Parent) -> Edit:
     op = p.op(_keys)
-    key, form, edit = p.pick(_keys(op)), op.form, Edit(p.specimen)
+    key, form, edit = p.pick(_keys(op)), op.form, Edit(p.failing)
     attrs = {name: value for name, value in {**op.attrs, key: _new_value(p, op, key)}.items() if value is not None}
     edit.ops[op].form = Form.of(op.name, form.operands, form.results, attrs, form.discardable)
     return edit

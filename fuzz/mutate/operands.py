@@ -11,7 +11,7 @@ from mxfuzz.compiler.ir.types import INDEX, TensorType, Type, VectorType
 from mxfuzz.fuzz.generators.constants import specials
 from mxfuzz.fuzz.generators.draft import Skip, scalar_of
 from mxfuzz.fuzz.mutate.parent import Parent, Use, is_data
-from mxfuzz.fuzz.reduce.draft import Edit
+from mxfuzz.fuzz.reduce.edit import Edit
 from mxfuzz.fuzz.reduce.shapes import refit
 
 # A larger constant keeps one value in all its lanes.
@@ -35,7 +35,7 @@ def _lane(p: Parent, type_: Type, old: int) -> int:
 
 def change_constant(p: Parent) -> Edit:
     op = p.op(lambda op: record_of(op).literal and isinstance(op.attrs.get("value"), Number | Dense))
-    value, edit = op.attrs["value"], Edit(p.specimen)
+    value, edit = op.attrs["value"], Edit(p.failing)
     assert isinstance(value, Number | Dense)
     lanes = [value.bits] if isinstance(value, Number) else list(value.bits)
     if len(lanes) == 1 and isinstance(value, Dense) and value.type.size <= _MOST_LANES and p.rng.random() < 0.4:
@@ -78,7 +78,7 @@ def use_other_value(p: Parent) -> Edit:
 
 
 def swap_operands(p: Parent) -> Edit:
-    op, edit = p.op(lambda op: len(set(op.form.operands)) < len(op.operands)), Edit(p.specimen)
+    op, edit = p.op(lambda op: len(set(op.form.operands)) < len(op.operands)), Edit(p.failing)
     types, operands = op.form.operands, list(edit.ops[op].operands)
     a, b = p.pick([(a, b) for a, b in combinations(range(len(types)), 2) if types[a] is types[b]])
     operands[a], operands[b] = operands[b], operands[a]
@@ -92,6 +92,6 @@ def return_value(p: Parent) -> Edit:
         raise Skip
     *ops, end = p.program.body.ops
     values = [value for op in ops if op.operands for value in op.results if is_data(value.type)]
-    edit = Edit(p.specimen)
+    edit = Edit(p.failing)
     edit.returning([*end.operands, p.pick([value for value in values if value not in end.operands])])
     return edit

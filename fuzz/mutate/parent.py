@@ -14,7 +14,7 @@ from mxfuzz.compiler.ir.types import Scalar, TensorType, Type, VectorType, eleme
 from mxfuzz.fuzz.common.structured import has_fixed_body
 from mxfuzz.fuzz.generators.draft import Draft, Skip
 from mxfuzz.fuzz.generators.profile import Rule
-from mxfuzz.fuzz.reduce.draft import Edit, Specimen, is_valid
+from mxfuzz.fuzz.reduce.edit import Edit, FailingProgram, is_valid
 from mxfuzz.oracles.readings import Semantics
 
 T = TypeVar("T")
@@ -68,7 +68,7 @@ class Parent:
 
     def __init__(self, program: Program, material: Material) -> None:
         self.program, self.material, self.rng = program, material, material.rng
-        self.specimen = Specimen(program, None, _SEMANTICS)
+        self.failing = FailingProgram(program, None, _SEMANTICS)
         # For each op that may be edited: its block, and the op around that.
         self.places = dict(_places(program.function))
 
@@ -100,7 +100,7 @@ class Parent:
 
     def rewired(self, use: Use, value: Value, draft: Draft | None = None) -> Edit:
         """An edit in which the use takes `value`, with the draft's ops just before it."""
-        edit = Edit(self.specimen)
+        edit = Edit(self.failing)
         user = edit.ops[use.op]
         user.operands = [edit.value(value) if at == use.position else old for at, old in enumerate(user.operands)]
         if draft:

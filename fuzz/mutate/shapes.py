@@ -27,7 +27,7 @@ from mxfuzz.compiler.ir.types import (
 from mxfuzz.fuzz.generators.draft import Skip
 from mxfuzz.fuzz.mutate.operands import nearby
 from mxfuzz.fuzz.mutate.parent import Parent
-from mxfuzz.fuzz.reduce.draft import Edit
+from mxfuzz.fuzz.reduce.edit import Edit
 from mxfuzz.fuzz.reduce.retyping import replacing, retyped, throughout, types_in
 from mxfuzz.fuzz.reduce.shapes import dimension_classes, refit, resized, shape
 
@@ -45,7 +45,7 @@ def _inside(type_: Type) -> Type:
 
 def _everywhere(p: Parent, change: Callable[[Type], Type]) -> Edit:
     """Change types in the signatures of other functions and of globals too."""
-    edit, deep = retyped(p.specimen, change), throughout(change)
+    edit, deep = retyped(p.failing, change), throughout(change)
     for op in edit.program.module.walk():
         if types := {key: deep(value) for key, value in op.attrs.items() if isinstance(value, Type)}:
             refit(op, **types)
@@ -127,11 +127,11 @@ def volume(program: Program) -> int:
 
 def change_dimension(p: Parent) -> Edit:
     """Resize one iteration dimension of tensor ops, apart from others of the same size."""
-    dims = p.pick(dimension_classes(p.specimen, through_slices=False))
+    dims = p.pick(dimension_classes(p.failing, through_slices=False))
     least = min((size for value, dim in dims if (size := shape(value)[dim])), default=0)
     if not least:
         raise Skip
-    return resized(p.specimen, dims, least - max(1, nearby(p, least)))
+    return resized(p.failing, dims, least - max(1, nearby(p, least)))
 
 
 def make_dynamic(p: Parent) -> Edit:
@@ -163,4 +163,4 @@ def change_rank(p: Parent) -> Edit:
         element = element_of(type_)
         return type_ if not isinstance(element, Scalar) else element if new is None else VectorType(new, element)
 
-    return retyped(p.specimen, change)
+    return retyped(p.failing, change)

@@ -10,7 +10,7 @@ from mxfuzz.fuzz.generators import rules_by_op
 from mxfuzz.fuzz.generators.draft import Draft, Skip, scalar_of
 from mxfuzz.fuzz.generators.specs import OpTypes, signatures
 from mxfuzz.fuzz.mutate.parent import Parent, Use, is_data
-from mxfuzz.fuzz.reduce.draft import Edit
+from mxfuzz.fuzz.reduce.edit import Edit
 
 
 def replace_op(p: Parent) -> Edit:
@@ -22,7 +22,7 @@ def replace_op(p: Parent) -> Edit:
     others = (rule for name, rule in rules_by_op().items() if name.startswith(dialect) and name != op.name)
     rule = p.pick([r for r in others if r.exact and r.available(d.features) and wanted in signatures(r, elements)])
     kept = {option.key: op.attrs[option.key] for option in rule.options if option.key in op.attrs}
-    edit = Edit(p.specimen)
+    edit = Edit(p.failing)
     new = make_op(rule.name, edit.ops[op].operands, op.form.results, rule.attributes(d) | kept)
     edit.splice(op, [new], new.results)
     return edit
@@ -89,7 +89,7 @@ def _touches_memory(op: Op) -> bool:
 
 def move_effect(p: Parent) -> Edit:
     """Move a store to the end of its block or before a later op, or repeat it there."""
-    op, edit = p.op(lambda op: _touches_memory(op) and not op.results), Edit(p.specimen)
+    op, edit = p.op(lambda op: _touches_memory(op) and not op.results), Edit(p.failing)
     ops = p.places[op][0].ops
     later = p.pick(ops[ops.index(op) + 1 :])
     edit.splice(later, [clone(edit.ops[op]), edit.ops[later]])
@@ -99,6 +99,6 @@ def move_effect(p: Parent) -> Edit:
 
 
 def remove_effect(p: Parent) -> Edit:
-    edit = Edit(p.specimen)
+    edit = Edit(p.failing)
     edit.splice(p.op(lambda op: _touches_memory(op) and not op.results))
     return edit

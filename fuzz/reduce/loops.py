@@ -28,7 +28,7 @@ from mxfuzz.compiler.ir.facts import Role, carried, record_of, roles_of
 from mxfuzz.compiler.ir.loops import LOOPS, MAPS, counters_of, map_operands
 from mxfuzz.compiler.ir.ops import Form, Op, Program, Value, functions
 from mxfuzz.compiler.ir.types import INDEX, FunctionType, IntType, MemRefType, TensorType, Type
-from mxfuzz.fuzz.reduce.draft import Edit, Specimen, bodies
+from mxfuzz.fuzz.reduce.edit import Edit, FailingProgram, bodies
 from mxfuzz.oracles.machine.values import Lanes
 
 _LIMITS = (Role.START, Role.BOUND, Role.STEP)
@@ -36,8 +36,8 @@ _LIMITS = (Role.START, Role.BOUND, Role.STEP)
 _LARGE = 16
 
 
-def _ops(specimen: Specimen) -> list[Op]:
-    return [op for block in bodies(specimen.program) for op in block.ops]
+def _ops(failing: FailingProgram) -> list[Op]:
+    return [op for block in bodies(failing.program) for op in block.ops]
 
 
 def _expr_weight(expr: AffineExpr) -> int:
@@ -68,8 +68,8 @@ def _rebuild(op: Op, operands: Sequence[Value], results: Sequence[Value], **attr
     op.form = Form.of(op.name, *types, {**op.attrs, **attrs}, op.form.discardable)
 
 
-def _seen_number(specimen: Specimen, value: Value) -> int | None:
-    seen = specimen.seen.get(value)
+def _seen_number(failing: FailingProgram, value: Value) -> int | None:
+    seen = failing.seen.get(value)
     return to_signed(int(seen.bits.flat[0]), 64) if isinstance(seen, Lanes) and value.type is INDEX else None
 
 
@@ -107,14 +107,14 @@ def _set_map(op: Op, name: str, results: Sequence[AffineExpr], equalities: Seque
     _rebuild(op, operands, op.results, **attrs)
 
 
-def simplify_maps(specimen: Specimen) -> Iterator[Edit]:
+def simplify_maps(failing: FailingProgram) -> Iterator[Edit]:
     """In a bound, a subscript or a condition: fix a variable at its value, simplify a part, or drop an alternative."""
-    for op in _ops(specimen):
+    for op in _ops(failing):
         for name, map_, span in map_operands(op):
             results, options = map_.results, list[tuple[Sequence[AffineExpr], Sequence[bool]]]()
             for at, operand in enumerate(op.operands[span]):
                 variable = AffineVar("d", at) if at < map_.dims else AffineVar("s", at - map_.dims)
-                if (number := _seen_number(specimen, operand)) is not None:
+                if (number := _seen_number(failing, operand)) is not None:
                     options.append(([substitute(expr, {variable: number}) for expr in results], ()))
             for at, expr in enumerate(results):
                 options += [((*results[:at], new, *results[at + 1 :]), ()) for new in dict.fromkeys(_simpler(expr))]
@@ -122,26 +122,26 @@ def simplify_maps(specimen: Specimen) -> Iterator[Edit]:
                     flags = condition.equalities if (condition := IntegerSet.of(op.attrs[name])) else ()
                     options.append((results[:at] + results[at + 1 :], flags[:at] + flags[at + 1 :]))
             for option in options:
-                edit = Edit(specimen)
+                edit = Edit(failing)
                 _set_map(edit.ops[op], name, *option)
                 yield edit
 
 
-def shorten_loops(specimen: Specimen) -> Iterator[Edit]:
+def shorten_loops(failing: FailingProgram) -> Iterator[Edit]:
     """Make a constant bound or step smaller: in one loop, or in all that have it, so that they keep one range."""
-    loops = [op for op in _ops(specimen) if op.name in LOOPS]
-    for op in _ops(specimen):
+    loops = [op for op in _ops(failing) if op.name in LOOPS]
+    for op in _ops(failing):
         value = op.attrs.get("value" if record_of(op).literal else "step")
         if not isinstance(value, Number) or not (value.type is INDEX or isinstance(value.type, IntType)):
             continue
         if op in loops:
-            edit = Edit(specimen)
+            edit = Edit(failing)
             _rebuild(copy := edit.ops[op], copy.operands, copy.results, step=integer(1, INDEX))
             yield edit
         users = [loop for loop in loops if op.results and op.results[0] in _limits(loop)]
         for number in _smaller_numbers(value.signed) if users else ():
             for chosen in dict.fromkeys([tuple(users), *zip(users, strict=True)]):
-                edit = Edit(specimen)
+                edit = Edit(failing)
                 old, new = edit.value(op.results[0]), edit.prepend(make_constant(number, value.type))
                 for loop in map(edit.ops.__getitem__, chosen):
                     loop.operands = [new if operand is old else operand for operand in loop.operands]
@@ -150,18 +150,18 @@ def shorten_loops(specimen: Specimen) -> Iterator[Edit]:
     for end in dict.fromkeys(end for _, end in ends):
         if isinstance(end, AffineMap) and isinstance(limit := end.results[0], int):
             for smaller in _smaller_numbers(limit):
-                edit = Edit(specimen)
+                edit = Edit(failing)
                 for op in (op for op, own in ends if own == end):
                     _set_map(edit.ops[op], "upperBoundMap", [smaller])
                 yield edit
 
 
-def start_at_zero(specimen: Specimen) -> Iterator[Edit]:
+def start_at_zero(failing: FailingProgram) -> Iterator[Edit]:
     """Shift the range of an `affine.for` to start at 0, and the maps that use its counter the other way."""
-    for op in (op for op in _ops(specimen) if op.name == "affine.for"):
+    for op in (op for op in _ops(failing) if op.name == "affine.for"):
         (_, lower, _), (_, upper, _) = map_operands(op)
         if isinstance(start := lower.results[0], int) and start:
-            edit = Edit(specimen)
+            edit = Edit(failing)
             loop = edit.ops[op]
             _set_map(loop, "lowerBoundMap", [0])
             _set_map(loop, "upperBoundMap", [combine("+", end, -start) for end in upper.results])
@@ -174,13 +174,13 @@ def start_at_zero(specimen: Specimen) -> Iterator[Edit]:
             yield edit
 
 
-def run_one_trip(specimen: Specimen) -> Iterator[Edit]:
+def run_one_trip(failing: FailingProgram) -> Iterator[Edit]:
     """Replace a counted loop with its body, at the counters of its last trip, or with all at 0 or at 1."""
-    for op in (op for op in _ops(specimen) if op.name in LOOPS and op.name != "scf.while"):
+    for op in (op for op in _ops(failing) if op.name in LOOPS and op.name != "scf.while"):
         counters = counters_of(op)
-        last = tuple(_seen_number(specimen, counter) or 0 for counter in counters)
+        last = tuple(_seen_number(failing, counter) or 0 for counter in counters)
         for numbers in dict.fromkeys([last, (0,) * len(last), (1,) * len(last)]):
-            edit = Edit(specimen)
+            edit = Edit(failing)
             body = edit.ops[op].regions[0][0]
             given = [edit.prepend(make_constant(n, c.type)) for n, c in zip(numbers, counters, strict=True)]
             if len(body.args) == len(given) + len(carried(op)) and len(body.ops[-1].operands) == len(op.results):
@@ -194,14 +194,14 @@ def _without(items: Sequence[Value], *positions: int) -> list[Value]:
     return [item for at, item in enumerate(items) if at not in positions]
 
 
-def drop_carried_values(specimen: Specimen) -> Iterator[Edit]:
+def drop_carried_values(failing: FailingProgram) -> Iterator[Edit]:
     """Stop carrying one value round a loop. Its uses get its first value."""
-    for op in _ops(specimen):
+    for op in _ops(failing):
         count = len(op.results) if op.name in ("scf.for", "affine.for", "scf.while") else 0
         if len(carried(op)) != count:
             continue
         for position in range(-count, 0):
-            edit = Edit(specimen)
+            edit = Edit(failing)
             loop = edit.ops[op]
             first = loop.operands[position]
             for (block,) in loop.regions:
@@ -247,13 +247,13 @@ def _drop_forall_axis(loop: Op, axis: int) -> None:
     _rebuild(loop, [*kept, *operands], loop.results, **attrs)
 
 
-def drop_axes(specimen: Specimen) -> Iterator[Edit]:
+def drop_axes(failing: FailingProgram) -> Iterator[Edit]:
     """Take one counter from a parallel loop, and fix it at its last value."""
-    for op in (op for op in _ops(specimen) if op.name in LOOPS):
+    for op in (op for op in _ops(failing) if op.name in LOOPS):
         rank = len(counters_of(op))
         for axis in range(rank) if rank > 1 else ():
-            edit = Edit(specimen)
-            loop, number = edit.ops[op], _seen_number(specimen, counters_of(op)[axis]) or 0
+            edit = Edit(failing)
+            loop, number = edit.ops[op], _seen_number(failing, counters_of(op)[axis]) or 0
             edit.replace_uses(loop.regions[0][0].args.pop(axis), edit.prepend(make_constant(number, INDEX)))
             if op.name == "scf.parallel":
                 operands = _without(loop.operands, axis, rank + axis, 2 * rank + axis)
@@ -264,21 +264,21 @@ def drop_axes(specimen: Specimen) -> Iterator[Edit]:
             yield edit
 
 
-def inline_calls(specimen: Specimen) -> Iterator[Edit]:
-    defined = {path[-1]: function.regions[0] for path, function in functions(specimen.program.module)}
-    for op in _ops(specimen):
+def inline_calls(failing: FailingProgram) -> Iterator[Edit]:
+    defined = {path[-1]: function.regions[0] for path, function in functions(failing.program.module)}
+    for op in _ops(failing):
         callee = op.attrs.get("callee")
         if isinstance(callee, Symbol) and len(body := defined.get(callee.path[-1], [])) == 1:
-            edit = Edit(specimen)
+            edit = Edit(failing)
             values = dict(zip(body[0].args, edit.ops[op].operands, strict=False))
             *copies, last = (clone(inner, values) for inner in body[0].ops)
             edit.splice(op, copies, last.operands)
             yield edit
 
 
-def _resized(specimen: Specimen, old: MemRefType, shape: Sequence[int]) -> Edit:
+def _resized(failing: FailingProgram, old: MemRefType, shape: Sequence[int]) -> Edit:
     """Give every memref of one type a smaller shape. An argument keeps the first of its elements."""
-    edit, new = Edit(specimen), replace(old, shape=tuple(shape))
+    edit, new = Edit(failing), replace(old, shape=tuple(shape))
 
     def change(type_: Type) -> Type:
         if isinstance(type_, FunctionType):
@@ -297,31 +297,31 @@ def _resized(specimen: Specimen, old: MemRefType, shape: Sequence[int]) -> Edit:
     return edit
 
 
-def _plain_memrefs(specimen: Specimen) -> dict[MemRefType, list[int]]:
+def _plain_memrefs(failing: FailingProgram) -> dict[MemRefType, list[int]]:
     """The static row-major types with their sizes, in a program with loops or affine ops."""
-    if not any(form.name in LOOPS or form.name in MAPS for form in specimen.program.forms):
+    if not any(form.name in LOOPS or form.name in MAPS for form in failing.program.forms):
         return {}
-    types = (type_ for form in specimen.program.forms for type_ in form.operands if isinstance(type_, MemRefType))
+    types = (type_ for form in failing.program.forms for type_ in form.operands if isinstance(type_, MemRefType))
     return {t: [size or 0 for size in t.shape] for t in types if not t.layout and None not in t.shape}
 
 
-def shrink_buffers(specimen: Specimen) -> Iterator[Edit]:
-    for type_, shape in _plain_memrefs(specimen).items():
+def shrink_buffers(failing: FailingProgram) -> Iterator[Edit]:
+    for type_, shape in _plain_memrefs(failing).items():
         for dim, size in enumerate(shape):
             for smaller in range(1, size) if size <= _LARGE else (1, 2, size // 2, size - 1):
-                yield _resized(specimen, type_, [*shape[:dim], smaller, *shape[dim + 1 :]])
+                yield _resized(failing, type_, [*shape[:dim], smaller, *shape[dim + 1 :]])
 
 
-def drop_dimensions(specimen: Specimen) -> Iterator[Edit]:
+def drop_dimensions(failing: FailingProgram) -> Iterator[Edit]:
     """Take one dimension from an argument that only plain loads and stores use."""
-    for argument in specimen.program.body.args:
-        type_, users = argument.type, [op for op in _ops(specimen) if argument in op.operands]
-        if not isinstance(type_, MemRefType) or type_ not in _plain_memrefs(specimen) or len(type_.shape) < 2:
+    for argument in failing.program.body.args:
+        type_, users = argument.type, [op for op in _ops(failing) if argument in op.operands]
+        if not isinstance(type_, MemRefType) or type_ not in _plain_memrefs(failing) or len(type_.shape) < 2:
             continue
         if not all(op.name in ("affine.load", "affine.store", "memref.load", "memref.store") for op in users):
             continue
         for dim in range(len(type_.shape)):
-            edit = Edit(specimen)
+            edit = Edit(failing)
             value = edit.value(argument)
             value.type = replace(type_, shape=type_.shape[:dim] + type_.shape[dim + 1 :])
             if value in edit.inputs:

@@ -9,7 +9,7 @@ from mxfuzz.compiler.ir.attributes import DYNAMIC, TRUE, Attribute, IntArray
 from mxfuzz.compiler.ir.facts import Effect, record_of
 from mxfuzz.compiler.ir.ops import Form, Op, Value
 from mxfuzz.compiler.ir.types import MemRefType, Strided, Type, shape_of
-from mxfuzz.fuzz.reduce.draft import Edit, Specimen, bodies
+from mxfuzz.fuzz.reduce.edit import Edit, FailingProgram, bodies
 from mxfuzz.oracles.machine.memory import View
 from mxfuzz.oracles.machine.values import Lanes, signed
 
@@ -34,15 +34,15 @@ def _number(value: Lanes) -> int:
     return int(signed(value.bits, 64).flat[0])
 
 
-def _ops(specimen: Specimen) -> list[Op]:
-    return [op for block in bodies(specimen.program) for op in block.ops]
+def _ops(failing: FailingProgram) -> list[Op]:
+    return [op for block in bodies(failing.program) for op in block.ops]
 
 
-def _retyped(specimen: Specimen, types: Mapping[Value, Type]) -> Edit:
-    edit = Edit(specimen)
+def _retyped(failing: FailingProgram, types: Mapping[Value, Type]) -> Edit:
+    edit = Edit(failing)
     for value, type_ in types.items():
         edit.value(value).type = type_
-    for op in _ops(specimen):
+    for op in _ops(failing):
         edit.ops[op].form = _fitted(edit.ops[op])
     return edit
 
@@ -77,13 +77,13 @@ def _as_seen(type_: MemRefType, view: View, fixed: tuple[str, ...]) -> MemRefTyp
     return replace(type_, shape=tuple(map(_number, view.sizes)) if sizes else type_.shape, layout=layout)
 
 
-def make_static(specimen: Specimen) -> Iterator[Edit]:
+def make_static(failing: FailingProgram) -> Iterator[Edit]:
     """Replace dynamic offsets, sizes and strides with their values on the failing input: all three kinds, or one."""
-    seen = specimen.seen
+    seen = failing.seen
     views = {value: (value.type, view) for value, view in seen.items() if isinstance(value.type, MemRefType)}
     for fixed in (_WINDOW, *zip(_WINDOW, strict=True)) if views else ():
-        edit = _retyped(specimen, {value: _as_seen(*pair, fixed) for value, pair in views.items()})
-        for op in (op for op in _ops(specimen) if op.results and op.results[0] in views):
+        edit = _retyped(failing, {value: _as_seen(*pair, fixed) for value, pair in views.items()})
+        for op in (op for op in _ops(failing) if op.results and op.results[0] in views):
             copy = edit.ops[op]
             if _WINDOW[0] in op.attrs:
                 _fix_window(copy, [_number(seen[value]) for value in op.operands[1:]], fixed)
@@ -94,27 +94,27 @@ def make_static(specimen: Specimen) -> Iterator[Edit]:
         yield edit
 
 
-def use_plain_layouts(specimen: Specimen) -> Iterator[Edit]:
+def use_plain_layouts(failing: FailingProgram) -> Iterator[Edit]:
     """Drop an argument's layout or its offset, or drop the memory space of every memref."""
-    args = specimen.program.body.args
+    args = failing.program.body.args
     for arg in args:
         if isinstance(type_ := arg.type, MemRefType) and type_.layout:
-            yield _retyped(specimen, {arg: replace(type_, layout=None)})
-            yield _retyped(specimen, {arg: replace(type_, layout=replace(type_.layout, offset=0))})
-    values = [*args, *(value for op in _ops(specimen) for value in op.results)]
+            yield _retyped(failing, {arg: replace(type_, layout=None)})
+            yield _retyped(failing, {arg: replace(type_, layout=replace(type_.layout, offset=0))})
+    values = [*args, *(value for op in _ops(failing) for value in op.results)]
     if spaced := {v: replace(v.type, space=None) for v in values if isinstance(v.type, MemRefType) and v.type.space}:
-        yield _retyped(specimen, spaced)
+        yield _retyped(failing, spaced)
 
 
-def keep_in_bounds(specimen: Specimen) -> Iterator[Edit]:
+def keep_in_bounds(failing: FailingProgram) -> Iterator[Edit]:
     """Mark a transfer as in bounds, either as it is or after enlarging the argument that it accesses."""
-    for op in filter(may_leave, _ops(specimen)):
+    for op in filter(may_leave, _ops(failing)):
         shape = shape_of((op.results or op.operands)[0].type)
-        edits = [Edit(specimen)]
-        for arg in specimen.program.body.args:
+        edits = [Edit(failing)]
+        for arg in failing.program.body.args:
             if arg in op.operands and isinstance(type_ := arg.type, MemRefType) and not type_.layout:
                 roomy = tuple(size and size + max(shape) for size in type_.shape)
-                edits.append(_retyped(replace(specimen, inputs=None), {arg: replace(type_, shape=roomy)}))
+                edits.append(_retyped(replace(failing, inputs=None), {arg: replace(type_, shape=roomy)}))
         for edit in edits:
             edit.ops[op].form = _fitted(edit.ops[op], in_bounds=(TRUE,) * len(shape))
             yield edit

@@ -14,7 +14,7 @@ from mxfuzz.compiler.ir.literals import float_bits
 from mxfuzz.compiler.ir.ops import Form, Op, Program, Value, functions
 from mxfuzz.compiler.ir.types import INDEX, FloatType, MemRefType, Scalar, VectorType, element_of
 from mxfuzz.fuzz.common.structured import has_fixed_body
-from mxfuzz.fuzz.reduce.draft import Edit, Specimen, statements
+from mxfuzz.fuzz.reduce.edit import Edit, FailingProgram, statements
 from mxfuzz.oracles.floats.codec import decode
 from mxfuzz.oracles.machine.memory import View
 from mxfuzz.oracles.machine.values import Array, DynamicTensor, Lanes, dtype, wrap
@@ -34,13 +34,13 @@ PLAINER = {
 }
 
 
-def _statements(specimen: Specimen) -> list[Op]:
-    return statements(specimen.program)
+def _statements(failing: FailingProgram) -> list[Op]:
+    return statements(failing.program)
 
 
-def _bits(specimen: Specimen, value: Value) -> Array | None:
+def _bits(failing: FailingProgram, value: Value) -> Array | None:
     """The bits of a value on the failing input. A memref gets distinct elements, in the sizes that it had."""
-    seen = specimen.seen.get(value)
+    seen = failing.seen.get(value)
     if isinstance(seen, View) and isinstance(value.type, MemRefType) and isinstance(value.type.element, Scalar):
         shape = [int(size.bits.flat[0]) for size in seen.sizes]
         if max(shape, default=0) < 1 << 16:
@@ -54,27 +54,27 @@ def _is_data(value: Value) -> bool:
     return isinstance(value.type, Scalar | VectorType)
 
 
-def isolate_each_op(specimen: Specimen) -> Iterator[Edit]:
+def isolate_each_op(failing: FailingProgram) -> Iterator[Edit]:
     """Keep one op alone, with the operands that it had on the failing input. Most faults are in one op."""
-    if len(specimen.program.function.regions[0]) > 1:
+    if len(failing.program.function.regions[0]) > 1:
         return
-    constants = {op.results[0] for op in _statements(specimen) if record_of(op).literal}
-    for op in _statements(specimen):
+    constants = {op.results[0] for op in _statements(failing) if record_of(op).literal}
+    for op in _statements(failing):
         if op.operands and (not op.regions or has_fixed_body(op)):
-            edit = Edit(specimen)
-            kept = [edit.ops[other] for other in _statements(specimen) if record_of(other).literal]
+            edit = Edit(failing)
+            kept = [edit.ops[other] for other in _statements(failing) if record_of(other).literal]
             edit.body.ops[:-1] = [*kept, edit.ops[op]]
             for operand in dict.fromkeys(op.operands):
-                if operand not in constants and operand not in specimen.program.body.args:
-                    edit.replace_uses(operand, edit.argument(operand.type, _bits(specimen, operand)))
+                if operand not in constants and operand not in failing.program.body.args:
+                    edit.replace_uses(operand, edit.argument(operand.type, _bits(failing, operand)))
             edit.returning(op.results)
             yield edit
 
 
-def return_one_value(specimen: Specimen) -> Iterator[Edit]:
+def return_one_value(failing: FailingProgram) -> Iterator[Edit]:
     """End the function at an op, or return one of its results, or none, or all but one."""
-    body = specimen.program.body
-    if len(specimen.program.function.regions[0]) > 1:
+    body = failing.program.body
+    if len(failing.program.function.regions[0]) > 1:
         return
     ends = [(end, [value]) for end, op in enumerate(body.ops, 1) for value in op.results if not record_of(op).literal]
     ends += [(end, []) for end, op in enumerate(body.ops[:-1], 1) if not op.results]
@@ -83,51 +83,51 @@ def return_one_value(specimen: Specimen) -> Iterator[Edit]:
     ends += [(-1, returned[:place] + returned[place + 1 :]) for place in range(len(returned)) if len(returned) > 2]
     for end, values in ends:
         if not any(isinstance(value.type, MemRefType) for value in values):
-            edit = Edit(specimen)
+            edit = Edit(failing)
             del edit.body.ops[end:-1]
             edit.returning(values)
             yield edit
 
 
-def remove_effects(specimen: Specimen) -> Iterator[Edit]:
+def remove_effects(failing: FailingProgram) -> Iterator[Edit]:
     """Remove ops whose results are unused, such as stores: all of them, then halves, and so on down to one."""
-    used = {value for op in specimen.program.module.walk() for value in op.operands}
-    unused = [op for op in _statements(specimen) if used.isdisjoint(op.results)]
+    used = {value for op in failing.program.module.walk() for value in op.operands}
+    unused = [op for op in _statements(failing) if used.isdisjoint(op.results)]
     length = len(unused)
     while length:
         for start in range(0, len(unused), length):
-            edit = Edit(specimen)
+            edit = Edit(failing)
             for op in reversed(unused[start : start + length]):
                 edit.splice(op)
             yield edit
         length //= 2
 
 
-def results_to_arguments(specimen: Specimen) -> Iterator[Edit]:
-    for op in _statements(specimen):
+def results_to_arguments(failing: FailingProgram) -> Iterator[Edit]:
+    for op in _statements(failing):
         if op.results:
-            edit = Edit(specimen)
-            edit.splice(op, (), [edit.argument(value.type, _bits(specimen, value)) for value in op.results])
+            edit = Edit(failing)
+            edit.splice(op, (), [edit.argument(value.type, _bits(failing, value)) for value in op.results])
             yield edit
 
 
-def values_to_constants(specimen: Specimen) -> Iterator[Edit]:
-    results = [value for op in _statements(specimen) if not record_of(op).literal for value in op.results]
-    for value in [*results, *(arg for arg in specimen.program.body.args if arg.type is INDEX)]:
-        if _is_data(value) and (bits := _bits(specimen, value)) is not None and bits.size:
-            edit = Edit(specimen)
+def values_to_constants(failing: FailingProgram) -> Iterator[Edit]:
+    results = [value for op in _statements(failing) if not record_of(op).literal for value in op.results]
+    for value in [*results, *(arg for arg in failing.program.body.args if arg.type is INDEX)]:
+        if _is_data(value) and (bits := _bits(failing, value)) is not None and bits.size:
+            edit = Edit(failing)
             edit.replace_uses(value, edit.prepend(make_constant(bits[..., 0].ravel().tolist(), value.type)))
             yield edit
 
 
-def lower_indices(specimen: Specimen) -> Iterator[Edit]:
+def lower_indices(failing: FailingProgram) -> Iterator[Edit]:
     """Replace one use of an index with 0 or 1."""
-    for op in _statements(specimen):
+    for op in _statements(failing):
         if record_of(op).elementwise:
             continue
         for place in (place for place, operand in enumerate(op.operands) if operand.type is INDEX):
             for index in (0, 1):
-                edit = Edit(specimen)
+                edit = Edit(failing)
                 operands = list(edit.ops[op].operands)
                 operands[place] = edit.prepend(make_constant(index, INDEX))
                 edit.ops[op].operands = operands
@@ -146,37 +146,39 @@ def is_special(constant: Op) -> bool:
     return bool(_special_lanes(constant).any())
 
 
-def use_finite_constants(specimen: Specimen) -> Iterator[Edit]:
-    for op in _statements(specimen):
+def use_finite_constants(failing: FailingProgram) -> Iterator[Edit]:
+    for op in _statements(failing):
         if record_of(op).literal and is_special(op):
             value, fmt = op.attrs["value"], element_of(op.form.results[0])
             assert isinstance(value, Number | Dense) and isinstance(fmt, FloatType)
             lanes = np.where(_special_lanes(op), float_bits(1.0, fmt), np.array(value.bits, dtype(fmt.width)))
-            edit, finite = Edit(specimen), make_constant(lanes.tolist(), value.type)
+            edit, finite = Edit(failing), make_constant(lanes.tolist(), value.type)
             edit.splice(op, [finite], finite.results)
             yield edit
 
 
-def enter_callees(specimen: Specimen) -> Iterator[Edit]:
+def enter_callees(failing: FailingProgram) -> Iterator[Edit]:
     """Make a called function the entry point."""
-    for op in _statements(specimen):
-        callee, program = op.attrs.get("callee"), specimen.program
-        inputs = [bits[..., :1] for value in op.operands if (bits := _bits(specimen, value)) is not None]
+    for op in _statements(failing):
+        callee, program = op.attrs.get("callee"), failing.program
+        inputs = [bits[..., :1] for value in op.operands if (bits := _bits(failing, value)) is not None]
         for entry, _ in functions(program.module):
             if isinstance(callee, Symbol) and entry[-1] == callee.path[-1]:
                 complete = len(inputs) == len(op.operands)
-                yield Edit(Specimen(Program(program.module, entry), inputs if complete else None, specimen.semantics))
+                yield Edit(
+                    FailingProgram(Program(program.module, entry), inputs if complete else None, failing.semantics)
+                )
 
 
-def bypass_ops(specimen: Specimen) -> Iterator[Edit]:
+def bypass_ops(failing: FailingProgram) -> Iterator[Edit]:
     """Use an op's operand in place of its result. A view or a cast may change the type that its users see."""
-    for op in _statements(specimen):
+    for op in _statements(failing):
         if len(op.results) != 1:
             continue
         result = op.results[0].type
         for operand in dict.fromkeys(op.operands):
             if operand.type is result or (operand is op.operands[0] and type(operand.type) is type(result)):
-                edit = Edit(specimen)
+                edit = Edit(failing)
                 edit.splice(op, (), [operand])
                 for user in edit.function.walk():
                     types = [value.type for value in user.operands]
@@ -184,25 +186,25 @@ def bypass_ops(specimen: Specimen) -> Iterator[Edit]:
                 yield edit
 
 
-def reuse_equal_values(specimen: Specimen) -> Iterator[Edit]:
+def reuse_equal_values(failing: FailingProgram) -> Iterator[Edit]:
     """Replace a value with an earlier one that had the same bits. That skips a round trip, or merges two copies."""
     first: dict[tuple[object, bytes], Value] = {}
-    for value in [*specimen.program.body.args, *(value for op in _statements(specimen) for value in op.results)]:
-        bits = _bits(specimen, value) if _is_data(value) else None
+    for value in [*failing.program.body.args, *(value for op in _statements(failing) for value in op.results)]:
+        bits = _bits(failing, value) if _is_data(value) else None
         if bits is not None and (earlier := first.setdefault((value.type, bits.tobytes()), value)) is not value:
-            edit = Edit(specimen)
+            edit = Edit(failing)
             edit.replace_uses(value, earlier)
             yield edit
 
 
-def inline_regions(specimen: Specimen) -> Iterator[Edit]:
+def inline_regions(failing: FailingProgram) -> Iterator[Edit]:
     """Replace an op with one of its regions, run once. If the region yields other types, the function returns them."""
-    for op in _statements(specimen):
+    for op in _statements(failing):
         for position, region in enumerate(op.regions):
             counters = record_of(op).counters or 0
             passed = carried(op) if counters else op.operands
             if len(region) == 1 and len(region[0].args) <= counters + len(passed):
-                edit = Edit(specimen)
+                edit = Edit(failing)
                 # Where no operand gives a counter's first value, 0 is the likeliest.
                 zeros = [edit.prepend(make_constant(0, counter.type)) for counter in region[0].args[:counters]]
                 operands = [*(operands_with(Role.START, op) or zeros), *passed]
@@ -218,11 +220,11 @@ def inline_regions(specimen: Specimen) -> Iterator[Edit]:
                 yield edit
 
 
-def use_plainer_ops(specimen: Specimen) -> Iterator[Edit]:
+def use_plainer_ops(failing: FailingProgram) -> Iterator[Edit]:
     """Replace a masked access or a transfer with a plain access, or drop an optional operand such as a mask."""
-    for op in _statements(specimen):
+    for op in _statements(failing):
         if op.name in PLAINER:
-            edit = Edit(specimen)
+            edit = Edit(failing)
             operands = list(map(edit.value, op.operands))
             memory = next((i for i, value in enumerate(operands) if isinstance(value.type, MemRefType)), None)
             if memory is None:
@@ -236,17 +238,17 @@ def use_plainer_ops(specimen: Specimen) -> Iterator[Edit]:
             yield edit
         sizes = op.attrs.get("operandSegmentSizes")
         if record_of(op).optional_last_operand and isinstance(sizes, IntArray) and sizes.values[-1] == 1:
-            edit = Edit(specimen)
+            edit = Edit(failing)
             attrs = {**op.attrs, "operandSegmentSizes": IntArray((*sizes.values[:-1], 0), 32)}
             plain = make_op(op.name, edit.ops[op].operands[:-1], op.form.results, attrs)
             edit.splice(op, [plain], plain.results)
             yield edit
 
 
-def drop_attributes(specimen: Specimen) -> Iterator[Edit]:
-    for op in _statements(specimen):
+def drop_attributes(failing: FailingProgram) -> Iterator[Edit]:
+    for op in _statements(failing):
         for name in sorted(op.attrs.keys() & (OPTIONAL_ATTRIBUTES | op.form.discardable) - _CACHES):
-            edit = Edit(specimen)
+            edit = Edit(failing)
             kept = {key: value for key, value in op.attrs.items() if key != name}
             edit.ops[op].form = Form.of(op.name, op.form.operands, op.form.results, kept, op.form.discardable - {name})
             yield edit

@@ -16,13 +16,13 @@ from mxfuzz.fuzz.reduce import memrefs as m
 from mxfuzz.fuzz.reduce import proposals as p
 from mxfuzz.fuzz.reduce import retyping as r
 from mxfuzz.fuzz.reduce.accesses import drop_permutations, is_permuted, skip_views
-from mxfuzz.fuzz.reduce.draft import Edit, Specimen
+from mxfuzz.fuzz.reduce.edit import Edit, FailingProgram
 
 # Takes the best case so far and some candidates. Returns the first candidate that fails in the same way.
-Predicate = Callable[[Specimen, Sequence[Specimen]], Specimen | None]
+Predicate = Callable[[FailingProgram, Sequence[FailingProgram]], FailingProgram | None]
 
 # A stage is one compiler process. Those that remove the most come first.
-_STAGES: list[list[Callable[[Specimen], Iterator[Edit]]]] = [
+_STAGES: list[list[Callable[[FailingProgram], Iterator[Edit]]]] = [
     [p.isolate_each_op, p.return_one_value, p.enter_callees, scripts.drop_script, structured.replace_by_body],
     [
         p.remove_effects,
@@ -89,7 +89,7 @@ def size(program: Program) -> tuple[int, ...]:
     )
 
 
-def reduce(best: Specimen, predicate: Predicate) -> Specimen:
+def reduce(best: FailingProgram, predicate: Predicate) -> FailingProgram:
     tried: set[str] = set()
     stage, idle = 0, 0
     for _ in range(_ROUNDS):
@@ -97,11 +97,11 @@ def reduce(best: Specimen, predicate: Predicate) -> Specimen:
         limit = size(best.program)
         sized = [(size(found.program), found) for edit in edits if (found := edit.finish())]
         fresh = {print_generic(s.program.module): s for n, s in sorted(sized, key=lambda pair: pair[0]) if n < limit}
-        candidates = [specimen for text, specimen in fresh.items() if text not in tried]
+        candidates = [failing for text, failing in fresh.items() if text not in tried]
         better = predicate(best, candidates) if candidates else None
         if better:
             # Smaller candidates than the winner were rejected. Larger ones were not tried.
-            tried.update(text for text, specimen in fresh.items() if size(specimen.program) < size(better.program))
+            tried.update(text for text, failing in fresh.items() if size(failing.program) < size(better.program))
             best, stage, idle = better, max(stage, 1), 0
         elif (idle := idle + 1) == len(_STAGES):
             break

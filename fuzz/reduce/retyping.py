@@ -36,7 +36,7 @@ from mxfuzz.compiler.ir.types import (
     shape_of,
     with_element,
 )
-from mxfuzz.fuzz.reduce.draft import Edit, Specimen, bodies
+from mxfuzz.fuzz.reduce.edit import Edit, FailingProgram, bodies
 from mxfuzz.oracles.execute import Inputs
 
 # A fault that shows on several types is reported on the first of these, so that it has one signature.
@@ -67,7 +67,7 @@ def _convert(bits: int, old: Scalar, new: Scalar) -> int:
     return number % (1 << new.width)
 
 
-def with_carried_input(old: Specimen, new: Program, sample: Inputs) -> Inputs:
+def with_carried_input(old: FailingProgram, new: Program, sample: Inputs) -> Inputs:
     """Put the old failing input, converted to the new types, before a fresh sample, which might not hold it."""
     if old.inputs is None or len(old.inputs) != len(sample):
         return sample
@@ -104,7 +104,7 @@ def throughout(change: Callable[[Type], Type]) -> Callable[[Type], Type]:
     return deep
 
 
-def retyped(specimen: Specimen, change: Callable[[Type], Type], lane: int = 0) -> Edit:
+def retyped(failing: FailingProgram, change: Callable[[Type], Type], lane: int = 0) -> Edit:
     """Change every type, and drop the inputs. A constant is converted; one that shrinks starts at `lane`."""
     change = throughout(change)
 
@@ -122,7 +122,7 @@ def retyped(specimen: Specimen, change: Callable[[Type], Type], lane: int = 0) -
         bits = bits if old is new else [_convert(item, old, new) for item in bits]
         return dense(tuple(bits), type_) if isinstance(type_, Elementwise | TensorType) else Number(bits[0], new)
 
-    edit = Edit(replace(specimen, inputs=None))
+    edit = Edit(replace(failing, inputs=None))
     for block in bodies(edit.program):
         for value in [*block.args, *(result for op in block.ops for result in op.results)]:
             value.type = change(value.type)
@@ -135,31 +135,31 @@ def retyped(specimen: Specimen, change: Callable[[Type], Type], lane: int = 0) -
     return edit
 
 
-def to_scalars(specimen: Specimen) -> Iterator[Edit]:
+def to_scalars(failing: FailingProgram) -> Iterator[Edit]:
     """Replace vectors with scalars, keeping the lane that is wrong."""
-    if any(isinstance(type_, Elementwise) for type_ in types_in(specimen.program)):
-        edit = retyped(specimen, lambda t: t.element if isinstance(t, Elementwise) else t, specimen.lane)
-        if specimen.inputs is not None and not any(isinstance(arg.type, MemRefType) for arg in edit.body.args):
-            lanes = (bits.reshape(-1, 1) for bits in specimen.inputs)
-            edit.specimen = specimen
+    if any(isinstance(type_, Elementwise) for type_ in types_in(failing.program)):
+        edit = retyped(failing, lambda t: t.element if isinstance(t, Elementwise) else t, failing.lane)
+        if failing.inputs is not None and not any(isinstance(arg.type, MemRefType) for arg in edit.body.args):
+            lanes = (bits.reshape(-1, 1) for bits in failing.inputs)
+            edit.failing = failing
             edit.inputs = {
-                a: np.take(b, specimen.lane, 0, mode="wrap")
+                a: np.take(b, failing.lane, 0, mode="wrap")
                 for a, b in zip(edit.body.args, lanes, strict=True)
                 if b.size
             }
         yield edit
 
 
-def shrink_shapes(specimen: Specimen) -> Iterator[Edit]:
+def shrink_shapes(failing: FailingProgram) -> Iterator[Edit]:
     """Make every vector flat and short, or shrink every dimension that has one size."""
-    shapes = [t.shape for t in types_in(specimen.program) if isinstance(t, VectorType)]
+    shapes = [t.shape for t in types_in(failing.program) if isinstance(t, VectorType)]
     for length in (1, 2, 4, 8):
         if any(len(shape) > 1 or math.prod(shape) > length for shape in shapes):
-            yield retyped(specimen, _flattening(length), specimen.lane)
+            yield retyped(failing, _flattening(length), failing.lane)
     for old in sorted({size for shape in shapes for size in shape}):
         for new in sorted({1, 2, 3, old // 2, old - 1} & {*range(1, old)}):
             for kinds in (VectorType,), (VectorType, MemRefType, TensorType):
-                yield retyped(specimen, _resizing(old, new, kinds), specimen.lane)
+                yield retyped(failing, _resizing(old, new, kinds), failing.lane)
 
 
 def _flattening(length: int) -> Callable[[Type], Type]:
@@ -180,16 +180,16 @@ def replacing(new: Mapping[Type, Type]) -> Callable[[Type], Type]:
     return lambda type_: with_element(type_, new[element_of(type_)]) if element_of(type_) in new else type_
 
 
-def use_usual_types(specimen: Specimen) -> Iterator[Edit]:
-    for old in dict.fromkeys(map(element_of, types_in(specimen.program))):
+def use_usual_types(failing: FailingProgram) -> Iterator[Edit]:
+    for old in dict.fromkeys(map(element_of, types_in(failing.program))):
         # The verifier rejects this where the i1 is a mask.
         for new in [I32] if old is I1 else more_usual(old):
-            yield retyped(specimen, replacing({old: new}))
+            yield retyped(failing, replacing({old: new}))
 
 
-def use_usual_widths(specimen: Specimen) -> Iterator[Edit]:
+def use_usual_widths(failing: FailingProgram) -> Iterator[Edit]:
     """Change all integer types at once, keeping their order, as a chain of casts cannot change one at a time."""
-    elements = {element for type_ in types_in(specimen.program) if isinstance(element := element_of(type_), IntType)}
+    elements = {element for type_ in types_in(failing.program) if isinstance(element := element_of(type_), IntType)}
     old = sorted(elements - {I1}, key=lambda element: element.width)
     for new in combinations((I8, I16, I32, I64), len(old)) if len(old) > 1 else ():
-        yield retyped(specimen, replacing(dict(zip(old, new, strict=True))))
+        yield retyped(failing, replacing(dict(zip(old, new, strict=True))))

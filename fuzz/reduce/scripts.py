@@ -9,7 +9,7 @@ from mxfuzz.compiler.ir.attributes import UNIT, Attribute, Dictionary, IntArray,
 from mxfuzz.compiler.ir.facts import record_of
 from mxfuzz.compiler.ir.ops import Block, Form, Op, Program
 from mxfuzz.compiler.pipelines.scripts import MATCH, sequences, steps_of, without_script
-from mxfuzz.fuzz.reduce.draft import Edit, Specimen
+from mxfuzz.fuzz.reduce.edit import Edit, FailingProgram
 
 # Attributes with a number for each loop of the target, where 0 leaves the loop alone.
 _TILINGS = ("static_sizes", "tile_sizes", "static_tile_sizes", "static_num_threads", "static_packed_sizes")
@@ -49,10 +49,10 @@ def script_weight(program: Program) -> int:
     return sum(2 + abs(size - 2) for size in sizes) + sum(bool(op.attrs.get(name)) for op in ops for name in _ORDERS)
 
 
-def drop_script(specimen: Specimen) -> Iterator[Edit]:
+def drop_script(failing: FailingProgram) -> Iterator[Edit]:
     """Where a later pass is at fault, the script has done its work."""
-    if any(sequences(specimen.program.module)):
-        yield Edit(replace(specimen, program=without_script(specimen.program)))
+    if any(sequences(failing.program.module)):
+        yield Edit(replace(failing, program=without_script(failing.program)))
 
 
 def _blocks(edit: Edit) -> list[Block]:
@@ -72,29 +72,29 @@ def _remove(edit: Edit, gone: Sequence[Op]) -> Edit:
     return edit
 
 
-def drop_steps(specimen: Specimen) -> Iterator[Edit]:
+def drop_steps(failing: FailingProgram) -> Iterator[Edit]:
     """Remove a step with all that follow it or need it, or let the next step work on this one's target."""
-    steps = steps_of(specimen.program.module)
+    steps = steps_of(failing.program.module)
     for at, op in enumerate(steps):
         later = steps[at + 1 :]
-        yield _remove(Edit(specimen), steps[at:])
-        yield _remove(Edit(specimen), [op])
+        yield _remove(Edit(failing), steps[at:])
+        yield _remove(Edit(failing), [op])
         renumbers = op.name.endswith(".interchange") and any(step.name in _NEED_LOOP_KINDS for step in later)
         if later and op.operands and op.results and op.results[0].type is op.operands[0].type and not renumbers:
-            edit = Edit(specimen)
+            edit = Edit(failing)
             edit.replace_uses(op.results[0], op.operands[0])
             # Vector sizes may have relied on the step to bound the extents.
             for step in later:
                 if _VECTOR_SIZES[0] in step.attrs and not op.name.endswith(".generalize"):
                     _change(edit.ops[step], without=_VECTOR_SIZES)
             yield _remove(edit, [op])
-    for op in _script_ops(specimen.program):
+    for op in _script_ops(failing.program):
         if op.name == "transform.apply_patterns":
-            yield _remove(Edit(specimen), [op])
+            yield _remove(Edit(failing), [op])
 
 
-def _retiled(specimen: Specimen, op: Op, name: str, sizes: Sequence[int]) -> Edit:
-    edit = Edit(specimen)
+def _retiled(failing: FailingProgram, op: Op, name: str, sizes: Sequence[int]) -> Edit:
+    edit = Edit(failing)
     new = edit.ops[op]
     if op.name in _LOOP_NESTS:
         new.results = new.results[: 1 + sum(map(bool, sizes))]
@@ -102,33 +102,33 @@ def _retiled(specimen: Specimen, op: Op, name: str, sizes: Sequence[int]) -> Edi
     return edit
 
 
-def simplify_steps(specimen: Specimen) -> Iterator[Edit]:
+def simplify_steps(failing: FailingProgram) -> Iterator[Edit]:
     """Leave out an option of a step, or tile one loop less, or by 2."""
-    steps = steps_of(specimen.program.module)
+    steps = steps_of(failing.program.module)
     for at, op in enumerate(steps):
         options = [[name] for name, value in op.attrs.items() if value == UNIT or name in _OPTIONAL]
         for names in [*options, *[_VECTOR_SIZES] * (_VECTOR_SIZES[0] in op.attrs)]:
             if names != ["verify_non_zero_trip"]:
-                _change((edit := Edit(specimen)).ops[op], without=names)
+                _change((edit := Edit(failing)).ops[op], without=names)
                 yield edit
         if any(_numbers(step.attrs.get(_VECTOR_SIZES[0])) for step in steps[at + 1 :]):
             continue
         for name in _TILINGS:
             for loop, size in enumerate(sizes := _numbers(op.attrs.get(name))):
                 for new in {0, 2} - {size} if size > 0 else ():
-                    yield _retiled(specimen, op, name, [*sizes[:loop], new, *sizes[loop + 1 :]])
+                    yield _retiled(failing, op, name, [*sizes[:loop], new, *sizes[loop + 1 :]])
 
 
-def drop_tags(specimen: Specimen) -> Iterator[Edit]:
+def drop_tags(failing: FailingProgram) -> Iterator[Edit]:
     """Match an op by its name alone, once it is the only one of that name."""
-    payload = list(specimen.program.function.walk())
-    for match in _script_ops(specimen.program):
+    payload = list(failing.program.function.walk())
+    for match in _script_ops(failing.program):
         tags, names = match.attrs.get("op_attrs"), match.attrs.get("ops")
         alike = [op for op in payload if (op.name,) == names]
         if isinstance(tags, Dictionary) and len(alike) == 1:
             keys = [key for key, _ in tags.entries]
             if set(keys) <= alike[0].form.discardable:
-                edit = Edit(specimen)
+                edit = Edit(failing)
                 _change(edit.ops[match], without=["op_attrs"])
                 _change(edit.ops[alike[0]], without=keys)
                 yield edit

@@ -24,7 +24,7 @@ from mxfuzz.compiler.ir.facts import record_of
 from mxfuzz.compiler.ir.linalg import iteration_space
 from mxfuzz.compiler.ir.ops import Block, Form, Op, Value
 from mxfuzz.compiler.ir.types import INDEX, MemRefType, TensorType
-from mxfuzz.fuzz.reduce.draft import Edit, Specimen, bodies
+from mxfuzz.fuzz.reduce.edit import Edit, FailingProgram, bodies
 from mxfuzz.fuzz.reduce.scripts import drop_loop_from_script
 from mxfuzz.oracles.machine.tensors import sizes_of
 from mxfuzz.oracles.machine.values import DynamicTensor, Lanes, signed
@@ -110,11 +110,11 @@ def _tied(op: Op, through_slices: bool) -> Iterator[Sequence[Dim]]:
     yield from ([(a, dim), (b, dim)] for a, b in together for dim in range(min(len(shape(a)), len(shape(b)))))
 
 
-def _ops(specimen: Specimen) -> list[Op]:
-    return [op for block in bodies(specimen.program) for op in block.ops]
+def _ops(failing: FailingProgram) -> list[Op]:
+    return [op for block in bodies(failing.program) for op in block.ops]
 
 
-def dimension_classes(specimen: Specimen, through_slices: bool) -> list[list[Dim]]:
+def dimension_classes(failing: FailingProgram, through_slices: bool) -> list[list[Dim]]:
     """The dimensions of all tensors, and of the memrefs of structured ops, in classes that change together."""
     parent: dict[Dim, Dim] = {}
 
@@ -123,7 +123,7 @@ def dimension_classes(specimen: Specimen, through_slices: bool) -> list[list[Dim
             dim = parent[dim]
         return dim
 
-    for op in _ops(specimen):
+    for op in _ops(failing):
         values = (*op.operands, *op.results)
         if record_of(op).structured or any(isinstance(value.type, TensorType) for value in values):
             for group in chain(([(v, d)] for v in values for d in range(len(shape(v)))), _tied(op, through_slices)):
@@ -149,22 +149,22 @@ def _fit_contents(op: Op) -> None:
     refit(op, **attrs)
 
 
-def _reshaped(specimen: Specimen, shapes: Mapping[Value, Sequence[int | None]]) -> Edit:
-    edit = Edit(replace(specimen, inputs=None))
+def _reshaped(failing: FailingProgram, shapes: Mapping[Value, Sequence[int | None]]) -> Edit:
+    edit = Edit(replace(failing, inputs=None))
     for value, new in shapes.items():
         assert isinstance(value.type, TensorType | MemRefType)
         edit.value(value).type = replace(value.type, shape=tuple(new))
-    for op in _ops(specimen):
+    for op in _ops(failing):
         _fit_contents(edit.ops[op])
     return edit
 
 
-def resized(specimen: Specimen, dims: Collection[Dim], by: int) -> Edit:
+def resized(failing: FailingProgram, dims: Collection[Dim], by: int) -> Edit:
     shapes = {value: list(shape(value)) for value, _ in dims}
     for value, dim in dims:
         shapes[value][dim] = (size := shapes[value][dim]) and size - by
-    edit = _reshaped(specimen, shapes)
-    for op in _ops(specimen):
+    edit = _reshaped(failing, shapes)
+    for op in _ops(failing):
         if op.name in _SLICES and (part := _part_and_whole(op)[0]) in shapes:
             sizes = list(_numbers(op, "static_sizes"))
             for dim, size in zip(_kept_dims(op), shapes[part], strict=False):
@@ -173,27 +173,27 @@ def resized(specimen: Specimen, dims: Collection[Dim], by: int) -> Edit:
     return edit
 
 
-def shrink_dimensions(specimen: Specimen) -> Iterator[Edit]:
+def shrink_dimensions(failing: FailingProgram) -> Iterator[Edit]:
     """Shrink one iteration dimension across all operands, or all of one size at once, as a square must stay one."""
     by_size: dict[int, list[list[Dim]]] = defaultdict(list)
-    for dims in dimension_classes(specimen, through_slices=False):
+    for dims in dimension_classes(failing, through_slices=False):
         by_size[min((size for value, dim in dims if (size := shape(value)[dim])), default=1)].append(dims)
     for least, classes in by_size.items():
         for dims in [*classes, *[list(chain(*classes))] * (len(classes) > 1)]:
             for size in sorted({1, 2, 3, 4, least - 1} & {*range(1, least)}):
-                yield resized(specimen, dims, least - size)
+                yield resized(failing, dims, least - size)
 
 
-def shrink_to_tiles(specimen: Specimen) -> Iterator[tuple[tuple[int, int], Edit]]:
+def shrink_to_tiles(failing: FailingProgram) -> Iterator[tuple[tuple[int, int], Edit]]:
     """For a kernel, whose lowering depends on its sizes: one dimension to 1, 4, 16 or its half, the largest first.
 
     Each edit comes with the number of its dimension and the new size.
     """
-    classes = dimension_classes(specimen, through_slices=False)
+    classes = dimension_classes(failing, through_slices=False)
     sizes = [min((size for value, dim in dims if (size := shape(value)[dim])), default=1) for dims in classes]
     for number in sorted(range(len(classes)), key=lambda number: -sizes[number]):
         for size in sorted({1, 4, 16, sizes[number] // 2} & {*range(1, sizes[number])}):
-            yield (number, size), resized(specimen, classes[number], sizes[number] - size)
+            yield (number, size), resized(failing, classes[number], sizes[number] - size)
 
 
 def _without(items: Sequence[int], dropped: Collection[int]) -> list[int]:
@@ -269,13 +269,13 @@ def _drop_from_op(edit: Edit, op: Op, gone: Mapping[Value, int]) -> bool:
     return True
 
 
-def drop_dimensions(specimen: Specimen) -> Iterator[Edit]:
+def drop_dimensions(failing: FailingProgram) -> Iterator[Edit]:
     """Take one iteration dimension out of all operands."""
-    for dims in dimension_classes(specimen, through_slices=True):
+    for dims in dimension_classes(failing, through_slices=True):
         gone = dict(dims)
         if len(gone) == len(dims) and all(getattr(value.type, "layout", None) is None for value in gone):
-            edit = _reshaped(specimen, {v: shape(v)[:dim] + shape(v)[dim + 1 :] for v, dim in dims})
-            users = (op for op in _ops(specimen) if not gone.keys().isdisjoint((*op.operands, *op.results)))
+            edit = _reshaped(failing, {v: shape(v)[:dim] + shape(v)[dim + 1 :] for v, dim in dims})
+            users = (op for op in _ops(failing) if not gone.keys().isdisjoint((*op.operands, *op.results)))
             if all(_drop_from_op(edit, op, gone) for op in users):
                 yield edit
 
@@ -289,12 +289,12 @@ def _fix_lists(op: Op, names: Sequence[str], given: Sequence[int]) -> None:
     refit(op, **lists, operandSegmentSizes=IntArray((*groups[: -len(names)], *[0] * len(names)), 32))
 
 
-def make_tensors_static(specimen: Specimen) -> Iterator[Edit]:
+def make_tensors_static(failing: FailingProgram) -> Iterator[Edit]:
     """Write the sizes, offsets and paddings that the failing input gave into the types and ops."""
-    seen = specimen.seen
+    seen = failing.seen
     shapes = {v: [int(n.flat[0]) for n in sizes_of(t)] for v, t in seen.items() if isinstance(t, DynamicTensor)}
-    edit, changed = _reshaped(specimen, shapes), bool(shapes)
-    for op in _ops(specimen):
+    edit, changed = _reshaped(failing, shapes), bool(shapes)
+    for op in _ops(failing):
         new, numbers = edit.ops[op], [seen.get(value) for value in op.operands if value.type is INDEX]
         given = [int(signed(number.bits, 64).flat[0]) for number in numbers if isinstance(number, Lanes)]
         if given and len(given) == len(numbers) and op.name in (*_SLICES, "tensor.pad"):
@@ -308,19 +308,19 @@ def make_tensors_static(specimen: Specimen) -> Iterator[Edit]:
         yield edit
 
 
-def simplify_windows(specimen: Specimen) -> Iterator[Edit]:
+def simplify_windows(failing: FailingProgram) -> Iterator[Edit]:
     """Set one offset of a slice to 0, or one stride to 1, or take one element off a padding that ends a function."""
-    for op in _ops(specimen):
+    for op in _ops(failing):
         plainest = {"static_offsets": 0, "static_strides": 1} if op.name in _SLICES else {}
         for name, plain in plainest.items():
             for dim, old in enumerate(values := _numbers(op, name)):
                 if old not in (plain, DYNAMIC):
-                    edit = Edit(specimen)
+                    edit = Edit(failing)
                     refit(edit.ops[op], **{name: IntArray((*values[:dim], plain, *values[dim + 1 :]))})
                     yield edit
         for name in _PADDING if op.name == "tensor.pad" else ():
             for dim, old in enumerate(values := _numbers(op, name)):
                 if old > 0 and (size := shape(result := op.results[0])[dim]):
-                    edit = _reshaped(specimen, {result: (*shape(result)[:dim], size - 1, *shape(result)[dim + 1 :])})
+                    edit = _reshaped(failing, {result: (*shape(result)[:dim], size - 1, *shape(result)[dim + 1 :])})
                     refit(edit.ops[op], **{name: IntArray((*values[:dim], old - 1, *values[dim + 1 :]))})
                     yield edit

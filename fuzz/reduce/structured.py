@@ -10,12 +10,12 @@ from mxfuzz.compiler.ir.builder import make_constant, make_op
 from mxfuzz.compiler.ir.linalg import IterationSpace, iteration_space
 from mxfuzz.compiler.ir.ops import Op, Value
 from mxfuzz.compiler.ir.types import INDEX, MemRefType, TensorType, element_of
-from mxfuzz.fuzz.reduce.draft import Edit, Specimen, bodies
+from mxfuzz.fuzz.reduce.edit import Edit, FailingProgram, bodies
 from mxfuzz.fuzz.reduce.shapes import refit, shape
 
 
-def _structured(specimen: Specimen) -> Iterator[tuple[Op, IterationSpace]]:
-    for block in bodies(specimen.program):
+def _structured(failing: FailingProgram) -> Iterator[tuple[Op, IterationSpace]]:
+    for block in bodies(failing.program):
         yield from ((op, space) for op in block.ops if (space := iteration_space(op.form)))
 
 
@@ -32,10 +32,10 @@ def irregularities(op: Op) -> int:
     return count
 
 
-def replace_by_body(specimen: Specimen) -> Iterator[Edit]:
+def replace_by_body(failing: FailingProgram) -> Iterator[Edit]:
     """Keep only the body of a structured op, as a function of scalars."""
-    for op, _ in _structured(specimen):
-        edit = Edit(replace(specimen, inputs=None))
+    for op, _ in _structured(failing):
+        edit = Edit(replace(failing, inputs=None))
         body = edit.ops[op].regions[0][0]
         inside = {value for inner in edit.ops[op].walk() for value in inner.results}
         used = (value for inner in edit.ops[op].walk() for value in inner.operands)
@@ -49,15 +49,15 @@ def replace_by_body(specimen: Specimen) -> Iterator[Edit]:
         yield edit
 
 
-def drop_operands(specimen: Specimen) -> Iterator[Edit]:
+def drop_operands(failing: FailingProgram) -> Iterator[Edit]:
     """Take an input that the body ignores out of a generic or a map, or an output that nothing uses."""
-    used = {value for op in specimen.program.module.walk() for value in op.operands}
-    for op, space in _structured(specimen):
+    used = {value for op in failing.program.module.walk() for value in op.operands}
+    for op, space in _structured(failing):
         for at, argument in enumerate(op.regions[0][0].args if op.name in ("linalg.generic", "linalg.map") else ()):
             out = at - space.inputs
             if argument in used if out < 0 else len(op.results) < 2 or op.results[out] in used:
                 continue
-            edit = Edit(specimen)
+            edit = Edit(failing)
             new = edit.ops[op]
             body = new.regions[0][0]
             new.operands = [*new.operands[:at], *new.operands[at + 1 :]]
@@ -73,9 +73,9 @@ def drop_operands(specimen: Specimen) -> Iterator[Edit]:
             yield edit
 
 
-def use_plain_maps(specimen: Specimen) -> Iterator[Edit]:
+def use_plain_maps(failing: FailingProgram) -> Iterator[Edit]:
     """Replace an operand of a generic by a new argument that has its loops in order, and no arithmetic on them."""
-    for op, space in _structured(specimen):
+    for op, space in _structured(failing):
         sizes = [shape(op.operands[at])[dim] for at, dim in (space.extents_of(loop)[0] for loop in range(space.loops))]
         for at, (old, map_) in enumerate(zip(op.operands, space.maps, strict=True)):
             loops = sorted({index.position for index in map_.results if isinstance(index, AffineVar)})
@@ -83,7 +83,7 @@ def use_plain_maps(specimen: Specimen) -> Iterator[Edit]:
                 plain = AffineMap(space.loops, 0, tuple(AffineVar("d", loop) for loop in kept))
                 if op.name == "linalg.generic" and plain != map_ and shape(old):
                     kind = TensorType if isinstance(old.type, TensorType) else MemRefType
-                    edit = Edit(replace(specimen, inputs=None))
+                    edit = Edit(replace(failing, inputs=None))
                     value = edit.argument(kind(tuple(sizes[loop] for loop in kept), element_of(old.type)), None)
                     _replace_operand(edit, op, at, value, space.inputs)
                     refit(edit.ops[op], indexing_maps=(*space.maps[:at], plain, *space.maps[at + 1 :]))

@@ -26,7 +26,7 @@ _UNCOUNTED = ("return", "yield", "constant", ".func", ".module")
 
 
 @dataclass
-class Cell:
+class PictureCell:
     """One cell of the table. For each state it lists types in a pipeline's column, and pipelines in a type's."""
 
     names: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
@@ -46,10 +46,10 @@ class Cell:
         return "\n".join(lines)
 
 
-class Row(NamedTuple):
+class PictureRow(NamedTuple):
     op: str
-    pipelines: dict[str, Cell]
-    types: dict[str, Cell]
+    pipelines: dict[str, PictureCell]
+    types: dict[str, PictureCell]
 
     @property
     def compared(self) -> bool:
@@ -60,7 +60,7 @@ class Dialect(NamedTuple):
     """The rows of one dialect. `absent` are the ops that mxfuzz knows and that no program held."""
 
     name: str
-    rows: list[Row]
+    rows: list[PictureRow]
     types: list[str]
     absent: list[str]
 
@@ -83,10 +83,10 @@ def matrix(summary: Summary) -> Matrix:
 
     An op is marked wrong only by a reduced finding, since a divergent program also holds ops that are right.
     """
-    rows: dict[str, Row] = {}
+    rows: dict[str, PictureRow] = {}
 
     def note(pipeline: str, op: str, element: str, state: str, programs: int) -> None:
-        row = rows.get(op) or rows.setdefault(op, Row(op, defaultdict(Cell), defaultdict(Cell)))
+        row = rows.get(op) or rows.setdefault(op, PictureRow(op, defaultdict(PictureCell), defaultdict(PictureCell)))
         row.pipelines[pipeline].names[state][element] += programs
         row.types[element].names[state][pipeline] += programs
 

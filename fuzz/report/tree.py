@@ -5,7 +5,7 @@ from __future__ import annotations
 import shlex
 from collections.abc import Sequence
 
-from mxfuzz.fuzz.checking.tree import CheckedFile, Tally
+from mxfuzz.fuzz.checking.tree import CheckedFile, TreeTally
 from mxfuzz.fuzz.common.wording import counted, table
 from mxfuzz.fuzz.report.terminal import result_text
 
@@ -14,7 +14,7 @@ _MOST_ROWS = 25
 
 def file_line(file: CheckedFile, done: int, total: int) -> str:
     """One line of progress, for a log."""
-    tally = Tally.of([file])
+    tally = TreeTally.of([file])
     found = f", {counted(tally.findings, 'finding')}" if tally.findings else ""
     outcome = f"compared {tally.compared} of {tally.changed} changed{found}" if file.results else "nothing to check"
     return f"[{done}/{total}] {file.path}: {outcome}"
@@ -29,7 +29,7 @@ def findings_text(files: Sequence[CheckedFile]) -> list[str]:
     ]
 
 
-def tally_text(tally: Tally) -> str:
+def tally_text(tally: TreeTally) -> str:
     share = f" ({100 * tally.compared // tally.changed}%)" if tally.changed else ""
     skipped = f", {tally.files_skipped:,} of them with no function or no passes" if tally.files_skipped else ""
     lines = [

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from mxfuzz.fuzz.judging.context import InContext
 from mxfuzz.fuzz.judging.subject import Lowered, Subject
 from mxfuzz.fuzz.judging.verdicts import Verdict
-from mxfuzz.fuzz.reduce.draft import Specimen
+from mxfuzz.fuzz.reduce.edit import FailingProgram
 from mxfuzz.fuzz.reduce.reducer import reduce
 from mxfuzz.fuzz.triage.symptoms import Symptom
 from mxfuzz.oracles.compare import Comparison
@@ -25,11 +25,11 @@ def failure_in_context(lowered: Lowered, inputs: Inputs) -> tuple[Symptom, Compa
 
 
 def reduced_in_context(
-    subject: Subject, specimen: Specimen, symptom: Symptom, inputs: Inputs
-) -> tuple[Specimen, Inputs]:
+    subject: Subject, failing: FailingProgram, symptom: Symptom, inputs: Inputs
+) -> tuple[FailingProgram, Inputs]:
     """The smallest program with the symptom, and an input that shows it."""
 
-    def first(best: Specimen, candidates: Sequence[Specimen]) -> Specimen | None:
+    def first(best: FailingProgram, candidates: Sequence[FailingProgram]) -> FailingProgram | None:
         nonlocal inputs
         for candidate, lowered in zip(candidates, subject.compile_cached([c.program for c in candidates]), strict=True):
             if (found := failure_in_context(lowered, inputs)) and found[0] == symptom:
@@ -37,4 +37,4 @@ def reduced_in_context(
                 return candidate
         return None
 
-    return reduce(specimen, first), inputs
+    return reduce(failing, first), inputs

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 
 from mxfuzz.fuzz.judging.context import InContext
 from mxfuzz.fuzz.judging.subject import Lowered
-from mxfuzz.fuzz.reduce.draft import Specimen
+from mxfuzz.fuzz.reduce.edit import FailingProgram
 from mxfuzz.fuzz.triage.context import failure_in_context
 from mxfuzz.fuzz.triage.excuse import excuse, scalar_forms
-from mxfuzz.fuzz.triage.sameness import Suspect, specimen_of
+from mxfuzz.fuzz.triage.sameness import Suspect, failing_program_of
 from mxfuzz.fuzz.triage.single_ops import Fault, SingleOpTests
 from mxfuzz.fuzz.triage.symptoms import WRONG_VALUE, Symptom
 from mxfuzz.oracles.compare import Comparison
@@ -32,8 +32,8 @@ class Diagnosis:
         """The faulty op as a program of its own."""
         fault, operands = self.tests.on_usual_types(fault, self.faults[fault])
         lowered = self.tests[fault.form].lowered
-        specimen = Specimen(lowered.source, operands or None, lowered.semantics)
-        return Suspect(self.tests.subject, specimen, fault.symptom, lowered)
+        failing = FailingProgram(lowered.source, operands or None, lowered.semantics)
+        return Suspect(self.tests.subject, failing, fault.symptom, lowered)
 
     def suspects(self) -> list[Suspect]:
         return [*map(self.suspect_of, self.faults), *filter(None, [self.suspect])]
@@ -51,7 +51,7 @@ def diagnose(tests: SingleOpTests, lowered: Lowered, comparison: Comparison | No
         diagnosis.faults = tests[form].faults(operands) | diagnosis.faults
     if (index := excused.judgement.worst()) is not None:
         diagnosis.suspect = Suspect(
-            tests.subject, specimen_of(excused, index), Symptom.of_input(excused, index), None, tests
+            tests.subject, failing_program_of(excused, index), Symptom.of_input(excused, index), None, tests
         )
     elif not diagnosis.faults:
         # An empty diagnosis clears the program, so it may not rest on a sample of the lanes.
@@ -62,8 +62,8 @@ def diagnose(tests: SingleOpTests, lowered: Lowered, comparison: Comparison | No
 
 def _in_context(tests: SingleOpTests, lowered: InContext, comparison: Comparison) -> Diagnosis:
     symptom, shown = failure_in_context(lowered, comparison.inputs) or (Symptom(error=WRONG_VALUE), comparison)
-    specimen = Specimen(lowered.source, None, lowered.semantics)
-    return Diagnosis(tests, suspect=Suspect(tests.subject, specimen, symptom, context=shown.inputs))
+    failing = FailingProgram(lowered.source, None, lowered.semantics)
+    return Diagnosis(tests, suspect=Suspect(tests.subject, failing, symptom, context=shown.inputs))
 
 
 def _of_failure(tests: SingleOpTests, lowered: Lowered) -> Diagnosis:
@@ -77,5 +77,5 @@ def _of_failure(tests: SingleOpTests, lowered: Lowered) -> Diagnosis:
     except Unsupported:
         inputs = None
     return Diagnosis(
-        tests, suspect=Suspect(tests.subject, Specimen(lowered.source, inputs, lowered.semantics), symptom)
+        tests, suspect=Suspect(tests.subject, FailingProgram(lowered.source, inputs, lowered.semantics), symptom)
     )

@@ -26,7 +26,7 @@ _ROUNDS, _COPIES = 12, 48
 
 def failure_in_company(suspect: Suspect, company: Sequence[Program], rounds: int = _ROUNDS) -> Lowered | None:
     """Compile many copies of the program between other programs, and return one that fails."""
-    subject, program, rng = replace(suspect.subject, base=None), suspect.specimen.program, random.Random(0)
+    subject, program, rng = replace(suspect.subject, base=None), suspect.failing.program, random.Random(0)
     usual = subject.lower([program])[0].target
     for _ in range(rounds):
         crowd = [member for other in rng.choices([program, *company], k=_COPIES) for member in (other, program)]
@@ -47,7 +47,7 @@ def intermittent_case(suspect: Suspect, failed: Lowered, company: Sequence[Progr
     guilty = pass_name(guilty_prefix(subject.flags, fails)[-1])
     symptom = Symptom(verdict, error=WRONG_VALUE if verdict is Verdict.DIVERGENT else "", input_class=SOME_RUNS)
     signature = Signature(Site(guilty), symptom, pass_name=guilty)
-    case = Case(signature, suspect.specimen.program, subject.flags, failed.semantics, subject.compiler.version)
+    case = Case(signature, suspect.failing.program, subject.flags, failed.semantics, subject.compiler.version)
     if isinstance(failed.target, Failure):
         return replace(case, message=failed.target.message, stack=failed.target.stack)
     return replace(case, counterexample=Counterexample.of(failed.compare(suspect.inputs), 0), lowered=failed.target)

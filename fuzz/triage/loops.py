@@ -10,7 +10,7 @@ from mxfuzz.compiler.ir.facts import Effect, record_of
 from mxfuzz.compiler.ir.loops import LOOPS, counters_of, map_operands
 from mxfuzz.compiler.ir.ops import Op, Value
 from mxfuzz.compiler.ir.types import MemRefType, VectorType
-from mxfuzz.fuzz.reduce.draft import Specimen
+from mxfuzz.fuzz.reduce.edit import FailingProgram
 from mxfuzz.oracles.execute import execute
 from mxfuzz.oracles.machine.control import Machine
 from mxfuzz.oracles.machine.registry import width_of
@@ -31,7 +31,7 @@ def _parts(expr: AffineExpr) -> Iterator[AffineBinary]:
         yield from (expr, *_parts(expr.left), *_parts(expr.right))
 
 
-def _ranges(specimen: Specimen, loops: Sequence[Op]) -> tuple[bool, bool]:
+def _ranges(failing: FailingProgram, loops: Sequence[Op]) -> tuple[bool, bool]:
     """Whether on the failing input a loop is reached and never runs, and whether an `scf` counter is negative."""
     counters = {counter for loop in loops if loop.name.startswith("scf.") for counter in counters_of(loop)}
     ran, negative = Counter[Op](), set[Value]()
@@ -44,22 +44,22 @@ def _ranges(specimen: Specimen, loops: Sequence[Op]) -> tuple[bool, bool]:
         return results
 
     try:
-        if specimen.inputs is not None:
-            execute(specimen.program, specimen.inputs, Setup(specimen.semantics, observer=note))
+        if failing.inputs is not None:
+            execute(failing.program, failing.inputs, Setup(failing.semantics, observer=note))
     except Unsupported:
         return False, False
     working = (loop for loop in loops if loop.results or len(loop.regions[-1][0].ops) > 1)
     return any(ran[loop] and not ran[loop.regions[-1][0].ops[-1]] for loop in working), bool(negative)
 
 
-def nest_classes(specimen: Specimen, ops: Sequence[Op]) -> list[str]:
+def nest_classes(failing: FailingProgram, ops: Sequence[Op]) -> list[str]:
     """What is unusual in a loop program, the most telling first. Reduction removes what the fault does not need."""
     if not nest_kind(ops):
         return []
     loops, names = [op for op in ops if op.name in LOOPS], {op.name for op in ops}
     parts = [part for op in ops for _, map_, _ in map_operands(op) for expr in map_.results for part in _parts(expr)]
     makers = [op for op in ops if any(isinstance(type_, MemRefType) for type_ in op.form.results)]
-    is_empty, is_negative = _ranges(specimen, loops)
+    is_empty, is_negative = _ranges(failing, loops)
     limits = [map_ for loop in loops for _, map_, _ in map_operands(loop)]
     classes = {
         "a call": "func.call" in names,

@@ -12,7 +12,7 @@ from mxfuzz.compiler.ir.types import MemRefType, Type
 from mxfuzz.fuzz.judging.results import Counterexample
 from mxfuzz.fuzz.judging.subject import Lowered, Subject
 from mxfuzz.fuzz.judging.verdicts import Verdict
-from mxfuzz.fuzz.reduce.draft import Specimen
+from mxfuzz.fuzz.reduce.edit import FailingProgram
 from mxfuzz.fuzz.reduce.retyping import with_carried_input
 from mxfuzz.fuzz.triage.context import failure_in_context
 from mxfuzz.fuzz.triage.excuse import excuse, scalar_forms
@@ -36,28 +36,26 @@ class Suspect:
     """A program that fails under a subject."""
 
     subject: Subject
-    specimen: Specimen
+    failing: FailingProgram
     symptom: Symptom
     # For the test of a single op, which has many inputs: its compiled form.
     tested: Lowered | None = None
     # Until it is reduced, the lanes that these tests explain do not count.
     excusing: SingleOpTests | None = None
-    # For a wrong function that needs its context: inputs of the rewritten programs. The specimen then has none.
+    # For a wrong function that needs its context: inputs of the rewritten programs. The failing program then has none.
     context: Inputs | None = None
 
     @property
     def inputs(self) -> Inputs:
-        return self.specimen.inputs or []
+        return self.failing.inputs or []
 
     @property
     def lowered(self) -> Lowered:
-        return self.tested or self.subject.compile_cached([self.specimen.program])[0]
+        return self.tested or self.subject.compile_cached([self.failing.program])[0]
 
     def on(self, chosen: Array) -> Suspect:
         """With only the chosen inputs."""
-        return replace(
-            self, specimen=replace(self.specimen, inputs=self.specimen.inputs and subset(self.inputs, chosen))
-        )
+        return replace(self, failing=replace(self.failing, inputs=self.failing.inputs and subset(self.inputs, chosen)))
 
     def wrong_in(self, compiled: Lowered) -> Array:
         """The inputs that fail as the symptom does: plainly, by a reading, or with the compiler's verdict."""
@@ -80,9 +78,9 @@ class Suspect:
         return bool(self.wrong_in(compiled).any())
 
 
-def specimen_of(comparison: Comparison, index: int) -> Specimen:
+def failing_program_of(comparison: Comparison, index: int) -> FailingProgram:
     lanes = next((found for wrong in comparison.mismatches if (found := np.flatnonzero(wrong[..., index])).size), [0])
-    return Specimen(
+    return FailingProgram(
         comparison.source, subset(comparison.inputs, slice(index, index + 1)), comparison.semantics, int(lanes[0])
     )
 
@@ -91,11 +89,11 @@ def _is_defined(example: Counterexample) -> bool:
     return all(isinstance(lane, int) for item in example.expected for lane in item.lanes)
 
 
-def _traps(specimen: Specimen) -> bool:
+def _traps(failing: FailingProgram) -> bool:
     """Whether the source is known to have undefined behaviour on its input."""
     try:
-        return specimen.inputs is not None and bool(
-            execute(specimen.program, specimen.inputs, Setup(specimen.semantics)).undefined.all()
+        return failing.inputs is not None and bool(
+            execute(failing.program, failing.inputs, Setup(failing.semantics)).undefined.all()
         )
     except Unsupported:
         return False
@@ -112,9 +110,9 @@ def _quick(lowered: Lowered, inputs: Inputs, steps: int) -> Array:
     return np.asarray(~outcome.undefined | outcome.aborted)
 
 
-def _memory(specimen: Specimen) -> set[Type]:
+def _memory(failing: FailingProgram) -> set[Type]:
     """The types of the memref arguments. A new one has new contents, and so may give another wrong answer."""
-    return {arg.type for arg in specimen.program.body.args if isinstance(arg.type, MemRefType)}
+    return {arg.type for arg in failing.program.body.args if isinstance(arg.type, MemRefType)}
 
 
 @dataclass(frozen=True)
@@ -139,7 +137,7 @@ class Sameness:
             same[:] = False
         return same
 
-    def first(self, best: Specimen, candidates: Sequence[Specimen]) -> Specimen | None:
+    def first(self, best: FailingProgram, candidates: Sequence[FailingProgram]) -> FailingProgram | None:
         """The first candidate that has the fault. They are compiled in growing groups, as most are not needed."""
         ends_process = self.symptom.verdict in (Verdict.CRASH, Verdict.TIMEOUT)
         start, size = 0, _FIRST_CRASHING_GROUP if ends_process else _FIRST_GROUP
@@ -149,8 +147,8 @@ class Sameness:
             start, size = start + size, size * 3
         return None
 
-    def _first_of(self, best: Specimen, candidates: Sequence[Specimen]) -> Specimen | None:
-        before, *others = self.tests.subject.compile_cached([specimen.program for specimen in (best, *candidates)])
+    def _first_of(self, best: FailingProgram, candidates: Sequence[FailingProgram]) -> FailingProgram | None:
+        before, *others = self.tests.subject.compile_cached([failing.program for failing in (best, *candidates)])
         pairs = zip(candidates, others, strict=True)
         if self.symptom.verdict is not Verdict.DIVERGENT:
             alike = ((candidate, lowered) for candidate, lowered in pairs if self.symptom.is_of(lowered.failure))
@@ -181,5 +179,5 @@ class Sameness:
                 kept = candidate.inputs is not None and _memory(candidate) <= _memory(best)
                 slipped = kept and now.expected == was.expected and now.actual != was.actual
                 if not slipped and (_is_defined(now) or not _is_defined(was)):
-                    return specimen_of(comparison, index)
+                    return failing_program_of(comparison, index)
         return None

@@ -16,8 +16,8 @@ from mxfuzz.compiler.ir.types import FloatType, IntType, element_of, shape_of
 from mxfuzz.compiler.pipelines.scripts import INTERPRETER, steps_of
 from mxfuzz.fuzz.common.structured import traits
 from mxfuzz.fuzz.judging.verdicts import Verdict
-from mxfuzz.fuzz.reduce.accesses import Access, access_of
-from mxfuzz.fuzz.reduce.draft import Specimen, statements
+from mxfuzz.fuzz.reduce.accesses import SeenAccess, access_of
+from mxfuzz.fuzz.reduce.edit import FailingProgram, statements
 from mxfuzz.fuzz.reduce.retyping import types_in
 from mxfuzz.fuzz.triage.blame import FOLDING_PASSES, Blame
 from mxfuzz.fuzz.triage.case import FOLD, Signature, Site
@@ -47,7 +47,7 @@ def op_names(program: Program) -> set[str]:
     return {op.name for op in (*_statements(program), *steps_of(program.module))}
 
 
-def _access_classes(op: Op, access: Access) -> Iterator[str]:
+def _access_classes(op: Op, access: SeenAccess) -> Iterator[str]:
     _, element, view, indices = access
     order = op.attrs.get("permutation_map")
     extents = zip(
@@ -62,23 +62,23 @@ def _access_classes(op: Op, access: Access) -> Iterator[str]:
     return (name for name, holds in zip(ACCESS_CLASSES, (unaligned, past_the_end, negative), strict=True) if holds)
 
 
-def input_classes(specimen: Specimen, symptom: Symptom) -> dict[str, Op | None]:
+def input_classes(failing: FailingProgram, symptom: Symptom) -> dict[str, Op | None]:
     """The unusual things in a program and its input, the most telling first, each with its access if it is one.
 
     Reduction removes those that the fault does not need.
     """
     found: dict[str, Op | None] = {}
     if symptom.verdict is Verdict.DIVERGENT:
-        accesses = [(op, access) for op in _statements(specimen.program) if (access := access_of(op, specimen))]
+        accesses = [(op, access) for op in _statements(failing.program) if (access := access_of(op, failing))]
         found = dict(
             sorted(
                 {name: op for op, access in accesses for name in _access_classes(op, access)}.items(),
                 key=lambda item: ACCESS_CLASSES.index(item[0]),
             )
         )
-        found |= dict.fromkeys(nest_classes(specimen, _statements(specimen.program)))
-        computed = {value for op in _statements(specimen.program) for value in op.results}
-        given = [(element_of(value.type), seen) for value, seen in specimen.seen.items() if value not in computed]
+        found |= dict.fromkeys(nest_classes(failing, _statements(failing.program)))
+        computed = {value for op in _statements(failing.program) for value in op.results}
+        given = [(element_of(value.type), seen) for value, seen in failing.seen.items() if value not in computed]
         floats = [
             decode(seen.bits, fmt) for fmt, seen in given if isinstance(fmt, FloatType) and isinstance(seen, Lanes)
         ]
@@ -87,8 +87,8 @@ def input_classes(specimen: Specimen, symptom: Symptom) -> dict[str, Op | None]:
             for name, test in (("NaN", np.isnan), ("infinity", np.isinf))
             if any(test(values).any() for values in floats)
         }
-    found |= dict.fromkeys(traits(_statements(specimen.program)))
-    elements = set(map(element_of, types_in(specimen.program)))
+    found |= dict.fromkeys(traits(_statements(failing.program)))
+    elements = set(map(element_of, types_in(failing.program)))
     if any(isinstance(element, FloatType) and element is not F32 for element in elements):
         found["floats other than f32"] = None
     if any(isinstance(element, IntType) and 1 < element.width < 8 for element in elements):
@@ -96,10 +96,10 @@ def input_classes(specimen: Specimen, symptom: Symptom) -> dict[str, Op | None]:
     return found
 
 
-def essential_ops(specimen: Specimen, symptom: Symptom) -> list[Op]:
+def essential_ops(failing: FailingProgram, symptom: Symptom) -> list[Op]:
     """In order, the ops of a reduced program that do more than make the fault visible."""
-    ops = _statements(specimen.program)
-    if access := next(iter(input_classes(specimen, symptom).values()), None):
+    ops = _statements(failing.program)
+    if access := next(iter(input_classes(failing, symptom).values()), None):
         return [access]
     buffers = [op for op in ops if record_of(op).effects in (Effect.ALLOCATE, Effect.FREE) or op.name == "memref.copy"]
     accesses = [op for op in ops if op.name in _PLAIN_ACCESSES]
@@ -135,7 +135,7 @@ def _in_words(ops: list[Op]) -> str:
 
 
 def signature_of(
-    specimen: Specimen,
+    failing: FailingProgram,
     symptom: Symptom,
     pass_name: str,
     blame: Blame,
@@ -143,12 +143,12 @@ def signature_of(
     frames: Sequence[str] = (),
 ) -> Signature:
     """The signature of a reduced program. The symptom of a wrong scalar op has its class of input already."""
-    single, ops = only_scalar_op(specimen.program), essential_ops(specimen, symptom)
+    single, ops = only_scalar_op(failing.program), essential_ops(failing, symptom)
     site, variant = _site(todays_name(pass_name), blame, ops, symptom, frames), ""
-    steps = [op.name for op in steps_of(specimen.program.module)] if pass_name == INTERPRETER else []
+    steps = [op.name for op in steps_of(failing.program.module)] if pass_name == INTERPRETER else []
     if steps and site.name == INTERPRETER:
         # Reduction ends a script at the step that goes wrong. A step has one implementation for all structured ops.
-        outer = [op for op in specimen.program.body.ops if op in ops]
+        outer = [op for op in failing.program.body.ops if op in ops]
         site = Site(steps[-1], "" if not outer or any(record_of(op).structured for op in ops) else outer[-1].name)
     if target and symptom.error in ERRORS and len(ops) == 1 and scalar_form(ops[0].form) and not blame.folds:
         counts = sorted(lowering_of(ops[0].form, target).items())
@@ -165,7 +165,7 @@ def signature_of(
         elif error in ERRORS and (nest_kind(ops) or not any(record_of(op).elementwise for op in ops)):
             # The sizes decide whether a wrong address gives wrong data, poison or undefined behaviour.
             error = WRONG_VALUE
-        symptom = replace(symptom, error=error, input_class=next(iter(input_classes(specimen, symptom)), ""))
+        symptom = replace(symptom, error=error, input_class=next(iter(input_classes(failing, symptom)), ""))
         variant = single.name if single and symptom.verdict is Verdict.INVALID and not symptom.input_class else variant
     types = sorted({str(element_of(type_)) for op in ops for type_ in (*op.form.operands, *op.form.results)})
     return Signature(

@@ -11,7 +11,7 @@ from mxfuzz.compiler.ir.facts import Role, record_of, roles_of
 from mxfuzz.compiler.ir.formats import F8E8M0FNU, F32
 from mxfuzz.compiler.ir.ops import Form
 from mxfuzz.compiler.ir.types import FloatType, Type
-from mxfuzz.fuzz.reduce.draft import Edit, Specimen
+from mxfuzz.fuzz.reduce.edit import Edit, FailingProgram
 
 
 class Step(NamedTuple):
@@ -75,15 +75,13 @@ def likely_steps(form: Form) -> list[Step]:
     return recipe.steps
 
 
-def spelled_out(specimen: Specimen) -> Specimen | None:
+def spelled_out(failing: FailingProgram) -> FailingProgram | None:
     """For one scalar op with a constant operand: the same program with the op's steps in its place."""
-    op, *others = [
-        op for op in specimen.program.body.ops[:-1] if not record_of(op).literal
-    ] or specimen.program.body.ops
-    folds = not set(op.operands) <= set(specimen.program.body.args) and record_of(op).elementwise
+    op, *others = [op for op in failing.program.body.ops[:-1] if not record_of(op).literal] or failing.program.body.ops
+    folds = not set(op.operands) <= set(failing.program.body.args) and record_of(op).elementwise
     if others or not folds or not (steps := likely_steps(op.form)):
         return None
-    edit, made = Edit(specimen), []
+    edit, made = Edit(failing), []
     values, flags = (
         list(map(edit.value, op.operands)),
         {name: op.attrs[name] for name in op.attrs.keys() & {"fastmath"}},

@@ -24,7 +24,7 @@ from mxfuzz.fuzz.judging.verdicts import Verdict
 from mxfuzz.fuzz.reduce.bits import most_telling, simplify
 from mxfuzz.fuzz.reduce.proposals import return_one_value
 from mxfuzz.fuzz.reduce.reducer import reduce, size
-from mxfuzz.fuzz.triage.blame import Blame, guilty_prefix, guilty_rewrite, with_folders
+from mxfuzz.fuzz.triage.blame import FOLDING_PASSES, Blame, guilty_prefix, guilty_rewrite, with_folders
 from mxfuzz.fuzz.triage.case import Case
 from mxfuzz.fuzz.triage.context import failure_in_context, reduced_in_context
 from mxfuzz.fuzz.triage.diagnosis import Diagnosis, diagnose
@@ -37,6 +37,15 @@ from mxfuzz.fuzz.triage.symptoms import Symptom, lane_codes, plain_symptom
 from mxfuzz.oracles.compare import Comparison
 from mxfuzz.oracles.execute import Inputs, subset
 from mxfuzz.oracles.machine.values import Array
+
+
+def _folded(suspect: Suspect) -> Program | Failure | None:
+    """What folding alone makes of a wrong program of several ops. A conversion cannot be stopped to show that."""
+    subject, program, flag = suspect.subject, suspect.failing.program, f"--{FOLDING_PASSES[0]}"
+    if suspect.symptom.verdict is not Verdict.DIVERGENT or only_scalar_op(program) or not scalar_forms([program]):
+        return None
+    folding = subject.with_flags((flag,))
+    return folding.compile_cached([program])[0].target if flag in subject.compiler.features else None
 
 
 @dataclass
@@ -72,7 +81,7 @@ class Triage:
 
     def narrow(self, suspect: Suspect) -> list[Suspect]:
         """The failure under the guilty pass alone. Each pass that is the first wrong on some input has its own."""
-        subject, program, found = suspect.subject, suspect.specimen.program, list[Suspect]()
+        subject, program, found = suspect.subject, suspect.failing.program, list[Suspect]()
         if len(split_passes(subject.flags)) == 1:
             return [suspect]
 
@@ -99,10 +108,10 @@ class Triage:
 
     def _split(self, suspect: Suspect, given: Program | Failure) -> Diagnosis:
         """Diagnose what earlier passes or rewrites made of the program, if that still takes the same inputs."""
-        tests, program = self.tests_under(suspect.subject), suspect.specimen.program
+        tests, program = self.tests_under(suspect.subject), suspect.failing.program
         if isinstance(given, Program) and given.function.form is program.function.form:
             (lowered,) = suspect.subject.compile_cached([given])
-            runs = lowered.comparable and suspect.specimen.inputs is not None
+            runs = lowered.comparable and suspect.failing.inputs is not None
             comparison = lowered.judge(suspect.inputs)[1] if runs else None
             if lowered.failure or (comparison and comparison.judgement.wrong.any()):
                 return diagnose(tests, lowered, comparison)
@@ -110,16 +119,16 @@ class Triage:
 
     def blame(self, suspect: Suspect, reduced: bool = True) -> Blame:
         """The guilty rewrite. In a dialect conversion, that takes a reduced program."""
-        subject, specimen = suspect.subject, suspect.specimen
+        subject, failing = suspect.subject, suspect.failing
         if suspect.symptom.verdict is Verdict.TIMEOUT:
             return Blame()
         # Invalid IR often comes from an op that no pattern took.
         named = reduced and suspect.symptom.verdict is Verdict.DIVERGENT
-        ops = {op.name for op in essential_ops(specimen, suspect.symptom)} if named else set()
-        blame = guilty_rewrite(subject, specimen.program, suspect.shows_in, min(ops) if len(ops) == 1 else "")
+        ops = {op.name for op in essential_ops(failing, suspect.symptom)} if named else set()
+        blame = guilty_rewrite(subject, failing.program, suspect.shows_in, min(ops) if len(ops) == 1 else "")
         # One op on arguments has nothing to fold.
-        foldable = not only_scalar_op(specimen.program)
-        return with_folders(blame, subject, specimen.program, suspect.shows_in) if foldable else blame
+        foldable = not only_scalar_op(failing.program)
+        return with_folders(blame, subject, failing.program, suspect.shows_in) if foldable else blame
 
     def reduce(self, suspect: Suspect) -> Suspect:
         """The smallest program and the simplest input that show the fault."""
@@ -133,8 +142,8 @@ class Triage:
 
     def _reduce_in_context(self, suspect: Suspect, inputs: Inputs) -> Suspect:
         """Most faults need no binding or id. Once those are gone, the function is reduced like any other."""
-        specimen, inputs = reduced_in_context(suspect.subject, suspect.specimen, suspect.symptom, inputs)
-        smallest = replace(suspect, specimen=specimen, context=inputs)
+        failing, inputs = reduced_in_context(suspect.subject, suspect.failing, suspect.symptom, inputs)
+        smallest = replace(suspect, failing=failing, context=inputs)
         lowered = InContext.of(smallest.lowered)
         found = failure_in_context(lowered, inputs)
         if not found or lowered.needs_context:
@@ -144,7 +153,7 @@ class Triage:
 
     def _shrink(self, suspect: Suspect) -> Suspect:
         symptom, same = suspect.symptom, Sameness(self.tests_under(suspect.subject), suspect.symptom)
-        best = reduce(suspect.specimen, same.first)
+        best = reduce(suspect.failing, same.first)
         if symptom.verdict is Verdict.DIVERGENT:
             (lowered,) = suspect.subject.compile_cached([best.program])
             types = [argument.type for argument in best.program.body.args]
@@ -159,7 +168,7 @@ class Triage:
 
     def _first_wrong_op(self, reduced: Suspect) -> Suspect | None:
         """Look for an earlier op that is wrong already. The reducer never changes the symptom or adds an op."""
-        whole, tests = reduced.specimen, self.tests_under(reduced.subject)
+        whole, tests = reduced.failing, self.tests_under(reduced.subject)
         if (steps := spelled_out(whole)) and not reduced.symptom.readings:
             whole = Sameness(tests, reduced.symptom).first(whole, [steps]) or whole
         parts = [part for edit in return_one_value(whole) if (part := edit.finish()) and part.inputs is not None]
@@ -175,19 +184,20 @@ class Triage:
 
     def located(self, suspect: Suspect) -> list[tuple[Suspect, Blame]]:
         """A reduced suspect with its guilty rewrite. Empty if a fresh run of the compiler does not fail again."""
-        if not suspect.shows_in(suspect.subject.lower([suspect.specimen.program])[0]):
+        if not suspect.shows_in(suspect.subject.lower([suspect.failing.program])[0]):
             return []
         blame = self.blame(suspect)
         # Earlier rewrites may have made the faulty op, as `fpowi` makes `powf`.
-        midway = self._split(suspect, blame.before) if blame.before else None
-        own = scalar_forms([suspect.specimen.program])
+        before = blame.before or (None if blame.folds else _folded(suspect))
+        midway = self._split(suspect, before) if before else None
+        own = scalar_forms([suspect.failing.program])
         if midway and midway.faults and not midway.suspect and all(fault.form not in own for fault in midway.faults):
             return [(made, self.blame(made)) for made in midway.suspects()]
         return [(suspect, blame)]
 
     def case(self, suspect: Suspect, blame: Blame) -> Case:
         """The suspect as it is, on its most telling input."""
-        subject, specimen, lowered = suspect.subject, suspect.specimen, suspect.lowered
+        subject, failing, lowered = suspect.subject, suspect.failing, suspect.lowered
         target, example, failure = None, None, lowered.failure or Failure("invalid", "")
         in_context = suspect.context is not None
         if suspect.context is not None and isinstance(lowered.target, Program):
@@ -196,13 +206,13 @@ class Triage:
         elif not lowered.failure:
             comparison = lowered.compare(subset(suspect.inputs, suspect.wrong_in(lowered)))
             target, example = comparison.target, Counterexample.of(comparison, int(most_telling(comparison)[0]))
-            specimen = replace(specimen, inputs=example.arrays())
+            failing = replace(failing, inputs=example.arrays())
             if isinstance(blame.after, Failure):
                 remark = "That is the IR after the guilty rewrite. Later ones make it valid, and wrong."
                 failure = Failure("invalid", blame.after.message.partition("\n")[0] + f"\n{remark}")
         guilty = pass_name(split_passes(subject.flags)[-1])
-        signature = signature_of(specimen, suspect.symptom, guilty, blame, target, failure.frames)
-        case = Case(signature, specimen.program, subject.flags, lowered.semantics, subject.compiler.version, example)
+        signature = signature_of(failing, suspect.symptom, guilty, blame, target, failure.frames)
+        case = Case(signature, failing.program, subject.flags, lowered.semantics, subject.compiler.version, example)
         pattern = blame.rewrite.pattern if blame.rewrite else ""
         case = replace(case, message=failure.message, stack=failure.stack, lowered=target)
         return replace(case, pattern=pattern, in_context=in_context)

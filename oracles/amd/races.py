@@ -24,7 +24,7 @@ MOST_WAVES = 32
 _LAST = np.iinfo(np.int32).max
 
 
-class Fault(Exception):
+class KernelFault(Exception):
     """The compiled program does something that is wrong whatever it computes. The message says what and where."""
 
     def __init__(self, kind: str, message: str) -> None:
@@ -130,7 +130,7 @@ class RaceLog:
     """The races of one call."""
 
     # The first race on each buffer, by the buffer's name.
-    first: dict[str, Fault] = field(default_factory=dict)
+    first: dict[str, KernelFault] = field(default_factory=dict)
     # For each detector, in the order in which they were made.
     late_writes: list[_LateWrites] = field(default_factory=list)
     # The first write of different values to one byte of LDS by lanes of one wave. It only explains a wrong result.
@@ -190,7 +190,7 @@ class RaceDetector:
             at, name_of = int(racing.argmax()), m.state[Waves].name_of
             own, other = int(now.numbers[at]), int(others[at])
             between = " with no barrier between" if own // MOST_WAVES == other // MOST_WAVES else ""
-            self._log.first[self._name] = Fault(
+            self._log.first[self._name] = KernelFault(
                 f"a race in {'global memory' if self._reads.ends else 'LDS'}, {second} after {first}",
                 f"a race on byte {int(now.places[at]) % self._row} of {self._name}: {name_of(other)} {first}s it, and"
                 f" {name_of(own)} {second}s it{between}",

@@ -18,7 +18,7 @@ from mxfuzz.oracles.compiled.llvm_ir import LANES, compile_function
 from mxfuzz.oracles.compiled.nest_writer import KEPT_MARKS, STEPS, WORK, NestWriter, Table
 from mxfuzz.oracles.machine.arrays import is_traced
 from mxfuzz.oracles.machine.control import Machine
-from mxfuzz.oracles.machine.loops import Axis
+from mxfuzz.oracles.machine.loops import LoopAxis
 from mxfuzz.oracles.machine.registry import width_of
 from mxfuzz.oracles.machine.values import Array, Lanes, Runtime, Unsupported, Untraceable, all_lanes, dtype, uniform
 
@@ -156,7 +156,7 @@ class _NativeNest:
         return [self._copies[table].as_value(like) for table, like in pairs]
 
 
-def _prepared(m: Machine, loop: Op, axis: Axis, carried: Sequence[Runtime]) -> _NativeNest | None:
+def _prepared(m: Machine, loop: Op, axis: LoopAxis, carried: Sequence[Runtime]) -> _NativeNest | None:
     """The nest, compiled, if that is possible and pays."""
     setup, trips = m.setup, int(axis.trips[0])
     work = trips * _work_of_a_trip(m, loop)
@@ -177,9 +177,9 @@ def _prepared(m: Machine, loop: Op, axis: Axis, carried: Sequence[Runtime]) -> _
 def run_nest(
     m: Machine,
     loop: Op,
-    axis: Axis,
+    axis: LoopAxis,
     carried: Sequence[Runtime],
-    by_numpy: Callable[[Axis, Sequence[Runtime]], list[Runtime]],
+    by_numpy: Callable[[LoopAxis, Sequence[Runtime]], list[Runtime]],
 ) -> list[Runtime]:
     """Run a counted loop, and return the values that it carried. `by_numpy` runs any range of its trips."""
     if not axis.is_uniform or not (nest := _prepared(m, loop, axis, carried)):

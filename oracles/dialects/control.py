@@ -11,7 +11,7 @@ from mxfuzz.compiler.ir.attributes import Dense, Symbol
 from mxfuzz.compiler.ir.ops import Op
 from mxfuzz.oracles.compiled.nests import run_nest
 from mxfuzz.oracles.machine.control import Machine
-from mxfuzz.oracles.machine.loops import Axis, each_trip
+from mxfuzz.oracles.machine.loops import LoopAxis, each_trip
 from mxfuzz.oracles.machine.registry import Jump, Kernel, Spec, meaning, width_of
 from mxfuzz.oracles.machine.values import (
     Array,
@@ -97,7 +97,7 @@ def counted_loop(width: int, unsigned: bool) -> Kernel:
     """
     fills_dtype = width in (8, 16, 32, 64)
 
-    def by_numpy(m: Machine, loop: Op, axis: Axis, carried: Sequence[Runtime]) -> list[Runtime]:
+    def by_numpy(m: Machine, loop: Op, axis: LoopAxis, carried: Sequence[Runtime]) -> list[Runtime]:
         index, step, trips = axis
         carried = tuple(carried)
         for mask in each_trip(m, loop, trips):
@@ -110,7 +110,7 @@ def counted_loop(width: int, unsigned: bool) -> Kernel:
         loop, limits, carried = m.op, all_lanes(operands[:3]), operands[3:]
         if m.recorder:
             return m.recorder.loop(loop, limits, carried)
-        return run_nest(m, loop, Axis.of(m, limits, width, unsigned), carried, partial(by_numpy, m, loop))
+        return run_nest(m, loop, LoopAxis.of(m, limits, width, unsigned), carried, partial(by_numpy, m, loop))
 
     return run
 

@@ -12,7 +12,7 @@ from mxfuzz.oracles.dialects.memref_views import filled
 from mxfuzz.oracles.dialects.tensor_slices import Slice, insert_slice, slice_indices
 from mxfuzz.oracles.machine.access import numbers
 from mxfuzz.oracles.machine.control import Machine
-from mxfuzz.oracles.machine.loops import Axis, each_iteration
+from mxfuzz.oracles.machine.loops import LoopAxis, each_iteration
 from mxfuzz.oracles.machine.memory import allocate, buffer_at, grid
 from mxfuzz.oracles.machine.registry import Kernel, Spec, as_list, kernel_of, meaning
 from mxfuzz.oracles.machine.tensors import elements_of, inside, shape, tensor_type
@@ -78,7 +78,7 @@ def forall(spec: Spec) -> Kernel:
         limits = [filled(m, known, all_lanes(operands[group])) for known, group in zip(static, groups, strict=True)]
         for lower, upper in zip(limits[0], limits[1], strict=True) if is_mapped and m.latitude else ():
             m.undefined_if(upper < lower, "a negative number of threads")
-        axes = [Axis.of(m, [Lanes(n.view(np.uint64)) for n in axis]) for axis in zip(*limits, strict=True)]
+        axes = [LoopAxis.of(m, [Lanes(n.view(np.uint64)) for n in axis]) for axis in zip(*limits, strict=True)]
         pairs = enumerate(zip(body.args[len(axes) :], operands[outputs], strict=True))
         shared = {argument: _Shared(m, position, initial) for position, (argument, initial) in pairs}
         inserts = list(body.ops[-1].children())

@@ -16,7 +16,7 @@ from mxfuzz.oracles.dialects.arith import PREDICATES, taint
 from mxfuzz.oracles.dialects.control import yields
 from mxfuzz.oracles.floats.reductions import neutral, reducer
 from mxfuzz.oracles.machine.control import Machine
-from mxfuzz.oracles.machine.loops import Axis, each_iteration
+from mxfuzz.oracles.machine.loops import LoopAxis, each_iteration
 from mxfuzz.oracles.machine.registry import FAST_MATH, Kernel, Spec, meaning, width_of
 from mxfuzz.oracles.machine.values import (
     UNBOUNDED,
@@ -43,7 +43,7 @@ _KINDS = {
 }
 
 
-def _run(m: Machine, axes: Sequence[Axis], reductions: int) -> list[_Terms]:
+def _run(m: Machine, axes: Sequence[LoopAxis], reductions: int) -> list[_Terms]:
     loop = m.op
     terms: list[list[tuple[Runtime, Array | None]]] = [[] for _ in range(reductions)]
     for counters, mask in each_iteration(m, loop, axes):
@@ -99,7 +99,7 @@ def scf_parallel(spec: Spec) -> Kernel:
 
     def run(m: Machine, *operands: Runtime) -> list[Runtime]:
         regions = m.op.regions[0][0].ops[-1].regions
-        axes = [Axis.of(m, axis) for axis in zip(*(all_lanes(operands[group]) for group in limits), strict=True)]
+        axes = [LoopAxis.of(m, axis) for axis in zip(*(all_lanes(operands[group]) for group in limits), strict=True)]
         reductions = zip(regions, spec.results, operands[initial], _run(m, axes, len(regions)), strict=True)
         return [_combined(m, *reduction) for reduction in reductions]
 
@@ -136,7 +136,7 @@ def affine_parallel(spec: Spec) -> Kernel:
 
     def run(m: Machine, *operands: Lanes) -> list[Runtime]:
         axes = [
-            Axis.of(m, [low.greatest(m, operands[:split]), high.least(m, operands[split:]), step])
+            LoopAxis.of(m, [low.greatest(m, operands[:split]), high.least(m, operands[split:]), step])
             for low, high, step in zip(lower, upper, steps, strict=True)
         ]
         trips = np.prod(np.broadcast_arrays(np.ones(1), *(axis.trips for axis in axes)), axis=0)

@@ -14,7 +14,7 @@ from mxfuzz.compiler.ir.limits import LIMITS
 from mxfuzz.compiler.ir.ops import Op, Program, Value
 from mxfuzz.oracles.amd.barriers import Barriers
 from mxfuzz.oracles.amd.chips import CHIPS, Chip
-from mxfuzz.oracles.amd.races import MOST_WAVES, Fault, RaceLog, Waves
+from mxfuzz.oracles.amd.races import MOST_WAVES, KernelFault, RaceLog, Waves
 from mxfuzz.oracles.dialects.hal import Interface
 from mxfuzz.oracles.dialects.launch import (
     MOST_LDS_BYTES,
@@ -66,7 +66,7 @@ class Launch:
 
 @dataclass
 class Device:
-    """Runs launches one after another. Raises `Fault` and `Unsupported`."""
+    """Runs launches one after another. Raises `KernelFault` and `Unsupported`."""
 
     setup: Setup
     # The byte that fresh memory holds.
@@ -124,13 +124,13 @@ class Device:
             self._require_affordable(self.work)
             if (count := next(ops_run)) % _OPS_BETWEEN_LOOKS == 0 and m.running().any() and _cannot_return(m, op):
                 wave = self._wave_name(int(numbers[m.running().argmax()]))
-                raise Fault("a loop that never ends", f"a loop that never ends, in {wave}")
+                raise KernelFault("a loop that never ends", f"a loop that never ends, in {wave}")
             if count > LIMITS.wave_ops:
                 raise Unsupported(f"a wave past the limit of {LIMITS.wave_ops:,} ops, as in a loop that never ends")
             if m.reasons:
                 reason, hit = m.reasons[0]
                 lane, wave = int(hit.argmax()) % m.wave, self._wave_name(int(numbers[hit.argmax()]))
-                raise Fault(reason, f"{reason}, at {op.name} in lane {lane} of {wave}")
+                raise KernelFault(reason, f"{reason}, at {op.name} in lane {lane} of {wave}")
             return results
 
         setup = replace(self.setup, latitude=False, observer=after_op, steps=LIMITS.target_steps)
@@ -164,7 +164,7 @@ def without_races(
     for name, race in device.races.first.items():
         try:
             again = call(Device(setup, fill, RaceLog(earlier=device.races, poisoned=name)))
-        except Fault:
+        except KernelFault:
             raise race from None
         if poison(again) > poison(result):
             raise race
@@ -192,7 +192,7 @@ def _call(m: Machine, arguments: Sequence[Runtime], present: Array) -> None:
     with np.errstate(all="ignore"), m.guarded(), m.only(present):
         try:
             m.call(m.program.function, arguments)
-        except Fault as fault:  # `guarded` would take it for a bug of ours.
+        except KernelFault as fault:  # `guarded` would take it for a bug of ours.
             found = fault
         except NoInputLeft:
             raise Unsupported("a kernel that never returns") from None

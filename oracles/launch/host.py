@@ -15,7 +15,7 @@ from mxfuzz.compiler.ir.attributes import Attribute, Dense, Number, Symbol
 from mxfuzz.compiler.ir.limits import LIMITS
 from mxfuzz.compiler.ir.ops import Block, Op, Program, Value, functions
 from mxfuzz.compiler.ir.types import FunctionType, Scalar, TensorType, Type, shape_of
-from mxfuzz.oracles.amd.races import Fault
+from mxfuzz.oracles.amd.races import KernelFault
 from mxfuzz.oracles.dialects.launch import fresh_buffer
 from mxfuzz.oracles.launch.grid import Binding, Device, Launch
 from mxfuzz.oracles.machine.control import Machine
@@ -72,7 +72,7 @@ def _named(parent: Op, name: str) -> Op:
 
 
 class Host:
-    """One call. Commands run in the order of the text. Raises `Fault` and `Unsupported`.
+    """One call. Commands run in the order of the text. Raises `KernelFault` and `Unsupported`.
 
     `earlier` has modules from an earlier stage of compilation, whose kernels run in place of those of the same names.
     """
@@ -179,7 +179,7 @@ class Host:
         with np.errstate(all="ignore"), m.guarded():
             results = as_list(kernel_of(op.form)(m, *(self._get(Lanes, value) for value in op.operands)))
         if m.reasons:
-            raise Fault(m.reasons[0][0], f"{m.reasons[0][0]}, at {op.name} on the host")
+            raise KernelFault(m.reasons[0][0], f"{m.reasons[0][0]}, at {op.name} on the host")
         return all_lanes(results)
 
     def _no_effect(self, op: Op) -> Sequence[_HostValue]:
@@ -198,7 +198,9 @@ class Host:
     def _assert_shape(self, op: Op) -> Sequence[_HostValue]:
         shape, wanted = list(self._get(Tensor, op.operands[0]).shape), self._numbers(op.operands[3:])
         if shape != wanted:
-            raise Fault("a refused argument", f"the host refuses an argument of the shape {shape}, and wants {wanted}")
+            raise KernelFault(
+                "a refused argument", f"the host refuses an argument of the shape {shape}, and wants {wanted}"
+            )
         return []
 
     def _new(self, name: str, size: int) -> _Resource:
@@ -241,7 +243,7 @@ class Host:
         buffer, start = resource.binding.buffer, resource.binding.offset + offset
         if resource.freed or start + length > int(buffer.size[0]):
             problem = "after it is freed" if resource.freed else "past its end"
-            raise Fault(f"a buffer used {problem}", f"the host uses {resource.name} {problem}")
+            raise KernelFault(f"a buffer used {problem}", f"the host uses {resource.name} {problem}")
         return Binding(buffer, start)
 
     def _range(self, value: Value, offset: int, length: int) -> tuple[Array, Array]:

@@ -17,7 +17,7 @@ from mxfuzz.oracles.machine.values import Array, Lanes, Unsupported, signed, wra
 _MOST_TRIPS = 1 << 40
 
 
-class Axis(NamedTuple):
+class LoopAxis(NamedTuple):
     """The range of one counter. `start` and `step` are bit patterns, and `trips` is int64."""
 
     start: Array
@@ -25,7 +25,7 @@ class Axis(NamedTuple):
     trips: Array
 
     @staticmethod
-    def of(m: Machine, limits: Sequence[Lanes], width: int = 64, unsigned: bool = False) -> Axis:
+    def of(m: Machine, limits: Sequence[Lanes], width: int = 64, unsigned: bool = False) -> LoopAxis:
         """From a lower bound, an upper bound and a step."""
         bits = [m.known(limit, "a loop bound") for limit in limits]
         lower, upper, step = ((b if unsigned else signed(b, width)).astype(object) for b in bits)
@@ -33,16 +33,16 @@ class Axis(NamedTuple):
         trips = np.maximum(-((lower - upper) // np.maximum(step, 1)), 0)
         # Lowerings add the step once more after the last trip, and the op does not say that this may wrap.
         m.undefined_if(lower + trips * step >= 1 << (width - (not unsigned)), "an induction variable that overflows")
-        return Axis(bits[0], bits[2], np.minimum(trips, _MOST_TRIPS).astype(np.int64))
+        return LoopAxis(bits[0], bits[2], np.minimum(trips, _MOST_TRIPS).astype(np.int64))
 
     @property
     def is_uniform(self) -> bool:
         """Whether it is the same on all inputs."""
         return self.start.size == self.step.size == self.trips.size == 1
 
-    def split(self, width: int) -> tuple[Axis, Axis]:
+    def split(self, width: int) -> tuple[LoopAxis, LoopAxis]:
         """The first trip, and the others."""
-        rest = Axis(wrap(self.start + self.step, width), self.step, self.trips - 1)
+        rest = LoopAxis(wrap(self.start + self.step, width), self.step, self.trips - 1)
         return self._replace(trips=np.ones(1, np.int64)), rest
 
 
@@ -68,7 +68,7 @@ def each_trip(m: Machine, loop: Op, trips: Array) -> Iterator[Array | None]:
         trip += 1
 
 
-def each_iteration(m: Machine, loop: Op, axes: Sequence[Axis]) -> Iterator[tuple[list[Lanes], Array | None]]:
+def each_iteration(m: Machine, loop: Op, axes: Sequence[LoopAxis]) -> Iterator[tuple[list[Lanes], Array | None]]:
     """As `each_trip` for a parallel loop, with its counters. Accesses to memory are checked for races."""
     if any("barrier" in op.name for op in loop.walk()):
         raise Unsupported(f"a barrier in {loop.name}")

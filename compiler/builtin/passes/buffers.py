@@ -4,7 +4,7 @@ from mxfuzz.compiler.builtin.passes.descriptors import address, address_space
 from mxfuzz.compiler.builtin.passes.emit import Int, bits_of, extract, from_lanes, scalar_of, select
 from mxfuzz.compiler.builtin.passes.rewrite import Replacement, Rewriter, remove_unused, rewrite
 from mxfuzz.compiler.builtin.passes.simplify import is_pure
-from mxfuzz.compiler.builtin.passes.transfers import TRANSFERS, Access, absorb_mask, masked_path
+from mxfuzz.compiler.builtin.passes.transfers import TRANSFERS, VectorAccess, absorb_mask, masked_path
 from mxfuzz.compiler.ir.ops import Op, Value
 from mxfuzz.compiler.ir.types import I1, I16, I32, I64, IntType, PointerType, Type, VectorType
 
@@ -16,7 +16,7 @@ GLC, SLC = 1, 2
 _RESOURCE = PointerType(8)
 
 
-def _buffer_transfer(b: Rewriter, access: Access, legacy: bool, aux: int) -> Replacement:
+def _buffer_transfer(b: Rewriter, access: VectorAccess, legacy: bool, aux: int) -> Replacement:
     element, width = scalar_of(access.vector), access.vector.size
     size, word = element.width // 8, IntType(element.width)
     mask = None if legacy else access.mask
@@ -67,7 +67,7 @@ def convert_vector_to_rocdl(module: Op, *, glc: bool = False, slc: bool = False,
     """
 
     def lower(b: Rewriter, op: Op) -> Replacement:
-        access = Access.of(op)
+        access = VectorAccess.of(op)
         fits = access and access.contiguous and access.vector.size in (2, 4) and address_space(access.type) in (0, 1)
         if not (access and fits) or (legacy and not access.unchecked):
             return masked_path(b, op)

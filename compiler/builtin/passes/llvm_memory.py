@@ -6,7 +6,7 @@ from dataclasses import replace
 from mxfuzz.compiler.builtin.passes.descriptors import Descriptor, address, advance, llvm_type
 from mxfuzz.compiler.builtin.passes.emit import Int, int_attr, scalar_of, segments
 from mxfuzz.compiler.builtin.passes.rewrite import Pattern, Replacement, Rewriter
-from mxfuzz.compiler.builtin.passes.transfers import Access, absorb_mask, masked_path
+from mxfuzz.compiler.builtin.passes.transfers import VectorAccess, absorb_mask, masked_path
 from mxfuzz.compiler.builtin.passes.views import (
     ATOMIC_AND,
     ATOMIC_OR,
@@ -80,7 +80,7 @@ def _atomic(b: Rewriter, op: Op) -> Replacement:
 
 
 def _vector_access(b: Rewriter, op: Op) -> Replacement:
-    access = Access.of(op)
+    access = VectorAccess.of(op)
     if access is None or not access.contiguous:
         return None
     pointer, type_ = address(b, access.memref, access.indices), llvm_type(access.vector)
@@ -93,7 +93,7 @@ def _vector_access(b: Rewriter, op: Op) -> Replacement:
 
 
 def _transfer(b: Rewriter, op: Op) -> Replacement:
-    access = Access.of(op)
+    access = VectorAccess.of(op)
     return masked_path(b, op) if access and access.contiguous else None
 
 

@@ -27,7 +27,7 @@ VECTOR_ACCESSES = (*TRANSFERS, "vector.load", "vector.store", "vector.maskedload
 
 
 @dataclass(frozen=True)
-class Access:
+class VectorAccess:
     """A common description of the ops in `VECTOR_ACCESSES`."""
 
     memref: Value
@@ -45,7 +45,7 @@ class Access:
     padding: Value | None
 
     @staticmethod
-    def of(op: Op) -> Access | None:
+    def of(op: Op) -> VectorAccess | None:
         """Describe an op.
 
         None for tensors, scalable vectors, memrefs of vectors, and maps that do more than permute.
@@ -69,7 +69,7 @@ class Access:
             return None
         checked = (*ints_attr(op, "in_bounds"), *[op.name not in TRANSFERS] * len(dims))
         unchecked = tuple(dim for dim, inside in zip(dims, checked, strict=False) if dim is not None and not inside)
-        return Access(memref, type_, indices, vector, dims, unchecked, mask, stored, padding)
+        return VectorAccess(memref, type_, indices, vector, dims, unchecked, mask, stored, padding)
 
     @property
     def contiguous(self) -> bool:
@@ -92,7 +92,7 @@ def dim_size(b: Rewriter, memref: Value, dim: int) -> Value:
 
 def by_lanes(b: Rewriter, op: Op) -> Replacement:
     """Emit a `memref.load` or `memref.store` for each lane, guarded by that lane's mask and bounds."""
-    access = Access.of(op)
+    access = VectorAccess.of(op)
     if access is None:
         return None
     rooms = {dim: access.room(b, dim) for dim in access.unchecked}
@@ -119,7 +119,7 @@ def by_lanes(b: Rewriter, op: Op) -> Replacement:
 
 
 def masked_path(b: Rewriter, op: Op) -> Replacement:
-    access = Access.of(op)
+    access = VectorAccess.of(op)
     if access is None or not access.contiguous:
         return by_lanes(b, op)
     if op.name not in TRANSFERS:

@@ -23,7 +23,7 @@ _FLOAT_REDUCTIONS = ("addf", "maximumf", "minimumf")
 _RANGES = ("constant",) * 6 + ("up to a symbol",) * 3 + ("from a symbol", "clamped", "triangular", "tile", "empty")
 
 
-class Range(NamedTuple):
+class LoopRange(NamedTuple):
     """From the greatest of `lower` up to the least of `upper`."""
 
     lower: tuple[AffineExpr, ...]
@@ -52,7 +52,7 @@ def usual_extent(d: Draft) -> int:
     return d.fixed("extent", (2, 3, 3, 4, 4, 5, 6))
 
 
-def draw_range(scope: Scope) -> Range:
+def draw_range(scope: Scope) -> LoopRange:
     d = scope.d
     start = d.pick((1, 1, 2, -1, -2)) if d.sometimes("other starts", 0.35) else 0
     step = d.pick((2, 2, 3)) if d.sometimes("other steps", 0.25) else 1
@@ -61,30 +61,30 @@ def draw_range(scope: Scope) -> Range:
         end = start + d.between(1, usual_extent(d) + 1)
     match d.swarm("range", _RANGES):
         case "up to a symbol":
-            return Range((start,), (symbol(d, min(0, start - d.pick((0, 0, 2))), max(end, 1)),), step)
+            return LoopRange((start,), (symbol(d, min(0, start - d.pick((0, 0, 2))), max(end, 1)),), step)
         case "from a symbol":
-            return Range((symbol(d, start, end + 1),), (end,), step)
+            return LoopRange((symbol(d, start, end + 1),), (end,), step)
         case "clamped":
             lower = (symbol(d, start - 1, start + 2), start) if d.chance(0.3) else (start,)
-            return Range(lower, (symbol(d, 0, 7), end), step)
+            return LoopRange(lower, (symbol(d, 0, 7), end), step)
         case "triangular" if scope.counters:
             edge = plus(d.pick(scope.dims), d.pick((0, 0, 1, -1)))
-            return Range((edge,), (end,), step) if d.chance(0.5) else Range((start,), (edge,), step)
+            return LoopRange((edge,), (end,), step) if d.chance(0.5) else LoopRange((start,), (edge,), step)
         case "tile" if scope.counters:
-            return Range((scope.dims[-1],), (plus(scope.dims[-1], d.pick((2, 3))), end))
+            return LoopRange((scope.dims[-1],), (plus(scope.dims[-1], d.pick((2, 3))), end))
         case "empty" if d.chance(0.6):
-            return Range((start + 1,), (start + d.pick((1, 0, -1)),), step)
-    return Range((start,), (end,), step)
+            return LoopRange((start + 1,), (start + d.pick((1, 0, -1)),), step)
+    return LoopRange((start,), (end,), step)
 
 
-def _body(scope: Scope, range_: Range, initial: Sequence[Value], body: Body, dialect: str) -> Block:
+def _body(scope: Scope, range_: LoopRange, initial: Sequence[Value], body: Body, dialect: str) -> Block:
     with scope.d.inside(INDEX, *(value.type for value in initial)) as block:
         inner = scope.entering([range_.counter(scope, block.args[0])], affine=dialect == "affine", parallel=False)
         scope.d.op(f"{dialect}.yield", body(inner, block.args[1:]))
     return block
 
 
-def affine_for(scope: Scope, range_: Range, initial: Sequence[Value], body: Body) -> Sequence[Value]:
+def affine_for(scope: Scope, range_: LoopRange, initial: Sequence[Value], body: Body) -> Sequence[Value]:
     (lower, first), (upper, second) = scope.as_map(*range_.lower), scope.as_map(*range_.upper)
     block, types = _body(scope, range_, initial, body, "affine"), [value.type for value in initial]
     groups, step = [first, second, initial], integer(range_.step, INDEX)
@@ -93,14 +93,14 @@ def affine_for(scope: Scope, range_: Range, initial: Sequence[Value], body: Body
     ).results
 
 
-def scf_for(scope: Scope, range_: Range, initial: Sequence[Value], body: Body) -> Sequence[Value]:
+def scf_for(scope: Scope, range_: LoopRange, initial: Sequence[Value], body: Body) -> Sequence[Value]:
     operands, types = [*range_.limits(scope), *initial], [value.type for value in initial]
     return scope.d.add(
         make_op("scf.for", operands, types, regions=[[_body(scope, range_, initial, body, "scf")]])
     ).results
 
 
-def _in_parallel(scope: Scope, ranges: Sequence[Range], block: Block, affine: bool) -> Scope:
+def _in_parallel(scope: Scope, ranges: Sequence[LoopRange], block: Block, affine: bool) -> Scope:
     counters = [range_.counter(scope, value) for range_, value in zip(ranges, block.args, strict=True)]
     return scope.entering(counters, affine=affine, parallel=True)
 
@@ -116,7 +116,7 @@ def reduced(d: Draft, kind: str, a: Value, b: Value) -> Value:
     return d.value(f"arith.{kind}i" if kind.endswith(("s", "u")) else f"arith.{kind}", [a, b])
 
 
-def scf_parallel(scope: Scope, ranges: Sequence[Range], body: ParallelBody) -> Sequence[Value]:
+def scf_parallel(scope: Scope, ranges: Sequence[LoopRange], body: ParallelBody) -> Sequence[Value]:
     d, combiners = scope.d, []
     limits = list(zip(*(range_.limits(scope) for range_ in ranges), strict=True))
     with d.inside(*[INDEX] * len(ranges)) as block:
@@ -130,7 +130,7 @@ def scf_parallel(scope: Scope, ranges: Sequence[Range], body: ParallelBody) -> S
     return d.grouped("scf.parallel", [*limits, list(map(d.shared, types))], types, block).results
 
 
-def scf_forall(scope: Scope, ranges: Sequence[Range], body: ParallelBody) -> Sequence[Value]:
+def scf_forall(scope: Scope, ranges: Sequence[LoopRange], body: ParallelBody) -> Sequence[Value]:
     """Its body must return no terms, as the op has no reductions."""
     d, groups = scope.d, []
     attrs: dict[str, Attribute] = {}
@@ -149,7 +149,7 @@ def scf_forall(scope: Scope, ranges: Sequence[Range], body: ParallelBody) -> Seq
     return d.grouped("scf.forall", [*groups, []], [], block, **attrs).results
 
 
-def affine_parallel(scope: Scope, ranges: Sequence[Range], body: ParallelBody) -> Sequence[Value]:
+def affine_parallel(scope: Scope, ranges: Sequence[LoopRange], body: ParallelBody) -> Sequence[Value]:
     d, operands = scope.d, []
     attrs: dict[str, Attribute] = {"steps": i64s([range_.step for range_ in ranges])}
     for end, groups in (("lower", [r.lower for r in ranges]), ("upper", [r.upper for r in ranges])):

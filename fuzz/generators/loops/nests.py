@@ -11,11 +11,11 @@ from mxfuzz.compiler.ir.types import I8, I32, I64
 from mxfuzz.fuzz.generators.draft import Draft
 from mxfuzz.fuzz.generators.loops import forms, statements
 from mxfuzz.fuzz.generators.loops.accesses import Cell, Memory, draw_shape, store
-from mxfuzz.fuzz.generators.loops.forms import Body, Range, draw_range
+from mxfuzz.fuzz.generators.loops.forms import Body, LoopRange, draw_range
 from mxfuzz.fuzz.generators.loops.indices import Scope
 from mxfuzz.fuzz.generators.profile import Profile, among
 
-Loop = Callable[[Scope, Range, Sequence[Value], Body], Sequence[Value]]
+Loop = Callable[[Scope, LoopRange, Sequence[Value], Body], Sequence[Value]]
 
 _DEPTHS = (1, 1, 1, 1, 2, 2, 2, 2, 3)
 
@@ -64,7 +64,7 @@ def _temporary(loop: Loop, d: Draft) -> None:
 
     def fill(scope: Scope, carried: Sequence[Value] = ()) -> Sequence[Value]:
         if len(scope.counters) < len(memory.shape):
-            return loop(scope, Range((0,), (memory.shape[len(scope.counters)],)), (), fill)
+            return loop(scope, LoopRange((0,), (memory.shape[len(scope.counters)],)), (), fill)
         store(scope, Cell(memory, tuple(scope.dims)), statements.computed(scope, statements.loaded(scope)))
         return ()
 
@@ -125,7 +125,7 @@ def _parallel(d: Draft) -> None:
     if axes > 2:
         d.fixed("extent", (2, 3))
 
-    def box(scope: Scope) -> list[Range]:
+    def box(scope: Scope) -> list[LoopRange]:
         return [draw_range(scope) for _ in range(axes)]
 
     def body(terms: int, scope: Scope) -> Sequence[Value]:

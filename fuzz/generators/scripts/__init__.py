@@ -14,13 +14,13 @@ from mxfuzz.compiler.pipelines.scripts import MATCH, sequences
 from mxfuzz.compiler.pipelines.stock import Pipeline
 from mxfuzz.fuzz.generators.draft import Skip
 from mxfuzz.fuzz.generators.scripts import others, structured, vectors
-from mxfuzz.fuzz.generators.scripts.handles import Script, Target, target_of
+from mxfuzz.fuzz.generators.scripts.handles import Script, ScriptTarget, target_of
 
 # How often to draw again when a step does not fit.
 _TRIES = 12
 
 
-def _try_step(s: Script, target: Target, steps: Sequence[structured.Step]) -> tuple[Target, bool] | None:
+def _try_step(s: Script, target: ScriptTarget, steps: Sequence[structured.Step]) -> tuple[ScriptTarget, bool] | None:
     """Add one of the steps. Returns what became of the op and whether more can follow, or `None` if none fits."""
     for _ in range(_TRIES):
         length = len(s.block.ops)
@@ -32,7 +32,7 @@ def _try_step(s: Script, target: Target, steps: Sequence[structured.Step]) -> tu
     return None
 
 
-def _structured_target(s: Script, op: Op) -> Target:
+def _structured_target(s: Script, op: Op) -> ScriptTarget:
     if (target := target_of(s, op)) is None:
         raise Skip
     producers = [other for other in _ops(s) if record_of(other).structured and set(other.results) & set(op.operands)]

@@ -66,7 +66,7 @@ class Script(Draft):
 
 
 @dataclass
-class Target:
+class ScriptTarget:
     """A structured op, as the steps so far have left it."""
 
     handle: Value
@@ -101,7 +101,7 @@ class Target:
         return [loop for loop in range(len(self.extents)) if loop not in self.reductions]
 
 
-def target_of(s: Script, op: Op) -> Target | None:
+def target_of(s: Script, op: Op) -> ScriptTarget | None:
     if (space := iteration_space(op.form)) is None:
         return None
     shapes = [type_.shape if isinstance(type_, TensorType | MemRefType) else () for type_ in op.form.operands]
@@ -111,7 +111,7 @@ def target_of(s: Script, op: Op) -> Target | None:
     ]
     is_static = not any(None in shape for shape in shapes)
     names = [inner.name for inner in op.regions[0][0].ops[:-1] if not record_of(inner).cast]
-    return Target(
+    return ScriptTarget(
         handle=s.find(op),
         name=op.name,
         extents=extents,

@@ -11,9 +11,9 @@ from collections.abc import Callable, Sequence
 from mxfuzz.compiler.ir.attributes import TRUE, Attribute, IntArray, Number, integer
 from mxfuzz.compiler.ir.types import Scalar
 from mxfuzz.fuzz.generators.draft import Skip, i64s, segments
-from mxfuzz.fuzz.generators.scripts.handles import Script, Target, handle_to
+from mxfuzz.fuzz.generators.scripts.handles import Script, ScriptTarget, handle_to
 
-Step = Callable[[Script, Target], bool]
+Step = Callable[[Script, ScriptTarget], bool]
 _GENERIC = "linalg.generic"
 # The most lanes of a vector that stands for a whole iteration space.
 _MOST_LANES = 256
@@ -28,28 +28,28 @@ def _array(values: Sequence[int]) -> IntArray:
     return IntArray(tuple(values))
 
 
-def _tile_sizes(s: Script, t: Target, loops: Sequence[int]) -> list[int]:
+def _tile_sizes(s: Script, t: ScriptTarget, loops: Sequence[int]) -> list[int]:
     """A size for some of these loops, and 0 for every other."""
     chosen = {s.pick(loops), *(loop for loop in loops if s.chance(0.4))}
     return [s.pick((1, 2, 2, 2, 3, 3, 4)) if loop in chosen else 0 for loop in range(len(t.extents))]
 
 
-def _tileable(t: Target) -> list[int]:
+def _tileable(t: ScriptTarget) -> list[int]:
     return list(range(len(t.extents))) if t.is_reorderable else t.parallel
 
 
-def _narrow(t: Target, sizes: Sequence[int]) -> None:
+def _narrow(t: ScriptTarget, sizes: Sequence[int]) -> None:
     for loop, (size, extent) in enumerate(zip(sizes, t.extents, strict=True)):
         if size:
             t.is_static &= extent is not None and extent % size == 0
             t.extents[loop] = min(size, extent or size)
 
 
-def _order(s: Script, t: Target) -> list[int]:
+def _order(s: Script, t: ScriptTarget) -> list[int]:
     return s.shuffled(range(len(t.extents))) if t.is_reorderable and s.chance(0.25) else []
 
 
-def tile_for(s: Script, t: Target) -> bool:
+def tile_for(s: Script, t: ScriptTarget) -> bool:
     sizes, order = _tile_sizes(s, t, _tileable(t)), _order(s, t)
     attrs = {"static_sizes": _array(sizes), "scalable_sizes": IntArray((0,) * len(sizes), 1)}
     attrs |= {"interchange": _array(order)} if order else {}
@@ -59,7 +59,7 @@ def tile_for(s: Script, t: Target) -> bool:
     return True
 
 
-def tile_forall(s: Script, t: Target) -> bool:
+def tile_forall(s: Script, t: ScriptTarget) -> bool:
     """Threads that shared a reduction would race."""
     sizes, by_threads = _tile_sizes(s, t, t.parallel), s.chance(0.4)
     attrs = {"static_num_threads" if by_threads else "static_tile_sizes": _array(sizes)}
@@ -74,7 +74,7 @@ def tile_forall(s: Script, t: Target) -> bool:
     return True
 
 
-def tile_and_fuse(s: Script, t: Target) -> bool:
+def tile_and_fuse(s: Script, t: ScriptTarget) -> bool:
     _need(t.on_tensors and t.producer)
     sizes, order = _tile_sizes(s, t, _tileable(t)), _order(s, t)
     attrs: dict[str, Attribute] = {"tile_sizes": i64s(sizes), "tile_interchange": i64s(order)}
@@ -90,7 +90,7 @@ def tile_and_fuse(s: Script, t: Target) -> bool:
     return True
 
 
-def fuse_into_loop(s: Script, t: Target) -> bool:
+def fuse_into_loop(s: Script, t: ScriptTarget) -> bool:
     """Tile the parallel loops, and move the producer in."""
     _need(t.on_tensors and not t.loops)
     producer, t.producer = t.producer, None
@@ -102,12 +102,12 @@ def fuse_into_loop(s: Script, t: Target) -> bool:
     return False
 
 
-def _reduction_sizes(s: Script, t: Target) -> list[int]:
+def _reduction_sizes(s: Script, t: ScriptTarget) -> list[int]:
     _need(t.on_tensors and t.is_reorderable and t.outputs == 1)
     return _tile_sizes(s, t, sorted(t.reductions))
 
 
-def tile_reduction(s: Script, t: Target) -> bool:
+def tile_reduction(s: Script, t: ScriptTarget) -> bool:
     sizes = _reduction_sizes(s, t)
     s.step(
         "structured.tile_reduction_using_for", [t.handle], 4, tile_sizes=(i64s if s.release >= 21 else _array)(sizes)
@@ -115,7 +115,7 @@ def tile_reduction(s: Script, t: Target) -> bool:
     return False
 
 
-def tile_reduction_forall(s: Script, t: Target) -> bool:
+def tile_reduction_forall(s: Script, t: ScriptTarget) -> bool:
     _need(len(t.reductions) == 1)
     threads = _reduction_sizes(s, t)
     attrs = {"tile_sizes": _array(_reduction_sizes(s, t))} if s.chance(0.3) else {}
@@ -123,7 +123,7 @@ def tile_reduction_forall(s: Script, t: Target) -> bool:
     return False
 
 
-def split_reduction(s: Script, t: Target) -> bool:
+def split_reduction(s: Script, t: ScriptTarget) -> bool:
     _need(t.on_tensors and t.is_reorderable and t.is_static and t.has_plain_maps)
     _need(len(t.reductions) == 1 == t.outputs)
     extent = t.extents[min(t.reductions)] or 1
@@ -133,7 +133,7 @@ def split_reduction(s: Script, t: Target) -> bool:
     return False
 
 
-def split(s: Script, t: Target) -> bool:
+def split(s: Script, t: ScriptTarget) -> bool:
     loop = s.pick([loop for loop in range(len(t.extents)) if (t.extents[loop] or 0) > 1])
     _need(t.is_static and (t.is_reorderable or loop in t.parallel))
     attrs = {"dimension": integer(loop), "static_chunk_sizes": integer(s.between(1, (t.extents[loop] or 2) - 1))}
@@ -141,13 +141,13 @@ def split(s: Script, t: Target) -> bool:
     return False
 
 
-def generalize(s: Script, t: Target) -> bool:
+def generalize(s: Script, t: ScriptTarget) -> bool:
     _need(t.name not in (_GENERIC, "linalg.map"))
     (t.handle,), t.name = s.step("structured.generalize", [t.handle]), _GENERIC
     return True
 
 
-def interchange(s: Script, t: Target) -> bool:
+def interchange(s: Script, t: ScriptTarget) -> bool:
     _need(len(t.extents) > 1 and t.is_reorderable)
     if t.name != _GENERIC:
         generalize(s, t)
@@ -158,7 +158,7 @@ def interchange(s: Script, t: Target) -> bool:
     return True
 
 
-def pad(s: Script, t: Target) -> bool:
+def pad(s: Script, t: ScriptTarget) -> bool:
     """Pad with zeros. In a reduction they are only neutral for a sum of products. The body runs on them too."""
     _need(t.on_tensors and t.has_plain_maps and t.is_reorderable and not t.may_trap)
     among = [loop for loop in (range(len(t.extents)) if t.sums_products else t.parallel) if t.extents[loop]]
@@ -189,7 +189,7 @@ def lower_packs(s: Script) -> None:
         s.op(f"transform.structured.lower_{name}", [found], list(map(handle_to, made)))
 
 
-def pack(s: Script, t: Target) -> bool:
+def pack(s: Script, t: ScriptTarget) -> bool:
     _need(t.on_tensors and t.has_plain_maps and t.is_reorderable and t.is_static and 0 < len(t.extents) < 5)
     _need(not t.may_trap)
     sizes = _tile_sizes(s, t, range(len(t.extents)))
@@ -199,7 +199,7 @@ def pack(s: Script, t: Target) -> bool:
     return False
 
 
-def pack_as_matmul(s: Script, t: Target) -> bool:
+def pack_as_matmul(s: Script, t: ScriptTarget) -> bool:
     _need(t.on_tensors and t.is_static and t.sums_products and "matmul" in t.name)
     attrs = {
         "static_matmul_packed_sizes": _array([s.between(1, 3) for _ in range(3)]),
@@ -209,7 +209,7 @@ def pack_as_matmul(s: Script, t: Target) -> bool:
     return False
 
 
-def vectorize(s: Script, t: Target) -> bool:
+def vectorize(s: Script, t: ScriptTarget) -> bool:
     """Vector sizes make it use masks. They must be at least the extents."""
     _need(t.has_plain_maps and t.is_reorderable and None not in t.extents)
     attrs = s.flags("vectorize_nd_extract", share=0.6)
@@ -224,10 +224,10 @@ def vectorize(s: Script, t: Target) -> bool:
     return False
 
 
-def _rewrite(name: str, fits: Callable[[Target], object], results: int = 1) -> Step:
+def _rewrite(name: str, fits: Callable[[ScriptTarget], object], results: int = 1) -> Step:
     """A step with no options, after which the op is another."""
 
-    def step(s: Script, t: Target) -> bool:
+    def step(s: Script, t: ScriptTarget) -> bool:
         _need(fits(t))
         s.step(f"structured.{name}", [t.handle], results)
         return False
@@ -235,7 +235,7 @@ def _rewrite(name: str, fits: Callable[[Target], object], results: int = 1) -> S
     return step
 
 
-def to_one_dimension(s: Script, t: Target) -> bool:
+def to_one_dimension(s: Script, t: ScriptTarget) -> bool:
     """Tile a 2-D convolution or pooling to one row of its output and of its window, and make it a 1-D one."""
     rows = {
         "nhwc_hwcf": (1, 4),
@@ -262,14 +262,14 @@ def vectorize_all(s: Script) -> None:
     s.step("structured.vectorize_children_and_apply_patterns", [s.match("func.func")], **flags)
 
 
-def promote(s: Script, t: Target) -> bool:
+def promote(s: Script, t: ScriptTarget) -> bool:
     """Copy the tiles of buffers to local ones."""
     _need(not t.on_tensors and t.loops and t.has_plain_maps and None not in t.extents)
     (t.handle,) = s.step("structured.promote", [t.handle], **s.flags("use_alloca"))
     return False
 
 
-def change_loop(s: Script, t: Target) -> bool:
+def change_loop(s: Script, t: ScriptTarget) -> bool:
     loop, name = s.pick(t.loops[-1:])
     if name == "scf.forall":
         # On tensors these take bufferized IR only.

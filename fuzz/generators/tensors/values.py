@@ -11,7 +11,7 @@ from mxfuzz.compiler.ir.builder import make_op
 from mxfuzz.compiler.ir.ops import Value
 from mxfuzz.compiler.ir.types import INDEX, FloatType, MemRefType, Scalar, Strided, TensorType, Type
 from mxfuzz.fuzz.generators.constants import code_of
-from mxfuzz.fuzz.generators.draft import Draft, Returned, Skip, scalar_of
+from mxfuzz.fuzz.generators.draft import AlsoReturned, Draft, Skip, scalar_of
 from mxfuzz.fuzz.generators.tensors.terms import add, cast, emit, leaf, multiply, number
 
 # Every remainder of tiles of 2 and 3 occurs, and a nest of loops stays cheap to run.
@@ -270,7 +270,7 @@ def source(d: Draft, sizes: Sequence[Size], element: Scalar, tied: bool = False)
 def use_again(d: Draft, value: Value) -> None:
     """At times return a tensor that was written to, so that the write cannot be done in place."""
     if d.block is d.entry and not on_buffers(d) and d.sometimes("used again", 0.3):
-        d.notes.append(Returned(value))
+        d.notes.append(AlsoReturned(value))
 
 
 def destination(d: Draft, sizes: Sequence[Size], element: Scalar, is_read: bool, tied: bool = False) -> Value:

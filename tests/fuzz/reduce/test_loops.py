@@ -9,7 +9,7 @@ from mxfuzz.fuzz.cases.store import case_folders, load_case
 from mxfuzz.fuzz.generators import PROFILES, generate
 from mxfuzz.fuzz.inputs import make_inputs
 from mxfuzz.fuzz.reduce import loops
-from mxfuzz.fuzz.reduce.draft import Specimen
+from mxfuzz.fuzz.reduce.edit import FailingProgram
 from mxfuzz.oracles.execute import subset
 from mxfuzz.oracles.readings import Semantics
 
@@ -88,7 +88,7 @@ def test_the_compiler_accepts_most_of_what_an_edit_makes(tool, proposal, profile
     compiler, candidates = find_compiler(tool("mlir-opt-22")), []
     for seed in range(15):
         program = generate(PROFILES[profile], random.Random(seed), compiler.features)
-        specimen = Specimen(program, subset(make_inputs(program, 0, 4), slice(1)), Semantics())
-        candidates += [edit.finish() for edit, _ in zip(proposal(specimen), range(3), strict=False)]
+        failing = FailingProgram(program, subset(make_inputs(program, 0, 4), slice(1)), Semantics())
+        candidates += [edit.finish() for edit, _ in zip(proposal(failing), range(3), strict=False)]
     outputs = compiler.compile([candidate.program for candidate in candidates if candidate], ())
     assert sum(isinstance(output, Program) for output in outputs) >= max(3, 0.8 * len(candidates))

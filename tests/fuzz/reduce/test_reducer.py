@@ -14,7 +14,7 @@ from mxfuzz.compiler.ir.types import I32, VectorType
 from mxfuzz.fuzz.generators import PROFILES, generate
 from mxfuzz.fuzz.inputs import make_inputs
 from mxfuzz.fuzz.reduce.bits import simplify
-from mxfuzz.fuzz.reduce.draft import Edit, Specimen
+from mxfuzz.fuzz.reduce.edit import Edit, FailingProgram
 from mxfuzz.fuzz.reduce.reducer import reduce, size
 from mxfuzz.fuzz.reduce.retyping import use_usual_types, with_carried_input
 from mxfuzz.fuzz.triage.sites import op_names
@@ -37,7 +37,7 @@ def test_every_candidate_is_valid_and_smaller_and_one_op_is_cut_out(profile):
             assert candidate.inputs is None or len(candidate.inputs) == len(candidate.program.body.args)
         return next((candidate for candidate in candidates if wanted in op_names(candidate.program)), None)
 
-    best = reduce(Specimen(program, subset(make_inputs(program, 0, 16), slice(1)), Semantics()), holds_the_op)
+    best = reduce(FailingProgram(program, subset(make_inputs(program, 0, 16), slice(1)), Semantics()), holds_the_op)
     assert wanted in op_names(best.program) and len(op_names(best.program)) <= 3
 
 
@@ -76,16 +76,16 @@ def negating(fmt, bits):
 def test_every_kind_of_value_follows_a_program_into_every_format(old):
     magnitudes = {0, 1, old.max_code, old.inf_code or 0, old.nan_code or 0}
     for bits in magnitudes | {code | old.sign_mask for code in magnitudes}:
-        specimen = Specimen(negating(old, bits), [np.array([bits], dtype(old.width))], Semantics())
+        failing = FailingProgram(negating(old, bits), [np.array([bits], dtype(old.width))], Semantics())
         for new in STOCK_FORMATS:
-            [carried] = with_carried_input(specimen, negating(new, 0), [np.zeros(0, dtype(new.width))])
+            [carried] = with_carried_input(failing, negating(new, 0), [np.zeros(0, dtype(new.width))])
             assert int(carried[0]) >> new.width == 0
-        assert old is F32 or any(draft.finish() for draft in use_usual_types(specimen))
+        assert old is F32 or any(draft.finish() for draft in use_usual_types(failing))
 
 
 def test_a_format_with_no_sign_takes_the_magnitude():
-    specimen = Specimen(negating(F32, 0), [np.array([float_bits(-4.0, F32)], np.uint32)], Semantics())
-    [carried] = with_carried_input(specimen, negating(F8E8M0FNU, 0), [np.zeros(0, np.uint8)])
+    failing = FailingProgram(negating(F32, 0), [np.array([float_bits(-4.0, F32)], np.uint32)], Semantics())
+    [carried] = with_carried_input(failing, negating(F8E8M0FNU, 0), [np.zeros(0, np.uint8)])
     assert carried.tolist() == [129]
 
 
@@ -95,5 +95,5 @@ def test_an_unused_realloc_is_not_dead_but_an_unused_alloc_is():
       %fresh = memref.alloc() : memref<4xi8>
       return
     }"""
-    swept = Edit(Specimen(Program(parse(text)), None, Semantics())).finish()
+    swept = Edit(FailingProgram(Program(parse(text)), None, Semantics())).finish()
     assert [op.name for op in swept.program.body.ops] == ["memref.realloc", "func.return"]

@@ -11,7 +11,7 @@ from mxfuzz.compiler.pipelines.scripts import steps_of
 from mxfuzz.fuzz.generators import generate, tensors
 from mxfuzz.fuzz.inputs import make_inputs
 from mxfuzz.fuzz.reduce import proposals, scripts, shapes
-from mxfuzz.fuzz.reduce.draft import Specimen
+from mxfuzz.fuzz.reduce.edit import FailingProgram
 from mxfuzz.fuzz.reduce.reducer import reduce, size
 from mxfuzz.fuzz.reduce.retyping import use_usual_types
 from mxfuzz.oracles.execute import subset
@@ -43,12 +43,12 @@ def compiler(tool):
     return find_compiler(tool("mlir-opt-22"))
 
 
-def specimen(program):
-    return Specimen(program, subset(make_inputs(program, 0, 16), slice(1)), Semantics())
+def failing(program):
+    return FailingProgram(program, subset(make_inputs(program, 0, 16), slice(1)), Semantics())
 
 
 def candidates(propose, compiler, text):
-    edits = propose(specimen(Program(compiler.read(text.encode(), "f.mlir"))))
+    edits = propose(failing(Program(compiler.read(text.encode(), "f.mlir"))))
     return [found.program for edit in edits if (found := edit.finish())]
 
 
@@ -108,5 +108,5 @@ def test_any_program_reduces_to_a_few_ops_around_one(compiler, profile):
     def holds_the_op(best, offered):
         return next((one for one in offered if any(op.name == wanted for op in one.program.body.ops)), None)
 
-    best = reduce(specimen(program), holds_the_op).program
+    best = reduce(failing(program), holds_the_op).program
     assert size(best) < size(program) and len({op.name for op in best.body.ops} - {"arith.constant"}) <= 4

@@ -200,3 +200,13 @@ def test_a_buffer_that_is_too_small_is_one_cause_whatever_reaches_past_it(cases,
     load = "%y = memref.load %m[%last] : memref<?xi4>\nreturn %y : i4"
     [first], [second] = (cases(mlir, filled(text, ACCESS=access), flag).values() for access in (store, load))
     assert first.signature.id == second.signature.id and first.signature.ops == ("memref.alloc",)
+
+
+def test_a_fault_of_the_op_that_a_conversion_folds_two_into_is_that_ops(mlir, cases):
+    text = """func.func @f(%x: f32) -> f4E2M1FN {
+      %wide = arith.extf %x : f32 to f64
+      %r = arith.truncf %wide : f64 to f4E2M1FN
+      return %r : f4E2M1FN
+    }"""
+    found = cases(mlir, text, "--arith-expand=include-f4e2m1=true").values()
+    assert {case.signature.operation for case in found} == {"arith.truncf f32 to f4E2M1FN"}

@@ -12,7 +12,7 @@ from mxfuzz.compiler.ir.ops import Program
 from mxfuzz.compiler.ir.types import I32, VectorType
 from mxfuzz.fuzz.cases.known import KnownCases
 from mxfuzz.fuzz.judging.subject import Lowered
-from mxfuzz.fuzz.reduce.draft import Specimen
+from mxfuzz.fuzz.reduce.edit import FailingProgram
 from mxfuzz.fuzz.reduce.retyping import with_carried_input
 from mxfuzz.fuzz.triage.case import Known
 from mxfuzz.fuzz.triage.symptoms import Symptom
@@ -260,8 +260,8 @@ def test_a_rare_input_follows_a_program_into_other_types():
     old, new = (
         Program(parse(function(f"%a: {t}", t, f"%r = arith.negf %a : {t}"))) for t in ("vector<3xf16>", "vector<1xf32>")
     )
-    specimen = Specimen(old, [np.array([[0], [0x7C00], [0]], np.uint16)], Semantics(), lane=1)
-    [bits] = with_carried_input(specimen, new, [np.array([[5, 6]], np.uint32)])
+    failing = FailingProgram(old, [np.array([[0], [0x7C00], [0]], np.uint16)], Semantics(), lane=1)
+    [bits] = with_carried_input(failing, new, [np.array([[5, 6]], np.uint32)])
     assert bits.tolist() == [[0x7F800000, 5, 6]]
 
 

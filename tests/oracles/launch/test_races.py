@@ -5,7 +5,7 @@ import pytest
 
 from mxfuzz.compiler.discover import find_compiler
 from mxfuzz.compiler.ir.ops import Program
-from mxfuzz.oracles.amd.races import Fault
+from mxfuzz.oracles.amd.races import KernelFault
 from mxfuzz.oracles.dialects.launch import fresh_buffer
 from mxfuzz.oracles.launch.grid import Binding, Launch, without_races
 from mxfuzz.oracles.machine.setup import Setup
@@ -74,7 +74,7 @@ def test_after_a_barrier_a_wave_reads_what_another_of_its_workgroup_wrote(launch
 )
 def test_a_race_in_lds_names_its_byte_and_both_waves(launch, body, order):
     with pytest.raises(
-        Fault, match=r"byte \d+ of @lds in LDS: wave \d of workgroup \(0, 0, 0\).* and wave \d"
+        KernelFault, match=r"byte \d+ of @lds in LDS: wave \d of workgroup \(0, 0, 0\).* and wave \d"
     ) as error:
         launch(*body)
     assert error.value.kind == f"a race in LDS, {order}"
@@ -85,12 +85,12 @@ LOAD, STORE = "%x = llvm.load %overlap : !llvm.ptr<1> -> i32", "llvm.store {}, %
 
 
 def test_a_barrier_does_not_order_two_workgroups(launch):
-    with pytest.raises(Fault, match=r"the result: wave 0 of workgroup \(0, 0, 0\).*writes.*\(1, 0, 0\).*reads"):
+    with pytest.raises(KernelFault, match=r"the result: wave 0 of workgroup \(0, 0, 0\).*writes.*\(1, 0, 0\).*reads"):
         launch(STORE.format("%id"), BARRIER, LOAD, STORE.format("%x"))
 
 
 def test_workgroups_that_all_update_one_cell_alike_race(launch):
-    with pytest.raises(Fault, match=r"reads it, and .* writes it"):
+    with pytest.raises(KernelFault, match=r"reads it, and .* writes it"):
         launch(LOAD, "%y = llvm.add %x, %c64 : i32", "llvm.store %y, %overlap : i32, !llvm.ptr<1>")
 
 
@@ -123,7 +123,7 @@ def test_waves_at_different_barriers_are_unsupported(launch):
 
 
 def test_an_access_out_of_bounds_names_its_lane(launch):
-    with pytest.raises(Fault, match=r"out of bounds, at llvm.store in lane 0 of wave 0 of workgroup \(1, 0, 0\)"):
+    with pytest.raises(KernelFault, match=r"out of bounds, at llvm.store in lane 0 of wave 0 of workgroup \(1, 0, 0\)"):
         launch(
             "%far = llvm.getelementptr %lds[%id] : (!llvm.ptr<3>, i32) -> !llvm.ptr<3>, i32",
             "llvm.store %id, %far : i32, !llvm.ptr<3>",
@@ -132,5 +132,5 @@ def test_an_access_out_of_bounds_names_its_lane(launch):
 
 def test_a_loop_whose_exit_is_never_taken_is_a_fault(launch):
     always = '%always = llvm.icmp "ult" %c64, %c128 : i32'
-    with pytest.raises(Fault, match="a loop that never ends, in wave 0"):
+    with pytest.raises(KernelFault, match="a loop that never ends, in wave 0"):
         launch(always, "llvm.br ^loop", "^loop:", "llvm.cond_br %always, ^loop, ^end", "^end:")

@@ -25,7 +25,7 @@ from mxfuzz.oracles.readings import Semantics
 
 
 @dataclass(frozen=True)
-class Specimen:
+class FailingProgram:
     """A program that fails, with its input.
 
     `inputs` is a batch of one, or `None` where an input has yet to be found. `lane` is the first that is wrong.
@@ -92,13 +92,13 @@ def _keeps_promises(old: Op, new: Op) -> bool:
 class Edit:
     """An editable copy of a failing program. Its methods take the ops and values of the original, or new ones."""
 
-    def __init__(self, specimen: Specimen) -> None:
-        self.specimen = specimen
+    def __init__(self, failing: FailingProgram) -> None:
+        self.failing = failing
         self.values: dict[Value, Value] = {}
-        self.program = Program(clone(specimen.program.module, self.values), specimen.program.entry)
+        self.program = Program(clone(failing.program.module, self.values), failing.program.entry)
         self.function, self.body = self.program.function, self.program.body
-        self.ops = dict(zip(specimen.program.module.walk(), self.program.module.walk(), strict=True))
-        self.inputs = dict(zip(self.body.args, specimen.inputs or (), strict=False))
+        self.ops = dict(zip(failing.program.module.walk(), self.program.module.walk(), strict=True))
+        self.inputs = dict(zip(self.body.args, failing.inputs or (), strict=False))
 
     def value(self, value: Value) -> Value:
         return self.values.get(value, value)
@@ -131,7 +131,7 @@ class Edit:
         """Make a function of one block return these values."""
         self.body.ops[-1] = make_op(self.body.ops[-1].name, list(map(self.value, values)))
 
-    def finish(self, verifies: bool = True) -> Specimen | None:
+    def finish(self, verifies: bool = True) -> FailingProgram | None:
         """Remove what is now unused, and return the result. `None` if the edits left IR that we know to be invalid."""
         self._share_constants()
         used = self._sweep()
@@ -152,9 +152,9 @@ class Edit:
         program = Slicer(self.program.module).program(self.program.entry, self.function)
         if verifies and not is_valid(program):
             return None
-        complete = self.specimen.inputs is not None and all(arg in self.inputs for arg in self.body.args)
+        complete = self.failing.inputs is not None and all(arg in self.inputs for arg in self.body.args)
         inputs = [self.inputs[arg] for arg in self.body.args] if complete else None
-        return Specimen(program, inputs, self.specimen.semantics)
+        return FailingProgram(program, inputs, self.failing.semantics)
 
     def _share_constants(self) -> None:
         first: dict[Form, Op] = {}
