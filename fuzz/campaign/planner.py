@@ -43,7 +43,7 @@ _FOLDED_ELSEWHERE = 0.2
 _THIN_EVIDENCE = 10
 # Steering away from known faults, in a timed campaign. A stream's weight is halved where each of its programs costs
 # this many seconds in known faults. It keeps this share of its weight, so that a second fault there is still found.
-_KNOWN_SECONDS, _LEAST_WEIGHT = 0.001, 0.03
+_KNOWN_SECONDS, _LEAST_WEIGHT = 0.0006, 0.03
 # A pipeline pays this many times over for time on known faults, but never more than the second figure for a batch.
 _KNOWN_PRICE, _HIGHEST_PRICE = 12, 6
 # Both rise by this factor while known faults have more than this share of a campaign past these seconds of work.

@@ -131,9 +131,10 @@ def _expression(
     return first.times(second) if scales else first.plus(second)
 
 
-def _added_to_a_sum(operands: Sequence[Lanes], types: Sequence[Type], joins: Array) -> Expression | None:
+def _added_to_a_sum(operands: Sequence[Lanes], types: Sequence[Type]) -> Expression | None:
     """An addition to the result of a reduction counts as one more of its terms, with or without flags."""
-    made = _expression(Algebra.ADD, frozenset({"reassoc"}), operands, types)
+    joins = operands[0].plane(SUMMED) + operands[1].plane(SUMMED) > 0
+    made = _expression(Algebra.ADD, frozenset({"reassoc"}), operands, types) if joins.any() else None
     return made and made._replace(roundings=made.roundings * joins)
 
 
@@ -155,9 +156,8 @@ def _allowed_results(
         for value, fmt in zip(operands, types, strict=False)
     ]
     made = _expression(algebra, flags, seen, types) if flags else None
-    joins = (seen[0].plane(SUMMED) + seen[1].plane(SUMMED) > 0) if algebra is Algebra.ADD else NEVER
-    if not made and joins.any():
-        made = _added_to_a_sum(seen, types, joins)
+    if not made and algebra is Algebra.ADD:
+        made = _added_to_a_sum(seen, types)
     result = over_ranges(m, kernel, seen, types, monotone, is_open(made) if made else NEVER)
     if not isinstance(fmt := types[-1], FloatType):
         return result
@@ -167,8 +167,7 @@ def _allowed_results(
         return result
     usual = decode(result.bits, fmt)
     if made:
-        result = reordered(result, made, fmt, is_open(made))
-        result = result.mark((is_open(made) | joins) & (usual == 0), EITHER_SIGN)
+        result = reordered(result, made, fmt, is_open(made)).mark(is_open(made) & (usual == 0), EITHER_SIGN)
     if "afn" in flags and algebra in (Algebra.SQUARE_ROOT, Algebra.DIVIDE):
         result = widened(result, fmt, around(usual, _APPROXIMATE_STEPS, fmt), np.isfinite(usual) & (usual != 0))
     if algebra is Algebra.REMAINDER and flags & {"reassoc", *_APPROXIMATING}:

@@ -133,19 +133,3 @@ def test_a_poison_value_does_not_spoil_the_one_that_is_packed_beside_it():
     target = function("f32", "i32", "%p = ub.poison : f32", "%z = arith.constant 0 : i32", packed)
     [output] = execute(target, [np.ones(1, "f4").view("u4")], Setup(Semantics("gfx950"), latitude=False)).outputs
     assert output.value.marks is None and output.value.bits[0] >> 8 == 0x38
-
-
-def test_a_sum_and_the_addition_after_it_may_give_either_zero():
-    parameters = "(%v: vector<1xf32>, %a: f32) -> f32"
-    source = f"""func.func @f{parameters} {{
-      %z = arith.constant 0.0 : f32
-      %s = vector.reduction <add>, %v, %z : vector<1xf32> into f32
-      %r = arith.addf %a, %s : f32
-      return %r : f32
-    }}"""
-    target = f"""func.func @f{parameters} {{
-      %r = vector.reduction <add>, %v, %a : vector<1xf32> into f32
-      return %r : f32
-    }}"""
-    zeros = [np.array([[1 << 31]], np.uint32), np.array([1 << 31], np.uint32)]
-    assert not Comparison(Program(parse(source)), Program(parse(target)), zeros, Semantics()).differs.any()

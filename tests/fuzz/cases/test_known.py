@@ -54,8 +54,10 @@ def cast(source, result):
 
 def test_a_second_fault_in_a_faulty_op_is_new_with_its_input_until_it_is_accepted(mxfuzz, wrapper):
     build = wrapper("second", "arith-expand", replacing("arith.truncf", "f16", "f4E2M1FN", 3.5, 3.0))
-    campaign = ("run", "--compiler", build, *CONVERSIONS, "--programs", 200)
-    [new] = (finding for finding in mxfuzz.json(*campaign, "--", F4, code=1)["findings"] if not finding["known"])
+    campaign = ("run", "--compiler", build, *CONVERSIONS, "--programs", 400)
+    findings = mxfuzz.json(*campaign, "--", F4, code=1)["findings"]
+    # The build is changed only for scalars, so a vector may now also differ from them.
+    [new] = (finding for finding in findings if not finding["known"] and "vector" not in finding["title"])
     example = json.loads(Path(new["path"], "case.json").read_text())["counterexample"]
     assert (example["input_types"], example["inputs"], example["actual"]) == (["f16"], ["0x4300"], ["0x5"])
     mxfuzz("accept", "mxfuzz-out", "--known", "known", "--reason", "ours")
