@@ -121,6 +121,9 @@ def _site(pass_name: str, blame: Blame, ops: list[Op], symptom: Symptom, frames:
         return Site(blame.rewrite.pattern) if blame.rewrite.pattern else Site(owner, blame.rewrite.op)
     if any(_HOOK.search(frame) and (frame != frames[0] or "Op::" in frame) for frame in frames):
         return Site(pass_name, frames[0])
+    if symptom.verdict is Verdict.TIMEOUT:
+        # Rewrites that undo each other do so on any elementwise op that stands beside them.
+        ops = [op for op in ops if not record_of(op).elementwise] or ops
     # Each op says for itself whether it may run where it did not.
     trapping = [op.name for op in ops if symptom.error == UNDEFINED and record_of(op).may_trap and scalar_form(op.form)]
     return Site(FOLD if blame.folds else pass_name, [*trapping, nest_kind(ops) or (ops[-1].name if ops else "")][0])

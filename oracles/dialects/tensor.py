@@ -125,8 +125,8 @@ def extract(spec: Spec) -> Kernel:
 
 
 def _like(element: Lanes, indices: Sequence[Lanes]) -> Lanes:
-    """In a `linalg` body the indices have a lane for each point."""
-    return expanded(element, shape(indices[0])) if indices else element
+    """In a `linalg` body some of the indices have a lane for each point."""
+    return expanded(element, np.broadcast_shapes(*map(shape, indices))) if indices else element
 
 
 @meaning("tensor.insert")

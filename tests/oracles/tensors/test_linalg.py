@@ -142,3 +142,18 @@ def test_a_float_dot_product_allows_any_order_and_fusing_but_no_other_terms(gene
         steps += [f"%s{n + 1} = math.fma %a{n}, %b{n}, %s{n} : {element}"]
     target = one_op(";".join([*steps, f"tensor.from_elements %s{len(order)} : {types[2]}"]), types, types[2])
     assert judged(generic(named("dot", types)), generic(target), ()).verdict == verdict
+
+
+def test_a_body_may_index_a_tensor_with_one_value_for_all_points_and_one_for_each(generic):
+    text = """func.func @f(%t: tensor<2x2xi32>, %row: tensor<index>, %o: tensor<2xi32>) -> tensor<2xi32> {
+      %r = linalg.generic {indexing_maps = [affine_map<(i) -> (i)>], iterator_types = ["parallel"]}
+          outs(%o : tensor<2xi32>) {
+      ^bb0(%old: i32):
+        %i = tensor.extract %row[] : tensor<index>
+        %j = linalg.index 0 : index
+        %v = tensor.extract %t[%i, %j] : tensor<2x2xi32>
+        linalg.yield %v : i32
+      } -> tensor<2xi32>
+      return %r : tensor<2xi32>
+    }"""
+    assert run(generic(text), [[[[1, 2], [3, 4]], 1, [0, 0]]]) == [[[3, 4]]]
