@@ -212,6 +212,15 @@ class Draft(Builder):
             self.block = outer
             del self.pool[known:]
 
+    @contextmanager
+    def at_entry(self) -> Iterator[None]:
+        """Add ops before every loop that is being built. They are then invariant, and valid as affine symbols."""
+        inner, self.block = self.block, self.entry
+        try:
+            yield
+        finally:
+            self.block = inner
+
     def attempt(self, rule: Callable[[Draft], object]) -> None:
         """Apply a rule, and undo it if it raises `Skip`."""
         lists: list[list[Any]] = [self.block.ops, self.entry.args, self.pool, self.notes, self.blocks, self.helpers]

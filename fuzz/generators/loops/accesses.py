@@ -12,7 +12,7 @@ from mxfuzz.compiler.ir.ops import Value
 from mxfuzz.compiler.ir.types import I1, MemRefType, Strided, VectorType
 from mxfuzz.fuzz.generators.draft import Draft, Shape, i64s
 from mxfuzz.fuzz.generators.loops.forms import usual_extent
-from mxfuzz.fuzz.generators.loops.indices import Scope, at_top, plus, symbol, times
+from mxfuzz.fuzz.generators.loops.indices import Scope, plus, symbol, times
 
 _SUBSCRIPTS = ("counter",) * 7 + ("strided", "strided", "reversed", "constant", "sum", "divided", "symbol", "product")
 _DIVISIONS: tuple[Operator, ...] = ("floordiv", "mod", "ceildiv")
@@ -66,7 +66,7 @@ def _alias(d: Draft, whole: Memory) -> Memory:
     """Another name for a buffer, made inside the function, where a pass can see it."""
     element, shape, roots = d.types[0], whole.shape, whole.roots
     twins = [other for other in d.noted(Memory) if other.value.type is whole.value.type and other is not whole]
-    with at_top(d):
+    with d.at_entry():
         match d.swarm("alias", ("cast", "cast", "subview", "reshape", "select")):
             case "subview":
                 value, shape = _subview(d, whole)

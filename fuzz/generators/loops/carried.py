@@ -11,7 +11,7 @@ from mxfuzz.compiler.ir.builder import make_op
 from mxfuzz.compiler.ir.ops import Block, Value
 from mxfuzz.compiler.ir.types import I1, I8, I16, I32, I64, INDEX, IndexType, IntType
 from mxfuzz.fuzz.generators.draft import Draft
-from mxfuzz.fuzz.generators.loops.indices import at_top, converted, number, plus, times, unknown
+from mxfuzz.fuzz.generators.loops.indices import converted, number, plus, times, unknown
 from mxfuzz.fuzz.generators.loops.statements import mixed
 from mxfuzz.fuzz.generators.profile import Profile, among
 
@@ -66,7 +66,7 @@ def _limits(d: Draft, place: _Place, may_be_unsigned: bool = True) -> _Limits:
             upper = unknown(d, *d.swarm("ends", ((0, 3), (0, 7), (0, 7), (0, 1), (0 if unsigned else -3, 4))), type_)
         case "least" if type_ is INDEX:
             size, least = unknown(d, 0, 7), AffineMap(0, 1, (_S0, d.between(2, 5)))
-            with at_top(d):
+            with d.at_entry():
                 upper = d.value("affine.min", [size], map=least)
         case "outer counter" if place.loops:
             upper, unsigned = place.loops[-1][0], unsigned and place.loops[-1][1].unsigned

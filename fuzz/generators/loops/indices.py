@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -22,19 +21,9 @@ class Bounded(NamedTuple):
     high: int
 
 
-@contextmanager
-def at_top(d: Draft) -> Iterator[None]:
-    """Add ops before the nest that is being built. Bounds defined there keep a nest perfect, and are valid symbols."""
-    inner, d.block = d.block, d.entry
-    try:
-        yield
-    finally:
-        d.block = inner
-
-
 def number(d: Draft, value: int, type_: Type = INDEX) -> Value:
     """An integer constant at the top of the function."""
-    with at_top(d):
+    with d.at_entry():
         return d.index(value) if type_ is INDEX else d.once((value, type_), lambda: d.constant(value, type_))
 
 
@@ -48,7 +37,7 @@ def unknown(d: Draft, low: int, high: int, type_: Type = INDEX) -> Value:
             value = d.value("arith.minui", [value, number(d, high - low, type_)])
         return d.value("arith.addi", [value, number(d, low, type_)]) if low else value
 
-    with at_top(d):
+    with d.at_entry():
         return d.once(("unknown", low, high, type_, d.chance(0.25)), make)
 
 
@@ -126,7 +115,7 @@ class Scope:
         map_, operands = self.as_map(*exprs)
         if map_.dims:
             return self.d.value(name, operands, INDEX, map=map_)
-        with at_top(self.d):
+        with self.d.at_entry():
             return self.d.once((name, exprs), lambda: self.d.value(name, operands, INDEX, map=map_))
 
     def as_value(self, expr: AffineExpr) -> Value:

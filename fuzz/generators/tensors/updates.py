@@ -51,7 +51,7 @@ class Transfer:
     def _lanes(self, d: Draft) -> list[Value]:
         """The mask, if there is one. It is mostly that of the last transfer."""
         if self._is_masked and (not self._masks or d.chance(0.3)):
-            with v.at_entry(d):
+            with d.at_entry():
                 self._masks = [mask(d, self._mask_shape)]
         return self._masks
 
@@ -168,7 +168,7 @@ def branch(d: Draft, tensor: Value) -> Value:
 
 def _trips(d: Draft) -> Value:
     if d.sometimes("varying trips", 0.4):
-        with v.at_entry(d):
+        with d.at_entry():
             return d.value("arith.remui", [d.shared(INDEX), d.index(4)])
     return v.index(d, d.pick((0, 1, 2, 2, 3, 3, 4)))
 
@@ -214,7 +214,7 @@ def loop(d: Draft, tensor: Value, carries: int = 1) -> Value:
 
 def subset_loop(d: Draft, tensor: Value) -> Value:
     """A loop whose trips all update the same one or two parts of a tensor. The parts may overlap."""
-    with v.at_entry(d):
+    with d.at_entry():
         parts = [m.some_slice(d, tensor) if d.chance(0.5) else Transfer(d, tensor) for _ in range(d.pick((1, 1, 2)))]
     operands = [v.index(d, 0), _trips(d), v.index(d, 1), tensor]
     with d.inside(INDEX, tensor.type) as body:

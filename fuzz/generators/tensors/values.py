@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mxfuzz.compiler.ir.attributes import DYNAMIC, IntArray
@@ -109,18 +108,8 @@ def new_rank(d: Draft) -> int:
     return d.pick((0, 1, 1, 1, 1, 2, 2, 2, 2, 2, 2, 3, 3, 3, 4))
 
 
-@contextmanager
-def at_entry(d: Draft) -> Iterator[None]:
-    """Add ops before every loop that is being built, so that they are invariant in it."""
-    inner, d.block = d.block, d.entry
-    try:
-        yield
-    finally:
-        d.block = inner
-
-
 def index(d: Draft, value: int) -> Value:
-    with at_entry(d):
+    with d.at_entry():
         return d.index(value)
 
 
@@ -130,7 +119,7 @@ def position(d: Draft, high: int) -> int | Value:
     if counters and high and d.chance(0.5):
         return d.value("arith.remui", [d.pick(counters), index(d, high + 1)])
     if d.sometimes("offset operands", 0.3):
-        with at_entry(d):
+        with d.at_entry():
             return d.bounded(high, raw=0)
     return 0 if d.chance(0.35) else d.between(0, high)
 
@@ -164,7 +153,7 @@ def dynamic_sizes(d: Draft, sizes: Sequence[Size]) -> list[Value]:
 
 
 def scalar(d: Draft, element: Scalar) -> Value:
-    with at_entry(d):
+    with d.at_entry():
         return d.special(element) if d.chance(0.35) else d.shared(element)
 
 
