@@ -15,7 +15,7 @@ from mxfuzz.compiler.ir.attributes import Number
 from mxfuzz.compiler.ir.facts import record_of
 from mxfuzz.compiler.ir.kernels import is_kernel_of
 from mxfuzz.compiler.ir.linalg import iteration_space
-from mxfuzz.compiler.ir.ops import Form, Op, Program
+from mxfuzz.compiler.ir.ops import Form, Op, Program, per_program
 from mxfuzz.compiler.ir.types import (
     INDEX,
     Elementwise,
@@ -55,6 +55,7 @@ Inputs: TypeAlias = Sequence[Array]
 _LANE_BUDGET = 1 << 19
 # A structured op runs in parts, so its iterations cost only time.
 _POINTS_A_LANE = 4
+_LAUNCHES = frozenset({"gpu.launch", "gpu.launch_func"})
 _OF_WORKGROUP = ("gpu.thread_id", "rocdl.workitem.")
 # These change what the ops inside a function mean.
 _FLOAT_ENVIRONMENT = ("denormal", "unsafe_fp", "no_infs", "no_nans", "no_signed_zeros", "approx_func", "fp_contract")
@@ -114,9 +115,13 @@ def count_of(inputs: Inputs) -> int:
 
 
 def subset(inputs: Inputs, chosen: Array | slice) -> list[Array]:
-    return [np.ascontiguousarray(bits[..., chosen]) for bits in inputs]
+    if isinstance(chosen, slice):
+        return [np.ascontiguousarray(bits[..., chosen]) for bits in inputs]
+    numbers = np.flatnonzero(chosen) if chosen.dtype == bool else chosen
+    return [bits.take(numbers, -1) for bits in inputs]
 
 
+@per_program
 def signature(program: Program) -> tuple[tuple[Type, ...], tuple[Type, ...]]:
     type_ = program.function.attrs.get("function_type")
     if not isinstance(type_, FunctionType | LlvmFunctionType):
@@ -135,6 +140,7 @@ def _returned_types(program: Program, declared: tuple[Type, ...]) -> tuple[Type,
     return next((op.form.operands for op in returns), declared) if len(declared) > 1 else declared
 
 
+@per_program
 def _warp_op(program: Program) -> Op | None:
     warps = [form for form in program.forms if form.name.endswith(".warp_execute_on_lane_0")]
     return next((op for op in program.function.walk() if op.form in warps), None) if warps else None
@@ -148,8 +154,7 @@ def _lane_id(source: Program) -> int | None:
 
 def possible_waves(source: Program, semantics: Semantics) -> tuple[int, ...]:
     """The subgroup sizes that a lowering of `source` may assume. A warp op, a chip or a reading settles it."""
-    of_subgroup = (form.name in WAVE_OPS and not form.name.startswith(_OF_WORKGROUP) for form in source.forms)
-    if not any(of_subgroup) or _warp_op(source):
+    if all(name.startswith(_OF_WORKGROUP) for name in source.names & WAVE_OPS) or _warp_op(source):
         return (WAVE,)
     if lanes := matrix_wave(source):
         return (lanes,)
@@ -161,19 +166,19 @@ def possible_waves(source: Program, semantics: Semantics) -> tuple[int, ...]:
 def _is_host(program: Program) -> bool:
     """Whether the function launches kernels, or is outside a `gpu.module` and has no op of a wave."""
     names = {op.name for op in program.function.walk()}
-    return any(name.startswith("gpu.launch") for name in names) or (len(program.entry) == 1 and not names & WAVE_OPS)
+    return bool(names & _LAUNCHES) or (len(program.entry) == 1 and not names & WAVE_OPS)
 
 
 def wave_size(program: Program, source: Program, assumed: int = WAVE) -> int:
     """How many lanes run `program` together. The waves of a launch run apart from its host."""
-    if any(form.name.startswith("gpu.launch") for form in program.forms) and _is_host(program):
+    if program.names & _LAUNCHES and _is_host(program):
         return 1
     if warp := _warp_op(source):
         size = warp.attrs.get("warp_size")
         if not isinstance(size, Number) or not 0 < size.bits <= WAVE:
             raise Unsupported(f"a warp of more than {WAVE} lanes")
         return size.bits
-    return (matrix_wave(source) or assumed) if any(form.name in WAVE_OPS for form in program.forms) else 1
+    return (matrix_wave(source) or assumed) if program.names & WAVE_OPS else 1
 
 
 def _points(form: Form) -> int:
@@ -185,9 +190,10 @@ def _points(form: Form) -> int:
 
 def affordable_inputs(source: Program, target: Program) -> int:
     """How many inputs fit in one batch. Large values lower it. Raises `Unsupported` for one past the limits."""
-    types = {
-        type_ for program in (source, target) for form in program.forms for type_ in held_types(form, form.results)
-    }
+    results = {type_ for program in (source, target) for form in program.forms for type_ in form.results}
+    types = results
+    if any(isinstance(type_, MemRefType | TensorType) for type_ in results):
+        types = {type_ for p in (source, target) for form in p.forms for type_ in held_types(form, form.results)}
     require_within_limits(types)
     largest = 1
     for type_ in (*types, *signature(source)[0]):
@@ -199,6 +205,19 @@ def affordable_inputs(source: Program, target: Program) -> int:
         1, largest, *(_points(form) // _POINTS_A_LANE for form in source.forms if ON_DEMAND not in form.attrs)
     )
     return max(1, _LANE_BUDGET // (largest * wave_size(target, source)))
+
+
+@per_program
+def _float_environment(program: Program) -> str | None:
+    return next((name for name in program.function.attrs if any(word in name for word in _FLOAT_ENVIRONMENT)), None)
+
+
+@per_program
+def _elementwise_work(source: Program) -> int:
+    """Elementwise ops on static tensors run as those on vectors do, and do not count their own work."""
+    if not any(isinstance(type_, TensorType) for form in source.forms for type_ in form.results):
+        return 0
+    return sum(math.prod(shape_of(op.form.results[0])) for op in source.module.walk() if record_of(op).elementwise)
 
 
 def execute(
@@ -214,7 +233,7 @@ def execute(
     `like` is a run of `source` on the same inputs. Results of dynamic size get its shapes. Raises `Unsupported`.
     """
     source = source or program
-    if name := next((a for a in program.function.attrs if any(word in a for word in _FLOAT_ENVIRONMENT)), None):
+    if name := _float_environment(program):
         raise Unsupported(f"the function attribute '{name}'")
     (parameters, results), (lowered_parameters, lowered_results) = signature(source), signature(program)
     lowered_results = _returned_types(program, lowered_results)
@@ -245,10 +264,7 @@ class _Call:
         m.prototype = next(filter(is_traced, inputs), m.prototype)
         # Those behind the source's memrefs. What the buffer of a tensor holds at the end is no output.
         self.memrefs: dict[int, ArgumentBuffer] = {}
-        # Elementwise ops on static tensors run as those on vectors do, and do not count their own.
-        elementwise = (op for op in source.module.walk() if record_of(op).elementwise)
-        if any(isinstance(type_, TensorType) for form in source.forms for type_ in form.results):
-            m.tensor_work = sum(math.prod(shape_of(op.form.results[0])) for op in elementwise)
+        m.tensor_work = _elementwise_work(source)
         if only is not None and not only.all():
             m.undefined = np.repeat(~only, m.wave)
         for bits in inputs if setup.scenario.second_choice else ():
@@ -293,19 +309,19 @@ class _Call:
             taken = taker.take(match)
             if not m.latitude and m.setup.semantics.permitted["deallocation"]:
                 require_no_leak(m, taker.returned_pointers(match))
-            return distance, replace(self._outcome(taken), match=match)
+            return distance, self._outcome(taken, match)
 
     def _without_outputs(self) -> Outcome:
         return Outcome([], np.ones(count_of(self.inputs), bool), self.m, self.memrefs)
 
-    def _outcome(self, results: Sequence[Taken]) -> Outcome:
+    def _outcome(self, results: Sequence[Taken], match: Match | None = None) -> Outcome:
         m, outputs, sizes = self.m, [], []
         for position, (result, type_) in enumerate(zip(results, self.results, strict=True)):
             name, shape = f"result {position}", result.value.bits.shape[:-1]
             if isinstance(type_, Scalar | Elementwise) and shape != shape_of(type_):
                 raise Unsupported(f"a result of type {type_} that {m.op.name} gives another shape")
             own = None if result.sizes is None else inside(grid(shape), result.sizes)
-            value = result.value.move(lambda a: _by_lane(a, m))
+            value = result.value if m.wave == 1 else result.value.move(lambda a: _by_lane(a, m))
             outputs.append(Output(name, _scalar(type_), value, False, own, result.sizes))
             if result.sizes is not None:
                 listed = Lanes(np.stack(np.broadcast_arrays(*result.sizes)).view(np.uint64))
@@ -315,10 +331,10 @@ class _Call:
         for name, buffer in public_globals(m, self.source):
             outputs += _in_memory(m, name, buffer)
         outputs += sizes
-        if m.uncertain.any():
+        if np.count_nonzero(m.uncertain):
             uncertain = _in_any_lane(m.uncertain, m)
             outputs = [replace(output, value=output.value.mark(uncertain, UNBOUNDED)) for output in outputs]
-        return Outcome(outputs, _in_any_lane(m.undefined, m), m, self.memrefs)
+        return Outcome(outputs, _in_any_lane(m.undefined, m), m, self.memrefs, match)
 
 
 def _in_memory(m: Machine, name: str, buffer: ArgumentBuffer) -> list[Output]:
@@ -336,7 +352,5 @@ def _scalar(type_: Type) -> Scalar:
 
 
 def _by_lane(array: Array, m: Machine) -> Array:
-    if m.wave == 1:
-        return array
     spread = np.broadcast_to(array, (*array.shape[:-1], m.batch))
     return np.moveaxis(spread.reshape(*array.shape[:-1], -1, m.wave), -1, 0)

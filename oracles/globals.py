@@ -34,9 +34,11 @@ def _lowered(m: Machine, source: MemRefType, op: Op) -> ArgumentBuffer:
 
 def public_globals(m: Machine, source: Program) -> Iterator[tuple[str, ArgumentBuffer]]:
     """By name, the running program's memory for each public variable that `source` uses."""
+    if "memref.get_global" not in source.names:
+        return
     names = (form.attrs.get("name") for form in source.forms if form.name == "memref.get_global")
     used = {name.path[-1] for name in names if isinstance(name, Symbol)}
-    for path, op in _definitions(source.module) if used else ():
+    for path, op in _definitions(source.module):
         type_, name = op.attrs.get("type"), "@" + "::@".join(path)
         visible = op.attrs.get("sym_visibility", "public") == "public" and "constant" not in op.attrs
         if visible and path[-1] in used and isinstance(type_, MemRefType) and isinstance(type_.element, Scalar):

@@ -19,6 +19,7 @@ from mxfuzz.oracles.machine.values import (
     OR_NAN,
     POISON,
     RANGE,
+    UNBOUNDED,
     Array,
     Lanes,
     any_lane,
@@ -29,16 +30,16 @@ from mxfuzz.oracles.machine.values import (
 def _is_allowed(expected: Lanes, bits: Array, element: Scalar) -> Array:
     """Where `bits` are another value that the lane may have."""
     if not isinstance(element, FloatType):
-        if not expected.marked(RANGE).any():
+        if not expected.has(RANGE):
             return np.zeros(1, bool)
         low, high = expected.plane("low"), expected.plane("high")
         inside = [(low <= number) & (number <= high) for number in (bits, signed(bits, element.width))]
         return as_array(expected.marked(RANGE) & (inside[0] | inside[1]))
     allowed: Array = is_nan(bits, element) & (is_nan(expected.bits, element) | expected.marked(OR_NAN))
-    if expected.marked(OR_BELOW | RANGE).any():
+    if expected.has(OR_BELOW | RANGE):
         with np.errstate(all="ignore"):
             allowed = allowed | range_of(expected, element).holds(decode(bits, element))
-    elif expected.marked(EITHER_SIGN).any():
+    elif expected.has(EITHER_SIGN):
         same_size = (expected.bits ^ bits) & element.magnitude_mask == 0
         allowed = allowed | expected.marked(EITHER_SIGN) & same_size & ~is_nan(bits, element)
     return allowed
@@ -47,11 +48,11 @@ def _is_allowed(expected: Lanes, bits: Array, element: Scalar) -> Array:
 def wrong_lanes(expected: Lanes, actual: Lanes, element: Scalar) -> Array:
     """The lanes in which `actual` is not allowed. Any NaN matches any NaN, and the sign of zero counts."""
     wrong: Array = expected.bits != actual.bits
-    if wrong.any():
+    if expected.has(ANYTHING):
+        wrong = wrong & ~expected.marked(ANYTHING)
+    if np.count_nonzero(wrong):
         wrong = wrong & ~_is_allowed(expected, actual.bits, element)
-    if actual.marks is not None:
-        wrong = wrong | actual.marked(POISON)
-    return wrong if expected.marks is None else wrong & ~expected.marked(ANYTHING)
+    return wrong | actual.marked(POISON) & ~expected.marked(ANYTHING) if actual.has(POISON) else wrong
 
 
 def mismatches(expected: Outcome, actual: Outcome) -> list[Array]:
@@ -72,7 +73,7 @@ def by_input(lanes: list[Array]) -> Array:
     """The inputs on which any lane of any array is set."""
     found: Array = np.zeros(1, bool)
     for array in lanes:
-        found = found | any_lane(array)
+        found = found | (array if array.ndim == 1 else any_lane(array))
     return found
 
 
@@ -103,7 +104,7 @@ class Coverage(NamedTuple):
 def _usual_results(expected: Outcome, actual: Outcome) -> Iterator[Array]:
     """For each output, where the target has the source's usual result, which is always allowed."""
     for position, output in enumerate(expected.outputs):
-        if not actual.outputs or not output.value.unbounded().any():
+        if not actual.outputs or output.value.has(UNBOUNDED) != UNBOUNDED:
             yield np.zeros(1, bool)
             continue
         wrong = wrong_lanes(Lanes(output.value.bits), actual.outputs[position].value, output.element)

@@ -231,7 +231,7 @@ class Trial:
         """Both outcomes under every other set of choices that could matter, those that cost the fewest first."""
         source, target = self.expected.machine, self.actual.machine
         approximated = approximated_functions(source, target) if self.semantics.max_ulp is None else frozenset()
-        has_poison = any(output.value.marked(POISON).any() for output in self.actual.outputs)
+        has_poison = any(output.value.has(POISON) for output in self.actual.outputs)
         targets: dict[tuple[object, ...], Outcome] = {(False,): self.actual}
         for way in self._ways(gross=bool(approximated)):
             loose = approximated if way.gross else frozenset()

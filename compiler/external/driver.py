@@ -6,9 +6,10 @@ import codecs
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from textwrap import dedent
 from typing import Any
+from weakref import WeakValueDictionary
 
 from mxfuzz.compiler.external import iree
 from mxfuzz.compiler.external.actions import LOG, rewrites_in
@@ -300,8 +301,8 @@ class ExternalCompiler:
         return results
 
 
-# The two builds of a gate mostly print the same for a batch.
-_read = lru_cache(maxsize=256)(read_generic)
+# The two builds of a gate mostly print the same for a batch. An output is read once while its program is in use.
+_LOADED: WeakValueDictionary[tuple[str, Program, Flags], Program] = WeakValueDictionary()
 
 
 def _resources(output: str | Failure) -> str:
@@ -312,12 +313,14 @@ def _resources(output: str | Failure) -> str:
 def _load(output: str, source: Program, flags: Flags) -> Program | Failure | InputError:
     if not output.strip():
         return Failure("invalid", "the compiler succeeded and printed nothing")
+    if loaded := _LOADED.get(key := (output, source, flags)):
+        return loaded
     try:
-        module = _read(output)
+        module = read_generic(output)
     except InputError as error:
         return error
     found = find_function(source, module, flags)
-    return with_script_of(source, found) if isinstance(found, Program) else found
+    return _LOADED.setdefault(key, with_script_of(source, found)) if isinstance(found, Program) else found
 
 
 def _unloaded_dialect(result: Program | Failure) -> str | None:

@@ -72,27 +72,28 @@ class Builder:
         return Program(make_module([*others, make_function("f", [self.block], [value.type for value in results])]))
 
 
+def _fresh(old: Sequence[Value], mapped: dict[Value, Value]) -> list[Value]:
+    new = [Value(value.type) for value in old]
+    mapped.update(zip(old, new, strict=True))
+    return new
+
+
+def _copy(old: Op, mapped: dict[Value, Value], blocks: dict[Block, Block]) -> Op:
+    """A copy that still has the operands and successors of `old`."""
+    for region in old.regions:
+        for block in region:
+            blocks[block] = Block(_fresh(block.args, mapped), [_copy(inner, mapped, blocks) for inner in block.ops])
+    regions = [[blocks[block] for block in region] for region in old.regions]
+    return Op(old.form, old.operands, _fresh(old.results, mapped), regions, old.successors)
+
+
 def clone(op: Op, values: dict[Value, Value] | None = None) -> Op:
     """A deep copy. `values` maps values from outside, and gains every value that `op` defines."""
     mapped = {} if values is None else values
     blocks: dict[Block, Block] = {}
-    copies: list[Op] = []
-
-    def fresh(old: Sequence[Value]) -> list[Value]:
-        mapped.update((value, Value(value.type)) for value in old)
-        return [mapped[value] for value in old]
-
-    def copy(old: Op) -> Op:
-        for region in old.regions:
-            for block in region:
-                blocks[block] = Block(fresh(block.args), [copy(inner) for inner in block.ops])
-        regions = [[blocks[block] for block in region] for region in old.regions]
-        copies.append(Op(old.form, old.operands, fresh(old.results), regions, old.successors))
-        return copies[-1]
-
-    result = copy(op)
+    result = _copy(op, mapped, blocks)
     # A second pass, since a block may use what a later one defines.
-    for new in copies:
+    for new in (result, *result.walk()):
         new.operands = [mapped.get(value, value) for value in new.operands]
         new.successors = [blocks.get(block, block) for block in new.successors]
     return result

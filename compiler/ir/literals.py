@@ -2,13 +2,16 @@
 
 import math
 from fractions import Fraction
+from functools import lru_cache
 
 from mxfuzz.compiler.ir.errors import InputError
 from mxfuzz.compiler.ir.types import FloatType
 
 
-def _magnitude_code(magnitude: Fraction, fmt: FloatType) -> int:
+@lru_cache(maxsize=4096)
+def _magnitude_code(size: float | Fraction, fmt: FloatType) -> int:
     """The nearest code, as if the format had no largest exponent."""
+    magnitude = Fraction(size)
     exponent = magnitude.numerator.bit_length() - magnitude.denominator.bit_length()
     exponent -= magnitude < Fraction(2) ** exponent
     exponent = max(exponent, fmt.min_exponent) if magnitude else fmt.min_exponent
@@ -18,7 +21,7 @@ def _magnitude_code(magnitude: Fraction, fmt: FloatType) -> int:
 
 def overflows(value: float | Fraction, fmt: FloatType) -> bool:
     """Whether a number rounds to a magnitude past the largest finite one."""
-    return abs(value) == math.inf or (value == value and _magnitude_code(abs(Fraction(value)), fmt) > fmt.max_code)
+    return abs(value) == math.inf or (value == value and _magnitude_code(abs(value), fmt) > fmt.max_code)
 
 
 def float_bits(value: float | Fraction, fmt: FloatType) -> int:
@@ -34,7 +37,7 @@ def float_bits(value: float | Fraction, fmt: FloatType) -> int:
     if value < 0 and not fmt.signed:
         raise InputError(f"{fmt} has no negative values")
     sign = fmt.sign_mask if value < 0 or (value == 0 and math.copysign(1, value) < 0) else 0
-    code = fmt.max_code + 1 if abs(value) == math.inf else _magnitude_code(abs(Fraction(value)), fmt)
+    code = fmt.max_code + 1 if abs(value) == math.inf else _magnitude_code(abs(value), fmt)
     if code > fmt.max_code:
         return sign | (fmt.inf_code or fmt.nan_code or fmt.max_code)
     return sign | code if code or fmt.has_negative_zero else 0

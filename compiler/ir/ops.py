@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any
-from weakref import WeakValueDictionary
+from functools import cached_property, wraps
+from itertools import repeat
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from mxfuzz.compiler.ir.attributes import FALSE, Attribute, DialectAttr, Number
 from mxfuzz.compiler.ir.types import I32, I64, Type
+
+_T = TypeVar("_T")
 
 # Compilers differ in whether they print these, so no `Form` holds them.
 _DEFAULTS: dict[str, tuple[Attribute, ...]] = {
@@ -107,10 +110,12 @@ class Op:
 
     def walk(self) -> Iterator[Op]:
         """Every op inside this one, each before those inside it."""
-        for op in self.children():
-            yield op
-            if op.regions:
-                yield from op.walk()
+        for region in self.regions:
+            for block in region:
+                for op in block.ops:
+                    yield op
+                    if op.regions:
+                        yield from op.walk()
 
 
 FUNCTIONS = frozenset({"func.func", "llvm.func", "gpu.func", "util.func"})
@@ -149,29 +154,54 @@ class Program:
         """The forms of the module's ops, each once, in order."""
         return dict.fromkeys([op.form for op in self.module.walk()])
 
-    @property
+    @cached_property
+    def names(self) -> frozenset[str]:
+        """The names of the module's ops."""
+        return frozenset([form.name for form in self.forms])
+
+    @cached_property
     def body(self) -> Block:
         """The function's entry block."""
         return self.function.regions[0][0]
 
 
+def per_program(derive: Callable[[Program], _T]) -> Callable[[Program], _T]:
+    """Cache a function for as long as its program lives. Its result must not hold the program."""
+    found: WeakKeyDictionary[Program, _T] = WeakKeyDictionary()
+
+    @wraps(derive)
+    def cached(program: Program) -> _T:
+        try:
+            return found[program]
+        except KeyError:
+            pass
+        return found.setdefault(program, derive(program))
+
+    return cached
+
+
+def _paired(left: Sequence[object], right: Sequence[object], twins: dict[object, object]) -> bool:
+    """Pair values or blocks by position. False if one has another twin already."""
+    return list(map(twins.setdefault, left, right)) == list(right) and len(left) == len(right)
+
+
+def _same_blocks(x: Block, y: Block, twins: dict[object, object]) -> bool:
+    if len(x.ops) != len(y.ops) or [arg.type for arg in x.args] != [arg.type for arg in y.args]:
+        return False
+    return _paired(x.args, y.args, twins) and all(map(_same_ops, x.ops, y.ops, repeat(twins)))
+
+
+def _same_ops(x: Op, y: Op, twins: dict[object, object]) -> bool:
+    if x.form is not y.form or len(x.regions) != len(y.regions):
+        return False
+    if not _paired([*x.operands, *x.results, *x.successors], [*y.operands, *y.results, *y.successors], twins):
+        return False
+    return not x.regions or all(
+        _paired(r, s, twins) and all(map(_same_blocks, r, s, repeat(twins)))
+        for r, s in zip(x.regions, y.regions, strict=True)
+    )
+
+
 def same_ir(a: Op, b: Op) -> bool:
     """Whether two ops are equal but for the identity of their values and blocks."""
-    twins: dict[object, object] = {}
-
-    def paired(left: Sequence[object], right: Sequence[object]) -> bool:
-        return len(left) == len(right) and all(twins.setdefault(x, y) is y for x, y in zip(left, right, strict=True))
-
-    def same_block(x: Block, y: Block) -> bool:
-        types = [arg.type for arg in x.args] == [arg.type for arg in y.args]
-        return types and paired(x.args, y.args) and len(x.ops) == len(y.ops) and all(map(same, x.ops, y.ops))
-
-    def same(x: Op, y: Op) -> bool:
-        return (
-            x.form is y.form
-            and paired([*x.operands, *x.results, *x.successors], [*y.operands, *y.results, *y.successors])
-            and len(x.regions) == len(y.regions)
-            and all(paired(r, s) and all(map(same_block, r, s)) for r, s in zip(x.regions, y.regions, strict=True))
-        )
-
-    return a is b or same(a, b)
+    return a is b or _same_ops(a, b, {})

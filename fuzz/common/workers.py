@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, ProcessPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from itertools import count
 from typing import Any, Self, TypeVar
 
 from mxfuzz.compiler.interface import Compiler
@@ -26,14 +27,22 @@ _T = TypeVar("_T")
 _R = TypeVar("_R")
 # From glibc's malloc.h.
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+# One collection in this many looks at every object.
+_FULL_COLLECTION = 20
+_collections = count(1)
 
 
 def tune_process() -> None:
     """Collect garbage less often and keep freed memory, since programs are many small, short-lived objects."""
-    gc.set_threshold(50_000, 10, 10)
+    gc.set_threshold(300_000, 10, 10)
     with suppress(AttributeError):
         for option in (_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD):
             ctypes.CDLL(None).mallopt(option, 32 << 20)
+
+
+def collect_garbage() -> None:
+    """Call this between tasks, when few young objects are alive. Now and then it frees what caches dropped too."""
+    gc.collect(1 if next(_collections) % _FULL_COLLECTION else 2)
 
 
 def _start_worker() -> None:
@@ -60,7 +69,10 @@ def _call(function: Callable[[_T], _R], task: _T, formats: Sequence[FloatType], 
             declare_format(fmt)
         for plugin in plugins:
             run_plugin(plugin)
-        return function(task)
+        try:
+            return function(task)
+        finally:
+            collect_garbage()
 
 
 def default_jobs() -> int:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import IntEnum, auto
 from typing import NamedTuple
 
 from mxfuzz.compiler.ir.attributes import Dense, Number, Symbol
 from mxfuzz.compiler.ir.facts import Effect, Role, carried, operands_with, record_of, roles_of
-from mxfuzz.compiler.ir.ops import Block, Form, Op, Program, Value, functions
+from mxfuzz.compiler.ir.ops import Block, Form, Op, Program, Region, Value, functions
 from mxfuzz.compiler.ir.types import (
     I1,
     INDEX,
@@ -193,26 +194,28 @@ def _blocks_in_cycles(function: Op) -> set[Block]:
     return {block for start, end in edges for block in blocks[start : end + 1]}
 
 
+def _backwards(region: Region) -> Iterator[tuple[Block, Op]]:
+    """The ops from last to first, each after those inside it."""
+    for block in reversed(region):
+        for op in reversed(block.ops):
+            for inner in op.regions:
+                yield from _backwards(inner)
+            yield block, op
+
+
 def _read_function(hints: Hints, function: Op, unread: dict[str, Op], callees: dict[str, Op]) -> None:
     """Visit each op after those that use its results, and each callee before its call."""
     hints.definitions.update((result, op) for op in function.walk() for result in op.results)
     cyclic = _blocks_in_cycles(function)
-
-    def visit(block: Block) -> None:
-        for op in reversed(block.ops):
-            for inner in (inner for region in op.regions for inner in reversed(region)):
-                visit(inner)
-            if isinstance(symbol := op.attrs.get("callee"), Symbol) and (callee := callees.get(symbol.path[-1])):
-                if unread.pop(symbol.path[-1], None):
-                    _read_function(hints, callee, unread, callees)
-                for value, parameter in zip(op.operands, callee.regions[0][0].args, strict=False):
-                    if parameter in hints.uses:
-                        hints.note_use(value, hints.uses[parameter], hints.bounds[parameter])
-            _note_operands(hints, op, block in cyclic)
-            _pass_uses_back(hints, op)
-
-    for block in reversed(function.regions[0]):
-        visit(block)
+    for block, op in _backwards(function.regions[0]):
+        if isinstance(symbol := op.attrs.get("callee"), Symbol) and (callee := callees.get(symbol.path[-1])):
+            if unread.pop(symbol.path[-1], None):
+                _read_function(hints, callee, unread, callees)
+            for value, parameter in zip(op.operands, callee.regions[0][0].args, strict=False):
+                if parameter in hints.uses:
+                    hints.note_use(value, hints.uses[parameter], hints.bounds[parameter])
+        _note_operands(hints, op, block in cyclic)
+        _pass_uses_back(hints, op)
 
 
 def read_hints(program: Program, target: Program | None) -> Hints:

@@ -165,25 +165,22 @@ class Edit:
     def _sweep(self) -> set[Value]:
         """Remove dead ops, and return the values in use."""
         used: set[Value] = set()
-
-        def sweep(block: Block) -> None:
-            kept: list[Op] = []
-            for op in reversed(block.ops):
-                if not kept or not used.isdisjoint(op.results) or not op.results or has_effects(op):
-                    kept.append(op)
-                    used.update(op.operands)
-                    for region in op.regions:
-                        visit(region)
-            block.ops = kept[::-1]
-
-        def visit(region: list[Block]) -> None:
-            # Among several blocks, a use need not come after its definition in the text.
-            if len(region) > 1:
-                ops = (inner for block in region for op in block.ops for inner in (op, *op.walk()))
-                used.update(value for op in ops for value in op.operands)
-            for block in region:
-                sweep(block)
-
         for _, function in functions(self.program.module):
-            visit(function.regions[0])
+            _sweep_region(function.regions[0], used)
         return used
+
+
+def _sweep_region(region: list[Block], used: set[Value]) -> None:
+    # Among several blocks, a use need not come after its definition in the text.
+    if len(region) > 1:
+        ops = (inner for block in region for op in block.ops for inner in (op, *op.walk()))
+        used.update(value for op in ops for value in op.operands)
+    for block in region:
+        kept: list[Op] = []
+        for op in reversed(block.ops):
+            if not kept or not used.isdisjoint(op.results) or not op.results or has_effects(op):
+                kept.append(op)
+                used.update(op.operands)
+                for inner_region in op.regions:
+                    _sweep_region(inner_region, used)
+        block.ops = kept[::-1]

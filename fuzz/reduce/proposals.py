@@ -41,10 +41,13 @@ def _statements(failing: FailingProgram) -> list[Op]:
 def _bits(failing: FailingProgram, value: Value) -> Array | None:
     """The bits of a value on the failing input. A memref gets distinct elements, in the sizes that it had."""
     seen = failing.seen.get(value)
-    if isinstance(seen, View) and isinstance(value.type, MemRefType) and isinstance(value.type.element, Scalar):
+    if not isinstance(element := element_of(value.type), Scalar):
+        # A pointer or a token has bits, but a case cannot hold one as an input.
+        return None
+    if isinstance(seen, View) and isinstance(value.type, MemRefType):
         shape = [int(size.bits.flat[0]) for size in seen.sizes]
         if max(shape, default=0) < 1 << 16:
-            return wrap(np.arange(1, math.prod(shape) + 1).reshape(*shape, 1), value.type.element.width)
+            return wrap(np.arange(1, math.prod(shape) + 1).reshape(*shape, 1), element.width)
     if isinstance(seen, DynamicTensor):
         return seen.elements.bits[tuple(slice(int(size.bits.flat[0])) for size in seen.sizes)]
     return seen.bits if isinstance(seen, Lanes) else None

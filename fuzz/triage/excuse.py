@@ -13,6 +13,7 @@ from mxfuzz.compiler.ir.types import FloatType
 from mxfuzz.fuzz.triage.single_ops import SingleOpTests, only_op, same_bits, scalar_form
 from mxfuzz.oracles.compare import Comparison
 from mxfuzz.oracles.execute import Inputs, subset
+from mxfuzz.oracles.floats.ranges import NEVER
 from mxfuzz.oracles.machine.control import Machine
 from mxfuzz.oracles.machine.values import ANYTHING, NAN_BITS, UNSPECIFIED, Array, Lanes
 
@@ -62,7 +63,8 @@ def excuse(comparison: Comparison, tests: SingleOpTests) -> tuple[Comparison, di
             expected = [output.value for output in test.compare(inputs).expected.outputs]
         live = flat(m.running() & ~results[0].marked(ANYTHING))
         wrong, undefined = np.zeros((2, len(live)), bool)
-        for given in _with_either_nan(test.form, inputs, [flat(o.marked(NAN_BITS)) for o in operands]):
+        computed = [flat(operand.marked(NAN_BITS)) if operand.has(NAN_BITS) else NEVER for operand in operands]
+        for given in _with_either_nan(test.form, inputs, computed):
             found, trapped = (lanes & live for lanes in test.wrong_on(given, expected))
             if first_run and found.any():
                 met.setdefault(test.form, []).append(subset(given, found))

@@ -19,8 +19,9 @@ from mxfuzz.compiler.ir.types import (
 from mxfuzz.oracles.abi.recast import flat_type, require_same_bits
 from mxfuzz.oracles.machine.arrays import as_array
 from mxfuzz.oracles.machine.control import Machine
-from mxfuzz.oracles.machine.memory import allocate, buffer_at, extent, fold_marks, grid, size_of
+from mxfuzz.oracles.machine.memory import allocate, buffer_at, extent, grid, size_of
 from mxfuzz.oracles.machine.registry import width_of
+from mxfuzz.oracles.machine.storage import fold_marks
 from mxfuzz.oracles.machine.values import (
     POISON,
     Array,

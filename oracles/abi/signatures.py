@@ -9,7 +9,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import TypeAlias
 
 from mxfuzz.compiler.ir.types import ArrayType, IntType, MemRefType, PointerType, StructType, TensorType, Type
@@ -53,7 +53,7 @@ class Match:
     # For each result of the source, how the target hands it over.
     routes: tuple[Route, ...]
 
-    @property
+    @cached_property
     def out_parameters(self) -> tuple[tuple[int, range], ...]:
         """Each with the position of its result."""
         routes = enumerate(self.routes)

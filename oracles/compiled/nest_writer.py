@@ -19,8 +19,9 @@ from mxfuzz.oracles.compiled.jit import slot
 from mxfuzz.oracles.compiled.llvm_ir import LANES, Body, vector
 from mxfuzz.oracles.compiled.traced import BATCH, bits_of, lanes_of
 from mxfuzz.oracles.machine.control import Machine
-from mxfuzz.oracles.machine.memory import Buffer, FatPointer, extent, number_of
+from mxfuzz.oracles.machine.memory import FatPointer, extent, number_of
 from mxfuzz.oracles.machine.registry import width_of
+from mxfuzz.oracles.machine.storage import Buffer
 from mxfuzz.oracles.machine.values import (
     ANYTHING,
     NAN_BITS,

@@ -198,7 +198,7 @@ def scaling(spec: Spec) -> Kernel:
             operands = convert(m, x, source, working, nearest), convert(m, scale, scale_format, working, nearest)
             step = arithmetic(m, compute, operands, working, nearest)
             # Each step has the op's flags.
-            for values in (decode(value.bits, working) for value in (*operands, step)):
+            for values in (decode(value.bits, working) for value in (*operands, step) if flags):
                 step = step.mark(
                     (np.isinf(values) & ("ninf" in flags)) | (np.isnan(values) & ("nnan" in flags)), POISON
                 )

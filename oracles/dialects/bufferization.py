@@ -14,8 +14,9 @@ from mxfuzz.oracles.dialects.tensor import empty, one_tensor
 from mxfuzz.oracles.machine import heap
 from mxfuzz.oracles.machine.access import Access, memref_type, numbers
 from mxfuzz.oracles.machine.control import Machine
-from mxfuzz.oracles.machine.memory import Lifetime, View, allocate, buffer_at, grid, in_one_buffer, size_of
+from mxfuzz.oracles.machine.memory import View, allocate, buffer_at, grid, in_one_buffer, size_of
 from mxfuzz.oracles.machine.registry import Kernel, Spec, meaning
+from mxfuzz.oracles.machine.storage import Lifetime
 from mxfuzz.oracles.machine.tensors import (
     Undefined,
     elements_of,

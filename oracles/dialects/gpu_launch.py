@@ -23,8 +23,9 @@ from mxfuzz.oracles.amd.races import MOST_WAVES, RaceDetector, RaceLog, Waves
 from mxfuzz.oracles.dialects import control, gpu, launch, memref
 from mxfuzz.oracles.machine.access import memref_type
 from mxfuzz.oracles.machine.control import Machine, NoInputLeft
-from mxfuzz.oracles.machine.memory import Buffer, View, in_one_buffer, register, start_of
+from mxfuzz.oracles.machine.memory import View, in_one_buffer, register, start_of
 from mxfuzz.oracles.machine.registry import WAVE_OPS, Kernel, Spec, meaning, width_of
+from mxfuzz.oracles.machine.storage import Buffer
 from mxfuzz.oracles.machine.values import (
     POISON,
     Array,

@@ -13,8 +13,9 @@ from mxfuzz.compiler.ir.types import MemRefType, Type
 from mxfuzz.oracles.dialects import control, gpu, memref
 from mxfuzz.oracles.dialects.llvm_memory import size_in_memory
 from mxfuzz.oracles.machine.control import Machine
-from mxfuzz.oracles.machine.memory import Buffer, size_of
+from mxfuzz.oracles.machine.memory import size_of
 from mxfuzz.oracles.machine.registry import Kernel, Results, Spec, meaning
+from mxfuzz.oracles.machine.storage import Buffer
 from mxfuzz.oracles.machine.values import Array, Lanes, Unsupported, wrap
 
 meaning("gpu.return")(control.yields)

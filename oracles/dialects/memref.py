@@ -22,7 +22,6 @@ from mxfuzz.oracles.machine.access import Access, memref_type, numbers
 from mxfuzz.oracles.machine.arrays import as_array
 from mxfuzz.oracles.machine.control import Machine
 from mxfuzz.oracles.machine.memory import (
-    Lifetime,
     View,
     allocate,
     atomically,
@@ -33,6 +32,7 @@ from mxfuzz.oracles.machine.memory import (
     size_of,
 )
 from mxfuzz.oracles.machine.registry import Kernel, Spec, meaning
+from mxfuzz.oracles.machine.storage import Lifetime
 from mxfuzz.oracles.machine.values import (
     Array,
     Lanes,

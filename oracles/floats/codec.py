@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from enum import IntEnum
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from mxfuzz.compiler.ir.formats import F32, F64
+from mxfuzz.compiler.ir.formats import BF16, F32, F64
 from mxfuzz.compiler.ir.types import FloatType
 from mxfuzz.oracles.machine.arrays import as_array, is_traced
 from mxfuzz.oracles.machine.values import Array, choose, dtype
@@ -67,10 +67,27 @@ def decode(bits: Array, fmt: FloatType) -> Array:
     return _table(fmt).take(bits) if fmt.width <= 19 and not is_traced(bits) else _decode(bits, fmt)
 
 
+def computes_in_f32(fmt: FloatType) -> bool:
+    """Whether `+`, `-`, `*` and `/` to nearest give the same if they are rounded to f32 first.
+
+    By Figueroa's theorem they do in a format of under half the precision, while f32 does not underflow. bf16 is the
+    one format that has the same results there too: f32 keeps 16 more bits, and a product has at most 16.
+    """
+    lowest, highest = fmt.min_exponent - fmt.mantissa_bits, (fmt.max_code >> fmt.mantissa_bits) - fmt.bias
+    return fmt in (F32, BF16) or (fmt.mantissa_bits <= 10 and fmt.width <= 16 and lowest > -60 and highest < 60)
+
+
+@cache
+def _float32_table(fmt: FloatType) -> Array | None:
+    return _table(fmt).astype(np.float32) if computes_in_f32(fmt) else None
+
+
 def decode_native(bits: Array, fmt: FloatType) -> Array:
-    """As `decode`, but f32 stays float32, which costs nothing."""
-    values: Array = bits.view(np.float32) if fmt is F32 else decode(bits, fmt)
-    return values
+    """As `decode`, but as float32 where the format computes in it, which is faster."""
+    if fmt is F32:
+        return bits.view(np.float32)
+    table = None if is_traced(bits) else _float32_table(fmt)
+    return decode(bits, fmt) if table is None else table.take(bits)
 
 
 class Rounded(NamedTuple):
@@ -83,6 +100,7 @@ class Rounded(NamedTuple):
     overflow: Array
 
 
+@cache
 def _is_within(fmt: FloatType, host: FloatType) -> bool:
     """Whether `host` has more precision, and at least the range."""
     largest_exponent = (fmt.max_code >> fmt.mantissa_bits) - fmt.bias
@@ -134,6 +152,43 @@ def _any_code(values: Array, fmt: FloatType, mode: Mode) -> Array:
     return code if fmt.has_zero else np.maximum(code - (1 << fmt.mantissa_bits), 0)
 
 
+def _ignored_bits(host: FloatType, fmt: FloatType) -> int:
+    """How many low bits of a value of `host` decide a rounding into `fmt` only by whether any of them is set."""
+    return host.mantissa_bits - max(fmt.mantissa_bits, 1) - 2
+
+
+def rounding_classes(values: Array, fmt: FloatType, mode: Mode) -> Array | None:
+    """Number the values so that all with one number round alike. `None` where a table of the numbers does not pay.
+
+    The number is a value's top bits, the last of which is sticky.
+    """
+    host = F32 if values.dtype == np.float32 else F64
+    # Among the host's subnormals, the top bits hold less precision.
+    in_range = fmt.min_exponent >= host.min_exponent - (not fmt.mantissa_bits)
+    if fmt.width > 8 or fmt.mantissa_bits > 3 or not in_range or mode is not Mode.to_nearest_even or is_traced(values):
+        return None
+    bits, ignored = values.view(dtype(host.width)), _ignored_bits(host, fmt)
+    classes: Array = bits & (1 << ignored) - 1
+    classes += (1 << ignored) - 1
+    classes |= bits
+    classes >>= ignored
+    return classes.view(np.int64) if host is F64 else classes.astype(np.intp)
+
+
+def one_of_each_class(kind: np.dtype[Any], fmt: FloatType) -> Array:
+    """A value of this dtype for each number that `rounding_classes` gives, in order."""
+    host = F32 if kind == np.float32 else F64
+    ignored = _ignored_bits(host, fmt)
+    bits: Array = np.arange(1 << (host.width - ignored), dtype=dtype(host.width)) << ignored
+    return bits.view(kind)
+
+
+@cache
+def _encoded_classes(kind: np.dtype[Any], fmt: FloatType, saturate: bool) -> Rounded:
+    with np.errstate(invalid="ignore"):
+        return _encode(one_of_each_class(kind, fmt), fmt, Mode.to_nearest_even, saturate)
+
+
 def encode(values: Array, fmt: FloatType, mode: Mode = Mode.to_nearest_even, saturate: bool = False) -> Rounded:
     """Round float64 or float32 values once.
 
@@ -141,6 +196,13 @@ def encode(values: Array, fmt: FloatType, mode: Mode = Mode.to_nearest_even, sat
     value that rounds toward zero. NaN gives the preferred NaN, or the largest value where there is none.
     An unsigned format takes the magnitude, and one with no zero gives its smallest value for less.
     """
+    if (classes := rounding_classes(values, fmt, mode)) is None:
+        return _encode(values, fmt, mode, saturate)
+    bits, overflow = _encoded_classes(values.dtype, fmt, saturate)
+    return Rounded(bits.take(classes), overflow.take(classes))
+
+
+def _encode(values: Array, fmt: FloatType, mode: Mode, saturate: bool) -> Rounded:
     nan, nearest = values != values, mode is Mode.to_nearest_even
     if fmt is F64 or (fmt is F32 and nearest and not saturate):
         with np.errstate(over="ignore", invalid="ignore"):

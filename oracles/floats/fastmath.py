@@ -22,6 +22,7 @@ from mxfuzz.oracles.machine.values import (
     EITHER_SIGN,
     OR_NAN,
     POISON,
+    SEVERAL_VALUES,
     UNBOUNDED,
     UNSPECIFIED,
     Array,
@@ -133,6 +134,8 @@ def _expression(
 
 def _added_to_a_sum(operands: Sequence[Lanes], types: Sequence[Type]) -> Expression | None:
     """An addition to the result of a reduction counts as one more of its terms, with or without flags."""
+    if not (operands[0].planes or operands[1].planes):
+        return None
     joins = operands[0].plane(SUMMED) + operands[1].plane(SUMMED) > 0
     made = _expression(Algebra.ADD, frozenset({"reassoc"}), operands, types) if joins.any() else None
     return made and made._replace(roundings=made.roundings * joins)
@@ -158,8 +161,10 @@ def _allowed_results(
     made = _expression(algebra, flags, seen, types) if flags else None
     if not made and algebra is Algebra.ADD:
         made = _added_to_a_sum(seen, types)
-    result = over_ranges(m, kernel, seen, types, monotone, is_open(made) if made else NEVER)
-    if not isinstance(fmt := types[-1], FloatType):
+    fmt, loose = types[-1], flags or m.setup.semantics.loosens_floats
+    keeps_nan = algebra is not Algebra.OTHER and isinstance(fmt, FloatType) and fmt.nan_code is not None and not loose
+    result = over_ranges(m, kernel, seen, types, monotone, is_open(made) if made else NEVER, keeps_nan)
+    if not isinstance(fmt, FloatType):
         return result
     if algebra is Algebra.NEGATE and (planes := operands[0].planes):
         return result.with_planes({name: planes[name] for name in (_UNROUNDED, *Expression._fields) if name in planes})
@@ -284,7 +289,7 @@ def with_fast_math(
         flags = flags_in_force(m, own)
         plain = flagged if flags else kernel
         if m.latitude:
-            if flags or any(value.marks is not None or value.planes for value in operands):
+            if flags or any(value.has(SEVERAL_VALUES) or value.planes for value in operands):
                 result = _allowed_results(m, plain, algebra, flags, operands, types, monotone)
                 return _as_unrounded_as_its_operand(result, operands, types)
         elif (flags - {"nnan", "ninf"} or operands[0].planes) and m.takes_second_choice():

@@ -14,7 +14,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from mxfuzz.compiler.ir.types import FloatType, Type
-from mxfuzz.oracles.floats.codec import decode, encode
+from mxfuzz.oracles.floats.codec import decode, encode, is_nan
 from mxfuzz.oracles.machine.arrays import as_array, picked, scattered
 from mxfuzz.oracles.machine.control import Machine
 from mxfuzz.oracles.machine.registry import LaneKernel, width_of
@@ -29,6 +29,7 @@ from mxfuzz.oracles.machine.values import (
     UNBOUNDED,
     Array,
     Lanes,
+    choose,
     combine,
     dtype,
     signed,
@@ -108,19 +109,17 @@ def range_of(value: Lanes, fmt: FloatType) -> Range:
     """What a lane may be as an output, apart from NaN. A range whose planes were lost on the way is everything."""
     usual = decode(value.bits, fmt)
     found = Range(usual, usual)
-    if value.marks is None:
-        return found
-    if (ranged := value.marked(RANGE)).any():
-        stored = Range(value.plane("low"), value.plane("high"))
+    if value.has(RANGE):
+        ranged, stored = value.marked(RANGE), Range(value.plane("low"), value.plane("high"))
         intact = stored.holds(usual) & (key(stored.low) != key(stored.high))
         found = stored.where(intact, Range(np.full(1, -np.inf), np.full(1, np.inf))).where(ranged, found)
-    if (below := value.marked(OR_BELOW)).any():
+    if value.has(OR_BELOW):
         inner = stepped(usual, np.where(usual < 0, 1, -1) * (usual != 0), fmt)
         inner = np.copysign(inner, usual) if fmt.has_negative_zero else inner
-        found = found.hull(Range(inner, inner)).where(below, found)
-    if (either := value.marked(EITHER_SIGN) & fmt.signed).any():
+        found = found.hull(Range(inner, inner)).where(value.marked(OR_BELOW), found)
+    if value.has(EITHER_SIGN) and fmt.signed:
         mirror = Range(-found.high, -found.low) if fmt.has_negative_zero else Range(0 - found.high, 0 - found.low)
-        found = found.hull(mirror).where(either & (usual == usual), found)
+        found = found.hull(mirror).where(value.marked(EITHER_SIGN) & (usual == usual), found)
     return found
 
 
@@ -142,8 +141,9 @@ def widened(value: Lanes, fmt: FloatType, extra: Range, where: Array) -> Lanes:
 
 def seen_by_op(m: Machine, value: Lanes, fmt: FloatType, unrounded: Array = NEVER) -> Lanes:
     """An operand as an op may see it. Where its rounding may be skipped, that is up to one step to either side."""
-    unrounded = unrounded | value.marked(EXCESS)
-    if not unrounded.any():
+    if value.has(EXCESS):
+        unrounded = unrounded | value.marked(EXCESS)
+    if unrounded is NEVER or not unrounded.any():
         return value
     own = range_of(value, fmt)
     value = widened(value, fmt, Range(stepped(own.low, -1, fmt), stepped(own.high, 1, fmt)), unrounded)
@@ -163,9 +163,10 @@ def _hull_of_rows(rows: Lanes, fmt: FloatType) -> tuple[Range, Array]:
 def either(usual: Lanes, other: Lanes, fmt: FloatType) -> Lanes:
     """`usual`, which may also be `other` or anything between them."""
     rows = combine(np.stack, [usual, other])
-    allowed, (is_nan, other_is_nan) = _hull_of_rows(rows, fmt)
-    result = with_range(usual, allowed, ~is_nan).mark((other_is_nan | other.marked(OR_NAN)) & ~is_nan, OR_NAN)
-    return result.mark(is_nan & ~other_is_nan | other.marked(ANYTHING) & ~usual.marked(ANYTHING), UNBOUNDED)
+    allowed, (usual_is_nan, other_is_nan) = _hull_of_rows(rows, fmt)
+    result = with_range(usual, allowed, ~usual_is_nan)
+    result = result.mark((other_is_nan | other.marked(OR_NAN)) & ~usual_is_nan, OR_NAN)
+    return result.mark(usual_is_nan & ~other_is_nan | other.marked(ANYTHING) & ~usual.marked(ANYTHING), UNBOUNDED)
 
 
 def _corners(value: Lanes, span: Range, fmt: FloatType) -> list[tuple[Array, Array]]:
@@ -220,7 +221,8 @@ def without_ranges(value: Lanes) -> Lanes:
     """Just the usual result of each lane that has several values. An unbounded lane stays so."""
     if value.marks is None:
         return Lanes(value.bits)
-    return Lanes(value.bits, np.where(value.marked(ANYTHING), value.marks, value.marks & (0xFF ^ SEVERAL_VALUES)))
+    kept = value.marks & (0xFF ^ SEVERAL_VALUES)
+    return Lanes(value.bits, choose(value.marked(ANYTHING), value.marks, kept) if value.has(ANYTHING) else kept)
 
 
 def over_ranges(
@@ -230,14 +232,16 @@ def over_ranges(
     types: Sequence[Type],
     monotone: Monotone | None = None,
     skip: Array = NEVER,
+    keeps_nan: bool = False,
 ) -> Lanes:
     """Run an elementwise kernel on operands that may have several values.
 
     `types` has the element type of each operand and then of the result. The lanes `skip` get only their usual result.
+    With `keeps_nan`, the kernel gives NaN wherever an operand is NaN.
     """
     plain, ranged = [], NEVER
     for value, type_ in zip(operands, types, strict=False):
-        if value.marks is not None and isinstance(type_, FloatType):
+        if value.has(SEVERAL_VALUES) and isinstance(type_, FloatType):
             several = value.marked(SEVERAL_VALUES) & ~value.marked(ANYTHING)
             if several.any():
                 ranged, value = ranged | several, without_ranges(value)
@@ -245,13 +249,16 @@ def over_ranges(
     result: Lanes = kernel(m, *plain)
     if ranged is NEVER or not (ranged := ranged & ~skip & ~result.marked(ANYTHING)).any():
         return result
+    fmt = types[-1]
+    if keeps_nan and isinstance(fmt, FloatType) and not any(v.has(SEVERAL_VALUES ^ OR_NAN) for v in operands):
+        return result.mark(ranged & ~is_nan(result.bits, fmt), OR_NAN)
     shape = np.broadcast_shapes(ranged.shape, *(a.shape for value in operands for a in _arrays(value)))
     chosen = np.broadcast_to(ranged, shape)
 
     rows = [value.move(lambda a: picked(a, chosen)) for value in operands]
     allowed, or_nan, unbounded = _at_corners(m, kernel, rows, types, monotone)
     result = result.mark(scattered(or_nan, chosen), OR_NAN).mark(scattered(unbounded, chosen), UNBOUNDED)
-    if not isinstance(fmt := types[-1], FloatType):
+    if not isinstance(fmt, FloatType):
         return with_range(result, allowed.scattered(chosen), chosen)
     if m.permits("excess-precision", fmt.name):
         m.inexact.append(chosen)

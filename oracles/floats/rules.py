@@ -4,13 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import cache
+from typing import Any
 
 import numpy as np
 
 from mxfuzz.compiler.ir.formats import F32, F64, FORMATS
 from mxfuzz.compiler.ir.types import FloatType
 from mxfuzz.oracles.floats import exact
-from mxfuzz.oracles.floats.codec import Mode, decode, decode_native, encode, is_nan, is_subnormal
+from mxfuzz.oracles.floats.codec import (
+    Mode,
+    decode,
+    decode_native,
+    encode,
+    is_nan,
+    is_subnormal,
+    one_of_each_class,
+    rounding_classes,
+)
 from mxfuzz.oracles.floats.fastmath import Algebra, with_fast_math
 from mxfuzz.oracles.floats.ranges import Monotone, either
 from mxfuzz.oracles.machine.arrays import is_traced
@@ -36,8 +46,8 @@ _NATIVE: dict[object, Callable[[Array, Array], Array]] = {
     exact.multiply: np.multiply,
     exact.divide: np.divide,
 }
-# As arrays, which numpy need not convert for each op.
-_NAN_BITS, _NOT_NAN_BITS = np.array(NAN_BITS, np.uint8), np.array(0xFF ^ NAN_BITS, np.uint8)
+# As an array, which numpy need not convert for each op.
+_NAN_BITS = np.array(NAN_BITS, np.uint8)
 
 
 def flushed(m: Machine, value: Lanes, fmt: FloatType) -> Lanes:
@@ -47,7 +57,33 @@ def flushed(m: Machine, value: Lanes, fmt: FloatType) -> Lanes:
     return Lanes(np.where(is_subnormal(value.bits, fmt), value.bits & fmt.sign_mask, value.bits), value.marks)
 
 
+def _looked_up(table: Lanes, rows: Array) -> Lanes:
+    return Lanes(table.bits.take(rows), None if table.marks is None else table.marks.take(rows))
+
+
+@cache
+def _rounded_classes(kind: np.dtype[Any], fmt: FloatType, latitude: bool) -> Lanes:
+    with np.errstate(invalid="ignore"):
+        return _rounded_each(one_of_each_class(kind, fmt), fmt, Mode.to_nearest_even, latitude)
+
+
+def _of_host(values: Array, fmt: FloatType, latitude: bool) -> Lanes:
+    """A new array of the host's f32 or f64, in which every NaN becomes the preferred one."""
+    if not np.count_nonzero(nan := np.isnan(values)):
+        return Lanes(values.view(dtype(fmt.width)))
+    np.putmask(values, nan, np.nan)
+    return Lanes(values.view(dtype(fmt.width)), nan.view(np.uint8) * _NAN_BITS if latitude else None)
+
+
 def _rounded(values: Array, fmt: FloatType, mode: Mode, latitude: bool) -> Lanes:
+    if fmt is F32 and mode is Mode.to_nearest_even:
+        return _of_host(values.astype(np.float32), fmt, latitude)
+    if (classes := rounding_classes(values, fmt, mode)) is None:
+        return _rounded_each(values, fmt, mode, latitude)
+    return _looked_up(_rounded_classes(values.dtype, fmt, latitude), classes)
+
+
+def _rounded_each(values: Array, fmt: FloatType, mode: Mode, latitude: bool) -> Lanes:
     open_overflow = fmt.inf_code is None and fmt.nan_code is not None
     bits, overflow = encode(values, fmt, mode, saturate=latitude and open_overflow)
     result = Lanes(bits)
@@ -62,7 +98,7 @@ def _rounded(values: Array, fmt: FloatType, mode: Mode, latitude: bool) -> Lanes
         result = result.mark(overflow, OR_NAN)
     if fmt.mantissa_bits == 0 and mode is Mode.to_nearest_even:
         # With no mantissa, "even" can mean the larger value or the even code.
-        result = result.mark(np.abs(np.frexp(values)[0]) == 0.75, OR_BELOW)
+        result = result.mark((np.abs(np.frexp(values)[0]) == 0.75) & ~result.marked(UNSPECIFIED), OR_BELOW)
     return result
 
 
@@ -90,8 +126,8 @@ def convert(m: Machine, value: Lanes, source: FloatType, result: FloatType, mode
         return inherit(rounded(m, decode_native(value.bits, source), result, mode), spread(value))
     if is_traced(value.bits):
         return inherit(_rounded(decode(value.bits, source), result, mode, m.latitude), spread(value))
-    codes = value.bits.astype(np.intp)
-    return inherit(_conversions(source, result, mode, m.latitude).move(lambda table: table.take(codes)), spread(value))
+    converted = _looked_up(_conversions(source, result, mode, m.latitude), value.bits.astype(np.intp))
+    return inherit(converted, spread(value))
 
 
 def rounding_mode(spec: Spec) -> Mode:
@@ -107,7 +143,9 @@ def arithmetic(
     """Apply a function with the signature of those in `exact` to values of one format."""
     bits = [flushed(m, operand, fmt).bits for operand in operands]
     if mode is Mode.to_nearest_even and compute in _NATIVE and (fmt.mantissa_bits <= 23 or fmt is F64):
-        values = _NATIVE[compute](*(decode_native(operand, fmt) for operand in bits))
+        # What a wider type may keep is judged by the value in f64.
+        as_floats = decode if m.setup.semantics.loosens_floats and fmt is not F32 else decode_native
+        values = _NATIVE[compute](*[as_floats(operand, fmt) for operand in bits])
     else:
         values = compute(*(decode(operand, fmt) for operand in bits), fmt, mode)
     return inherit(flushed(m, rounded(m, values, fmt, mode), fmt), spread(*operands))
@@ -126,20 +164,15 @@ def float_op(
 
 def _on_host(compute: Callable[[Array, Array], Array], fmt: FloatType, general: LaneKernel) -> LaneKernel:
     """The same as `general`, several times as fast where no operand has several values. Loops spend their time here."""
-    host, word = np.dtype(f"f{fmt.width // 8}"), dtype(fmt.width)
+    host = np.dtype(f"f{fmt.width // 8}")
 
     def run(m: Machine, a: Lanes, b: Lanes) -> Lanes:
         if a.planes or b.planes or m.setup.semantics.loosens_floats or m.reading("subnormals") != "keep":
             return general(m, a, b)
-        for marks in (a.marks, b.marks):
-            # Any mark but that of a computed NaN, which a result does not inherit.
-            if marks is not None and np.count_nonzero(marks & _NOT_NAN_BITS):
-                return general(m, a, b)
-        values = compute(a.bits.view(host), b.bits.view(host))
-        if not np.count_nonzero(nan := np.isnan(values)):
-            return Lanes(values.view(word))
-        np.putmask(values, nan, np.nan)
-        return Lanes(values.view(word), nan.view(np.uint8) * _NAN_BITS if m.latitude else None)
+        # Any mark but that of a computed NaN, which a result does not inherit.
+        if a.has(~NAN_BITS) or b.has(~NAN_BITS):
+            return general(m, a, b)
+        return _of_host(compute(a.bits.view(host), b.bits.view(host)), fmt, m.latitude)
 
     return run
 

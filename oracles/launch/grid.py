@@ -27,8 +27,9 @@ from mxfuzz.oracles.dialects.launch import (
 )
 from mxfuzz.oracles.dialects.rocdl_matrix import constant_values
 from mxfuzz.oracles.machine.control import Machine, NoInputLeft
-from mxfuzz.oracles.machine.memory import Buffer, register
+from mxfuzz.oracles.machine.memory import register
 from mxfuzz.oracles.machine.setup import Setup
+from mxfuzz.oracles.machine.storage import Buffer
 from mxfuzz.oracles.machine.values import Array, Lanes, Runtime, Unsupported
 
 _T = TypeVar("_T")

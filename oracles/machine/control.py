@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-import operator
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, cast
+from typing import TYPE_CHECKING, Any, Protocol, cast
 
 import numpy as np
 
 from mxfuzz.compiler.ir.attributes import Symbol
 from mxfuzz.compiler.ir.limits import LIMITS
 from mxfuzz.compiler.ir.ops import MODULES, Block, Op, Program, Region, Value
-from mxfuzz.oracles.machine.registry import Jump, Kernel, Results, Spec, as_list, kernel_of
+from mxfuzz.oracles.machine.blocks import Planned, escaping_values, last_uses, plan_of, reverse_postorder
+from mxfuzz.oracles.machine.registry import Jump, Results, Spec, as_list, kernel_of
 from mxfuzz.oracles.machine.setup import MathFunction, Setup
 from mxfuzz.oracles.machine.values import (
     EXCESS,
@@ -37,19 +37,11 @@ from mxfuzz.oracles.machine.values import (
 
 if TYPE_CHECKING:
     from mxfuzz.oracles.machine.access import UniformLayout
-    from mxfuzz.oracles.machine.memory import Buffer
     from mxfuzz.oracles.machine.races import Races
+    from mxfuzz.oracles.machine.storage import Buffer
 
 # An op costs about this many times as much where the inputs have branched apart.
 _COST_APART = 4
-
-
-class _Planned(NamedTuple):
-    op: Op
-    kernel: Kernel
-    # Picks the op's operands from all values.
-    operands: Callable[[Mapping[Value, Runtime]], Sequence[Runtime]]
-    first_result: Value | None
 
 
 class Recorder(Protocol):
@@ -118,7 +110,7 @@ class Machine:
         self._undef_uses = 0
         self._scrambles = setup.scenario.second_choice and not self.latitude
         # `None` where each op must be looked at.
-        self._plans: dict[Block, list[_Planned]] | None = None if setup.observer or self._scrambles else {}
+        self._plans: dict[Block, list[Planned]] | None = None if setup.observer or self._scrambles else {}
 
     def reading(self, name: str) -> str:
         return self.unknown(name, self.setup.semantics.accepted[name])
@@ -312,7 +304,10 @@ class Machine:
         self.arguments = self.arguments if self._callers else arguments
         self._callers.append(function)
         body, depth = function.regions[0], len(self.stack)
-        results = self._block(body[0], arguments, _last_uses(body[0])) if len(body) == 1 else self.run(body, arguments)
+        if len(body) == 1:
+            results = self._block(body[0], arguments, last_uses(self.program, body[0]))
+        else:
+            results = self._graph(body, arguments)
         self._unwind(depth, leaves_function=True)
         self._callers.pop()
         self.values = outer
@@ -337,11 +332,12 @@ class Machine:
         values.update(zip(block.args, arguments, strict=True))
         self.work += len(block.ops) if self.active is None else _COST_APART * len(block.ops)
         if last is None and self._plans is not None:
-            return self._planned(self._plans.get(block) or self._plans.setdefault(block, _plan(block)))
+            return self._planned(self._plans.get(block) or self._plans.setdefault(block, plan_of(block)))
         result: Results = []
+        value_of = values.__getitem__
         for op in block.ops:
             self.op = op
-            operands = [values[value] for value in op.operands]
+            operands = list(map(value_of, op.operands))
             if self._scrambles:
                 operands = list(map(self._at_this_use, operands))
             result = (op.form.memo.get(Spec) or kernel_of(op.form))(self, *operands)
@@ -364,7 +360,7 @@ class Machine:
             raise Unsupported(f"{block.ops[-1].name} as a terminator")
         return as_list(result)
 
-    def _planned(self, plan: Sequence[_Planned]) -> list[Runtime]:
+    def _planned(self, plan: Sequence[Planned]) -> list[Runtime]:
         """The inner loop of `_block`, made fast for the blocks that may run many times."""
         values = self.values
         result: Results = []
@@ -407,8 +403,8 @@ class Machine:
 
     def _graph(self, region: Region, arguments: Sequence[Runtime]) -> list[Runtime]:
         """Run a region of several blocks. Each block runs for the inputs that reach it."""
-        order = _reverse_postorder(region[0])
-        escaping = _escaping(region)
+        order = reverse_postorder(region[0])
+        escaping = escaping_values(region)
         waiting: dict[Block, tuple[Array, tuple[Runtime, ...]]] = {region[0]: (self.running(), tuple(arguments))}
         results = None
         drained: set[Block] = set()
@@ -461,47 +457,3 @@ class Machine:
 
 class NoInputLeft(Exception):
     """Every input met undefined behaviour, in a block from which no return can be reached."""
-
-
-def _picker(keys: Sequence[Value]) -> Callable[[Mapping[Value, Runtime]], Sequence[Runtime]]:
-    if len(keys) > 1:
-        return operator.itemgetter(*keys)
-    return (lambda values: (values[keys[0]],)) if keys else lambda values: ()
-
-
-def _plan(block: Block) -> list[_Planned]:
-    return [_Planned(op, kernel_of(op.form), _picker(op.operands), next(iter(op.results), None)) for op in block.ops]
-
-
-def _last_uses(block: Block) -> dict[Value, Op]:
-    last: dict[Value, Op] = {}
-    for op in block.ops:
-        for user in (op, *op.walk()) if op.regions else (op,):
-            for value in user.operands:
-                last[value] = op
-    return last
-
-
-def _reverse_postorder(entry: Block) -> dict[Block, int]:
-    order: dict[Block, int] = {}
-    seen, stack = {entry}, [entry]
-    while stack:
-        # Last successor first, which puts a loop's body before its exit.
-        successor = next((block for block in reversed(stack[-1].ops[-1].successors) if block not in seen), None)
-        if successor is None:
-            order[stack.pop()] = -len(order)
-        else:
-            seen.add(successor)
-            stack.append(successor)
-    return order
-
-
-def _escaping(region: Region) -> dict[Block, set[Value]]:
-    """For each block, the values that it defines and another block uses."""
-    owners = {value: block for block in region for op in block.ops for value in (*op.results, *block.args)}
-    escaping: dict[Block, set[Value]] = {block: set() for block in region}
-    for block in region:
-        for value in _last_uses(block):
-            if owners.get(value, block) is not block:
-                escaping[owners[value]].add(value)
-    return escaping

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
-from types import EllipsisType
-from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -14,14 +12,13 @@ from mxfuzz.compiler.ir.limits import LIMITS
 from mxfuzz.compiler.ir.types import Type, VectorType, element_of, shape_of
 from mxfuzz.oracles.machine.arrays import is_traced
 from mxfuzz.oracles.machine.control import Machine
-from mxfuzz.oracles.machine.folding import Folding
 from mxfuzz.oracles.machine.registry import width_of
+from mxfuzz.oracles.machine.storage import EVERY_BYTE, SPARE, Buffer, Lifetime, fold_marks
 from mxfuzz.oracles.machine.values import (
     POISON,
     UNBOUNDED,
     Array,
     Lanes,
-    Planes,
     Runtime,
     Unsupported,
     as_bits,
@@ -43,134 +40,8 @@ _MIDDLE = 1 << 33
 _MAX_BUFFERS = 1 << 14
 # Of all buffers of one run together.
 _MAX_BYTES = 1 << 28
-# Bytes at the end of each row. They let a masked-off lane read at offset 0 of an empty buffer.
-_SPARE = 8
 # A cached cell costs some hundred bytes besides its arrays.
 _MOST_CELLS = 1 << 14
-# By the size of a word, the word whose bytes are all 1.
-_EVERY_BYTE = {size: dtype(8 * size).type(int("01" * size, 16)) for size in (1, 2, 4, 8)}
-
-# Until when a buffer has storage: to the end of the run, until it is freed, or to the end of a scope or a function.
-Lifetime: TypeAlias = Literal["run", "heap", "scope", "function"]
-
-
-class Watcher(Protocol):
-    """Sees each access of a buffer: the place of each lane's first byte, and the lanes `chosen` that take part.
-
-    It may return lanes that are to be poison.
-    """
-
-    def before_read(self, m: Machine, places: Array, size: int, chosen: Array) -> Array | None: ...
-
-    def before_write(self, m: Machine, places: Array, bits: Array, chosen: Array) -> Array | None: ...
-
-
-@dataclass(eq=False)
-class Buffer:
-    """One allocation.
-
-    `data` and `marks` have a row of bytes for each owner, and `rows` is where each batch entry's row starts.
-    """
-
-    data: Array
-    marks: Array | None
-    rows: Array
-    size: Array
-    number: int
-    lifetime: Lifetime
-    # The entries that were running when it was allocated.
-    allocated: Array
-    constant: bool = False
-    # For each byte of workgroup memory, 1 + the lane that wrote it since the last barrier, or 0.
-    writers: Array | None = None
-    # In a source, for memory that outlives the call: the bytes at which a written lane starts.
-    written: Array | None = None
-    # The largest alignment that an access claimed.
-    alignment: int = 1
-    # The planes of the stored lanes, with an entry for every `lane_size` bytes of `data`.
-    planes: dict[str, Array] = field(default_factory=dict)
-    lane_size: int = 1
-    # Names the cell at an offset, for a buffer that stands for something else.
-    name_cell: Callable[[int], str] | None = None
-    # A cache of scalars of `cell_width` bits by offset, for accesses to one address on all inputs. It holds the newest
-    # values of the `dirty` offsets, which reach the arrays above in `flush`. `buffer_at` and `_locate` call that.
-    cells: dict[int, Lanes] = field(default_factory=dict)
-    dirty: set[int] = field(default_factory=set)
-    cell_width: int = 0
-    # Set where `data` is smaller than `size`.
-    folding: Folding | None = None
-    # Only in a launch. It rules out the cache.
-    watcher: Watcher | None = None
-
-    def flush(self) -> None:
-        for offset in self.dirty:
-            self.store_cell(offset, self.cells[offset])
-        self.dirty.clear()
-        self.cells.clear()
-
-    def load_cell(self, offset: int, width: int) -> Lanes:
-        """The scalar at one offset of every row."""
-        word, marks = dtype(width), None
-        if self.marks is not None and np.count_nonzero(words := _column(self.marks, offset, word)):
-            marks = fold_marks(words)
-        planes = self.load_planes(self.rows + offset, word.itemsize) if self.planes else None
-        return Lanes(wrap(_column(self.data, offset, word).copy(), width), marks, planes or None)
-
-    def store_cell(self, offset: int, value: Lanes, where: Array | bool = True) -> None:
-        word = value.bits.dtype
-        np.copyto(_column(self.data, offset, word), value.bits, where=where)
-        if self.marks is None and value.marks is not None:
-            self.marks = np.zeros_like(self.data)
-        if self.marks is not None:
-            marks = 0 if value.marks is None else value.marks * _EVERY_BYTE[word.itemsize]
-            np.copyto(_column(self.marks, offset, word), marks, where=where)
-        if self.planes or value.planes:
-            self.store_planes(self.rows + offset, value, where if isinstance(where, np.ndarray) else ...)
-        if self.written is not None:
-            np.copyto(self.written[:, offset], True, where=where)
-
-    def words(self, word: np.dtype[Any], count: int) -> tuple[Array, Array]:
-        """The bits and the marks of the first words of each row."""
-        self.flush()
-        marks = np.zeros((1, count), np.uint8) if self.marks is None else fold_marks(_columns(self.marks, word, count))
-        return _columns(self.data, word, count), marks
-
-    def set_words(self, chosen: Array, bits: Array, marks: Array) -> None:
-        """Store the words `chosen` among the first of each row."""
-        self.flush()
-        word, count, columns = bits.dtype, len(chosen), slice(None) if chosen.all() else chosen
-        _columns(self.data, word, count)[:, columns] = bits
-        if self.marks is None and marks.any():
-            self.marks = np.zeros_like(self.data)
-        if self.marks is not None:
-            _columns(self.marks, word, count)[:, columns] = marks * _EVERY_BYTE[word.itemsize]
-        if self.written is not None:
-            self.written[:, : count * word.itemsize : word.itemsize][:, columns] = True
-
-    def load_planes(self, places: Array, lane_size: int) -> Planes:
-        found = self.planes if lane_size == self.lane_size else {}
-        return {name: plane[places // lane_size] for name, plane in found.items()}
-
-    def store_planes(self, places: Array, value: Lanes, lanes: Array | EllipsisType) -> None:
-        """Storing lanes of another size drops the old planes, which leaves their ranges unbounded."""
-        if value.bits.itemsize != self.lane_size:
-            self.planes, self.lane_size = {}, value.bits.itemsize
-        for name in {*self.planes, *(value.planes or ())}:
-            if name not in self.planes:
-                self.planes[name] = np.zeros(self.data.size // self.lane_size + 1)
-            self.planes[name][places[lanes] // self.lane_size] = np.broadcast_to(value.plane(name), places.shape)[lanes]
-
-    def clear(self) -> None:
-        """Give up the storage. Every access is then out of bounds."""
-        self.data, self.rows, self.size = np.zeros((1, _SPARE), np.uint8), np.zeros(1, np.int64), np.full(1, -1)
-        self.marks = self.writers = self.written = None
-        self.planes, self.cells, self.dirty, self.lifetime = {}, {}, set(), "run"
-
-    def watch_for_writes(self) -> None:
-        self.written = np.zeros_like(self.data, bool)
-
-    def watch_for_races(self) -> None:
-        self.writers = np.zeros_like(self.data)
 
 
 class FatPointer(NamedTuple):
@@ -241,7 +112,7 @@ def allocate(m: Machine, size: Array, shared: bool = False, lifetime: Lifetime =
     # A size that comes from an input drops that input; a fixed one cannot be run at all.
     m.give_up(too_large | (size * owners > _MAX_BYTES >> 4) if size.size > 1 else np.zeros(1, bool))
     size = np.where(m.running(), size, 0) if size.size > 1 else np.maximum(size, 0)
-    capacity = int(size.max()) + _SPARE
+    capacity = int(size.max()) + SPARE
     m.bytes += owners * capacity
     has_number = len(m.buffers) + 1 < _MAX_BUFFERS
     if m.bytes > _MAX_BYTES or not (has_number or m.dropped):
@@ -368,23 +239,6 @@ def _locate(
     m.undefined_if(wanted & ~placed, "an access out of bounds")
 
 
-def _column(data: Array, offset: int, word: np.dtype[Any]) -> Array:
-    """The word at one offset of each row."""
-    return np.ndarray((len(data),), word, data.data, offset, data.strides[:1])
-
-
-def _columns(data: Array, word: np.dtype[Any], count: int) -> Array:
-    """The first words of each row."""
-    return np.ndarray((len(data), count), word, data.data, 0, (data.strides[0], word.itemsize))
-
-
-def fold_marks(words: Array) -> Array:
-    """The marks of each word's bytes, joined."""
-    for shift in (32, 16, 8)[4 - words.itemsize.bit_length() :]:
-        words = words | words >> shift
-    return words.astype(np.uint8)
-
-
 def _cell(m: Machine, address: int, width: int, writes: bool) -> tuple[Buffer, int] | None:
     """The buffer and offset of an access that is aligned and in bounds on every input, and may use the cache."""
     number = address >> _NUMBER_SHIFT
@@ -493,7 +347,7 @@ def write(m: Machine, pointer: Pointer, offsets: Array, value: Lanes, mask: Arra
             value = value.mark(m.races.note(buffer, places, word.itemsize, chosen, writes=True), UNBOUNDED)
         if buffer.marks is None and value.marks is not None:
             buffer.marks = np.zeros_like(buffer.data)
-        every_byte = _EVERY_BYTE[word.itemsize]
+        every_byte = EVERY_BYTE[word.itemsize]
         places, chosen, bits, marks = np.broadcast_arrays(places, chosen, value.bits, value.all_marks() * every_byte)
         if buffer.watcher and (racing := buffer.watcher.before_write(m, places, bits, chosen)) is not None:
             buffer.marks = np.zeros_like(buffer.data) if buffer.marks is None else buffer.marks

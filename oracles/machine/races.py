@@ -15,7 +15,8 @@ import numpy as np
 
 from mxfuzz.oracles.machine.arrays import is_traced
 from mxfuzz.oracles.machine.control import Machine
-from mxfuzz.oracles.machine.memory import Buffer, describe_cell
+from mxfuzz.oracles.machine.memory import describe_cell
+from mxfuzz.oracles.machine.storage import Buffer
 from mxfuzz.oracles.machine.values import Array, Lanes, Untraceable, signed
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
 
@@ -52,6 +53,11 @@ class KernelBug(Unsupported):
     """One of our kernels raised an exception. No result follows, and the fault is ours."""
 
 
+def broadcast_lanes(array: Array, shape: tuple[int, ...]) -> Array:
+    """An array with a batch axis, for a value of this shape."""
+    return array if array.shape[:-1] == shape else np.broadcast_to(array, (*shape, array.shape[-1]))
+
+
 class Lanes:
     """A scalar, vector or pointer.
 
@@ -60,12 +66,21 @@ class Lanes:
     or `None` for no mark. So is each of the `planes`. No array is ever changed in place.
     """
 
-    __slots__ = ("bits", "marks", "planes")
+    __slots__ = ("_present", "bits", "marks", "planes")
 
     def __init__(self, bits: Array, marks: Array | None = None, planes: Planes | None = None) -> None:
         self.bits = bits
         self.marks = marks
         self.planes = planes
+        self._present: int | None = None
+
+    def has(self, marks: int) -> int:
+        """Those of `marks` that any lane has. Only the first call looks at the lanes."""
+        if self.marks is None:
+            return 0
+        if self._present is None:
+            self._present = int(np.bitwise_or.reduce(self.marks, axis=None))
+        return self._present & marks
 
     def move(self, how: Callable[[Array], Array]) -> Lanes:
         """Rearrange the lanes."""
@@ -75,7 +90,7 @@ class Lanes:
     def mark(self, where: Array, mark: int) -> Lanes:
         if not np.count_nonzero(where):
             return self
-        added = np.broadcast_to(where, (*self.bits.shape[:-1], where.shape[-1])) * np.uint8(mark)
+        added = broadcast_lanes(where, self.bits.shape[:-1]) * np.uint8(mark)
         return Lanes(self.bits, added if self.marks is None else added | self.marks, self.planes)
 
     def without(self, marks: int) -> Lanes:
@@ -86,14 +101,18 @@ class Lanes:
         return self.planes[name] if self.planes and name in self.planes else np.zeros((*self.bits.shape[:-1], 1))
 
     def with_planes(self, planes: Planes) -> Lanes:
-        added = {name: np.broadcast_to(a, (*self.bits.shape[:-1], a.shape[-1])) for name, a in planes.items()}
+        added = {name: broadcast_lanes(plane, self.bits.shape[:-1]) for name, plane in planes.items()}
         return Lanes(self.bits, self.marks, {**(self.planes or {}), **added})
 
     def unbounded(self) -> Array:
+        if self.has(UNBOUNDED) != UNBOUNDED:
+            return self.marked(0)
         return as_array(self.all_marks() & (POISON | UNBOUNDED) == UNBOUNDED)
 
     def marked(self, marks: int) -> Array:
-        return (self.all_marks() & marks).astype(bool)
+        if self.marks is None or not self.has(marks):
+            return np.zeros((*self.bits.shape[:-1], 1), bool)
+        return (self.marks & marks).astype(bool)
 
     def all_marks(self) -> Array:
         return np.zeros((*self.bits.shape[:-1], 1), np.uint8) if self.marks is None else self.marks
@@ -188,7 +207,9 @@ def uniform(values: Sequence[Lanes]) -> list[int] | None:
 
 def any_lane(condition: Array) -> Array:
     """For each input, whether the condition holds in any lane."""
-    return as_array(condition.any(axis=tuple(range(condition.ndim - 1))))
+    if condition.ndim == 1:
+        return condition.astype(bool)
+    return as_array(np.logical_or.reduce(condition, axis=tuple(range(condition.ndim - 1))))
 
 
 def rebuild(like: _V, members: Sequence[Runtime]) -> _V:
@@ -256,17 +277,14 @@ def spread(*operands: Lanes, by_bits: bool = False) -> Array | None:
     With `by_bits` the op sees the bits of a NaN, so a computed one is unspecified. Float ops do better than this
     with a lane of several values: see `floats.ranges`.
     """
-    marks = None
+    marks, seen = None, 0
     for operand in operands:
-        if operand.marks is not None:
-            marks = operand.marks if marks is None else marks | operand.marks
-    if marks is None:
-        return None
-    seen = int(np.bitwise_or.reduce(marks, axis=None))
-    if not seen & ~ANYTHING:
-        return marks if seen else None
-    if not seen & ~NAN_BITS and not by_bits:
-        return None
+        if operand.marks is not None and operand.has(0xFF if by_bits else 0xFF ^ NAN_BITS):
+            marks, seen = operand.marks if marks is None else marks | operand.marks, seen | operand.has(0xFF)
+    if marks is None or not seen & ~ANYTHING:
+        return marks
+    if not seen & SEVERAL_VALUES and not by_bits:
+        return marks & ANYTHING
     return _passed_on(marks, by_bits) if is_traced(marks) else (_BY_BITS if by_bits else _BY_VALUE).take(marks)
 
 
@@ -279,8 +297,7 @@ def inherit(result: Lanes, marks: Array | None) -> Lanes:
     """`result` with `marks` added."""
     if marks is None:
         return result
-    if marks.shape[:-1] != result.bits.shape[:-1]:
-        marks = np.broadcast_to(marks, (*result.bits.shape[:-1], marks.shape[-1]))
+    marks = broadcast_lanes(marks, result.bits.shape[:-1])
     return Lanes(result.bits, marks if result.marks is None else marks | result.marks, result.planes)
 
 
@@ -288,9 +305,10 @@ def repack(value: Lanes, old: int, new: int, shape: tuple[int, ...]) -> Lanes:
     """The same bits as `new`-bit lanes of `shape`, little-endian. A marked lane marks every lane that it touches."""
     bits, marks = (None if a is None else a.reshape(-1, a.shape[-1]) for a in (value.bits, spread(value, by_bits=True)))
     assert bits is not None
-    piece = int(np.gcd(old, new))
+    piece = math.gcd(old, new)
     if old > piece:
-        bits = np.stack([wrap(bits >> shift, piece) for shift in range(0, old, piece)], 1).reshape(-1, bits.shape[-1])
+        shifts = np.arange(0, old, piece).astype(bits.dtype)[:, None]
+        bits = wrap(bits[:, None] >> shifts, piece).reshape(-1, bits.shape[-1])
         marks = None if marks is None else np.repeat(marks, old // piece, axis=0)
     if (count := new // piece) > 1:
         pieces = wrap(bits, new)

@@ -215,23 +215,23 @@ class AttributeParser(TypeParser):
             return None
         self.move(pos)
         lanes: list[int] = []
-
-        def rows(shape: tuple[int, ...]) -> None:
-            start = self.pos
-            if not shape:
-                lanes.append(self.lane(element))
-            elif (count := len(self.enclosed("[", lambda: rows(shape[1:])))) != shape[0]:
-                raise self.error(f"{count} elements where the type has {shape[0]}", start)
-
         if blob := self.match(_BLOB):
             lanes = _unpack(bytes.fromhex(blob[3:-1]), type_.size, element.width)
             if not lanes:
                 raise self.error(f"the hexadecimal data is not of the size of {type_}", pos)
         else:
-            rows(t.shape_of(type_) if self.peek("[") else ())
+            self._rows(t.shape_of(type_) if self.peek("[") else (), element, lanes)
         self.expect(">")
         self.pos = end
         return a.dense(tuple(lanes), type_)
+
+    def _rows(self, shape: tuple[int, ...], element: t.Scalar, lanes: list[int]) -> None:
+        """Read a nested list of this shape into `lanes`."""
+        start = self.pos
+        if not shape:
+            lanes.append(self.lane(element))
+        elif (count := len(self.enclosed("[", lambda: self._rows(shape[1:], element, lanes)))) != shape[0]:
+            raise self.error(f"{count} elements where the type has {shape[0]}", start)
 
 
 def _static(type_: t.Type) -> t.Elementwise | t.TensorType | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from mxfuzz.compiler.ir import attributes as a
 from mxfuzz.compiler.ir.affine import spell, spell_inputs
@@ -14,6 +15,7 @@ from mxfuzz.compiler.ir.types import I1, FloatType, FunctionType, Scalar, Type, 
 _BARE = re.compile(r"[A-Za-z_][\w$.]*", re.ASCII)
 
 
+@lru_cache(maxsize=1024)
 def quote(text: str) -> str:
     data = text.encode(errors="surrogateescape")
     return '"' + "".join(chr(c) if 32 <= c < 127 and c not in b'"\\' else f"\\{c:02X}" for c in data) + '"'

@@ -37,10 +37,15 @@ def _whole(text: str, read: Callable[[AttributeParser], _T], blobs: Mapping[str,
     return found
 
 
-# Many forms share one type, so types have a cache of their own.
+# Many forms share their type or their attributes, so those have caches of their own.
 @lru_cache(maxsize=_MOST_FORMS)
 def _type(text: str) -> FunctionType:
     return _whole(text, AttributeParser.function_type)
+
+
+@lru_cache(maxsize=_MOST_FORMS // 4)
+def _plain_attributes(text: str) -> tuple[str, Entries, Entries]:
+    return _whole(text, _attributes)
 
 
 def _attributes(parser: AttributeParser) -> tuple[str, Entries, Entries]:
@@ -54,12 +59,14 @@ def _form(name: str, tail: str, blobs: Mapping[str, bytes]) -> Form:
     before, colon, after = tail.rpartition(" : (")
     if not colon:
         raise _Malformed("expected the op's type")
-    (op_name, properties, others), type_ = _whole(f'"{name}{before}', _attributes, blobs), _type(f"({after}")
+    # The name of a resource means other data in another text.
+    text, is_cached = f'"{name}{before}', len(name) + len(tail) <= _LONGEST_KEY and RESOURCE not in tail
+    op_name, properties, others = _plain_attributes(text) if is_cached else _whole(text, _attributes, blobs)
+    type_ = _type(f"({after}")
     form = Form.of(op_name, type_.inputs, type_.results, properties | others, frozenset(others))
     if len(_FORMS) >= _MOST_FORMS:
         _FORMS.clear()
-    # The name of a resource means other data in another text.
-    if len(name) + len(tail) <= _LONGEST_KEY and RESOURCE not in tail:
+    if is_cached:
         _FORMS[name, tail] = form
     return form
 
@@ -102,12 +109,14 @@ class _Reader:
             if form is None:
                 add(self.op(results, name, names, tail, labels, depth))
                 continue
-            # Most ops have one result and two operands, so those get a fast path.
+            # Most ops have one result and one or two operands, so those get a fast path.
             types = form.operands
             first, _, second = names.partition(", ")
             x, y = values.get(first), values.get(second)
             if len(types) == 2 and x and y and x.type is types[0] and y.type is types[1]:
                 operands: Sequence[Value] = (x, y)
+            elif len(types) == 1 and x and not second and x.type is types[0]:
+                operands = (x,)
             else:
                 operands = self.operands(names, types) if names or types else ()
             key = results[:-3].lstrip()
@@ -155,6 +164,8 @@ class _Reader:
         return found
 
     def results(self, text: str, types: tuple[Type, ...]) -> list[Value]:
+        if not types and text.isspace():
+            return []
         if not _RESULTS.fullmatch(text):
             raise _Malformed("expected an op in generic form")
         names = _VALUE.findall(text)

@@ -18,6 +18,10 @@ _DIMENSION = re.compile(r"(?:[0-9]{1,18}|[?*]|\[[0-9]{1,18}\])\s*x")
 _ALIAS = re.compile(r"![A-Za-z_][\w$.-]*", re.ASCII)
 # The LLVM dialect drops its prefix inside its own types.
 _LLVM_WORDS = frozenset({"ptr", "struct", "array", "func", "void", "vec", "token", "label", "metadata", "target"})
+# Most types are scalars, or plain containers of them. Those are read once, and then looked up by their text.
+_PLAIN_TYPE = re.compile(r"(?:vector|memref|tensor)<[\w?]++>|[\w$.]++", re.ASCII)
+_KNOWN: dict[str, t.Type] = {}
+_MOST_KNOWN = 4096
 _CONTAINERS = (t.Elementwise, t.TensorType, t.FunctionType)
 
 
@@ -35,6 +39,18 @@ class TypeParser(Scanner, ABC):
         return self.aliases[name]
 
     def type(self) -> t.Type:
+        plain = _PLAIN_TYPE.match(self.text, self.pos)
+        if plain and (known := _KNOWN.get(plain[0])):
+            self.move(plain.end())
+            return known
+        found = self._type()
+        if plain and found.text == plain[0]:
+            if len(_KNOWN) >= _MOST_KNOWN:
+                _KNOWN.clear()
+            _KNOWN[found.text] = found
+        return found
+
+    def _type(self) -> t.Type:
         word = self.next_word()
         if word in FORMATS or word == "index":
             self.move(self.pos + len(word))

@@ -15,6 +15,7 @@ from mxfuzz.fuzz.generators import PROFILES, generate
 from mxfuzz.fuzz.inputs import make_inputs
 from mxfuzz.fuzz.reduce.bits import simplify
 from mxfuzz.fuzz.reduce.edit import Edit, FailingProgram
+from mxfuzz.fuzz.reduce.proposals import results_to_arguments
 from mxfuzz.fuzz.reduce.reducer import reduce, size
 from mxfuzz.fuzz.reduce.retyping import use_usual_types, with_carried_input
 from mxfuzz.fuzz.triage.sites import op_names
@@ -97,3 +98,15 @@ def test_an_unused_realloc_is_not_dead_but_an_unused_alloc_is():
     }"""
     swept = Edit(FailingProgram(Program(parse(text)), None, Semantics())).finish()
     assert [op.name for op in swept.program.body.ops] == ["memref.realloc", "func.return"]
+
+
+def test_a_value_that_no_case_can_hold_does_not_become_an_input():
+    text = """func.func @f(%x: i64) -> i64 {
+      %p = "llvm.inttoptr"(%x) : (i64) -> !llvm.ptr
+      %r = "llvm.ptrtoint"(%p) : (!llvm.ptr) -> i64
+      return %r : i64
+    }"""
+    failing = FailingProgram(Program(parse(text)), [np.array([8], np.uint64)], Semantics())
+    candidates = [edit.finish(verifies=False) for edit in results_to_arguments(failing)]
+    with_inputs = {str(c.program.body.args[0].type): c.inputs is not None for c in candidates}
+    assert with_inputs == {"!llvm.ptr": False, "i64": True}

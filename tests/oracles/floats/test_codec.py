@@ -9,7 +9,16 @@ from tests.oracles.floats.model import EVERY_FORMAT, assert_same, round_to, size
 
 from mxfuzz.compiler.ir.formats import F8E4M3FN, F8E8M0FNU, F32, F64, FORMATS, STOCK_FORMATS
 from mxfuzz.compiler.ir.types import FloatType
-from mxfuzz.oracles.floats.codec import Mode, decode, encode, is_nan, is_subnormal
+from mxfuzz.oracles.floats.codec import (
+    Mode,
+    _encode,
+    decode,
+    decode_native,
+    encode,
+    is_nan,
+    is_subnormal,
+    one_of_each_class,
+)
 from mxfuzz.oracles.machine.values import wrap
 
 ML_DTYPES = {
@@ -143,3 +152,26 @@ def test_the_tie_above_448_does_not_overflow_e4m3fn():
 def test_a_signed_format_with_no_zero_keeps_the_sign_of_its_smallest_value():
     fmt, codes = FloatType("f4E2M1NZ", 2, 1, 1, "none", True, False), np.arange(16, dtype=np.uint8)
     assert encode(decode(codes, fmt), fmt).bits.tolist() == codes.tolist()
+
+
+@pytest.mark.parametrize("kind", [np.float32, np.float64])
+@pytest.mark.parametrize("fmt", [fmt for fmt in EVERY_FORMAT if fmt.width <= 8], ids=str)
+def test_the_table_of_roundings_is_right_at_both_ends_of_each_row(fmt, kind):
+    first = one_of_each_class(np.dtype(kind), fmt)
+    words = first.view(f"u{first.itemsize}")
+    # The odd rows stand for every value between their two neighbours.
+    values = np.concatenate([words[::2] + 1, words[::2] - 1, words]).view(kind)
+    with np.errstate(all="ignore"):
+        for found, computed in zip(encode(values, fmt), _encode(values, fmt, Mode.to_nearest_even, False), strict=True):
+            assert (found == computed).all()
+
+
+@pytest.mark.parametrize("fmt", [fmt for fmt in EVERY_FORMAT if fmt.width <= 16], ids=str)
+def test_arithmetic_through_f32_rounds_as_through_f64(fmt):
+    a, b = np.random.default_rng(0).integers(0, 1 << fmt.width, (2, 200_000))
+    # A subnormal operand makes results that f32 holds only as subnormals too.
+    a[::2] &= fmt.sign_mask | (1 << fmt.mantissa_bits) - 1
+    with np.errstate(all="ignore"):
+        for compute in (np.add, np.subtract, np.multiply, np.divide):
+            fast, slow = (encode(compute(how(a, fmt), how(b, fmt)), fmt).bits for how in (decode_native, decode))
+            assert (fast == slow).all()
