@@ -5,13 +5,15 @@ overhead   All CPU over the compiler's CPU on fresh programs, from `mxfuzz run -
 rate       Changed programs compared per CPU-second over that same part, against `mlir-opt | mlir-runner` started
            once for each program on one input. The baseline runs on the CPU, so it is the same for both pipelines.
 cores      Programs per second of wall time, two workers against one, on `--cse`: it has no findings to reduce.
-memory     The largest worker's peak resident size after one minute and at the end.
+memory     With --memory: a worker's resident size, as the mean of a minute and as the peak so far, on `gfx950-rocdl` with
+           these programs or on all stock pipelines with any.
 """
 
 import argparse
 import json
 import random
 import resource
+import statistics
 import subprocess
 import tempfile
 import time
@@ -31,27 +33,41 @@ PIPELINES = {"expand": ("conversions", "narrow-arith", "scaling"), "gfx950-rocdl
 COMPARED = ("agrees", "divergent")
 
 
-def peak_megabytes(parent):
-    workers = [child for child in psutil.Process(parent).children() if "spawn_main" in " ".join(child.cmdline())]
-    lines = [line for worker in workers for line in Path(f"/proc/{worker.pid}/status").read_text().splitlines()]
-    return max((int(line.split()[1]) >> 10 for line in lines if line.startswith("VmHWM")), default=0)
+def start(compiler, pipeline, jobs, seconds, out):
+    command = ["mxfuzz", "run", "--compiler", compiler, "--seed", "1", "--jobs", str(jobs), "--time", str(seconds)]
+    if pipeline != "all":
+        command += ["--pipeline", pipeline, "--min-ops", "20"]
+        command += [f"--profile={name}" for name in PIPELINES.get(pipeline, PIPELINES["expand"])]
+    return subprocess.Popen([*command, "--out", out], stdout=subprocess.DEVNULL)
 
 
 def campaign(compiler, pipeline, jobs, warm, seconds):
-    """The summary after `warm` seconds and at the end, and the peak memory after a minute and at the end."""
-    with tempfile.TemporaryDirectory() as out:
-        command = ["mxfuzz", "run", "--compiler", compiler, "--pipeline", pipeline, "--min-ops", "20", "--seed", "1"]
-        command += [f"--profile={name}" for name in PIPELINES.get(pipeline, PIPELINES["expand"])]
-        command += ["--jobs", str(jobs), "--time", str(warm + seconds), "--out", out]
-        run, started = subprocess.Popen(command, stdout=subprocess.DEVNULL), time.monotonic()
-        first, memory = None, {}
-        while (elapsed := time.monotonic() - started) < warm + seconds:
-            if first is None and elapsed > warm:
-                first = json.loads(Path(out, "summary.json").read_text())
-            memory[elapsed > 60] = peak_megabytes(run.pid)
-            time.sleep(1)
+    """The summary after `warm` seconds and at the end."""
+    with tempfile.TemporaryDirectory() as out, start(compiler, pipeline, jobs, warm + seconds, out) as run:
+        time.sleep(warm)
+        first = json.loads(Path(out, "summary.json").read_text())
         run.wait()
-        return first, json.loads(Path(out, "summary.json").read_text()), memory
+        return first, json.loads(Path(out, "summary.json").read_text())
+
+
+def megabytes(parent, field):
+    """Of the campaign's one worker, or 0 before it starts."""
+    workers = [child for child in psutil.Process(parent).children() if "spawn_main" in " ".join(child.cmdline())]
+    lines = [line for worker in workers for line in Path(f"/proc/{worker.pid}/status").read_text().splitlines()]
+    return max((int(line.split()[1]) >> 10 for line in lines if line.startswith(field)), default=0)
+
+
+def watch_memory(compiler, pipeline, minutes, out):
+    with start(compiler, pipeline, 1, 60 * minutes + 10, out) as run:
+        started = time.monotonic()
+        for minute in range(1, minutes + 1):
+            sizes = []
+            while time.monotonic() < started + 60 * minute:
+                sizes.append(megabytes(run.pid, "VmRSS"))
+                time.sleep(1)
+            print(
+                f"Minute {minute}: {statistics.mean(sizes):.0f} MB, peak {megabytes(run.pid, 'VmHWM')} MB", flush=True
+            )
 
 
 def with_main(program):
@@ -90,24 +106,26 @@ def main():
     parser.add_argument("--compiler", default="mlir-opt-22")
     parser.add_argument("--warm", type=int, default=130, help="seconds before the measured part")
     parser.add_argument("--seconds", type=int, default=40, help="of the measured part")
-    parser.add_argument("--memory", type=int, metavar="SECONDS", help="measure only memory, over this long")
+    parser.add_argument("--memory", choices=["gfx950-rocdl", "all"], help="measure only memory, on these pipelines")
+    parser.add_argument("--minutes", type=int, default=30, help="for --memory")
+    parser.add_argument("--out", help="for --memory: keep the campaign in this folder")
     options = parser.parse_args()
     if options.memory:
-        memory = campaign(options.compiler, "gfx950-rocdl", 1, 30, options.memory - 30)[2]
-        print(f"Peak memory of a worker: {memory[False]} MB after 60 s, {memory[True]} MB after {options.memory} s")
+        with tempfile.TemporaryDirectory() as scratch:
+            watch_memory(options.compiler, options.memory, options.minutes, options.out or scratch)
         return
     baseline = baseline_rate(options.compiler)
     rows = [("pipeline", "overhead", "compared/CPU-s", "against baseline", "inputs each")]
     with ThreadPoolExecutor() as pool:
         runs = pool.map(lambda name: campaign(options.compiler, name, 1, options.warm, options.seconds), PIPELINES)
-    for pipeline, (first, last, _) in zip(PIPELINES, runs, strict=True):
+    for pipeline, (first, last) in zip(PIPELINES, runs, strict=True):
         total, own = (last["cpu_seconds"][part] - first["cpu_seconds"][part] for part in ("total", "compiler"))
         compared = sum(last["verdicts"].get(name, 0) - first["verdicts"].get(name, 0) for name in COMPARED)
         rate, inputs = compared / total, (last["inputs"] - first["inputs"]) / compared
         rows.append((pipeline, *(f"{figure:.1f}" for figure in (total / own, rate, rate / baseline, inputs))))
     speeds = []
     for jobs in (1, 2):
-        first, last, _ = campaign(options.compiler, "cse", jobs, 5, 15)
+        first, last = campaign(options.compiler, "cse", jobs, 5, 15)
         speeds.append((last["programs"] - first["programs"]) / (last["seconds"] - first["seconds"]))
     print("\n".join(table(rows)))
     print(f"Two workers against one: {speeds[1] / speeds[0]:.2f}")

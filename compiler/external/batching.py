@@ -16,6 +16,8 @@ _SPLIT = ("--split-input-file", "--mlir-timing")
 _REPORT_TITLE = b"... Execution time report ..."
 _REPORT = re.compile(r"===-+===\n +\.\.\. Execution time report \.\.\.\n(?:.*\n)*?.*%\)  Total\n")
 _MARKER = "// -----\n"
+# At the start of a line. A pattern that begins with plain text is searched for many times faster.
+_AT_MARKER = re.compile(f"{_MARKER}(?<![^\n]{_MARKER})")
 # The first chunk of a batch. Its report shows that the tool has started, and that no wrapper buffers stderr.
 _LEADER = "module {}\n"
 # A chunk that takes longer than this has stalled. Stock pipelines take under 2 microseconds a byte.
@@ -97,7 +99,7 @@ class Batcher:
         If there are none, the caller halves the batch.
         """
         done = self.launch(texts)
-        leader, *outputs = re.split(f"(?m)^{_MARKER}", done.stdout)
+        leader, *outputs = _AT_MARKER.split(done.stdout)
         *reports, last_output = _REPORT.split(done.stderr)
         logs = reports[1:]
         failure = abnormal(done, last_output)

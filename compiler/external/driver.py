@@ -35,6 +35,7 @@ _SHORT_TIMEOUT_SECONDS = 1.0
 _SHORT_TIMEOUT_CONFIRMATIONS = 1
 # Each module costs the tool a new MLIRContext. Beyond this many programs in one, that cost is negligible.
 _LARGEST_GROUP = 32
+_MOST_HISTORIES = 2048
 _UNLOADED_DIALECT = re.compile(
     r"[`'](\w+)\.\S+ (?:but it isn't known in this MLIRContext|op created with unregistered dialect)"
 )
@@ -78,6 +79,13 @@ class _Build:
     @cached_property
     def atomic_kinds(self) -> dict[int, int]:
         return probe_kinds(self.tool, self.seconds)
+
+    def history_of(self, flags: Flags) -> _History:
+        """The flags that were used longest ago are forgotten, as drawn orders of passes never end."""
+        self.history[flags] = found = self.history.pop(flags, None) or _History()
+        if len(self.history) > _MOST_HISTORIES:
+            del self.history[next(iter(self.history))]
+        return found
 
     def outgoing(self, module: Op) -> str:
         return renumber(print_generic(module), lambda: self.atomic_kinds)
@@ -177,7 +185,7 @@ class ExternalCompiler:
 
     def compile(self, programs: Sequence[Program], flags: Flags) -> list[Program | Failure]:
         flags = clean_flags(flags)
-        history = self._build.history.setdefault(unstopped(flags), _History())
+        history = self._build.history_of(unstopped(flags))
         if flags != unstopped(flags):
             # The debug counter counts per chunk, so nothing is merged. These failures stay out of the history.
             return self._compile_loading_dialects(programs, flags, history, group_size=1)

@@ -24,6 +24,8 @@ Limit = Literal["time", "memory", "output"]
 Pace = Callable[[bytearray], tuple[int, float]]
 
 _TICK = 0.04
+# A tool writes stderr a few bytes at a time. After a read this small, more is left to gather before the next one.
+_SMALL_READ, _GATHER_SECONDS = 1024, 0.001
 # The least share of wall time that counts against a process that is waiting for a core or a disk.
 _STARVED_SHARE = 0.02
 # After the child exits, a filter that it started may write for this many seconds more.
@@ -159,11 +161,15 @@ def _watch(
         while True:
             last_read = time.monotonic() > drain_until
             ready = pipes.select(_TICK if pipes.get_map() and not exited else 0)
+            sizes = []
             for key, _ in ready:
                 data = os.read(key.fd, 1 << 20 if last_read else 1 << 16)
                 key.data.extend(data)
+                sizes.append(len(data))
                 if not data:
                     pipes.unregister(key.fileobj)
+            if sizes and 0 < min(sizes) <= max(sizes) < _SMALL_READ:
+                time.sleep(_GATHER_SECONDS)
             if len(stdout) + len(stderr) > LIMITS.compiler_output_bytes:
                 return "output"
             if last_read:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from functools import cache
+from functools import lru_cache
 from typing import NamedTuple
 
 from mxfuzz.compiler.ir.generic.attribute_parser import AttributeParser
@@ -18,7 +18,7 @@ class DispatchTensor(NamedTuple):
     tensor: TensorType
 
 
-@cache
+@lru_cache(maxsize=1024)
 def dispatch_tensor(type_: Type) -> DispatchTensor | None:
     """`None` for any other type, and for a dispatch tensor with an encoding."""
     spelling = type_.spelling if isinstance(type_, OpaqueType) else ""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import cache
+from functools import lru_cache
 from typing import NamedTuple, Protocol, Self, TypeVar
 
 from mxfuzz.compiler.ir.types import BlockedLayout, Scalar, TileType
@@ -70,7 +70,7 @@ def tile_problem(tile: TileType) -> str | None:
     return None
 
 
-@cache
+@lru_cache(maxsize=1024)
 def _digits(tile: TileType) -> list[_Digit]:
     """A tile larger than its layout's block repeats it, in further slots."""
     repeats = [_Digit(dim, tile.shape[dim] // part, False) for dim, part in enumerate(_block_shape(tile))]

@@ -6,8 +6,10 @@ import math
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, Literal, Self
+from weakref import WeakValueDictionary
 
-_INSTANCES: dict[tuple[Any, ...], Any] = {}
+# Nearly every function has a type of its own, so a type is kept only while it is in use.
+_INSTANCES: WeakValueDictionary[tuple[Any, ...], Any] = WeakValueDictionary()
 
 
 class _Interning(type):

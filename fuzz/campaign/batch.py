@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import random
 import time
-from collections import Counter
+from collections import Counter, OrderedDict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -34,10 +34,10 @@ from mxfuzz.fuzz.generators import PROFILES, generate, single_ops
 from mxfuzz.fuzz.generators.scripts import prepared
 from mxfuzz.fuzz.judging.results import Result
 from mxfuzz.fuzz.judging.selection import semantics_of
-from mxfuzz.fuzz.judging.subject import Lowered, Subject
+from mxfuzz.fuzz.judging.subject import Lowered, RecentOutputs, Subject
 from mxfuzz.fuzz.judging.verdicts import Verdict
 from mxfuzz.fuzz.triage.case import Case
-from mxfuzz.fuzz.triage.single_ops import SingleOpTests
+from mxfuzz.fuzz.triage.single_ops import TestStore
 from mxfuzz.fuzz.triage.triage import Triage
 from mxfuzz.oracles.compare import Comparison
 
@@ -137,8 +137,8 @@ class WorkerState:
     compiler: Compiler
     base: Compiler | None
     _identifiers: dict[tuple[Pipeline, bool, bool], Identifier] = field(default_factory=dict)
-    # For each pairing of the builds, the tests of single ops that all pipelines share.
-    _tests: dict[tuple[bool, bool], dict[object, SingleOpTests]] = field(default_factory=dict)
+    # For each pairing of the builds, the caches that all pipelines share.
+    _caches: dict[tuple[bool, bool], tuple[RecentOutputs, TestStore]] = field(default_factory=dict)
     _prover: Prover = field(default_factory=Prover)
 
     @property
@@ -153,18 +153,14 @@ class WorkerState:
             semantics = semantics_of(pipeline, self.job.target, self.job.readings)
             if fixes and base:
                 head, base = base, head
-            subject = Subject(head, pipeline, semantics, None if alone else base)
-            self._identifiers[key] = Identifier(
-                Triage(subject, self._tests.setdefault((fixes, alone), {})), self.job.known
-            )
+            outputs, tests = self._caches.setdefault((fixes, alone), (OrderedDict(), OrderedDict()))
+            subject = Subject(head, pipeline, semantics, None if alone else base, outputs)
+            self._identifiers[key] = Identifier(Triage(subject, tests), self.job.known)
         return self._identifiers[key]
 
     def forget(self, name: str) -> None:
-        """Drop what is kept for the earlier orders of a pipeline that draws them. Single passes keep their tests."""
-        for key in [key for key in self._identifiers if key[0].name == name]:
-            triage = self._identifiers.pop(key).triage
-            if len(triage.subject.flags) > 1:
-                triage.forget_own_tests()
+        """Drop what is kept for the earlier orders of a pipeline that draws them."""
+        self._identifiers = {key: kept for key, kept in self._identifiers.items() if key[0].name != name}
 
     def examine(
         self, batch: Batch, lowered: Sequence[Lowered], seeds: Sequence[int], outcome: BatchResult

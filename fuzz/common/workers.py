@@ -41,8 +41,16 @@ def tune_process() -> None:
 
 
 def collect_garbage() -> None:
-    """Call this between tasks, when few young objects are alive. Now and then it frees what caches dropped too."""
-    gc.collect(1 if next(_collections) % _FULL_COLLECTION else 2)
+    """Call this between tasks, when few young objects are alive.
+
+    Now and then it also frees what the caches have dropped, and gives free memory back to the system.
+    """
+    if next(_collections) % _FULL_COLLECTION:
+        gc.collect(1)
+        return
+    gc.collect()
+    with suppress(AttributeError):
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _start_worker() -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import random
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cache
+from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
 
 from mxfuzz.compiler.ir.attributes import Attribute, IntArray, integer
@@ -256,7 +256,7 @@ def scalar_of(type_: Type) -> Scalar:
     return element
 
 
-@cache
+@lru_cache(maxsize=4096)
 def shaped(shape: Shape | None, element: Type) -> Type:
     """A vector, or for `None` the scalar."""
     return element if shape is None else VectorType(shape, element)

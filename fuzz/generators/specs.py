@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property, lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from mxfuzz.compiler.ir.attributes import Attribute
@@ -27,7 +27,7 @@ class OpTypes(NamedTuple):
     results: tuple[Type, ...]
 
 
-@cache
+@lru_cache(maxsize=4096)
 def over(signature: OpTypes, shape: Shape | None) -> OpTypes:
     """The signature of an elementwise op on vectors."""
     return OpTypes(*(tuple(shaped(shape, t) for t in types) for types in signature))
@@ -149,7 +149,7 @@ class OpRule:
         return self.build(d, [first, *others], signature.results, self.attributes(d)).results[0]
 
 
-@lru_cache(maxsize=1 << 14)
+@lru_cache(maxsize=1 << 13)
 def signatures(spec: OpRule, types: tuple[Scalar, ...]) -> Sequence[OpTypes]:
     return list(spec.typing(types))
 

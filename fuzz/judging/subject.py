@@ -6,6 +6,7 @@ from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import TypeAlias
 
 from mxfuzz.compiler.interface import Compiler, Failure, Flags
 from mxfuzz.compiler.ir.generic.printer import print_generic
@@ -102,15 +103,22 @@ class Lowered:
             return Result.of_error(name, error), None
 
 
+# By the flags and the text of the program.
+RecentOutputs: TypeAlias = "OrderedDict[tuple[Flags, str], Lowered]"
+
+
 @dataclass(frozen=True)
 class Subject:
-    """A compiler with the passes to test. With `base`, only what that build gets right counts against `compiler`."""
+    """A compiler with the passes to test. With `base`, only what that build gets right counts against `compiler`.
+
+    Subjects with the same compilers may share their `outputs`.
+    """
 
     compiler: Compiler
     pipeline: Pipeline
     semantics: Semantics
     base: Compiler | None = None
-    _memo: OrderedDict[tuple[Flags, str], Lowered] = field(default_factory=OrderedDict, repr=False)
+    outputs: RecentOutputs = field(default_factory=OrderedDict, repr=False)
 
     @property
     def flags(self) -> Flags:
@@ -134,11 +142,14 @@ class Subject:
     def compile_cached(self, programs: Sequence[Program]) -> list[Lowered]:
         """Like `lower`, but reuses the outputs of recent calls."""
         keys = [(self.flags, print_generic(program.module)) for program in programs]
-        missing = {key: program for key, program in zip(keys, programs, strict=True) if key not in self._memo}
-        self._memo.update(zip(missing, self.lower(list(missing.values())), strict=True))
-        found = [replace(self._memo[key], source=program) for key, program in zip(keys, programs, strict=True)]
+        missing = {key: program for key, program in zip(keys, programs, strict=True) if key not in self.outputs}
+        self.outputs.update(zip(missing, self.lower(list(missing.values())), strict=True))
+        found = [
+            replace(self.outputs[key], source=program, semantics=self.semantics)
+            for key, program in zip(keys, programs, strict=True)
+        ]
         for key in keys:
-            self._memo.move_to_end(key)
-        while len(self._memo) > _CACHED_PROGRAMS:
-            self._memo.popitem(last=False)
+            self.outputs.move_to_end(key)
+        while len(self.outputs) > _CACHED_PROGRAMS:
+            self.outputs.popitem(last=False)
         return found

@@ -6,10 +6,10 @@ An op is tested on scalars, with inputs that depend only on the op, so that ever
 from __future__ import annotations
 
 from collections import Counter, OrderedDict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -99,6 +99,11 @@ def _without_attributes(form: Form) -> Iterator[tuple[str, Form]]:
         yield name, Form.of(form.name, form.operands, form.results, kept, form.discardable - {name})
 
 
+def _parts(form: Form) -> list[Form]:
+    """The simpler ops on which a fault of this one may be blamed."""
+    return [*(step for step, _ in likely_steps(form)), *(plainer for _, plainer in _without_attributes(form))]
+
+
 @dataclass
 class SingleOpTest:
     """One scalar form under one lowering."""
@@ -181,7 +186,7 @@ class SingleOpTest:
         explanations, wrong = comparison.judgement.explanations, comparison.judgement.wrong
         plainer = list(_without_attributes(self.form))
         steps = likely_steps(self.form)
-        self.tests.prefetch([*(form for form, _ in steps), *(form for _, form in plainer)])
+        self.tests.prefetch(_parts(self.form))
         wrong &= ~self._lucky_in_base(steps, comparison)
         found = []
         operands = tuple(range(len(self.form.operands)))
@@ -244,17 +249,26 @@ class SingleOpTest:
                 yield Blamed(fault, places[where], operands)
 
 
-class SingleOpTests:
-    """The tests of one lowering. Their programs are compiled many at a time."""
+# The tests that were used last, each by its lowering and its form.
+TestStore: TypeAlias = "OrderedDict[tuple[Hashable, Form], SingleOpTest]"
 
-    def __init__(self, subject: Subject) -> None:
-        self.subject = subject
-        self._tests: OrderedDict[Form, SingleOpTest] = OrderedDict()
+
+class SingleOpTests:
+    """The tests of one lowering. Their programs are compiled many at a time.
+
+    Subjects with the same compilers may share a `store`, so that each op is tested once under a pass.
+    """
+
+    def __init__(self, subject: Subject, store: TestStore | None = None) -> None:
+        self.subject, pipeline = subject, subject.pipeline
+        self._store: TestStore = OrderedDict() if store is None else store
+        self._lowering = subject.flags, subject.semantics, pipeline.context, pipeline.library
 
     def __getitem__(self, form: Form) -> SingleOpTest:
-        self.prefetch([form])
-        self._tests.move_to_end(form)
-        return self._tests[form]
+        if (key := (self._lowering, form)) not in self._store:
+            self.prefetch([form])
+        self._store.move_to_end(key)
+        return self._store[key]
 
     def on_usual_types(self, fault: Fault, operands: Inputs) -> tuple[Fault, Inputs]:
         """The broadest symptom that covers a fault, on f32 or i32 if the op has it there through the same lowering."""
@@ -287,12 +301,17 @@ class SingleOpTests:
         return Fault(form, symptom), list(map(np.concatenate, zip(*parts, strict=True)))
 
     def prefetch(self, forms: Iterable[Form]) -> None:
-        missing = [form for form in dict.fromkeys(forms) if form not in self._tests]
-        while missing and self._tests and len(self._tests) + len(missing) > _REMEMBERED:
-            self._tests.popitem(last=False)
+        missing = self._missing(forms)
+        # A faulty op is compared with its parts, and those cost far less now than in a process of their own.
+        missing = self._missing([*missing, *(part for form in missing for part in _parts(form))])
+        while missing and self._store and len(self._store) + len(missing) > _REMEMBERED:
+            self._store.popitem(last=False)
         programs = [self._in_context(_alone(form)) for form in missing]
         for form, lowered in zip(missing, self.subject.lower(programs), strict=True):
-            self._tests[form] = SingleOpTest(self, form, lowered)
+            self._store[self._lowering, form] = SingleOpTest(self, form, lowered)
+
+    def _missing(self, forms: Iterable[Form]) -> list[Form]:
+        return [form for form in dict.fromkeys(forms) if (self._lowering, form) not in self._store]
 
     def _in_context(self, program: Program) -> Program:
         """A context that changes the signature would hide the operands, so the op goes without it."""

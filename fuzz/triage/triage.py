@@ -9,6 +9,7 @@
 
 from __future__ import annotations
 
+from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -30,7 +31,7 @@ from mxfuzz.fuzz.triage.context import failure_in_context, reduced_in_context
 from mxfuzz.fuzz.triage.diagnosis import Diagnosis, diagnose
 from mxfuzz.fuzz.triage.excuse import scalar_forms
 from mxfuzz.fuzz.triage.sameness import Sameness, Suspect
-from mxfuzz.fuzz.triage.single_ops import SingleOpTests, only_scalar_op
+from mxfuzz.fuzz.triage.single_ops import SingleOpTests, TestStore, only_scalar_op
 from mxfuzz.fuzz.triage.sites import essential_ops, signature_of
 from mxfuzz.fuzz.triage.steps import spelled_out
 from mxfuzz.fuzz.triage.symptoms import Symptom, lane_codes, plain_symptom
@@ -53,18 +54,10 @@ class Triage:
     """Triages may share `tests`, which are kept by pass, so that each op is tested once in all pipelines."""
 
     subject: Subject
-    tests: dict[object, SingleOpTests] = field(default_factory=dict)
+    tests: TestStore = field(default_factory=OrderedDict)
 
     def tests_under(self, subject: Subject) -> SingleOpTests:
-        return self.tests.setdefault(
-            (subject.flags, subject.semantics, subject.pipeline.context, subject.pipeline.library),
-            SingleOpTests(subject),
-        )
-
-    def forget_own_tests(self) -> None:
-        """Drop the tests under all of the subject's passes together."""
-        for key in [key for key, tests in self.tests.items() if tests.subject.flags == self.subject.flags]:
-            del self.tests[key]
+        return SingleOpTests(subject, self.tests)
 
     def prefetch(self, programs: Sequence[Program]) -> None:
         """Compile the ops of many programs in one process, ahead of `diagnose`."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable
-from functools import cache
+from functools import lru_cache
 
 import numpy as np
 
@@ -55,7 +55,7 @@ def _round_up(size: int, alignment: int) -> int:
     return -(-size // alignment) * alignment
 
 
-@cache
+@lru_cache(maxsize=1024)
 def _layout(type_: Type) -> tuple[int, int, tuple[int, ...]]:
     """Size, alignment, and the offsets of a struct's members."""
     if isinstance(type_, ArrayType):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
 
 from mxfuzz.compiler.builtin.passes.emit import Int
 from mxfuzz.compiler.builtin.passes.rewrite import Conversion, Declined, Rewriter
@@ -39,7 +39,7 @@ def address_space(type_: MemRefType) -> int | None:
     return int(number) if number.isdecimal() else _GPU_SPACES.get(number)
 
 
-@cache
+@lru_cache(maxsize=1024)
 def llvm_type(type_: Type) -> Type:
     match type_:
         case FloatType() if type_ not in LLVM_FLOATS:

@@ -38,7 +38,7 @@ def _whole(text: str, read: Callable[[AttributeParser], _T], blobs: Mapping[str,
 
 
 # Many forms share their type or their attributes, so those have caches of their own.
-@lru_cache(maxsize=_MOST_FORMS)
+@lru_cache(maxsize=_MOST_FORMS // 4)
 def _type(text: str) -> FunctionType:
     return _whole(text, AttributeParser.function_type)
 
