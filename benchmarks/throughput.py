@@ -5,8 +5,8 @@ overhead   All CPU over the compiler's CPU on fresh programs, from `mxfuzz run -
 rate       Changed programs compared per CPU-second over that same part, against `mlir-opt | mlir-runner` started
            once for each program on one input. The baseline runs on the CPU, so it is the same for both pipelines.
 cores      Programs per second of wall time, two workers against one, on `--cse`: it has no findings to reduce.
-memory     With --memory: a worker's resident size, as the mean of a minute and as the peak so far, on `gfx950-rocdl` with
-           these programs or on all stock pipelines with any.
+memory     With --memory: a worker's resident size, as the mean of a minute and as the peak so far, on `gfx950-rocdl`
+           with these programs or on all stock pipelines with any.
 """
 
 import argparse
@@ -65,9 +65,8 @@ def watch_memory(compiler, pipeline, minutes, out):
             while time.monotonic() < started + 60 * minute:
                 sizes.append(megabytes(run.pid, "VmRSS"))
                 time.sleep(1)
-            print(
-                f"Minute {minute}: {statistics.mean(sizes):.0f} MB, peak {megabytes(run.pid, 'VmHWM')} MB", flush=True
-            )
+            peak = megabytes(run.pid, "VmHWM")
+            print(f"Minute {minute}: {statistics.mean(sizes):.0f} MB, peak {peak} MB", flush=True)
 
 
 def with_main(program):

@@ -78,6 +78,7 @@ PERMISSIONS: dict[str, Collection[str]] = {
     **{f"through-{wider}": FORMATS for wider in WIDER_FORMATS},
     "contract-casts": FORMATS,
     "fast-math": ("nnan", "ninf", "nsz", "reassoc", "contract", "arcp", "afn"),
+    "extrema": ("ignore-nan",),
     "aliasing": ("none",),
     "alignment": ("assumed",),
     # The passes free every buffer, so a leak is a fault.

@@ -35,9 +35,10 @@ _ENOUGH_WORK = 1 << 28
 def kernel_semantics(target: str | None, readings: Sequence[str]) -> Semantics:
     if target not in TARGETS:
         raise InputError(f"iree-compile needs --target, with one of {', '.join(TARGETS)}")
-    # IREE's runtime for CPUs flushes subnormals.
-    flushing = ["subnormals=keep,flush"] if target == "cpu" else []
-    return semantics_of(None, target, [*_PERMISSIONS, *flushing, *readings])
+    # IREE's runtime for CPUs flushes subnormals. For GPUs it turns maximumf into maxnum on purpose:
+    # https://github.com/iree-org/iree/pull/15069
+    own = "subnormals=keep,flush" if target == "cpu" else "extrema=ignore-nan"
+    return semantics_of(None, target, [*_PERMISSIONS, own, *readings])
 
 
 def require_checkable(source: Program) -> None:

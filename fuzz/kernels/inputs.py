@@ -23,8 +23,6 @@ from mxfuzz.oracles.machine.values import Array, Lanes, Unsupported, dtype, repa
 _SOFTMAX = "linalg.softmax"
 _INTEGER_CASTS = tuple(f"arith.{name}" for name in ("index_cast", "index_castui", "extsi", "extui", "trunci"))
 _MOVES = tuple(f"tensor.{name}" for name in ("cast", "collapse_shape", "expand_shape", "extract_slice", "concat"))
-# IREE lowers these to maxnum and minnum on purpose: https://github.com/iree-org/iree/pull/15069
-_DROP_NAN_ON_GPUS = "arith.maximumf", "arith.minimumf"
 # For dynamic dimensions: below, at and past the sizes of tiles.
 _SIZES = (19, 33, 1, 16, 5, 48, 2, 7)
 # Past a workgroup, so that loops over a dynamic size take several trips, and the most points of an op with them.
@@ -130,10 +128,7 @@ class Inputs:
 
     def styles(self, on_gpu: bool) -> list[Style]:
         """The styles worth trying, the most telling first. Only a GPU keeps subnormals."""
-        finite = [Style.EXACT, Style.SPARSE, Style.ROUNDED]
-        if on_gpu and any(op.name in _DROP_NAN_ON_GPUS for op in self._ops):
-            return finite
-        return [*finite, Style.ANY if on_gpu and not self.sums else Style.SPECIAL]
+        return [Style.EXACT, Style.SPARSE, Style.ROUNDED, Style.ANY if on_gpu and not self.sums else Style.SPECIAL]
 
     def large(self, growth: float) -> list[Argument] | None:
         """An exact input with long dynamic dimensions, at most `growth` times the size of the first input."""

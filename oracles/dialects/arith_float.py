@@ -87,9 +87,11 @@ def extremum(spec: Spec, is_max: bool, nan_wins: bool) -> Kernel:
         a, b = flushed(m, a, fmt), flushed(m, b, fmt)
         x, y = decode_native(a.bits, fmt), decode_native(b.bits, fmt)
         first = (x > y if is_max else x < y) | ((x == y) & (np.signbit(y) == is_max))
-        first |= np.isnan(x if nan_wins else y)
+        may_ignore_nan = nan_wins and m.permits("extrema", "ignore-nan")
+        first |= np.isnan(x if nan_wins and not may_ignore_nan else y)
         if nan_wins:
             result = Lanes(choose(first, a.bits, b.bits))
+            result = result.mark(np.isnan(x) != np.isnan(y), OR_NAN) if may_ignore_nan else result
         else:
             zeros, signalling = (x == y) & (a.bits != b.bits), np.zeros(1, bool)
             for operand in (a, b) if quiet else ():

@@ -111,3 +111,22 @@ def test_a_fault_on_tensors_is_placed_before_dispatches_are_formed(tool, mxfuzz)
     Path("broken").chmod(0o755)
     found = mxfuzz.json("check", "kernel.mlir", "--compiler", "./broken", "--target", "gfx942", code=1)
     assert "Stage: wrong already after global-optimization" in found["results"][0]["message"]
+
+
+CLAMPED_QUOTIENT = """
+func.func @clamped(%x: tensor<64xf32>, %y: tensor<64xf32>) -> tensor<64xf32> {
+  %limit = arith.constant dense<448.0> : tensor<64xf32>
+  %quotient = arith.divf %x, %y : tensor<64xf32>
+  %clamped = arith.minimumf %quotient, %limit : tensor<64xf32>
+  return %clamped : tensor<64xf32>
+}
+"""
+
+
+def test_a_gpu_may_ignore_a_computed_nan_in_a_minimum_and_a_function_that_fails_spoils_no_other(tool, tmp_path):
+    file = tmp_path / "two.mlir"
+    file.write_text(CLAMPED_QUOTIENT + "func.func @fp4(%x: tensor<8xf4E2M1FN>) -> tensor<8xf4E2M1FN> {\n")
+    file.write_text(file.read_text() + "  return %x : tensor<8xf4E2M1FN>\n}\n")
+    command = ["check", str(file), "--compiler", tool("iree-compile"), "--target", "gfx950", "--json"]
+    results = json.loads(CliRunner().invoke(main, command).stdout)["results"]
+    assert {r["function"]: r["verdict"] for r in results} == {"clamped": "agrees", "fp4": "unsupported"}
