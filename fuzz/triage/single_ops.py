@@ -32,7 +32,8 @@ from mxfuzz.oracles.refinement import wrong_lanes
 _INPUTS = 4096
 # Of the wrong lanes of an op in a program, about this many are told apart.
 _CLASSIFIED = 512
-_REMEMBERED = 3000
+# For a whole worker. A test holds some ten kilobytes.
+_REMEMBERED = 1500
 
 
 class Fault(NamedTuple):
