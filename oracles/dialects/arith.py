@@ -10,7 +10,7 @@ import numpy as np
 
 from mxfuzz.compiler.ir.attributes import Attribute, Dense, Number, elided_note
 from mxfuzz.compiler.ir.types import MemRefType, Type, shape_of
-from mxfuzz.oracles.machine.arrays import as_array
+from mxfuzz.oracles.machine.arrays import as_array, is_traced
 from mxfuzz.oracles.machine.control import Machine
 from mxfuzz.oracles.machine.registry import Kernel, Spec, meaning, width_of
 from mxfuzz.oracles.machine.values import (
@@ -95,9 +95,16 @@ def _overflows(compute: Binary, a: Array, b: Array, result: Array, width: int, i
 def wrapping(spec: Spec, compute: Binary) -> Kernel:
     width, flags = width_of(spec.result), sorted(spec.flags("nsw", "nuw"))
 
+    def cannot_overflow(a: Array, b: Array) -> bool:
+        """A quick test for the addresses in a loop, which are small and the same on all inputs."""
+        if a.size != 1 or b.size != 1 or is_traced(a) or is_traced(b):
+            return False
+        x, y = a.item(), b.item()
+        return not (x | y | compute(x, y)) >> (width - 1)
+
     def run(m: Machine, a: Lanes, b: Lanes) -> Lanes:
         result = Lanes(wrap(compute(a.bits, b.bits), width), spread(a, b))
-        for flag in flags:
+        for flag in flags if flags and not cannot_overflow(a.bits, b.bits) else ():
             result = result.mark(_overflows(compute, a.bits, b.bits, result.bits, width, flag == "nsw"), POISON)
         return result
 
