@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from mxfuzz.compiler.interface import Failure
 from mxfuzz.compiler.ir.facts import record_of
-from mxfuzz.compiler.pipelines.flags import parse_passes
+from mxfuzz.compiler.pipelines.flags import parse_passes, split_passes
 from mxfuzz.fuzz.cases.known import KnownCases
 from mxfuzz.fuzz.cases.versions import applies
 from mxfuzz.fuzz.triage.blame import Blame
@@ -72,6 +72,10 @@ class Identifier:
     def _of_program(self, suspect: Suspect) -> list[Case]:
         if not suspect.shows_in(suspect.lowered):
             return []
+        # A crash that comes and goes can lead the bisection past its own pass, to one that does not crash alone.
+        failure, has_several_passes = suspect.lowered.failure, len(split_passes(suspect.subject.flags)) > 1
+        if has_several_passes and failure and failure.frames and (earlier := self.intermittent(suspect, failure)):
+            return [earlier]
         if self.known.team or self.known.corpus:
             blame = self.triage.blame(suspect, reduced=False)
             if known := self.known.match(self.triage.case(suspect, blame), suspect.inputs, unreduced=blame.ran)[0]:

@@ -268,3 +268,20 @@ def test_a_crash_that_does_not_come_back_is_known_by_its_stack_or_saved_with_it(
     found = Search(Identifier(Triage(subject), known), Budget(), subject.compiler).run([(once, None)])
     assert bool(found.hits) == is_known
     assert [f"// > #4 {frame}\n" in text for text in found.unrepeated] == ([] if is_known else [True])
+
+
+class Flaky(BuiltinCompiler):
+    """Its first pass reads bad memory, which shows only when the second one follows."""
+
+    def compile(self, programs, flags):
+        crash = Failure("crash", "SIGSEGV\n  under Analysis::visit", ("Analysis::visit",))
+        return [crash if flags[:2] == ("--cse", "--symbol-dce") else program for program in programs]
+
+
+@pytest.mark.parametrize(("frame", "is_known"), [("Analysis::visit", True), ("Other::visit", False)])
+def test_a_crash_that_needs_a_later_pass_is_known_by_its_stack(frame, is_known):
+    [case] = search(Slow(ops=2, ending="crash")).cases
+    known = KnownCases((replace(case, message=f"SIGSEGV\n  under {frame}", known=Known("a bad read")),))
+    subject = Subject(Flaky(), replace(PIPELINE, flags=("--cse", "--symbol-dce")), Semantics())
+    found = Search(Identifier(Triage(subject), known), Budget(), subject.compiler)
+    assert [bool(c.known) for c in found.run([(subject.lower([PROGRAM])[0], None)]).cases] == [is_known]

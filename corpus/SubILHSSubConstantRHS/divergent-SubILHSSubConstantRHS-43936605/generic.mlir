@@ -1,0 +1,9 @@
+"builtin.module"() ({
+  "func.func"() <{function_type = (i32) -> i32, sym_name = "f"}> ({
+  ^bb0(%0: i32):
+    %1 = "arith.constant"() <{value = -2147483648 : i32}> : () -> i32
+    %2 = "arith.subi"(%0, %1) <{overflowFlags = #arith.overflow<nuw>}> : (i32, i32) -> i32
+    %3 = "arith.subi"(%1, %2) <{overflowFlags = #arith.overflow<nuw>}> : (i32, i32) -> i32
+    "func.return"(%3) : (i32) -> ()
+  }) : () -> ()
+}) : () -> ()
