@@ -36,8 +36,14 @@ class Identifier:
 
     def of_suspect(self, suspect: Suspect) -> list[Case]:
         """Empty if the failure does not come back."""
-        narrowed = self.triage.narrow(suspect)
-        return [case for found in narrowed for case in (self._of_op if found.tested else self._of_program)(found)]
+        return [case for found in self.triage.narrow(suspect) for case in self._of_narrowed(found)]
+
+    def _of_narrowed(self, suspect: Suspect) -> list[Case]:
+        # A crash that comes and goes can lead the bisection past its own pass, to one that does not crash alone.
+        failure = suspect.lowered.failure if len(split_passes(suspect.subject.flags)) > 1 else None
+        if failure and failure.frames and (earlier := self.intermittent(suspect, failure)):
+            return [earlier]
+        return self._of_op(suspect) if suspect.tested else self._of_program(suspect)
 
     def unreduced(self, suspect: Suspect) -> list[Case]:
         """The cases of a program as it is, for a failure that reduction loses."""
@@ -72,10 +78,6 @@ class Identifier:
     def _of_program(self, suspect: Suspect) -> list[Case]:
         if not suspect.shows_in(suspect.lowered):
             return []
-        # A crash that comes and goes can lead the bisection past its own pass, to one that does not crash alone.
-        failure, has_several_passes = suspect.lowered.failure, len(split_passes(suspect.subject.flags)) > 1
-        if has_several_passes and failure and failure.frames and (earlier := self.intermittent(suspect, failure)):
-            return [earlier]
         if self.known.team or self.known.corpus:
             blame = self.triage.blame(suspect, reduced=False)
             if known := self.known.match(self.triage.case(suspect, blame), suspect.inputs, unreduced=blame.ran)[0]:

@@ -272,8 +272,7 @@ def _initialize(m: Machine, op: Op) -> Lanes:
     if not isinstance(type_, Type):
         raise Unsupported("the address of a function")
     pointer = _allocate(m, type_, HERE + 1, shared=True)
-    # Inputs that are not running now may reach the global later.
-    with m.only(np.ones(m.batch, bool)):
+    with m.before_the_call():
         if op.regions and op.regions[0]:
             _write(m, pointer, m.run(op.regions[0])[0], type_)
         elif isinstance(value, str):

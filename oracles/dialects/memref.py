@@ -107,7 +107,7 @@ def _initialized(m: Machine, definition: Op, type_: MemRefType) -> View:
     value = definition.attrs.get("initial_value")
     if not isinstance(value, Dense | Unit | None):
         raise Unsupported(f"this form of 'initial_value' on {definition.name}{elided_note(value)}")
-    with m.only(np.ones(m.batch, bool)):
+    with m.before_the_call():
         view = new_view(m, type_, shared=True)
         if isinstance(value, Dense):
             contents = constant_lanes(value, VectorType(shape_of(value.type), type_.element))

@@ -195,6 +195,14 @@ class Machine:
         self.active = outer
 
     @contextmanager
+    def before_the_call(self) -> Iterator[None]:
+        """For what is set up on first use, such as a global. It is there for every input, and races with nothing."""
+        races, self.races = self.races, None
+        with self.only(np.ones(self.batch, bool)):
+            yield
+        self.races = races
+
+    @contextmanager
     def side_by_side(self, owners: Array, wave: int, entries_an_op: int) -> Iterator[Machine]:
         """A machine on the same buffers, whose entry i works for the entry `owners[i]` of this one.
 

@@ -58,6 +58,21 @@ def test_each_input_runs_its_own_iterations(read, loop):
 
 
 @pytest.mark.parametrize("loop", LOOPS.values(), ids=LOOPS)
+def test_a_global_that_a_loop_is_the_first_to_read_is_no_race(compiler, loop):
+    text = f"""memref.global "private" constant @table : {ROW} = dense<[5, 6, 7, 8]>
+    func.func @f(%m: {ROW}, %n: index) {{
+      {CONSTANTS}
+      {loop} {{
+        %table = memref.get_global @table : {ROW}
+        %x = memref.load %table[%i] : {ROW}
+        memref.store %x, %m[%i] : {ROW}
+      }}
+      return
+    }}"""
+    assert run(Program(compiler.read(text.encode(), "test.mlir")), [(DATA, 3)]) == [[[5, 6, 7, 4]]]
+
+
+@pytest.mark.parametrize("loop", LOOPS.values(), ids=LOOPS)
 @pytest.mark.parametrize("counts", [(2,), (2, 1, 2)], ids=["together", "apart"])
 @pytest.mark.parametrize(
     ("source", "target", "race"),
