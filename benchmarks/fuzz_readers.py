@@ -12,7 +12,7 @@ from pathlib import Path
 
 import atheris
 
-with atheris.instrument_imports(include=["compiler"]):
+with atheris.instrument_imports(include=["mxfuzz"]):
     from mxfuzz.compiler.ir.builder import make_function, make_module, make_op
     from mxfuzz.compiler.ir.custom.parser import parse
     from mxfuzz.compiler.ir.custom.pretty import print_custom

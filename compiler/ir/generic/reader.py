@@ -20,8 +20,8 @@ from mxfuzz.compiler.ir.types import FunctionType, Type
 
 _T = TypeVar("_T")
 _FORMS: dict[tuple[str, str], Form] = {}
-# The cache holds some tens of megabytes at most.
-_MOST_FORMS, _LONGEST_KEY = 1 << 14, 2000
+# The cache holds some megabytes.
+_MOST_FORMS, _LONGEST_KEY = 1 << 13, 2000
 _VALUE = re.compile(r"%[\w$.-]+")
 _RESULTS = re.compile(r" *(?:%[\w$.-]+(?::[0-9]{1,6})?(?:, %[\w$.-]+)* = )?")
 _LABEL = re.compile(r"\^[\w$.-]+")
