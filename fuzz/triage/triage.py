@@ -25,6 +25,7 @@ from mxfuzz.fuzz.judging.verdicts import Verdict
 from mxfuzz.fuzz.reduce.bits import most_telling, simplify
 from mxfuzz.fuzz.reduce.proposals import return_one_value
 from mxfuzz.fuzz.reduce.reducer import reduce, size
+from mxfuzz.fuzz.reduce.structured import replace_by_body
 from mxfuzz.fuzz.triage.blame import FOLDING_PASSES, Blame, guilty_prefix, guilty_rewrite, with_folders
 from mxfuzz.fuzz.triage.case import Case
 from mxfuzz.fuzz.triage.context import failure_in_context, reduced_in_context
@@ -179,6 +180,8 @@ class Triage:
         """A reduced suspect with its guilty rewrite. Empty if a fresh run of the compiler does not fail again."""
         if not suspect.shows_in(suspect.subject.lower([suspect.failing.program])[0]):
             return []
+        if (in_body := self._of_body(suspect)) and not in_body.suspect:
+            return [(fault, self.blame(fault)) for fault in in_body.suspects()]
         blame = self.blame(suspect)
         # Earlier rewrites may have made the faulty op, as `fpowi` makes `powf`.
         before = blame.before or (None if blame.folds else _folded(suspect))
@@ -187,6 +190,21 @@ class Triage:
         if midway and midway.faults and not midway.suspect and all(fault.form not in own for fault in midway.faults):
             return [(made, self.blame(made)) for made in midway.suspects()]
         return [(suspect, blame)]
+
+    def _of_body(self, suspect: Suspect) -> Diagnosis | None:
+        """Where the passes changed only the body of a program's one op: what is wrong with that body alone.
+
+        The lanes of a faulty op are not set aside where it combines a reduction.
+        """
+        (op, *others), target = suspect.failing.program.body.ops, suspect.lowered.target
+        if len(others) != 1 or not isinstance(target, Program) or op.form not in target.forms:
+            return None
+        if not (body := next(filter(None, (edit.finish() for edit in replace_by_body(suspect.failing))), None)):
+            return None
+        (lowered,) = suspect.subject.compile_cached([body.program])
+        result, comparison = lowered.judge(0)
+        is_wrong = result.verdict is Verdict.DIVERGENT
+        return diagnose(self.tests_under(suspect.subject), lowered, comparison) if is_wrong else None
 
     def case(self, suspect: Suspect, blame: Blame) -> Case:
         """The suspect as it is, on its most telling input."""

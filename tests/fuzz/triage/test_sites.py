@@ -8,6 +8,7 @@ import pytest
 from mxfuzz.compiler.discover import find_compiler
 from mxfuzz.compiler.interface import Failure
 from mxfuzz.compiler.ir.custom.parser import parse
+from mxfuzz.compiler.ir.generic.printer import print_generic
 from mxfuzz.compiler.ir.ops import Program
 from mxfuzz.compiler.ir.types import I32, VectorType
 from mxfuzz.fuzz.cases.known import KnownCases
@@ -279,3 +280,13 @@ def test_a_pass_is_not_excused_by_a_canonicalization_that_is_wrong_on_the_same_p
 def test_the_length_of_a_shape_in_a_complaint_makes_no_other_symptom():
     complaints = (f"error: 'linalg.reduce' op init dimensions {shape} differ" for shape in ("[1, -8]", "[3]"))
     assert len({Symptom.of_failure(Failure("invalid", text)) for text in complaints}) == 1
+
+
+def test_a_fault_in_the_combiner_of_a_reduction_is_that_of_the_op_alone(cases, mlir):
+    pooling = """func.func @f(%x: tensor<1x2x1xf32>, %w: tensor<2xf32>, %o: tensor<1x1x1xf32>) -> tensor<1x1x1xf32> {
+      %r = linalg.pooling_nwc_max ins(%x, %w : tensor<1x2x1xf32>, tensor<2xf32>) outs(%o : tensor<1x1x1xf32>)
+        -> tensor<1x1x1xf32>
+      return %r : tensor<1x1x1xf32>
+    }"""
+    generic = print_generic(mlir.read(pooling.encode(), "pooling.mlir"))
+    assert list(cases(mlir, generic, "--arith-expand")) == ["arith-expand: arith.maximumf f32: wrong sign on zero"]
