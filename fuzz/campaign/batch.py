@@ -327,11 +327,16 @@ def _cpu(children_only: bool = False) -> int:
 _reported_cpu = 0
 
 
-def close(outcome: BatchResult, started: float) -> BatchResult:
-    """Record the time taken, and all CPU time that this worker has not reported yet, its start-up included."""
+def unreported_cpu() -> int:
+    """The microseconds of CPU time that this worker has used since the last call, its start-up included."""
     global _reported_cpu
     before, _reported_cpu = _reported_cpu, _cpu()
-    outcome.tally.counts["cpu_total"] = _reported_cpu - before
+    return _reported_cpu - before
+
+
+def close(outcome: BatchResult, started: float) -> BatchResult:
+    """Record the wall time and the CPU time that a task took."""
+    outcome.tally.counts["cpu_total"] = unreported_cpu()
     outcome.seconds = time.monotonic() - started
     return outcome
 

@@ -15,6 +15,7 @@ from mxfuzz.compiler.external.iree_compile import IreeCompile
 from mxfuzz.compiler.interface import Flags
 from mxfuzz.compiler.ir.ops import Program
 from mxfuzz.fuzz.campaign import folder
+from mxfuzz.fuzz.campaign.batch import unreported_cpu
 from mxfuzz.fuzz.campaign.evidence import Evidence
 from mxfuzz.fuzz.campaign.runner import Plan
 from mxfuzz.fuzz.campaign.summary import Finding, Summary, Tally, absorb
@@ -93,6 +94,12 @@ def _reduced(task: Task, signature: Signature) -> Recipe:
 
 
 def run_task(task: Task) -> KernelOutcome:
+    outcome = _checked(task)
+    outcome.tally.counts["cpu_total"] = unreported_cpu()
+    return outcome
+
+
+def _checked(task: Task) -> KernelOutcome:
     first, tally = task.outcome(task.recipe, task.compiler), Tally()
     result, signature = first.checked.result, first.signature
     tally.verdicts[result.verdict] += 1
