@@ -15,6 +15,7 @@ from mxfuzz.compiler.ir.scanner import WORD, Scanner, suggestion
 
 _INTEGER_TYPE = re.compile(r"([su]?)i([0-9]{1,8})")
 _DIMENSION = re.compile(r"(?:[0-9]{1,18}|[?*]|\[[0-9]{1,18}\])\s*x")
+_LENGTH = re.compile(r"[0-9]{1,18}\s*x", re.ASCII)
 _ALIAS = re.compile(r"![A-Za-z_][\w$.-]*", re.ASCII)
 # The LLVM dialect drops its prefix inside its own types.
 _LLVM_WORDS = frozenset({"ptr", "struct", "array", "func", "void", "vec", "token", "label", "metadata", "target"})
@@ -176,7 +177,7 @@ class TypeParser(Scanner, ABC):
         return self.type()
 
     def _llvm_array(self) -> t.Type:
-        length = int(self.token(re.compile(r"[0-9]{1,18}\s*x"), "a length and 'x'")[:-1])
+        length = int(self.token(_LENGTH, "a length and 'x'")[:-1])
         return t.ArrayType(length, self._llvm_type())
 
     def _llvm_function(self) -> t.Type:

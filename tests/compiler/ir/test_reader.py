@@ -82,3 +82,8 @@ def test_garbage_is_refused_with_its_line(text, line, cause):
     with pytest.raises(ParseError, match=cause) as caught:
         read_generic(text)
     assert caught.value.line == line
+
+
+def test_a_control_character_in_the_length_of_an_array_is_a_parse_error():
+    with pytest.raises(ParseError, match="a length"):
+        read_generic('"builtin.module"() ({\n  %0 = "llvm.mlir.undef"() : () -> !llvm.array<2\x1cx i64>\n}) : () -> ()')
