@@ -73,7 +73,7 @@ def by_input(lanes: list[Array]) -> Array:
     """The inputs on which any lane of any array is set."""
     found: Array = np.zeros(1, bool)
     for array in lanes:
-        found = found | (array if array.ndim == 1 else any_lane(array))
+        found = found | any_lane(array)
     return found
 
 

@@ -135,7 +135,7 @@ def describe_input(comparison: KernelComparison) -> Iterator[str]:
     position, cell = _first_wrong(comparison)
     want, got = _results(comparison, position) or (None, None)
     assert want and got
-    actual = "poison" if got.value.marked(POISON).any() else _text(got.value.bits[cell], want.element)
+    actual = "poison" if got.value.has(POISON) else _text(got.value.bits[cell], want.element)
     yield f"One-hot input: element {', '.join(elements)}." if elements else "Every element of the input is zero."
     right = _text(want.value.bits[cell], want.element)
     yield f"Cell {list(cell)} of result {position} is {actual}, and should be {right}."

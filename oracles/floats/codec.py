@@ -152,6 +152,11 @@ def _any_code(values: Array, fmt: FloatType, mode: Mode) -> Array:
     return code if fmt.has_zero else np.maximum(code - (1 << fmt.mantissa_bits), 0)
 
 
+def _host(kind: np.dtype[Any]) -> FloatType:
+    """The format of numpy's float32 or float64."""
+    return F32 if kind == np.float32 else F64
+
+
 def _ignored_bits(host: FloatType, fmt: FloatType) -> int:
     """How many low bits of a value of `host` decide a rounding into `fmt` only by whether any of them is set."""
     return host.mantissa_bits - max(fmt.mantissa_bits, 1) - 2
@@ -162,7 +167,7 @@ def rounding_classes(values: Array, fmt: FloatType, mode: Mode) -> Array | None:
 
     The number is a value's top bits, the last of which is sticky.
     """
-    host = F32 if values.dtype == np.float32 else F64
+    host = _host(values.dtype)
     # Among the host's subnormals, the top bits hold less precision.
     in_range = fmt.min_exponent >= host.min_exponent - (not fmt.mantissa_bits)
     if fmt.width > 8 or fmt.mantissa_bits > 3 or not in_range or mode is not Mode.to_nearest_even or is_traced(values):
@@ -177,7 +182,7 @@ def rounding_classes(values: Array, fmt: FloatType, mode: Mode) -> Array | None:
 
 def one_of_each_class(kind: np.dtype[Any], fmt: FloatType) -> Array:
     """A value of this dtype for each number that `rounding_classes` gives, in order."""
-    host = F32 if kind == np.float32 else F64
+    host = _host(kind)
     ignored = _ignored_bits(host, fmt)
     bits: Array = np.arange(1 << (host.width - ignored), dtype=dtype(host.width)) << ignored
     return bits.view(kind)
@@ -209,7 +214,7 @@ def _encode(values: Array, fmt: FloatType, mode: Mode, saturate: bool) -> Rounde
             native = values.astype(np.float64 if fmt is F64 else np.float32)
         np.putmask(native, nan, np.nan)
         return Rounded(native.view(dtype(fmt.width)), np.isinf(native))
-    negative, host = np.signbit(values), F32 if values.dtype == np.float32 else F64
+    negative, host = np.signbit(values), _host(values.dtype)
     if nearest and _is_within(fmt, host):
         code = _nearest_code(values, fmt, host)
     else:

@@ -32,6 +32,6 @@ def doubt(program: Program, source: Program, inputs: Inputs) -> NotNative | None
         outputs = []
     for output in outputs:
         packed = output.element.width < 8 and output.value.bits.ndim > 1 and not output.in_memory
-        if packed and output.value.marked(POISON).any():
+        if packed and output.value.has(POISON):
             reasons.append("a poison lane of a sub-byte vector may spoil the lanes that it is packed with")
     return NotNative(reasons[0]) if reasons else None
