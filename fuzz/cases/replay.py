@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -43,6 +43,17 @@ def _from_printed(case: Case, compiler: Compiler, outcome: Program | Failure) ->
     return outcome
 
 
+def _compile_together(cases: Sequence[Case], compiler: Compiler, flags: Flags) -> Iterator[Program | Failure]:
+    """Compile in one process. A crash that seems gone is tried alone, as its reproducer says.
+
+    Whether a read of freed memory crashes depends on what the process compiled before.
+    """
+    for case, outcome in zip(cases, compiler.compile([case.program for case in cases], flags), strict=True):
+        fails = isinstance(outcome, Failure) and outcome.kind != "rejected"
+        seems_gone = case.signature.verdict is Verdict.CRASH and not fails
+        yield compiler.compile([case.program], flags)[0] if seems_gone and len(cases) > 1 else outcome
+
+
 def compile_cases(cases: Sequence[Case], compiler: Compiler) -> list[Program | Failure]:
     """A case whose passes the compiler lacks is `rejected`."""
     groups: dict[Flags, list[int]] = defaultdict(list)
@@ -52,7 +63,7 @@ def compile_cases(cases: Sequence[Case], compiler: Compiler) -> list[Program | F
     for flags, indices in groups.items():
         try:
             require_safe(flags, compiler.features)
-            outcomes.update(zip(indices, compiler.compile([cases[i].program for i in indices], flags), strict=True))
+            outcomes.update(zip(indices, _compile_together([cases[i] for i in indices], compiler, flags), strict=True))
         except InputError as error:
             outcomes.update(dict.fromkeys(indices, Failure("rejected", str(error))))
     return [_from_printed(case, compiler, outcomes[index]) for index, case in enumerate(cases)]
