@@ -22,7 +22,7 @@ from mxfuzz.fuzz.triage.case import Case
 from mxfuzz.fuzz.triage.intermittent import failure_in_company, intermittent_case
 from mxfuzz.fuzz.triage.loops import nest_classes
 from mxfuzz.fuzz.triage.sameness import Suspect
-from mxfuzz.fuzz.triage.sites import op_names
+from mxfuzz.fuzz.triage.sites import common_classes, op_names
 from mxfuzz.fuzz.triage.symptoms import Symptom
 from mxfuzz.oracles.compare import Comparison
 from mxfuzz.oracles.machine.values import Unsupported
@@ -36,6 +36,8 @@ _NOVEL = 6
 _GRACE_SECONDS = 15
 # A frequent fault shows in unusual loop nests too, so this many of each class are traced before it explains them all.
 _TRIES = 4
+# Of a program whose failure does not come back, to see whether it fails in another way.
+_COPIES = 4
 
 
 def cpu_seconds() -> float:
@@ -125,9 +127,10 @@ def _is_stall(symptom: Symptom) -> bool:
 
 
 def _appearance(suspect: Suspect) -> Symptom:
-    """The symptom before reduction. Loop nests all have the same ops, so for them it has their most telling class."""
+    """The symptom before reduction. Nests and structured ops look alike by their ops, so it has their first class."""
     is_wrong, failing = suspect.symptom.verdict is Verdict.DIVERGENT, suspect.failing
     classes = nest_classes(failing, list(failing.program.module.walk())) if is_wrong else []
+    classes = classes or common_classes(failing, suspect.symptom)
     return replace(suspect.symptom, input_class=classes[0]) if classes else suspect.symptom
 
 
@@ -268,8 +271,18 @@ class Search:
         elif failed := failure_in_company(suspect, self.company):
             case = intermittent_case(suspect, failed, self.company)
             self._note([self.identifier.known.recognise(case) or case])
+        elif cases := self._failing_otherwise(suspect):
+            self._note(cases)
         else:
             self.causes.note_unrepeatable(subject, suspect.failing.program, suspect.symptom.verdict, failure)
+
+    def _failing_otherwise(self, suspect: Suspect) -> list[Case]:
+        """The cases of another failure of the same program. A freed op may give invalid IR or a crash."""
+        for lowered in suspect.subject.lower([suspect.failing.program] * _COPIES):
+            if lowered.failure:
+                [other] = self.identifier.triage.diagnose(lowered, None).suspects()
+                return self.identifier.of_suspect(other) or self.identifier.unreduced(other)
+        return []
 
     def _confirm(self) -> None:
         confirmed = self.identifier.confirmed

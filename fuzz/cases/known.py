@@ -17,7 +17,7 @@ from mxfuzz.fuzz.reduce.edit import FailingProgram
 from mxfuzz.fuzz.triage.blame import FOLDING_PASSES
 from mxfuzz.fuzz.triage.case import FOLD, Case, Resemblance, Signature
 from mxfuzz.fuzz.triage.single_ops import lowering_of, only_scalar_op, same_bits
-from mxfuzz.fuzz.triage.sites import ACCESS_CLASSES, input_classes, op_names, todays_name
+from mxfuzz.fuzz.triage.sites import ACCESS_CLASSES, common_classes, input_classes, op_names, todays_name
 from mxfuzz.fuzz.triage.steps import is_float_cast
 from mxfuzz.fuzz.triage.symptoms import ERRORS, SOME_RUNS, WRONG_VALUE
 from mxfuzz.oracles.compare import Comparison
@@ -75,8 +75,12 @@ def _same_symptom(known: Case, found: Case) -> bool:
         any(record_of(op).elementwise for op in c.signature.ops) for c in (known, found)
     )
     inputs = found.counterexample.arrays() if found.counterexample and not found.in_context else None
-    classes = input_classes(FailingProgram(found.program, inputs, found.semantics), new)
-    in_class = old.input_class in classes if old.input_class else classes.keys().isdisjoint(ACCESS_CLASSES)
+    failing = FailingProgram(found.program, inputs, found.semantics)
+    classes = input_classes(failing, new)
+    if old.input_class:
+        in_class = old.input_class in classes or old.input_class in common_classes(failing, new)
+    else:
+        in_class = classes.keys().isdisjoint(ACCESS_CLASSES)
     return (
         in_class
         and (old.error in ("", new.error) or moves_data or _same_invalid_pattern(known, found))

@@ -43,15 +43,21 @@ def _from_printed(case: Case, compiler: Compiler, outcome: Program | Failure) ->
     return outcome
 
 
+def _is_crash(outcome: Program | Failure) -> bool:
+    return isinstance(outcome, Failure) and outcome.kind == "crash"
+
+
 def _compile_together(cases: Sequence[Case], compiler: Compiler, flags: Flags) -> Iterator[Program | Failure]:
     """Compile in one process. A crash that seems gone is tried alone, as its reproducer says.
 
     Whether a read of freed memory crashes depends on what the process compiled before.
     """
     for case, outcome in zip(cases, compiler.compile([case.program for case in cases], flags), strict=True):
-        fails = isinstance(outcome, Failure) and outcome.kind != "rejected"
-        seems_gone = case.signature.verdict is Verdict.CRASH and not fails
-        yield compiler.compile([case.program], flags)[0] if seems_gone and len(cases) > 1 else outcome
+        if len(cases) > 1 and case.signature.verdict is Verdict.CRASH and not _is_crash(outcome):
+            (alone,) = compiler.compile([case.program], flags)
+            yield alone if _is_crash(alone) else outcome
+        else:
+            yield outcome
 
 
 def compile_cases(cases: Sequence[Case], compiler: Compiler) -> list[Program | Failure]:

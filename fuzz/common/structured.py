@@ -52,3 +52,18 @@ def traits(ops: Sequence[Op]) -> Iterator[str]:
         yield "a reduction with a unary op"
     if any(op.name == "vector.transfer_write" and op.results and _has_mask(op) for op in ops):
         yield "a masked write to a tensor"
+
+
+def common_traits(ops: Sequence[Op]) -> Iterator[str]:
+    """What sets the structured ops among these apart from an elementwise one, the rarest first."""
+    spaces = {op: space for op in ops if (space := iteration_space(op.form))}
+    with_body = {op: space for op, space in spaces.items() if not has_fixed_body(op)}
+    used = {value for op in with_body for inner in op.walk() for value in inner.operands}
+    if any(not used.issuperset(op.regions[0][0].args[: space.inputs]) for op, space in with_body.items()):
+        yield "an input that the body ignores"
+    if any(not isinstance(index, AffineVar) for s in spaces.values() for map_ in s.maps for index in map_.results):
+        yield "a sliding window"
+    if any(space.reductions for space in with_body.values()):
+        yield "a reduction with a body"
+    if any(space.reductions for space in spaces.values()):
+        yield "a reduction"

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from mxfuzz.compiler.ir.attributes import AffineBinary, AffineExpr, to_signed
+from mxfuzz.compiler.ir.attributes import AffineBinary, AffineExpr, Number, to_signed
 from mxfuzz.compiler.ir.facts import Effect, record_of
 from mxfuzz.compiler.ir.loops import LOOPS, counters_of, map_operands
 from mxfuzz.compiler.ir.ops import Op, Value
@@ -50,6 +50,20 @@ def _ranges(failing: FailingProgram, loops: Sequence[Op]) -> tuple[bool, bool]:
         return False, False
     working = (loop for loop in loops if loop.results or len(loop.regions[-1][0].ops) > 1)
     return any(ran[loop] and not ran[loop.regions[-1][0].ops[-1]] for loop in working), bool(negative)
+
+
+def has_long_step(failing: FailingProgram, ops: Sequence[Op]) -> bool:
+    """Whether a counted loop has another step than 1, on the failing input."""
+    for loop in (op for op in ops if op.name in ("affine.for", "scf.for", "scf.parallel")):
+        if isinstance(step := loop.attrs.get("step"), Number):
+            steps = [step.bits]
+        else:
+            axes = len(counters_of(loop))
+            seen = (failing.seen.get(value) for value in loop.operands[2 * axes : 3 * axes])
+            steps = [int(value.bits[0]) for value in seen if isinstance(value, Lanes)]
+        if any(step != 1 for step in steps):
+            return True
+    return False
 
 
 def nest_classes(failing: FailingProgram, ops: Sequence[Op]) -> list[str]:

@@ -14,14 +14,15 @@ from mxfuzz.compiler.ir.formats import F32
 from mxfuzz.compiler.ir.ops import Op, Program
 from mxfuzz.compiler.ir.types import FloatType, IntType, element_of, shape_of
 from mxfuzz.compiler.pipelines.scripts import INTERPRETER, steps_of
-from mxfuzz.fuzz.common.structured import traits
+from mxfuzz.fuzz.common.structured import common_traits, traits
 from mxfuzz.fuzz.judging.verdicts import Verdict
 from mxfuzz.fuzz.reduce.accesses import SeenAccess, access_of
 from mxfuzz.fuzz.reduce.edit import FailingProgram, statements
 from mxfuzz.fuzz.reduce.retyping import types_in
 from mxfuzz.fuzz.triage.blame import FOLDING_PASSES, Blame
 from mxfuzz.fuzz.triage.case import FOLD, Signature, Site
-from mxfuzz.fuzz.triage.loops import nest_classes, nest_kind
+from mxfuzz.fuzz.triage.dependences import dependences
+from mxfuzz.fuzz.triage.loops import has_long_step, nest_classes, nest_kind
 from mxfuzz.fuzz.triage.single_ops import lowering_of, only_scalar_op, scalar_form
 from mxfuzz.fuzz.triage.symptoms import ERRORS, OF_A_PASS, UNDEFINED, WRONG_VALUE, Symptom
 from mxfuzz.oracles.floats.codec import decode
@@ -96,6 +97,18 @@ def input_classes(failing: FailingProgram, symptom: Symptom) -> dict[str, Op | N
     return found
 
 
+def common_classes(failing: FailingProgram, symptom: Symptom) -> list[str]:
+    """Classes that many programs are in, the rarest first. They count where a wrong value has no other class.
+
+    Without one, a known fault of a loop pass or of a script's step would hide every other fault at its site.
+    """
+    if symptom.verdict is not Verdict.DIVERGENT:
+        return []
+    ops = _statements(failing.program)
+    of_loops = dependences(failing) + ["a step other than 1"] * has_long_step(failing, ops) if nest_kind(ops) else []
+    return [*of_loops, *common_traits(ops)]
+
+
 def essential_ops(failing: FailingProgram, symptom: Symptom) -> list[Op]:
     """In order, the ops of a reduced program that do more than make the fault visible."""
     ops = _statements(failing.program)
@@ -168,7 +181,10 @@ def signature_of(
         elif error in ERRORS and (nest_kind(ops) or not any(record_of(op).elementwise for op in ops)):
             # The sizes decide whether a wrong address gives wrong data, poison or undefined behaviour.
             error = WRONG_VALUE
-        symptom = replace(symptom, error=error, input_class=next(iter(input_classes(failing, symptom)), ""))
+        # A pattern or a folder is a narrow site already.
+        is_narrow = blame.folds or blame.rewrite
+        classes = list(input_classes(failing, symptom)) or ([] if is_narrow else common_classes(failing, symptom))
+        symptom = replace(symptom, error=error, input_class=next(iter(classes), ""))
         variant = single.name if single and symptom.verdict is Verdict.INVALID and not symptom.input_class else variant
     types = sorted({str(element_of(type_)) for op in ops for type_ in (*op.form.operands, *op.form.results)})
     return Signature(

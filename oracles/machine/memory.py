@@ -123,6 +123,7 @@ def allocate(m: Machine, size: Array, shared: bool = False, lifetime: Lifetime =
     marks = np.full_like(data, POISON) if m.latitude else None
     rows = np.arange(m.batch) // (m.batch // owners) * (0 if is_traced(data) else capacity)
     buffer = Buffer(data, marks, rows, size, number, lifetime, m.running())
+    buffer.watcher = m.setup.new_watcher() if m.setup.new_watcher else None
     m.buffers[number - 1 : number] = [buffer]
     if lifetime in ("scope", "function"):
         m.stack.append(buffer)

@@ -14,6 +14,7 @@ from mxfuzz.oracles.readings import Semantics
 
 if TYPE_CHECKING:
     from mxfuzz.oracles.machine.control import Machine
+    from mxfuzz.oracles.machine.storage import Watcher
 
 # The most lanes in a wave, and the number on every simulated chip.
 WAVE = 64
@@ -83,6 +84,8 @@ class Setup:
     # Overrides readings, and picks candidates for unknown hardware behaviour.
     choices: Mapping[str, str] = field(default_factory=dict)
     observer: Observer | None = None
+    # Makes a watcher for each new buffer.
+    new_watcher: Callable[[], Watcher] | None = None
     # The run ends once it is past both.
     steps: int = LIMITS.steps
     work: int = LIMITS.work

@@ -67,7 +67,7 @@ class Buffer:
     cell_width: int = 0
     # Set where `data` is smaller than `size`.
     folding: Folding | None = None
-    # Only in a launch. It rules out the cache.
+    # It rules out the cache.
     watcher: Watcher | None = None
 
     def flush(self) -> None:

@@ -219,6 +219,15 @@ def test_a_failure_that_never_comes_back_is_saved_and_forbids_a_pass(campaign):
     assert same_ir(parse(saved.read_text()), PROGRAM.module)
 
 
+def test_invalid_ir_that_comes_back_as_a_crash_is_that_crash():
+    compiler = Slow(ops=1, ending="crash")
+    lowered = Lowered(PROGRAM, Failure("invalid", "error: a freed value"), Semantics())
+    found = Search(Identifier(Triage(Subject(compiler, PIPELINE, Semantics()))), Budget(), compiler).run(
+        [(lowered, None)]
+    )
+    assert ([case.signature.verdict for case in found.cases], found.unrepeatable) == (["crash"], 0)
+
+
 def test_a_gate_whose_time_is_up_judges_all_that_it_has_compiled():
     plain = Program(parse("func.func @f(%a: i32) -> i32 {\n return %a : i32\n}"))
     bench = worker_state(Job("late", Adds(), Adds(needs="nothing"), 0, None, (), None, None, remote=False))

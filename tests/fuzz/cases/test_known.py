@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 
 from mxfuzz.compiler.discover import find_compiler
-from mxfuzz.compiler.ir.custom.parser import parse
 from mxfuzz.compiler.ir.ops import Program
 from mxfuzz.fuzz.campaign.causes import Budget, Search
 from mxfuzz.fuzz.cases.identify import Identifier
@@ -27,7 +26,8 @@ CONVERSIONS = ("--profile", "conversions", "--seed", 1, "--jobs", 1)
 def search(compiler, program, flags, known):
     pipeline = pipeline_of(flags, compiler)
     subject = Subject(compiler, pipeline, semantics_of(pipeline, None, ()))
-    (lowered,) = subject.lower([Program(parse(program)) if isinstance(program, str) else program])
+    program = Program(compiler.read(program.encode(), "f.mlir")) if isinstance(program, str) else program
+    (lowered,) = subject.lower([program])
     return Search(Identifier(Triage(subject), known), Budget(), compiler).run([(lowered, lowered.judge(0)[1])]).cases
 
 
@@ -138,3 +138,43 @@ def test_a_whole_site_covers_no_other_site():
     whole = replace(tie, known=replace(tie.known, whole_site=True))
     assert not KnownCases((tie,)).recognise(sign)
     assert KnownCases((whole,)).recognise(sign) and not KnownCases((whole,)).recognise(other)
+
+
+def nest(trips, load, store):
+    return f"""func.func @f(%a: memref<8x8xi32>, %b: memref<8x8xi32>) {{
+      affine.for %i = 1 to {trips} {{
+        affine.for %j = 0 to 4 {{
+          %x = affine.load {load} : memref<8x8xi32>
+          affine.store %x, {store} : memref<8x8xi32>
+        }}
+      }}
+      return
+    }}"""
+
+
+def test_a_known_fault_with_dependences_hides_no_wrong_bound_in_its_pass(wrapper):
+    short_last_tile = r"""$real "$@" | sed -E 's/(upperBoundMap = affine_map<\(d0\) -> \(d0 \+ 2, [0-9]+)/\1 - 1/'"""
+    compiler = find_compiler(str(wrapper("short-tile", "affine-loop-tile", short_last_tile)))
+    flags, known = ("--affine-loop-tile=tile-size=2",), KnownCases(corpus=True)
+    [dependent] = search(compiler, nest(5, "%a[%i - 1, %j + 1]", "%a[%i, %j]"), flags, known)
+    [independent] = search(compiler, nest(6, "%a[%i, %j]", "%b[%i, %j]"), flags, known)
+    assert dependent.known and not independent.known
+    assert independent.signature.site == dependent.signature.site
+
+
+def test_a_known_fault_of_a_reduction_hides_no_wrong_matmul_in_its_step(wrapper):
+    text = """module attributes {transform.with_named_sequence} {
+      func.func @f(%a: tensor<2x3xi32>, %b: tensor<3x2xi32>, %c: tensor<2x2xi32>) -> tensor<2x2xi32> {
+        %r = linalg.matmul ins(%a, %b : tensor<2x3xi32>, tensor<3x2xi32>) outs(%c : tensor<2x2xi32>) -> tensor<2x2xi32>
+        return %r : tensor<2x2xi32>
+      }
+      transform.named_sequence @__transform_main(%root: !transform.any_op {transform.readonly}) {
+        %op = transform.structured.match ops{["linalg.matmul"]} in %root : (!transform.any_op) -> !transform.any_op
+        transform.structured.vectorize %op : !transform.any_op
+        transform.yield
+      }
+    }"""
+    wrong_kind = '$real "$@" | sed "s/vector.kind<add>/vector.kind<xor>/"'
+    compiler = find_compiler(str(wrapper("xor", "transform-interpreter", wrong_kind)))
+    [case] = search(compiler, text, ("--transform-interpreter",), KnownCases(corpus=True))
+    assert not case.known and case.signature.site.name == "transform.structured.vectorize"
