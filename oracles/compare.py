@@ -140,9 +140,9 @@ class Comparison:
         work = ordinary.expected.machine.work + ordinary.actual.machine.work
         for scenario in others[: 1 + _WORK_FOR_SCENARIOS // max(work, 1)]:
             trial = replace(ordinary, scenario=scenario)
-            if scenario.second_choice:
+            if scenario.changes_only_the_target:
                 trial = ordinary.sharing_runs(trial, target=False)
-            sample = trial if scenario.second_choice else replace(trial, inputs=few, explains=False)
+            sample = trial if scenario.changes_only_the_target else replace(trial, inputs=few, explains=False)
             if _is_wrong(sample) and (trial := trial.by_numpy_if_different()).judgement.wrong.any():
                 return trial
         return ordinary

@@ -32,7 +32,7 @@ from mxfuzz.compiler.ir.types import (
 )
 from mxfuzz.oracles.abi.arguments import call_kernel, pass_arguments
 from mxfuzz.oracles.abi.buffers import ArgumentBuffer
-from mxfuzz.oracles.abi.promises import lending_tensors, require_promises
+from mxfuzz.oracles.abi.promises import lending, require_no_new_unchecked_promise, require_promises, within_ranges
 from mxfuzz.oracles.abi.results import ResultTaker, Taken
 from mxfuzz.oracles.abi.signatures import Match, match_signatures
 from mxfuzz.oracles.amd.chips import CHIPS
@@ -212,6 +212,12 @@ def _float_environment(program: Program) -> str | None:
     return next((name for name in program.function.attrs if any(word in name for word in _FLOAT_ENVIRONMENT)), None)
 
 
+def _shares_indices_in_memory(source: Program) -> bool:
+    of_globals = (form.results[0] for form in source.forms if form.name == "memref.get_global")
+    types = (*signature(source)[0], *signature(source)[1], *of_globals)
+    return any(isinstance(type_, MemRefType | TensorType) and type_.element is INDEX for type_ in types)
+
+
 @per_program
 def _elementwise_work(source: Program) -> int:
     """Elementwise ops on static tensors run as those on vectors do, and do not count their own work."""
@@ -235,6 +241,7 @@ def execute(
     source = source or program
     if name := _float_environment(program):
         raise Unsupported(f"the function attribute '{name}'")
+    require_no_new_unchecked_promise(program, source)
     (parameters, results), (lowered_parameters, lowered_results) = signature(source), signature(program)
     lowered_results = _returned_types(program, lowered_results)
     if is_kernel_of(program, source):
@@ -262,6 +269,8 @@ class _Call:
         self.parameters, self.results = signature(source)
         self.m = m = Machine(program, setup, count_of(inputs), wave_size(program, source, setup.scenario.wave))
         m.prototype = next(filter(is_traced, inputs), m.prototype)
+        if m.index_width < 64 and _shares_indices_in_memory(source):
+            raise Unsupported(f"a buffer of indices of {m.index_width} bits")
         # Those behind the source's memrefs. What the buffer of a tensor holds at the end is no output.
         self.memrefs: dict[int, ArgumentBuffer] = {}
         m.tensor_work = _elementwise_work(source)
@@ -275,7 +284,7 @@ class _Call:
         self, targets: Sequence[Type], parameters: Sequence[range], kernel: bool = False
     ) -> tuple[list[Runtime], Mapping[int, ArgumentBuffer]]:
         m, lane_id = self.m, _lane_id(self.source)
-        arguments, buffers = pass_arguments(m, self.inputs, self.parameters, targets, parameters, lane_id, kernel)
+        arguments, buffers = pass_arguments(m, self.inputs, self.source.function, targets, parameters, lane_id, kernel)
         self.memrefs = {at: buffer for at, buffer in buffers.items() if isinstance(self.parameters[at], MemRefType)}
         require_promises(m, self.memrefs)
         if m.setup.scenario.lanes_differ:
@@ -293,17 +302,18 @@ class _Call:
 
     def run(self, matches: Sequence[Match], expected: Sequence[Taken], chooses: bool) -> tuple[int, Outcome]:
         """With `chooses`, under the match that is closest to `expected`, and with its distance."""
-        m, targets = self.m, signature(self.m.program)[0]
+        m, function, (targets, declared) = self.m, self.m.program.function, signature(self.m.program)
         with np.errstate(all="ignore"), m.guarded():
             arguments, buffers = self._arguments(targets, matches[0].parameters)
             taker = ResultTaker(m, self.results, expected, buffers)
             arguments += taker.out_parameters(matches[0], targets)
             try:
-                with lending_tensors(m, self.source, {at: b for at, b in buffers.items() if at not in self.memrefs}):
-                    taker.returned = m.call(m.program.function, arguments)
+                with lending(m, self.source, buffers):
+                    returned = m.call(function, within_ranges(function, arguments, targets, "arg_attrs"))
+                taker.returned = within_ranges(function, returned, declared, "res_attrs")
             except NoInputLeft:
                 return sys.maxsize, self._without_outputs()
-            if len(taker.returned) != len(_returned_types(m.program, signature(m.program)[1])):
+            if len(taker.returned) != len(_returned_types(m.program, declared)):
                 raise Unsupported("a return that does not match its function's type")
             distance, match = taker.closest(matches) if chooses and expected else (0, matches[0])
             taken = taker.take(match)

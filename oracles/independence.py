@@ -101,7 +101,7 @@ def _keeps_lanes_apart(program: Program, source: Program, shape: tuple[int, ...]
     m = Machine(program, Setup(latitude=False), own.shape[-1])
     inputs = [_ones(own if shape_of(type_) else np.zeros(m.batch, bool), type_).bits for type_ in parameters]
     match = match_signatures(parameters, results, lowered_parameters, lowered_results)[0]
-    arguments, _ = pass_arguments(m, inputs, parameters, lowered_parameters, match.parameters)
+    arguments, _ = pass_arguments(m, inputs, source.function, lowered_parameters, match.parameters)
     analysis = _Analysis(m, dict(zip(program.body.args, arguments, strict=True)), is_source)
     *ops, last = program.body.ops
     with m.guarded():

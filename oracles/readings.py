@@ -74,7 +74,10 @@ PERMISSIONS: dict[str, Collection[str]] = {
     "fp8-overflow": ("saturate",),
     "f16-rounding": ("toward-zero",),
     "excess-precision": FORMATS,
+    # Only the casts to and from `index` are narrow.
     "index-bits": ("8", "16", "32"),
+    # So is all arithmetic on it.
+    "index-bitwidth": ("8", "16", "32"),
     **{f"through-{wider}": FORMATS for wider in WIDER_FORMATS},
     "contract-casts": FORMATS,
     "fast-math": ("nnan", "ninf", "nsz", "reassoc", "contract", "arcp", "afn"),

@@ -17,6 +17,9 @@ from mxfuzz.oracles.trial import Trial
 
 # Each costs a run of both programs. This is every overlap of up to four memrefs.
 _MOST_OVERLAPS = 18
+# The usual byte of unwritten memory can pass for the start of a maximum, or vanish in a product with zero. The first of
+# these has its opposite bits, and makes large positive numbers. The second makes NaNs.
+_OTHER_UNWRITTEN = (0x5A, 0xFF)
 
 
 def _shifts(a: ArgumentBuffer, b: ArgumentBuffer, reinterpreted: bool) -> tuple[int, ...]:
@@ -64,6 +67,8 @@ def other_scenarios(trial: Trial) -> Iterator[Scenario]:
     """Those that could change what the programs did in `trial`."""
     if trial.actual.machine.had_freedom:
         yield replace(trial.scenario, second_choice=True)
+    if trial.actual.machine.read_unwritten:
+        yield from (replace(trial.scenario, unwritten=byte) for byte in _OTHER_UNWRITTEN)
     # Where all lanes hold the same values, a matrix op could read any of them.
     if matrix_wave(trial.source) and _vector_shapes(trial.source) == _vector_shapes(trial.target) != []:
         yield replace(trial.scenario, lanes_differ=True)

@@ -169,6 +169,7 @@ class Trial:
         setup = Setup(self.semantics, False, choices, steps=steps, work=work, scenario=self.scenario)
         setup = replace(setup, approximated=approximated, compiles=self.compiles)
         setup = replace(setup, source_is_exact=not source.machine.calls)
+        setup = replace(setup, checks_allocations=not source.machine.claims_too_much)
         return execute(self.target, self.inputs, setup, self.source, ~source.undefined | source.aborted, source)
 
     @cached_property

@@ -113,8 +113,12 @@ def _parse(flags: Flags) -> tuple[Flags, list[_Step]]:
 
 
 def _options(text: str) -> dict[str, str]:
-    pairs = (piece.partition("=") for piece in _split(text, " \t\n"))
-    return {key: re.sub(r"^([\"'])(.*)\1$|^\{(.*)\}$", r"\2\3", value) if eq else "true" for key, eq, value in pairs}
+    """A list of types that is given twice holds both parts. Of any other option the last value counts."""
+    found: dict[str, str] = {}
+    for key, equals, value in (piece.partition("=") for piece in _split(text, " \t\n")):
+        before = f"{found[key]}," if key in found and key.endswith("-types") else ""
+        found[key] = before + re.sub(r"^([\"'])(.*)\1$|^\{(.*)\}$", r"\2\3", value) if equals else "true"
+    return found
 
 
 def _nest(steps: Sequence[_Step], depth: int) -> str:
@@ -137,6 +141,14 @@ def _spell(steps: Sequence[_Step]) -> Flags:
 def parse_passes(flags: Flags) -> list[Pass]:
     """List the passes in order, leaving out the tool's own options."""
     return [Pass(step.name, _options(step.text), step.anchors) for step in _parse(flags)[1]]
+
+
+def with_inner_passes(step: Pass) -> Iterator[Pass]:
+    """A pass, and then those that it runs from an option, as `composite-fixed-point-pass` and `inline` do."""
+    yield step
+    for key, value in step.options.items():
+        for inner in _pipeline(value, ("any",)) if key.endswith("pipeline") else ():
+            yield from with_inner_passes(Pass(inner.name, _options(inner.text), inner.anchors))
 
 
 def split_passes(flags: Flags) -> list[Flags]:

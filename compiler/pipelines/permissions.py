@@ -7,7 +7,8 @@ from collections.abc import Iterator
 
 from mxfuzz.compiler.interface import Flags
 from mxfuzz.compiler.ir.formats import STOCK_FORMATS
-from mxfuzz.compiler.pipelines.flags import Pass, parse_passes
+from mxfuzz.compiler.pipelines.flags import Pass, parse_passes, with_inner_passes
+from mxfuzz.compiler.pipelines.scripts import INTERPRETER
 
 _BY_OPTION = {
     "saturate-fp8-truncf": ("fp8-overflow", "saturate"),
@@ -58,6 +59,8 @@ def _declared(step: Pass, is_last: bool) -> Iterator[tuple[str, str]]:
         yield "aliasing", "none"
     if (size := step.options.get("subgroup-size")) in ("32", "64"):
         yield "subgroup-size", size
+    if (width := step.options.get("index-bitwidth")) in ("8", "16", "32"):
+        yield "index-bitwidth", width
     # A target with no wider integer has no wider index.
     bits = step.options.get("widest-int-supported", "32")
     if step.name.endswith("-emulate-wide-int") and bits in ("8", "16", "32"):
@@ -75,8 +78,10 @@ def frees_every_buffer(flags: Flags) -> bool:
     return bool(relevant) and relevant[-1] in _DEALLOCATING
 
 
-def permissions(flags: Flags) -> tuple[str, ...]:
-    steps, found = parse_passes(flags), defaultdict(set)
+def permissions(flags: Flags, in_script: Flags = ()) -> tuple[str, ...]:
+    """`in_script` has the passes that a transform script runs."""
+    given = (parse_passes(in_script) if step.name == INTERPRETER else [step] for step in parse_passes(flags))
+    steps, found = [inner for own in given for step in own for inner in with_inner_passes(step)], defaultdict(set)
     for position, step in enumerate(steps, 1):
         for name, value in _declared(step, is_last=position == len(steps)):
             found[name].add(value)

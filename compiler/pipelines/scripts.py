@@ -158,6 +158,18 @@ def _option_text(value: Attribute) -> str:
     return str(value.signed) if isinstance(value, Number) else value if isinstance(value, str) else "?"
 
 
+def _as_flag(op: Op) -> tuple[str, str]:
+    """The name of the pass that an `apply_registered_pass` runs, and the flag that would run it."""
+    name, options = (_option_text(op.attrs.get(key, "")) for key in ("pass_name", "options"))
+    return name, f"--{name}={options}" if options else f"--{name}"
+
+
+def passes_of_script(program: Program) -> Flags:
+    """The passes that a program's script runs, as flags."""
+    ops = program.module.walk() if _RUN_PASS in program.names else ()
+    return tuple(_as_flag(op)[1] for op in ops if op.name == _RUN_PASS)
+
+
 def refusal(module: Op, text: str, features: Collection[str]) -> str | None:
     """Why a module, which prints as `text`, may not go to a compiler. Its passes are vetted as a saved case's are."""
     if not any(name in text for name in _RESTRICTED):
@@ -166,8 +178,7 @@ def refusal(module: Op, text: str, features: Collection[str]) -> str | None:
     if sum(map(text.count, _RESTRICTED)) != len(ops) or any(len(op.operands) != 1 for op in ops):
         return "the script runs passes or IR that are only known when it runs, and those may touch files"
     for op in ops:
-        name, options = (_option_text(op.attrs.get(key, "")) for key in ("pass_name", "options"))
-        flag = f"--{name}={options}" if options else f"--{name}"
+        name, flag = _as_flag(op)
         try:
             require_safe((flag,), features)
             if [step.name for step in parse_passes((flag,))] != [name]:

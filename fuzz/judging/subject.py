@@ -11,7 +11,8 @@ from typing import TypeAlias
 from mxfuzz.compiler.interface import Compiler, Failure, Flags
 from mxfuzz.compiler.ir.generic.printer import print_generic
 from mxfuzz.compiler.ir.ops import Program, same_ir
-from mxfuzz.compiler.pipelines.permissions import frees_every_buffer
+from mxfuzz.compiler.pipelines.permissions import frees_every_buffer, permissions
+from mxfuzz.compiler.pipelines.scripts import passes_of_script
 from mxfuzz.compiler.pipelines.stock import Pipeline
 from mxfuzz.fuzz.inputs import Sizes, make_inputs
 from mxfuzz.fuzz.judging.results import Result
@@ -132,12 +133,19 @@ class Subject:
             semantics = replace(semantics, readings=tuple(kept))
         return replace(self, pipeline=replace(self.pipeline, flags=flags), semantics=semantics)
 
+    def _semantics_for(self, program: Program) -> Semantics:
+        """With what the passes that its script runs permit."""
+        if not (in_script := passes_of_script(program)):
+            return self.semantics
+        declared = Semantics(self.semantics.target, permissions(self.flags, in_script))
+        return declared.under(self.semantics.readings)
+
     def lower(self, programs: Sequence[Program]) -> list[Lowered]:
         if not programs:
             return []
         targets = self.compiler.compile(programs, self.flags)
         baselines = self.base.compile(programs, self.flags) if self.base else [None] * len(programs)
-        return [Lowered(s, t, self.semantics, b) for s, t, b in zip(programs, targets, baselines, strict=True)]
+        return [Lowered(s, t, self._semantics_for(s), b) for s, t, b in zip(programs, targets, baselines, strict=True)]
 
     def compile_cached(self, programs: Sequence[Program]) -> list[Lowered]:
         """Like `lower`, but reuses the outputs of recent calls."""
@@ -145,7 +153,7 @@ class Subject:
         missing = {key: program for key, program in zip(keys, programs, strict=True) if key not in self.outputs}
         self.outputs.update(zip(missing, self.lower(list(missing.values())), strict=True))
         found = [
-            replace(self.outputs[key], source=program, semantics=self.semantics)
+            replace(self.outputs[key], source=program, semantics=self._semantics_for(program))
             for key, program in zip(keys, programs, strict=True)
         ]
         for key in keys:

@@ -7,27 +7,29 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from mxfuzz.compiler.ir.types import Elementwise, MemRefType, Scalar, TensorType, Type, element_of, shape_of
+from mxfuzz.compiler.ir.ops import Op
+from mxfuzz.compiler.ir.types import Elementwise, MemRefType, Scalar, Strided, TensorType, Type, element_of, shape_of
 from mxfuzz.oracles.abi.buffers import ArgumentBuffer, place
-from mxfuzz.oracles.abi.recast import recast, require_same_bits
+from mxfuzz.oracles.abi.promises import buffer_layout
+from mxfuzz.oracles.abi.recast import converted, descriptor_of, require_same_bits
 from mxfuzz.oracles.machine.control import Machine
+from mxfuzz.oracles.machine.index_width import within_width
 from mxfuzz.oracles.machine.memory import View, allocate, read, size_of, write
 from mxfuzz.oracles.machine.registry import width_of
 from mxfuzz.oracles.machine.tensors import Undefined, as_type
-from mxfuzz.oracles.machine.values import POISON, Array, Lanes, Runtime, Unsupported, full, wrap
+from mxfuzz.oracles.machine.values import POISON, Array, Lanes, Runtime, Unsupported, full, members_of, wrap
 
 
 def _indices(values: Sequence[int]) -> tuple[Lanes, ...]:
     return tuple(full(value, 64) for value in values)
 
 
-def view_parameters(view: View, targets: Sequence[Type]) -> list[Runtime]:
+def view_parameters(m: Machine, view: View, targets: Sequence[Type]) -> list[Runtime]:
     """A memref, a bare pointer, or the fields of a descriptor."""
-    if isinstance(targets[0], MemRefType):
-        return [view]
-    if any(width_of(type_) != 64 for type_ in targets):
-        raise Unsupported("an index that is not 64 bits wide")
-    return [view.aligned] if len(targets) == 1 else [*view[:3], *view.sizes, *view.strides]
+    if len(targets) == 1:
+        return [view if isinstance(targets[0], MemRefType) else view.aligned]
+    *first, sizes, strides = descriptor_of(m, view, targets[2])
+    return [*first, *members_of(sizes), *members_of(strides)]
 
 
 def _view(buffer: ArgumentBuffer, target: Type) -> View:
@@ -38,22 +40,22 @@ def _view(buffer: ArgumentBuffer, target: Type) -> View:
     return View(buffer.pointer, buffer.pointer, full(offset, 64), _indices(shape), _indices(strides))
 
 
-def _memory_type(source: Type, target: Type) -> MemRefType | None:
+def _memory_type(source: Type, target: Type, stated: Strided | None) -> MemRefType | None:
     """The memref that holds an argument, if the target takes it in memory.
 
-    A tensor gets the layout that the target asks for. LLVM's types do not show one, and row-major order fits any.
+    A tensor gets the layout that the target asks for. LLVM's types show none, so there it gets the one that the source
+    has `stated` for its buffer, or else row-major order.
     """
     if not isinstance(source, TensorType) or isinstance(target, TensorType):
         return source if isinstance(source, MemRefType) else None
-    same_rank = isinstance(target, MemRefType) and len(target.shape) == len(source.shape)
-    return MemRefType(
-        source.shape, source.element, target.layout if isinstance(target, MemRefType) and same_rank else None
-    )
+    if isinstance(target, MemRefType):
+        stated = target.layout if len(target.shape) == len(source.shape) else None
+    return MemRefType(source.shape, source.element, stated)
 
 
-def _as_value(value: Lanes, source: Type, target: Type) -> Runtime:
+def _as_value(m: Machine, value: Lanes, source: Type, target: Type) -> Runtime:
     if not isinstance(source, TensorType) or not isinstance(target, TensorType):
-        return recast(value, source, target)
+        return converted(m, value, source, target)
     require_same_bits(source.element, target.element)
     try:
         return as_type(value, target)
@@ -79,7 +81,7 @@ def _in_buffer(m: Machine, value: Lanes, source: Type) -> Lanes:
 def pass_arguments(
     m: Machine,
     inputs: Sequence[Array],
-    sources: Sequence[Type],
+    function: Op,
     targets: Sequence[Type],
     parameters: Sequence[range],
     lane_id: int | None = None,
@@ -87,23 +89,29 @@ def pass_arguments(
 ) -> tuple[list[Runtime], Mapping[int, ArgumentBuffer]]:
     """The values of the target's `parameters`, and the buffer of each argument that is in memory, by position.
 
-    The argument at `lane_id` is each lane's number. A `kernel` takes its values through buffers.
+    `function` is the source. The argument at `lane_id` is each lane's number. A `kernel` takes its values
+    through buffers.
     """
-    buffers = {}
+    sources = [argument.type for argument in function.regions[0][0].args]
+    buffers, overlap = {}, m.setup.scenario.overlap
     for position, (source, own) in enumerate(zip(sources, parameters, strict=True)):
-        if type_ := _memory_type(source, targets[own.start]):
-            buffers[position] = ArgumentBuffer.of(type_, inputs[position].shape[:-1], targets[own.start])
+        stated = buffer_layout(function, position) if isinstance(source, TensorType) else None
+        if type_ := _memory_type(source, targets[own.start], stated):
+            laid_out_as = overlap.first if overlap and position == overlap.second else position
+            buffers[position] = ArgumentBuffer.of(type_, inputs[position].shape[:-1], targets[own.start], laid_out_as)
             buffers[position].parameters = own
     place(m, buffers)
     arguments: list[Runtime] = []
     for position, (bits, source, own) in enumerate(zip(inputs, sources, parameters, strict=True)):
         if buffer := buffers.get(position):
             buffer.fill(m, bits)
-            arguments += view_parameters(_view(buffer, targets[own.start]), targets[own.start : own.stop])
+            arguments += view_parameters(m, _view(buffer, targets[own.start]), targets[own.start : own.stop])
         else:
             value = Lanes(bits if m.wave == 1 else np.repeat(bits, m.wave, axis=-1))
             value = Lanes(wrap(m.lane(), 64)) if position == lane_id else value
-            arguments.append(_in_buffer(m, value, source) if kernel else _as_value(value, source, targets[own.start]))
+            passed = _in_buffer(m, value, source) if kernel else _as_value(m, value, source, targets[own.start])
+            narrows = m.latitude and m.index_width < 64
+            arguments.append(within_width(passed, source, m.index_width) if narrows else passed)
     return arguments, buffers
 
 

@@ -37,10 +37,15 @@ from mxfuzz.oracles.machine.values import (
 
 # A whole number of bytes for every packed element type.
 _DYNAMIC_OFFSET = 8
+# The innermost gap multiplies the size of a buffer.
+_DIFFERENT_GAPS = 4
 
 
-def layout_for(type_: MemRefType, shape: Sequence[int]) -> tuple[int, list[int]]:
-    """An offset and strides that fit the type. Those left open get gaps, so that ignoring one shows."""
+def layout_for(type_: MemRefType, shape: Sequence[int], argument: int = 0) -> tuple[int, list[int]]:
+    """An offset and strides that fit the type, for the argument at this position.
+
+    Those left open get gaps, so that ignoring one shows, or taking it from another dimension or argument.
+    """
     if type_.layout is None:
         return 0, [math.prod(shape[dim + 1 :]) for dim in range(len(shape))]
     strides = [stride or 0 for stride in type_.layout.strides]
@@ -48,8 +53,25 @@ def layout_for(type_: MemRefType, shape: Sequence[int]) -> tuple[int, list[int]]
         raise Unsupported(f"an argument of type {type_}")
     for dim in reversed(range(len(shape))):
         if type_.layout.strides[dim] is None:
-            strides[dim] = 2 + sum((size - 1) * stride for size, stride in zip(shape, strides, strict=True))
-    return _DYNAMIC_OFFSET if type_.layout.offset is None else type_.layout.offset, strides
+            span = sum(size * stride for size, stride in zip(shape, strides, strict=True))
+            strides[dim] = span + 2 + argument % _DIFFERENT_GAPS
+    return _DYNAMIC_OFFSET * (1 + argument) if type_.layout.offset is None else type_.layout.offset, strides
+
+
+def places_of(shape: Sequence[int], offset: int, strides: Sequence[int]) -> Array:
+    """The cell of each element."""
+    steps = (axis[..., 0] * stride for axis, stride in zip(grid(shape), strides, strict=True))
+    return as_array(offset + sum(steps, np.zeros(shape, int)))
+
+
+def _describes(type_: MemRefType, shape: Sequence[int], offset: int, strides: Sequence[int]) -> bool:
+    """Whether a view could have this type. The stride of a dimension with one element is never used."""
+    if len(type_.shape) != len(shape):
+        return False
+    steps = (type_.layout.strides if type_.layout else layout_for(type_, shape)[1], strides, shape)
+    pairs = [(stated, real) for stated, real, size in zip(*steps, strict=True) if size > 1 and 0 not in shape]
+    pairs += [(type_.strided.offset, offset), *zip(type_.shape, shape, strict=True)]
+    return all(stated in (None, real) for stated, real in pairs)
 
 
 @dataclass
@@ -72,21 +94,20 @@ class ArgumentBuffer:
     parameters: range = range(0)
 
     @staticmethod
-    def of(source: MemRefType, shape: Sequence[int], target: Type) -> ArgumentBuffer:
+    def of(source: MemRefType, shape: Sequence[int], target: Type, position: int) -> ArgumentBuffer:
         """For an argument of these sizes. `target` is the type of the first parameter that receives it."""
         if not isinstance(source.element, Scalar) or not isinstance(target, MemRefType | PointerType):
             raise Unsupported(f"a signature that turns {source} into {target}")
         if "fat_raw_buffer" in (source.space or ""):
             raise Unsupported(f"an argument of type {source}")
-        offset, strides = layout_for(source, shape)
-        steps = (axis[..., 0] * stride for axis, stride in zip(grid(shape), strides, strict=True))
-        places = offset + sum(steps, np.zeros(shape, int))
+        offset, strides = layout_for(source, shape, position)
+        places = places_of(shape, offset, strides)
         count, width = int(places.max(initial=-1)) + 1, source.element.width
         pitch, unit = 8 * size_of(source.element), 1
         if isinstance(target, MemRefType):
             if is_packed(source, target):
                 pitch, unit = width, width_of(target) // width
-            elif len(target.shape) == len(shape):
+            elif target is source or _describes(target, shape, offset, strides):
                 require_same_bits(source.element, target.element)
             else:
                 raise Unsupported(f"a signature that turns {source} into {target}")
@@ -108,6 +129,7 @@ class ArgumentBuffer:
             cells = repack(Lanes(cells), self.pitch, 8, (self.size,)).bits
         buffer = buffer_at(m, self.pointer)
         buffer.data[:, self._bytes(m)], buffer.marks = cells.T.copy().view(np.uint8), None
+        buffer.began_unwritten = False
         if m.latitude:
             buffer.watch_for_writes()
 

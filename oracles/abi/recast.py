@@ -7,23 +7,36 @@ import math
 import numpy as np
 
 from mxfuzz.compiler.ir.types import (
+    INDEX,
     ArrayType,
     FloatType,
+    IntType,
     MemRefType,
     TensorType,
     Type,
     element_of,
     shape_of,
 )
+from mxfuzz.oracles.machine.control import Machine
+from mxfuzz.oracles.machine.memory import View
 from mxfuzz.oracles.machine.registry import width_of
 from mxfuzz.oracles.machine.values import (
+    Aggregate,
     Lanes,
     Runtime,
     Unsupported,
     as_bits,
     combine,
+    full,
+    members_of,
+    rebuild,
     repack,
+    signed,
+    spread,
+    wrap,
 )
+
+_NO_VIEW = View(full(0, 64), full(0, 64), full(0, 64), (), ())
 
 
 def flat_type(type_: Type) -> tuple[tuple[int, ...], Type]:
@@ -58,6 +71,37 @@ def recast(value: Runtime, source: Type, target: Type) -> Runtime:
     if width_of(old) != width_of(new):
         lanes = repack(lanes, width_of(old), width_of(new), shape)
     return _split(lanes.move(lambda a: a.reshape(*shape, a.shape[-1])), target)
+
+
+def at_width(value: Runtime, width: int) -> Runtime:
+    """Indices, each cut or sign-extended to a width that is a whole dtype."""
+    if not isinstance(value, Lanes):
+        return tuple(at_width(member, width) for member in value)
+    old = 8 * value.bits.itemsize
+    return value if old == width else Lanes(wrap(signed(value.bits, old), width), spread(value))
+
+
+def converted(m: Machine, value: Runtime, source: Type, target: Type) -> Runtime:
+    """As `recast`, but a narrow `index` may also become the integer of its width, or come from it."""
+    if m.index_width < 64:
+        (old_shape, old), (new_shape, new) = flat_type(source), flat_type(target)
+        if {old, new} == {INDEX, IntType(m.index_width)} and math.prod(old_shape) == math.prod(new_shape):
+            lanes = joined(at_width(value, width_of(new)))
+            return _split(lanes.move(lambda a: a.reshape(*new_shape, a.shape[-1])), target)
+    return recast(value, source, target)
+
+
+def descriptor_of(m: Machine, view: View, index: Type) -> Aggregate:
+    """The five members of a memref's LLVM descriptor, whose integers have the type `index`."""
+    if width_of(index) not in (64, m.index_width):
+        raise Unsupported(f"a descriptor with indices of {width_of(index)} bits")
+    return view.allocated, view.aligned, *(at_width(member, width_of(index)) for member in view[2:])
+
+
+def view_of(descriptor: Runtime) -> View:
+    """The reverse of `descriptor_of`. A descriptor of rank 0 has no sizes and strides."""
+    members = [*members_of(descriptor), (), ()]
+    return rebuild(_NO_VIEW, [*members[:2], *(at_width(member, 64) for member in members[2:5])])
 
 
 def joined(value: Runtime) -> Lanes:

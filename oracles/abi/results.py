@@ -13,10 +13,10 @@ from mxfuzz.compiler.ir.limits import LIMITS
 from mxfuzz.compiler.ir.types import Elementwise, MemRefType, PointerType, Scalar, TensorType, Type
 from mxfuzz.oracles.abi.arguments import view_parameters
 from mxfuzz.oracles.abi.buffers import ArgumentBuffer, is_packed
-from mxfuzz.oracles.abi.recast import joined, recast, require_same_bits
+from mxfuzz.oracles.abi.recast import converted, joined, require_same_bits, view_of
 from mxfuzz.oracles.abi.signatures import Bufferable, Dropped, Match, OutParameter, Returned, Route
 from mxfuzz.oracles.machine.control import Machine
-from mxfuzz.oracles.machine.memory import View, allocate, element_offsets, grid, read, size_of, view_of
+from mxfuzz.oracles.machine.memory import View, allocate, element_offsets, grid, read, size_of
 from mxfuzz.oracles.machine.registry import width_of
 from mxfuzz.oracles.machine.tensors import Shape, elements_of, expanded, inside, reshaped, shape, sizes_of
 from mxfuzz.oracles.machine.values import (
@@ -46,6 +46,15 @@ def _static(type_: Bufferable) -> Shape | None:
     return None if None in type_.shape else tuple(size or 0 for size in type_.shape)
 
 
+def _behind_bare_pointer(pointer: Lanes, type_: Bufferable) -> View:
+    """Only a type with static sizes, strides and offset is passed so."""
+    view = contiguous(pointer, pointer, [np.array([size or 0]) for size in type_.shape])
+    if not isinstance(type_, MemRefType) or not type_.layout:
+        return view
+    offset, *strides = (full(number or 0, 64) for number in (type_.layout.offset, *type_.layout.strides))
+    return view._replace(offset=offset, strides=tuple(strides))
+
+
 @dataclass
 class ResultTaker:
     """`expected` has the results of the source, or nothing. It gives dynamic sizes, and picks between matches."""
@@ -73,7 +82,7 @@ class ResultTaker:
             pitch = size_of(target.element if isinstance(target, MemRefType) else source.element)
             pointer = allocate(self.m, np.array([int(count.max()) * pitch]), shared=True)
             self._out_views[own] = (view := contiguous(pointer, pointer, sizes)), target
-            values += view_parameters(view, targets[own.start : own.stop])
+            values += view_parameters(self.m, view, targets[own.start : own.stop])
         return values
 
     def _value(self, route: Returned) -> Runtime:
@@ -93,7 +102,7 @@ class ResultTaker:
     def _take(self, position: int, route: Route) -> Taken:
         source = self.types[position]
         if isinstance(source, Scalar | Elementwise) and isinstance(route, Returned):
-            return Taken(joined(recast(self._value(route), route.type, source)))
+            return Taken(joined(converted(self.m, self._value(route), route.type, source)))
         if not isinstance(source, Bufferable) or not isinstance(source.element, Scalar):
             raise Unsupported(f"a result of type {source}")
         if _static(source) is None and self.m.wave > 1:
@@ -109,7 +118,7 @@ class ResultTaker:
                 return self._from_tensor(position, source, self._value(route))
         value = self._value(route)
         if isinstance(route.type, PointerType) and isinstance(value, Lanes):
-            value = contiguous(value, value, [np.array([size or 0]) for size in source.shape])
+            value = _behind_bare_pointer(value, source)
         return self._from_view(position, source, view_of(value), route.type)
 
     def _room(self, position: int, source: Bufferable, sizes: Sequence[Array]) -> Shape:

@@ -53,6 +53,7 @@ class Table:
     buffer: Buffer | None = None
     # What a value's cells hold at the start.
     value: Lanes | None = None
+    is_read: bool = False
 
     @property
     def part_types(self) -> tuple[str, str, str]:
@@ -119,7 +120,7 @@ class NestWriter:
                 self.body.lines.append(f"%table{number}.{part} = getelementptr {rows}")
 
     def _load(self, table: Table, cells: Sequence[str], shape: Sequence[int]) -> Lanes:
-        parts = []
+        parts, table.is_read = [], True
         for part, width in enumerate((table.width, 8)):
             nodes = [self._graph.input(width) for _ in cells]
             for node, cell in zip(nodes, cells, strict=True):

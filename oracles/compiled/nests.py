@@ -118,6 +118,9 @@ class _NativeNest:
         if writer.m.calls or sum(buffer.data.size for buffer in buffers) > work * _BYTES_AN_OP:
             raise Untraceable("a nest that does not pay")
         self.m, self._writer = m, writer
+        for table in writer.tables:
+            if table.buffer and table.is_read:
+                table.buffer.note_read(m, table.buffer.words(dtype(table.width), table.cells)[0])
         self._copies = {table: _Copy(table, m.batch) for table in writer.tables}
         self._run = compile_function("\n".join(writer.body.lines), optimize=False)
 
@@ -163,7 +166,7 @@ def _prepared(m: Machine, loop: Op, axis: LoopAxis, carried: Sequence[Runtime]) 
     if work < WORTH_COMPILING or trips < 3 or (key := (_prepared, loop)) in m.state:
         return None
     is_plain = m.active is None and m.wave == 1 and not (m.races or m.punned or is_traced(m.prototype))
-    if not is_plain or not setup.compiles or setup.observer or (setup.scenario.second_choice and not m.latitude):
+    if not is_plain or not setup.compiles or m.looks_at_each_op:
         return None
     ops = [loop, *loop.walk()]
     width = width_of(loop.regions[0][0].args[0].type)

@@ -14,6 +14,7 @@ from mxfuzz.compiler.ir.attributes import Attribute, DialectAttr, IntArray, Numb
 from mxfuzz.compiler.ir.builder import Builder
 from mxfuzz.compiler.ir.ops import Op, Value
 from mxfuzz.compiler.ir.types import INDEX, FloatType
+from mxfuzz.oracles.abi.promises import stated_range
 from mxfuzz.oracles.context.rewriting import Copy, Pair
 from mxfuzz.oracles.context.workgroups import exports_of, run_every_workgroup
 from mxfuzz.oracles.machine.registry import WAVE_OPS
@@ -22,10 +23,14 @@ from mxfuzz.oracles.machine.values import Unsupported
 
 # For each op: whether it asks about the workgroups or the threads, and whether for an id or for their number.
 _QUERIES = {
-    **dict.fromkeys(("hal.interface.workgroup.id", "gpu.block_id"), ("workgroup", True)),
-    **dict.fromkeys(("hal.interface.workgroup.count", "gpu.grid_dim"), ("workgroup", False)),
-    "gpu.thread_id": ("thread", True),
-    **dict.fromkeys(("hal.interface.workgroup.size", "gpu.block_dim"), ("thread", False)),
+    name: query
+    for query, of_rocdl, names in (
+        (("workgroup", True), "workgroup.id", ("hal.interface.workgroup.id", "gpu.block_id")),
+        (("workgroup", False), "grid.dim", ("hal.interface.workgroup.count", "gpu.grid_dim")),
+        (("thread", True), "workitem.id", ("gpu.thread_id",)),
+        (("thread", False), "workgroup.dim", ("hal.interface.workgroup.size", "gpu.block_dim")),
+    )
+    for name in (*names, *(f"rocdl.{of_rocdl}.{axis}" for axis in "xyz"))
 }
 # Ids and counts fit a signed 32-bit integer.
 _MOST = (1 << 31) - 1
@@ -41,7 +46,7 @@ def _queries(copy: Copy) -> dict[_Query, list[Op]]:
     found = defaultdict(list)
     for op in copy.ops(*_QUERIES):
         dimension = op.attrs.get("dimension")
-        axis = dimension.bits if isinstance(dimension, Number) else "xyz".find(getattr(dimension, "body", "?")[-1])
+        axis = dimension.bits if isinstance(dimension, Number) else "xyz".find(getattr(dimension, "body", op.name)[-1])
         if axis not in range(3):
             raise Unsupported(f"this dimension of {op.name}")
         found[_Query(*_QUERIES[op.name], axis)].append(op)
@@ -76,23 +81,40 @@ def _assume(builder: Builder, value: Value, cases: Sequence[str]) -> Value:
 
 
 def _uses_wave(copy: Copy) -> bool:
-    return any(op.name in WAVE_OPS and op.name != "gpu.thread_id" for op in copy.program.module.walk())
+    return any(op.name in WAVE_OPS and op.name not in _QUERIES for op in copy.program.module.walk())
 
 
 def _mapped_loops(copy: Copy) -> int:
     return sum(bool(op.attrs.get("mapping")) for op in copy.ops("scf.forall"))
 
 
+def _answer(copy: Copy, op: Op, index: Value) -> None:
+    """Replace a query. One of ROCDL has a type of its own, and may promise a range."""
+    builder = Builder()
+    if op.name.startswith("rocdl."):
+        stated = {"range": op.attrs["range"]} if "range" in op.attrs else {}
+        index = builder.value("mxfuzz.launch_index", [index], op.results[0].type, **stated)
+    copy.replace(op, builder, [index])
+
+
+def _bound(asking: dict[Copy, list[Op]], is_id: bool, is_stated: bool) -> int:
+    """The most workgroups or threads that the queries allow. A range only counts where nothing else gives a number."""
+    ops = [op for own in asking.values() for op in own]
+    bounds = [bound.bits for op in ops if isinstance(bound := op.attrs.get("upper_bound"), Number)]
+    ranges = filter(None, (stated_range(op.attrs.get("range")) for op in ops))
+    return min([_MOST, *(bounds if bounds or is_stated else (end % (1 << 32) - (not is_id) for _, end in ranges))])
+
+
 def _lift_axis(
-    pair: Pair, level: str, axis: int, size: int | None, queries: dict[Copy, dict[_Query, list[Op]]]
+    pair: Pair, level: str, axis: int, size: int | None, queries: dict[Copy, dict[_Query, list[Op]]], ids: bool
 ) -> None:
     """An id is its argument modulo the count. The tightest `upper_bound` in either program holds for both."""
     counts: dict[Copy, Value] = {}
-    for is_id in (False, True):
+    for is_id in (False, True) if ids else (False,):
         asking = {copy: queries[copy].get(_Query(level, is_id, axis), []) for copy in pair}
-        if not (ops := [op for own in asking.values() for op in own]):
+        if not any(asking.values()):
             continue
-        bound = min(_MOST, *(getattr(op.attrs.get("upper_bound"), "bits", _MOST) for op in ops))
+        bound = _bound(asking, is_id, size is not None)
         if is_id:
             values = pair.add_argument(f"the {level} id along {'xyz'[axis]}, modulo the number of {level}s", INDEX)
             for copy in pair:
@@ -106,7 +128,13 @@ def _lift_axis(
             values = counts = {c: _assume(c.prologue, given[c], [f"umin = 1, umax = {bound}"]) for c in pair}
         for copy, own in asking.items():
             for op in own:
-                copy.replace(op, Builder(), [values[copy]])
+                _answer(copy, op, values[copy])
+
+
+def lift_workgroup_ids(pair: Pair) -> None:
+    queries = {copy: _queries(copy) for copy in pair}
+    for axis, size in enumerate(_stated_sizes(pair.source, "workgroup")):
+        _lift_axis(pair, "workgroup", axis, size, queries, ids=True)
 
 
 def lift_ids(pair: Pair) -> None:
@@ -127,16 +155,17 @@ def lift_ids(pair: Pair) -> None:
         ids, counts = run_every_workgroup(pair)
         for query, ops in queries[pair.target].items():
             for op in ops:
-                pair.target.replace(op, Builder(), [(ids if query.is_id else counts)[query.axis]])
+                _answer(pair.target, op, (ids if query.is_id else counts)[query.axis])
         return
     if not _uses_wave(pair.source) and (gained or unmapped or (is_dispatch and _uses_wave(pair.target))):
         raise Unsupported("a function that the passes distribute over threads or workgroups")
     in_wave = any(map(_uses_wave, pair))
     if in_wave and (threads[0] or WAVE) < WAVE:
         raise Unsupported("subgroup ops in a workgroup whose rows are shorter than a wave")
-    for level in ("workgroup",) if in_wave else ("workgroup", "thread"):
-        for axis, size in enumerate(_stated_sizes(pair.source, level)):
-            _lift_axis(pair, level, axis, size, queries)
+    lift_workgroup_ids(pair)
+    # The lanes of a wave keep their own ids. With no stated size, that wave is the whole workgroup.
+    for axis, size in enumerate([WAVE, 1, 1] if in_wave and threads[0] is None else threads):
+        _lift_axis(pair, "thread", axis, size, queries, ids=not in_wave)
 
 
 def lift_constants(pair: Pair) -> None:

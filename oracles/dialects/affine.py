@@ -16,6 +16,7 @@ from mxfuzz.oracles.dialects.memref_views import filled
 from mxfuzz.oracles.machine.access import Access, numbers
 from mxfuzz.oracles.machine.arrays import as_array
 from mxfuzz.oracles.machine.control import Machine
+from mxfuzz.oracles.machine.index_width import safe_magnitude
 from mxfuzz.oracles.machine.memory import View
 from mxfuzz.oracles.machine.registry import Kernel, Spec, meaning
 from mxfuzz.oracles.machine.values import (
@@ -99,7 +100,7 @@ class Map:
             return None
 
     def results(self, m: Machine, operands: Sequence[Lanes]) -> list[Lanes]:
-        if (found := self.uniform(operands)) is not None:
+        if m.index_width == 64 and (found := self.uniform(operands)) is not None:
             return list(map(_index, found))
         values = [signed(operand.bits, 64) for operand in operands]
         variables: dict[str, Sequence[Array]] = {"d": values[: self.map.dims], "s": values[self.map.dims :]}
@@ -107,7 +108,8 @@ class Map:
         for expr in self.map.results:
             result = Lanes(_value(m, expr, variables).view(np.uint64), spread(*operands))
             if m.latitude and isinstance(expr, AffineBinary):
-                result = result.mark(np.atleast_1d(_bound(expr, variables) > _SAFE), POISON)
+                safe = min(_SAFE, safe_magnitude(m.index_width))
+                result = result.mark(np.atleast_1d(_bound(expr, variables) > safe), POISON)
             results.append(result)
         return results
 
@@ -218,7 +220,7 @@ def delinearize(spec: Spec) -> Kernel:
         # Folders take an outer bound as a promise.
         beyond = (rest < 0) | (rest >= basis[0]) if len(basis) > inner else np.zeros(1, bool)
         total = reduce(operator.mul, basis, np.ones(1))
-        m.undefined_if(total >= 2.0**63, "a basis whose product overflows")
+        m.undefined_if(total >= 2.0 ** (m.index_width - 1), "a basis whose product overflows")
         beyond = beyond | (total > _SAFE)
         marked = m.allow(Lanes(linear.bits, spread(linear)), beyond, POISON)
         return [Lanes(digit.view(np.uint64), marked.marks) for digit in (rest, *reversed(digits))]

@@ -9,9 +9,9 @@ import numpy as np
 
 from mxfuzz.compiler.ir.attributes import DialectAttr
 from mxfuzz.compiler.ir.types import MemRefType, StructType, TensorType, Type, shape_of
-from mxfuzz.oracles.abi.recast import recast, require_same_bits
+from mxfuzz.oracles.abi.recast import converted, descriptor_of, require_same_bits, view_of
 from mxfuzz.oracles.machine.control import Machine
-from mxfuzz.oracles.machine.memory import View, in_one_buffer, size_of, view_of
+from mxfuzz.oracles.machine.memory import View, in_one_buffer, size_of
 from mxfuzz.oracles.machine.registry import Kernel, Spec, meaning, width_of
 from mxfuzz.oracles.machine.tensors import elements_of, with_elements
 from mxfuzz.oracles.machine.values import (
@@ -31,7 +31,7 @@ def _memref_cast(old: Type, new: Type) -> Kernel:
     if isinstance(old, StructType):
         return lambda m, descriptor: view_of(descriptor)
     if isinstance(new, StructType):
-        return lambda m, view: tuple(view[: len(new.members)])
+        return lambda m, view: descriptor_of(m, view, new.members[2])[: len(new.members)]
     layouts = {
         (t.shape, width_of(t.element), size_of(t.element)) if isinstance(t, MemRefType) else t for t in (old, new)
     }
@@ -50,7 +50,7 @@ def conversion_cast(spec: Spec) -> Kernel:
     if isinstance(old, TensorType) and isinstance(new, TensorType) and old.shape == new.shape:
         require_same_bits(old.element, new.element)
         return lambda m, tensor: with_elements(tensor, as_bits(elements_of(tensor)))
-    return lambda m, value: recast(value, old, new)
+    return lambda m, value: converted(m, value, old, new)
 
 
 def _poison(type_: Type) -> Runtime:

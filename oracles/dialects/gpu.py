@@ -49,9 +49,10 @@ def _by_wave(m: Machine, array: Array) -> Array:
     return np.moveaxis(whole.reshape(*array.shape[:-1], -1, m.wave), -1, 0)
 
 
-def _by_entry(array: Array) -> Array:
+def _by_entry(m: Machine, array: Array) -> Array:
     """The reverse of `_by_wave`."""
-    return np.moveaxis(array, 0, -1).reshape(*array.shape[1:-1], -1)
+    whole = np.broadcast_to(array, (*array.shape[:-1], m.batch // m.wave))
+    return np.moveaxis(whole, 0, -1).reshape(*array.shape[1:-1], -1)
 
 
 def _in_any_lane(m: Machine, condition: Array) -> Array:
@@ -154,7 +155,7 @@ def subgroup_reduce(spec: Spec) -> Kernel:
             return np.moveaxis(_by_wave(m, a).reshape(-1, size, stride, *a.shape[:-1], m.batch // m.wave), 1, 0)
 
         reduced = reduce(m, value.move(members))
-        return reduced.move(lambda a: _by_entry(np.repeat(a, size, axis=0).reshape(m.wave, *a.shape[2:])))
+        return reduced.move(lambda a: _by_entry(m, np.repeat(a, size, axis=0).reshape(m.wave, *a.shape[2:])))
 
     return run
 
@@ -176,7 +177,7 @@ class _Distribution:
         def blocks(a: Array) -> Array:
             split = [size for pair in zip(self.counts, self.part, strict=True) for size in pair]
             dealt = _by_wave(m, a)[0].reshape(*split, -1).transpose(self.order)
-            return _by_entry(dealt.reshape(math.prod(self.counts), *self.part, -1))
+            return _by_entry(m, dealt.reshape(math.prod(self.counts), *self.part, -1))
 
         return from_lanes(m, value, np.zeros(1, int)) if self.uniform else of_kind(Lanes, value).move(blocks)
 

@@ -34,7 +34,6 @@ from mxfuzz.oracles.machine.values import (
     Unsupported,
     all_lanes,
     dtype,
-    junk,
     members_of,
     rebuild,
     signed,
@@ -150,8 +149,9 @@ class _Grid:
             m.state[Waves] = Waves(numbers.astype(np.int32), barriers, self._name_of)
             m.state[launch.THREAD] = launch.thread_state(self._groups, self._group_size, group, item)
             for definition, size in self._lds.items():
-                buffer = launch.fresh_buffer(size, int(junk(8).bits[0]), len(item) // lanes)
+                buffer = launch.fresh_buffer(size, m.setup.scenario.unwritten, len(item) // lanes)
                 buffer.marks = np.full_like(buffer.data, POISON) if m.latitude else None
+                buffer.began_unwritten = not m.latitude
                 buffer.rows = np.arange(len(item)) // lanes * buffer.data.shape[1]
                 detector = self._races.watch(launch.lds_name(definition, self._lds), buffer.data, False)
                 buffer.watcher = _Watched(detector, watched)

@@ -13,7 +13,7 @@ from mxfuzz.compiler.ir.types import MemRefType, Type
 from mxfuzz.oracles.dialects import control, gpu, memref
 from mxfuzz.oracles.dialects.llvm_memory import size_in_memory
 from mxfuzz.oracles.machine.control import Machine
-from mxfuzz.oracles.machine.memory import size_of
+from mxfuzz.oracles.machine.memory import LDS, size_of
 from mxfuzz.oracles.machine.registry import Kernel, Results, Spec, meaning
 from mxfuzz.oracles.machine.storage import Buffer
 from mxfuzz.oracles.machine.values import Array, Lanes, Unsupported, wrap
@@ -22,7 +22,6 @@ meaning("gpu.return")(control.yields)
 
 # Where `Machine.state` holds the running thread's answer to each query, along x, y and z.
 THREAD = "launched thread"
-_LDS = 3
 MOST_LDS_BYTES = 1 << 21
 # Lets a lane that is masked off read at offset 0 of an empty buffer.
 _SPARE_BYTES = 8
@@ -129,7 +128,7 @@ def shared_memory(module: Op, ops: Iterable[Op], attributions: Sequence[Value] =
             found[definition] = math.prod(size or 0 for size in type_.shape) * size_of(type_.element)
     for op in module.children():
         space, held = op.attrs.get("addr_space"), op.attrs.get("global_type")
-        if op.name == "llvm.mlir.global" and isinstance(space, Number) and space.bits == _LDS:
+        if op.name == "llvm.mlir.global" and isinstance(space, Number) and space.bits == LDS:
             assert isinstance(held, Type)
             found[op] = size_in_memory(held)
     if not all(0 < size <= MOST_LDS_BYTES for size in found.values()):

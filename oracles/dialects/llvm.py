@@ -18,6 +18,7 @@ from mxfuzz.oracles.machine.control import Machine
 from mxfuzz.oracles.machine.registry import (
     Kernel,
     LaneKernel,
+    Results,
     Spec,
     kernel_of,
     lane_kernel_of,
@@ -26,6 +27,7 @@ from mxfuzz.oracles.machine.registry import (
 )
 from mxfuzz.oracles.machine.values import (
     POISON,
+    UNBOUNDED,
     UNSPECIFIED,
     Array,
     Lanes,
@@ -155,7 +157,7 @@ def freeze(spec: Spec) -> Kernel:
         if m.takes_second_choice(poison):
             return Lanes(choose(poison, wrap(~x.bits, width), x.bits))
         planes = {name: plane for name, plane in (x.planes or {}).items() if name != "undef"}
-        return m.allow(Lanes(x.bits, x.without(POISON).marks, planes or None), poison)
+        return m.allow(Lanes(x.bits, x.without(POISON).marks, planes or None), poison, UNBOUNDED)
 
     return run
 
@@ -262,4 +264,11 @@ def bitcast(spec: Spec) -> Kernel:
 def pointer_cast(spec: Spec) -> Kernel:
     if {spec.operands[0], spec.result}.intersection(BUFFER_POINTERS):
         raise Unsupported(f"{spec.name} of a buffer pointer")
-    return arith.resize(spec, is_signed=False)
+    resize, from_few_bits = arith.resize(spec, is_signed=False), width_of(spec.operands[0]) < 64
+
+    def run(m: Machine, x: Lanes) -> Results:
+        if from_few_bits and m.index_width < 64:
+            raise Unsupported(f"a pointer made from an index of {m.index_width} bits")
+        return resize(m, x)
+
+    return run

@@ -41,8 +41,12 @@ def _constant(value: Lanes, role: str) -> int:
 
 
 def _malloc(m: Machine, *operands: Lanes) -> Lanes:
-    """Allocate as `malloc` or `aligned_alloc`. The size comes last, and every buffer is aligned enough."""
-    return memory.allocate(m, signed(m.known(operands[-1], "a size"), 64), lifetime="heap")
+    """Allocate as `malloc`, or as `aligned_alloc`, which takes an alignment before the size."""
+    *alignment, size = operands
+    pointer = memory.allocate(m, signed(wrap(m.known(size, "a size"), 64), 64), lifetime="heap")
+    asked = [_constant(value, "an alignment") for value in alignment]
+    memory.buffer_at(m, pointer).sure_alignment = max([memory.HEAP_ALIGNMENT, *asked])
+    return pointer
 
 
 def _memref_copy(m: Machine, element_size: Lanes, source: Lanes, destination: Lanes) -> None:
@@ -54,6 +58,8 @@ def _memref_copy(m: Machine, element_size: Lanes, source: Lanes, destination: La
     def word(pointer: Lanes, index: int) -> Lanes:
         return memory.read(m, pointer, HERE + 8 * index, 64)
 
+    if m.index_width < 64:
+        raise Unsupported(f"memrefCopy with an index of {m.index_width} bits")
     rank = int((word(source, 0).bits * m.running()).max())
     descriptors = [word(side, 1) for side in (source, destination)]
     mask, offsets = np.ones(1, bool), [signed(word(descriptor, 2).bits, 64) for descriptor in descriptors]
@@ -72,6 +78,10 @@ _RUNTIME: dict[str, Kernel] = {
     "malloc": _malloc,
     "aligned_alloc": _malloc,
     "free": heap.free,
+    # The names of `use-generic-functions`.
+    "_mlir_memref_to_llvm_alloc": _malloc,
+    "_mlir_memref_to_llvm_aligned_alloc": _malloc,
+    "_mlir_memref_to_llvm_free": heap.free,
     "__ockl_get_num_groups": launch_size("gpu.grid_dim"),
     "__ockl_get_local_size": launch_size("gpu.block_dim"),
     "memrefCopy": _memref_copy,

@@ -256,8 +256,14 @@ def _allocate(m: Machine, type_: Type, count: Array, shared: bool) -> Lanes:
 @meaning("llvm.alloca")
 def alloca(spec: Spec) -> Kernel:
     type_, width = spec.attr("elem_type", Type), width_of(spec.operands[0])
-    spec.ignore("alignment")
-    return lambda m, count: _allocate(m, type_, signed(m.known(count, "a size"), width).astype(np.int64), False)
+    alignment = spec.integer("alignment", 0)
+
+    def run(m: Machine, count: Lanes) -> Lanes:
+        pointer = _allocate(m, type_, signed(m.known(count, "a size"), width).astype(np.int64), False)
+        memory.buffer_at(m, pointer).sure_alignment = alignment or _layout(type_)[1]
+        return pointer
+
+    return run
 
 
 @meaning("llvm.intr.stacksave", "llvm.intr.stackrestore", "llvm.intr.lifetime.start", "llvm.intr.lifetime.end")
@@ -279,7 +285,10 @@ def _initialize(m: Machine, op: Op) -> Lanes:
             _write(m, pointer, tuple(full(byte, 8) for byte in value.encode(errors="surrogateescape")), type_)
         elif value is not None:
             _write(m, pointer, constant_value(value, type_), type_)
-    memory.buffer_at(m, pointer).constant = "constant" in op.attrs
+    buffer = memory.buffer_at(m, pointer)
+    buffer.constant = "constant" in op.attrs
+    if getattr(op.attrs.get("addr_space"), "bits", None) == memory.LDS:
+        buffer.watch_for_races()
     return pointer
 
 

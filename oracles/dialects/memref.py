@@ -22,6 +22,7 @@ from mxfuzz.oracles.machine.access import Access, memref_type, numbers
 from mxfuzz.oracles.machine.arrays import as_array
 from mxfuzz.oracles.machine.control import Machine
 from mxfuzz.oracles.machine.memory import (
+    HEAP_ALIGNMENT,
     View,
     allocate,
     atomically,
@@ -78,9 +79,17 @@ def new_view(
 @meaning("memref.alloc", "memref.alloca")
 def alloc(spec: Spec) -> Kernel:
     type_ = memref_type(spec.result)
-    spec.ignore("alignment", "operandSegmentSizes")
+    spec.ignore("operandSegmentSizes")
     lifetime: Lifetime = "scope" if spec.name == "memref.alloca" else "heap"
-    return lambda m, *sizes: new_view(m, type_, sizes, lifetime=lifetime)
+    alignment = max(spec.integer("alignment", 1), size_of(type_.element), HEAP_ALIGNMENT if lifetime == "heap" else 1)
+
+    def run(m: Machine, *sizes: Lanes) -> View:
+        view = new_view(m, type_, sizes, lifetime=lifetime)
+        if spec.name != "gpu.alloc" and type_.space is None:
+            buffer_at(m, view.aligned).sure_alignment = alignment
+        return view
+
+    return run
 
 
 @meaning("memref.dealloc")

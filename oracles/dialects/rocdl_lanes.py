@@ -8,6 +8,7 @@ import numpy as np
 
 from mxfuzz.compiler.ir.attributes import DialectAttr
 from mxfuzz.compiler.ir.types import INDEX, shape_of
+from mxfuzz.oracles.abi.promises import within_range
 from mxfuzz.oracles.amd.async_loads import AsyncLoads
 from mxfuzz.oracles.amd.barriers import Barriers
 from mxfuzz.oracles.dialects.gpu import from_lanes
@@ -191,9 +192,16 @@ def read_transposed(spec: Spec) -> Kernel:
 
 
 def launch_index(spec: Spec, name: str, axis: str) -> Kernel:
-    spec.ignore("range")
     index, width = borrowed(name, (), INDEX, dimension=DialectAttr("gpu", f"dim {axis}")), width_of(spec.result)
-    return lambda m: Lanes(wrap(index(m).bits, width))
+    stated = spec.get("range")
+    return lambda m: within_range(Lanes(wrap(index(m).bits, width)), stated, width)
+
+
+@meaning("mxfuzz.launch_index")
+def given_launch_index(spec: Spec) -> Kernel:
+    """What is left of such an op once its context gives it the answer."""
+    stated, width = spec.get("range"), width_of(spec.result)
+    return lambda m, index: within_range(Lanes(wrap(index.bits, width), index.marks), stated, width)
 
 
 _INDICES = {

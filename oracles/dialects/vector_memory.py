@@ -54,6 +54,15 @@ def _moved(start: Sequence[Array], steps: Sequence[Array]) -> list[Array]:
     return [*start[:fixed], *(index + step for index, step in zip(start[fixed:], steps, strict=True))]
 
 
+def _carried_into_rows(indices: Sequence[Array], sizes: Sequence[Array]) -> list[Array]:
+    """Indices where one that passes its dimension goes on in the next row, and not in the gap after this one."""
+    carried = list(indices)
+    for dim in reversed(range(1, len(sizes))):
+        size = np.maximum(sizes[dim], 1)
+        carried[dim - 1], carried[dim] = carried[dim - 1] + carried[dim] // size, carried[dim] % size
+    return carried
+
+
 def _active(m: Machine, mask: Lanes) -> Array:
     return m.known(mask, "a mask").view(bool)
 
@@ -70,8 +79,9 @@ def load(spec: Spec) -> Kernel:
             past = (start + element_offsets(view, indices, access.element) >= size) & (size >= 0)
             # The op's documentation leaves it to the target whether this works, and the lanes' values open.
             if m.running(past).any() and m.reading("load-past-end") == "allowed":
-                inside = access.read(m, view, indices, ~past)
-                return expanded(merge(access.per_lane(past), junk(width_of(spec.result)), inside), shape)
+                inside, m.read_unwritten = access.read(m, view, indices, ~past), True
+                beyond = junk(width_of(spec.result), byte=m.setup.scenario.unwritten)
+                return expanded(merge(access.per_lane(past), beyond, inside), shape)
         return expanded(access.read(m, view, indices), shape)
 
     return run
@@ -103,7 +113,7 @@ def _masked_access(spec: Spec) -> tuple[Access, Callable[..., tuple[list[Array],
     scattered = spec.name in ("vector.gather", "vector.scatter")
     # Upstream makes gathers, and folds views into masked accesses, whose lanes run on past a row.
     access = Access.of(spec, spec.operands[0], checked=False)
-    stepping = _stepping(spec)
+    stepping, has_layout = _stepping(spec), memref_type(spec.operands[0]).layout is not None
     spec.ignore("amdgpu.buffer_maskedload_needs_mask")
     if shape_of(access.element):
         raise Unsupported(f"{spec.name} on a memref of vectors")
@@ -115,6 +125,8 @@ def _masked_access(spec: Spec) -> tuple[Access, Callable[..., tuple[list[Array],
         # A gather's alignment is each lane's, as in LLVM. Its text could mean the start's, so a source needs both.
         start = numbers(m, at) if scattered and not m.latitude else access.start(m, view, at)
         indices = _moved(start, stepping(m, mask, operands[len(operands) - 3]))
+        if scattered and has_layout and not m.latitude:
+            indices = _carried_into_rows(indices, numbers(m, view.sizes, "a size"))
         if scattered:
             require_aligned(m, view, indices, access.element, access.alignment, mask)
         return indices, mask

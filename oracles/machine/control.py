@@ -14,6 +14,7 @@ from mxfuzz.compiler.ir.attributes import Symbol
 from mxfuzz.compiler.ir.limits import LIMITS
 from mxfuzz.compiler.ir.ops import MODULES, Block, Op, Program, Region, Value
 from mxfuzz.oracles.machine.blocks import Planned, escaping_values, last_uses, plan_of, reverse_postorder
+from mxfuzz.oracles.machine.index_width import index_width, results_within_width
 from mxfuzz.oracles.machine.registry import Jump, Results, Spec, as_list, kernel_of
 from mxfuzz.oracles.machine.setup import MathFunction, Setup
 from mxfuzz.oracles.machine.values import (
@@ -62,6 +63,7 @@ class Machine:
         self.op = program.function
         self.batch = inputs * wave
         self.latitude, self.target = setup.latitude, setup.semantics.target
+        self.index_width = index_width(program, setup.semantics)
         # `None` while every entry of the batch runs.
         self.active: Array | None = None
         self.undefined = np.zeros(self.batch, bool)
@@ -72,6 +74,10 @@ class Machine:
         self.uncertain = np.zeros(self.batch, bool)
         # In a target, whether an op allowed several results.
         self.had_freedom = False
+        # In a target, whether it may have read memory that nothing wrote.
+        self.read_unwritten = False
+        # Whether an access claimed more alignment than the allocation of its buffer asked for.
+        self.claims_too_much = False
         # For each function, and each entry: how many lanes it was called on, and a checksum of their operands.
         self.calls: dict[MathFunction, Array] = {}
         # Loop trips, branches and calls so far, and ops.
@@ -108,9 +114,11 @@ class Machine:
         # For each entry, a number made from its arguments. So `undef` varies, and yet an input replays alike.
         self.seeds = np.zeros(1, np.uint64)
         self._undef_uses = 0
-        self._scrambles = setup.scenario.second_choice and not self.latitude
-        # `None` where each op must be looked at.
-        self._plans: dict[Block, list[Planned]] | None = None if setup.observer or self._scrambles else {}
+        # Whether each use of `undef` sees other bits.
+        self._scrambles = setup.scenario.second_choice and not self.latitude and "llvm.mlir.undef" in program.names
+        self._narrows = self.latitude and self.index_width < 64
+        self.looks_at_each_op = bool(setup.observer) or self._scrambles or self._narrows
+        self._plans: dict[Block, list[Planned]] | None = None if self.looks_at_each_op else {}
 
     def reading(self, name: str) -> str:
         return self.unknown(name, self.setup.semantics.accepted[name])
@@ -230,6 +238,8 @@ class Machine:
         self.aborted = self.aborted | of_owners(inner.aborted)
         self.uncertain = self.uncertain | of_owners(inner.uncertain)
         self.had_freedom |= inner.had_freedom
+        self.read_unwritten |= inner.read_unwritten
+        self.claims_too_much |= inner.claims_too_much
         self.out_of_steps |= inner.out_of_steps
         self.punned |= inner.punned
         self.steps, self.work = inner.steps, self.work + (inner.work - before) * weight
@@ -351,6 +361,8 @@ class Machine:
             result = (op.form.memo.get(Spec) or kernel_of(op.form))(self, *operands)
             if self.inexact:
                 result = self._with_excess(result)
+            if self._narrows and op.results:
+                result = results_within_width(op, operands, as_list(result), self.index_width)
             if observer and op.results:
                 result = list(observer(self, op, operands, as_list(result)))
             elif observer:

@@ -19,15 +19,12 @@ from mxfuzz.oracles.machine.values import (
     UNBOUNDED,
     Array,
     Lanes,
-    Runtime,
     Unsupported,
     as_bits,
     dtype,
     full,
     junk,
-    members_of,
     of_kind,
-    rebuild,
     signed,
     spread,
     wrap,
@@ -42,6 +39,12 @@ _MAX_BUFFERS = 1 << 14
 _MAX_BYTES = 1 << 28
 # A cached cell costs some hundred bytes besides its arrays.
 _MOST_CELLS = 1 << 14
+# The address space of workgroup memory.
+LDS = 3
+# What `malloc` gives, on a 64-bit system.
+HEAP_ALIGNMENT = 16
+# With these a program can align a pointer itself.
+_SEE_ADDRESSES = frozenset({"llvm.ptrtoint", "llvm.intr.ptrmask", "memref.extract_aligned_pointer_as_index"})
 
 
 class FatPointer(NamedTuple):
@@ -71,14 +74,6 @@ class View(NamedTuple):
     offset: Lanes
     sizes: tuple[Lanes, ...]
     strides: tuple[Lanes, ...]
-
-
-def view_of(descriptor: Runtime) -> View:
-    """The memref of an LLVM descriptor. One of rank 0 has no sizes and strides."""
-    return rebuild(_NO_VIEW, [*members_of(descriptor), (), ()][:5])
-
-
-_NO_VIEW = View(full(0, 64), full(0, 64), full(0, 64), (), ())
 
 
 def size_of(type_: Type) -> int:
@@ -119,10 +114,10 @@ def allocate(m: Machine, size: Array, shared: bool = False, lifetime: Lifetime =
         raise Unsupported("buffers past the limits on their size or number")
     # A number is used again as late as possible, so that a stale pointer stays out of bounds.
     number = len(m.buffers) + 1 if has_number else m.dropped.popleft()
-    data = np.full_like(m.prototype, junk(8).bits[0], np.uint8, shape=(owners, capacity))
+    data = np.full_like(m.prototype, m.setup.scenario.unwritten, np.uint8, shape=(owners, capacity))
     marks = np.full_like(data, POISON) if m.latitude else None
     rows = np.arange(m.batch) // (m.batch // owners) * (0 if is_traced(data) else capacity)
-    buffer = Buffer(data, marks, rows, size, number, lifetime, m.running())
+    buffer = Buffer(data, marks, rows, size, number, lifetime, m.running(), began_unwritten=not m.latitude)
     buffer.watcher = m.setup.new_watcher() if m.setup.new_watcher else None
     m.buffers[number - 1 : number] = [buffer]
     if lifetime in ("scope", "function"):
@@ -184,7 +179,13 @@ def require_alignment(m: Machine, address: Array, alignment: int, active: Array 
         return
     for number in _distinct(m, address >> _NUMBER_SHIFT):
         if 0 < number <= len(m.buffers):
-            m.buffers[number - 1].alignment = max(m.buffers[number - 1].alignment, alignment)
+            buffer = m.buffers[number - 1]
+            buffer.alignment = max(buffer.alignment, alignment)
+            if alignment > (buffer.sure_alignment or alignment) and not m.program.names & _SEE_ADDRESSES:
+                inside = (address >> _NUMBER_SHIFT == number) & active
+                if m.setup.checks_allocations:
+                    m.undefined_if(inside, "an access that claims more alignment than its allocation has")
+                m.claims_too_much |= bool(np.count_nonzero(m.running(inside)))
     m.undefined_if((address % alignment != 0) & active, "a misaligned access")
 
 
@@ -268,7 +269,7 @@ def read_uniform(m: Machine, address: int, width: int) -> Lanes | None:
         return None
     buffer, offset = cell
     if (value := buffer.cells.get(offset)) is None:
-        value = buffer.cells[offset] = buffer.load_cell(offset, width)
+        value = buffer.cells[offset] = buffer.load_cell(m, offset, width)
     return value
 
 
@@ -309,7 +310,7 @@ def read(m: Machine, pointer: Pointer, offsets: Array, width: int, mask: Array |
     for buffer, places, chosen in _locate(m, pointer, offsets, word.itemsize, mask):
         if buffer.watcher and (racing := buffer.watcher.before_read(m, places, word.itemsize, chosen)) is not None:
             marks = racing * np.uint8(POISON) | (0 if marks is None else marks)
-        loaded = load_words(buffer.data, word, places)
+        buffer.note_read(m, loaded := load_words(buffer.data, word, places), chosen)
         if m.races:
             m.races.note(buffer, places, word.itemsize, chosen, writes=False)
         if buffer.writers is not None and m.wave > 1:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from mxfuzz.compiler.ir.limits import LIMITS
 from mxfuzz.compiler.ir.ops import Op
 from mxfuzz.compiler.ir.types import FloatType
-from mxfuzz.oracles.machine.values import Array, Runtime
+from mxfuzz.oracles.machine.values import JUNK_BYTE, Array, Runtime
 from mxfuzz.oracles.readings import Semantics
 
 if TYPE_CHECKING:
@@ -53,10 +53,16 @@ class Scenario:
     wave: int = WAVE
     # Wherever its ops allow several results, the target takes another than the usual one.
     second_choice: bool = False
+    # What each byte of the target's memory holds until it is written.
+    unwritten: int = JUNK_BYTE
     overlap: Overlap | None = None
     misalignment: Misalignment | None = None
     # Each lane of a wave gets its own rotation of the vector arguments.
     lanes_differ: bool = False
+
+    @property
+    def changes_only_the_target(self) -> bool:
+        return self.second_choice or self.unwritten != JUNK_BYTE
 
     @property
     def condition(self) -> str | None:
@@ -70,6 +76,8 @@ class Scenario:
             return f"argument {self.misalignment.argument} is aligned to only {self.misalignment.bytes} bytes"
         if self.lanes_differ:
             return "lane l gets each vector argument rotated left by (l * l * l) % 67 elements"
+        if self.unwritten != JUNK_BYTE:
+            return f"the target reads memory that it never wrote, and each byte there is {self.unwritten:#04x}"
         if self.second_choice:
             return "the target uses a freedom that its source lacks, such as a fast-math flag, fmuladd or undef"
         return None
@@ -97,5 +105,7 @@ class Setup:
     unshared: Mapping[MathFunction, Array] | None = None
     # In a target: its source calls no such function, so a call is a freedom that it gained.
     source_is_exact: bool = False
+    # In a target: its source claims no more alignment than its allocations ask for, so the target may not either.
+    checks_allocations: bool = False
     # The functions that the target approximates by itself. Only a gross error in them counts.
     approximated: frozenset[MathFunction] = frozenset()

@@ -55,6 +55,8 @@ class Buffer:
     written: Array | None = None
     # The largest alignment that an access claimed.
     alignment: int = 1
+    # The largest that an allocation of the program is sure to have. `None` for any other buffer.
+    sure_alignment: int | None = None
     # The planes of the stored lanes, with an entry for every `lane_size` bytes of `data`.
     planes: dict[str, Array] = field(default_factory=dict)
     lane_size: int = 1
@@ -69,6 +71,14 @@ class Buffer:
     folding: Folding | None = None
     # It rules out the cache.
     watcher: Watcher | None = None
+    # Whether a target got it with no contents.
+    began_unwritten: bool = False
+
+    def note_read(self, m: Machine, words: Array, chosen: Array | bool = True) -> None:
+        """Tell the machine if a word that it read looks unwritten. One that only looks so costs a needless run."""
+        if self.began_unwritten and not m.read_unwritten:
+            unwritten = EVERY_BYTE[words.itemsize] * words.dtype.type(m.setup.scenario.unwritten)
+            m.read_unwritten = bool(np.count_nonzero((words == unwritten) & chosen))
 
     def flush(self) -> None:
         for offset in self.dirty:
@@ -76,13 +86,14 @@ class Buffer:
         self.dirty.clear()
         self.cells.clear()
 
-    def load_cell(self, offset: int, width: int) -> Lanes:
+    def load_cell(self, m: Machine, offset: int, width: int) -> Lanes:
         """The scalar at one offset of every row."""
         word, marks = dtype(width), None
         if self.marks is not None and np.count_nonzero(words := _column(self.marks, offset, word)):
             marks = fold_marks(words)
         planes = self.load_planes(self.rows + offset, word.itemsize) if self.planes else None
-        return Lanes(wrap(_column(self.data, offset, word).copy(), width), marks, planes or None)
+        self.note_read(m, bits := _column(self.data, offset, word).copy())
+        return Lanes(wrap(bits, width), marks, planes or None)
 
     def store_cell(self, offset: int, value: Lanes, where: Array | bool = True) -> None:
         word = value.bits.dtype

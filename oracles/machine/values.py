@@ -33,6 +33,9 @@ ANYTHING = POISON | UNSPECIFIED
 UNBOUNDED = UNSPECIFIED | RANGE
 SEVERAL_VALUES = OR_NAN | EITHER_SIGN | OR_BELOW | RANGE | EXCESS
 
+# As a float of any width it is negative, and in f32 and wider nearly zero.
+JUNK_BYTE = 0xA5
+
 # Numbers that travel with each lane, by name. They are float64 arrays, and a plane that is absent is all zeros.
 Planes: TypeAlias = Mapping[str, Array]
 
@@ -190,9 +193,9 @@ def full(bits: int, width: int, shape: tuple[int, ...] = (), mark: int = 0) -> L
     return Lanes(np.full((*shape, 1), bits & ((1 << width) - 1), dtype(width)), marks)
 
 
-def junk(width: int, shape: tuple[int, ...] = ()) -> Lanes:
+def junk(width: int, shape: tuple[int, ...] = (), byte: int = JUNK_BYTE) -> Lanes:
     """Arbitrary bits that a correct program never depends on."""
-    return full(int("a5" * (width // 8 + 1), 16), width, shape)
+    return full(int.from_bytes([byte] * (width // 8 + 1)), width, shape)
 
 
 def uniform(values: Sequence[Lanes]) -> list[int] | None:

@@ -30,15 +30,15 @@ from mxfuzz.compiler.ir.types import (
     element_of,
     shape_of,
 )
+from mxfuzz.oracles.abi.buffers import layout_for, places_of
 from mxfuzz.oracles.abi.signatures import Bufferable, Dropped, OutParameter, Route
+from mxfuzz.oracles.machine.values import Unsupported
 
 Bits = NDArray[np.unsignedinteger]
 _FLOATS: dict[Type, str] = {BF16: "bfloat", F16: "half", F32: "float", F64: "double"}
 # What every harness may call in the runner.
 DECLARATIONS = "declare void @mxfuzz_copy_out(ptr, ptr, ptr, i64, i64)\n"
 _ALIGNMENT = 64
-# Stands for a dynamic offset. Zero would hide a lowering that ignores it.
-_SOME_OFFSET = 8
 
 
 class SignatureError(Exception):
@@ -56,18 +56,13 @@ def _unsigned(type_: Type) -> np.dtype[np.unsignedinteger]:
     return np.min_scalar_type((1 << width(type_)) - 1)
 
 
-def placement(type_: MemRefType, shape: Sequence[int]) -> tuple[int, list[int], NDArray[np.int64]]:
-    """An offset and strides that fit the type, and the position of each element. An open stride leaves a gap."""
-    offset = _SOME_OFFSET if type_.strided.offset is None else type_.strided.offset
-    strides: list[int] = []
-    span = 1
-    for size, stride in zip(reversed(shape), reversed(type_.strided.strides), strict=True):
-        strides.insert(0, span + 2 * bool(type_.layout) if stride is None else stride)
-        span = max(span, strides[0] * size)
-    if min([offset, *strides]) < 0:
-        raise SignatureError(f"cannot lay out {type_}")
-    positions = np.tensordot(np.array(strides, np.int64), np.indices(shape, np.int64), 1) + offset
-    return offset, strides, positions
+def placement(type_: MemRefType, shape: Sequence[int], argument: int) -> tuple[int, list[int], NDArray[np.int64]]:
+    """The offset and strides that the simulated call has too, and the position of each element."""
+    try:
+        offset, strides = layout_for(type_, shape, argument)
+    except Unsupported:
+        raise SignatureError(f"cannot lay out {type_}") from None
+    return offset, strides, places_of(shape, offset, strides)
 
 
 def _spell(type_: Type) -> str:
@@ -246,7 +241,7 @@ class Harness:
         """Reserve memory for a memref, or for a value in this `layout`. Gives the fields of its descriptor."""
         unit = _unsigned(type_)
         memref = type_ if isinstance(type_, MemRefType) else MemRefType(tuple(shape), element_of(type_), layout)
-        offset, strides, positions = placement(memref, shape)
+        offset, strides, positions = placement(memref, shape, len(fields))
         start = self._reserve((int(positions.max(initial=0)) + 1) * unit.itemsize)
         fields.append(_Field(type_, unit, positions[..., None] + start // unit.itemsize))
         return [f"ptr {self._address(start)}"] * 2 + [f"i64 {number}" for number in (offset, *shape, *strides)]

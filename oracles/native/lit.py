@@ -58,9 +58,9 @@ class _Main:
         value = self.emit(f"arith.constant dense<{literal if bits.size else ''}> : {static}")
         return value if static is type_ else self.emit(f"tensor.cast {value} : {static} to {type_}")
 
-    def argument(self, bits: Bits, type_: Type) -> str:
+    def argument(self, bits: Bits, type_: Type, position: int) -> str:
         if isinstance(type_, MemRefType):
-            return self.buffer(bits, type_)
+            return self.buffer(bits, type_, position)
         return self.tensor(bits, type_) if isinstance(type_, TensorType) else self.constant(bits, type_)
 
     def index(self, number: int) -> str:
@@ -71,8 +71,8 @@ class _Main:
     def place(self, memory: str, position: Sequence[int]) -> str:
         return f"{memory}[{', '.join(map(self.index, position))}]"
 
-    def buffer(self, bits: Bits, type_: MemRefType) -> str:
-        offset, strides, positions = placement(type_, bits.shape)
+    def buffer(self, bits: Bits, type_: MemRefType, argument: int) -> str:
+        offset, strides, positions = placement(type_, bits.shape, argument)
         plain = type_.layout is None
         allocated = MemRefType(bits.shape if plain else (int(positions.max(initial=0)) + 1,), type_.element)
         memory = self.emit(f"memref.alloc() : {allocated}")
@@ -130,7 +130,7 @@ def _main(
     name: str, type_: FunctionType, inputs: Sequence[Bits], expected: Sequence[Sequence[int | None]]
 ) -> list[str]:
     main = _Main()
-    arguments = [main.argument(bits, argument) for argument, bits in zip(type_.inputs, inputs, strict=True)]
+    arguments = [main.argument(inputs[position], argument, position) for position, argument in enumerate(type_.inputs)]
     outputs = [(f"%result{index}", result, shape_of(result)) for index, result in enumerate(type_.results)]
     names = ", ".join(value for value, _, _ in outputs)
     main.lines.append(f"{names}{' = ' if names else ''}func.call @{identifier(name)}({', '.join(arguments)}) : {type_}")

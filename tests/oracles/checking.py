@@ -12,5 +12,5 @@ def judged(source, target, arguments, result=None, readings=(), count=1024):
     texts = (text if "func.func" in text else one_op(text, arguments, result) for text in (source, target))
     lowered = Lowered(*map(program, texts), Semantics("cpu", tuple(readings)))
     found = lowered.judge(lowered.sample(0, count))[0]
-    enumeration = Enumeration.of(lowered)
+    enumeration = Enumeration.of(lowered) if found.verdict != "unsupported" else None
     return prove(enumeration, found, None, None) if enumeration and enumeration.bits <= 16 else found

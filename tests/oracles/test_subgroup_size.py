@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from tests.oracles.checking import judged
 from tests.oracles.dialects.evaluating import one_op, program
 
 from mxfuzz.fuzz.judging.subject import Lowered
@@ -50,3 +51,15 @@ def test_a_fault_in_a_lowering_for_32_lanes_is_shown_on_32_lanes():
 def test_a_gate_judges_head_at_the_size_that_base_is_right_for():
     gate = Lowered(SOURCE, butterfly(64, 4), Semantics("cpu"), butterfly(64, 6))
     assert gate.judge([np.array([1, 2, 7], np.uint32)])[0].verdict == "divergent"
+
+
+def test_a_float_sum_of_a_wave_can_be_stored_for_several_inputs():
+    def storing(value):
+        return f"%lane = gpu.lane_id; {value}; memref.store %sum, %b[%lane] : memref<64xf32>"
+
+    reduced = '%sum = "gpu.subgroup_reduce"(%a) <{op = #gpu<all_reduce_op add>}> : (f32) -> f32'
+    scaled = "%n = arith.constant COUNT : f32; %sum = arith.mulf %a, %n : f32"
+    for count, verdict in ("64.0", "agrees"), ("63.0", "divergent"):
+        target = storing(scaled.replace("COUNT", count))
+        found = judged(storing(reduced), target, ["f32", "memref<64xf32>"], readings=["subgroup-size=64"], count=64)
+        assert found.verdict == verdict

@@ -84,7 +84,7 @@ PAIRS = {
     "no allowed overflow": (OVERFLOWS, SATURATES.replace("LIMIT", "416.0"), [F8], "f8E4M3FN", "divergent divergent"),
     "masked undef": ("arith.ori %a, %a : i4", UNDEF.replace("MASK", "0"), [I4], I4, "proved undefined"),
     "undef that shows": ("arith.ori %a, %a : i4", UNDEF.replace("MASK", "2"), [I4], I4, "divergent undefined"),
-    "freeze": (SHIFT_OR_BITS, FREEZE, [I4, I4], I4, "divergent proved"),
+    "freeze": (SHIFT_OR_BITS, FREEZE, [I4, I4], I4, "divergent agrees"),
     "memory": (STORED, CHOSEN.replace("NUMBER", "1"), [I4, I4], I4, "proved divergent"),
     "wrong memory": (STORED, CHOSEN.replace("NUMBER", "2"), [I4, I4], I4, "divergent divergent"),
     "a contested cast": (
