@@ -59,7 +59,10 @@ def test_a_large_nest_is_reduced_to_the_two_loops_that_tiling_gets_wrong(mxfuzz,
     case = reduced(mxfuzz, tool, NEST, "--affine-loop-tile=tile-size=2")
     assert [name for name in case.ops if "yield" not in name] == ["affine.for"] * 2 + ["affine.load", "affine.store"]
     assert len(case.counterexample.inputs[0].lanes) <= 12
-    assert (str(case.signature.site), case.signature.symptom.input_class) == ("affine-loop-tile affine.for", "")
+    assert (str(case.signature.site), case.signature.symptom.input_class) == (
+        "affine-loop-tile affine.for",
+        "an anti or output dependence",
+    )
 
 
 def test_what_reduction_must_keep_names_the_class_of_a_loop_fault(mxfuzz, tool):
