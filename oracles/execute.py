@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
@@ -37,6 +37,7 @@ from mxfuzz.oracles.abi.results import ResultTaker, Taken
 from mxfuzz.oracles.abi.signatures import Match, match_signatures
 from mxfuzz.oracles.amd.chips import CHIPS
 from mxfuzz.oracles.amd.matrix import matrix_wave, rotated_by_lane
+from mxfuzz.oracles.dialects.printing import start_recording
 from mxfuzz.oracles.globals import public_globals
 from mxfuzz.oracles.machine.arrays import is_traced
 from mxfuzz.oracles.machine.control import Machine, NoInputLeft
@@ -46,6 +47,7 @@ from mxfuzz.oracles.machine.registry import ON_DEMAND, WAVE_OPS, held_types, req
 from mxfuzz.oracles.machine.setup import WAVE, Setup
 from mxfuzz.oracles.machine.tensors import inside
 from mxfuzz.oracles.machine.values import UNBOUNDED, Array, Lanes, Runtime, Unsupported, any_lane, wrap
+from mxfuzz.oracles.printed import in_order, printed_types
 from mxfuzz.oracles.readings import Semantics
 
 # One array of bit patterns for each argument: the value's shape, then the batch axis. A memref gives its elements.
@@ -63,7 +65,10 @@ _FLOAT_ENVIRONMENT = ("denormal", "unsafe_fp", "no_infs", "no_nans", "no_signed_
 
 @dataclass(frozen=True)
 class Output:
-    """A result, or what an argument or global holds at the end. In a wave, a result has the lane as its first axis."""
+    """A result, what an argument or global holds at the end, or what was printed, which counts as memory.
+
+    In a wave, a result has the lane as its first axis.
+    """
 
     name: str
     element: Scalar
@@ -249,14 +254,15 @@ def execute(
             raise Unsupported("a kernel without one buffer for each argument and result")
         return _Call(program, source, inputs, setup, only).as_kernel()
     matches = match_signatures(parameters, results, lowered_parameters, lowered_results)
-    if like is None and (len(matches) > 1 or matches[0].out_parameters):
+    is_lowered_print = program is not source and printed_types(source)
+    if like is None and (len(matches) > 1 or matches[0].out_parameters or is_lowered_print):
         like = execute(source, inputs, Setup(setup.semantics, scenario=setup.scenario))
     expected = [Taken(output.value, output.sizes) for output in like.outputs[: len(results)]] if like else []
     # Matches that differ only in what is done after the call share one run.
     runs: dict[object, list[Match]] = {}
     for match in matches if expected else matches[:1]:
         runs.setdefault(match.out_parameters, []).append(match)
-    calls = (_Call(program, source, inputs, setup, only) for _ in runs)
+    calls = (_Call(program, source, inputs, setup, only, like) for _ in runs)
     outcomes = [call.run(own, expected, len(matches) > 1) for call, own in zip(calls, runs.values(), strict=True)]
     return min(outcomes, key=lambda outcome: outcome[0])[1]
 
@@ -264,8 +270,16 @@ def execute(
 class _Call:
     """One call of a function, on a machine of its own."""
 
-    def __init__(self, program: Program, source: Program, inputs: Inputs, setup: Setup, only: Array | None) -> None:
-        self.source, self.inputs = source, inputs
+    def __init__(
+        self,
+        program: Program,
+        source: Program,
+        inputs: Inputs,
+        setup: Setup,
+        only: Array | None,
+        like: Outcome | None = None,
+    ) -> None:
+        self.source, self.inputs, self.like = source, inputs, like
         self.parameters, self.results = signature(source)
         self.m = m = Machine(program, setup, count_of(inputs), wave_size(program, source, setup.scenario.wave))
         m.prototype = next(filter(is_traced, inputs), m.prototype)
@@ -273,6 +287,7 @@ class _Call:
             raise Unsupported(f"a buffer of indices of {m.index_width} bits")
         # Those behind the source's memrefs. What the buffer of a tensor holds at the end is no output.
         self.memrefs: dict[int, ArgumentBuffer] = {}
+        self.prints = start_recording(m, printed_types(source))
         m.tensor_work = _elementwise_work(source)
         if only is not None and not only.all():
             m.undefined = np.repeat(~only, m.wave)
@@ -324,6 +339,16 @@ class _Call:
     def _without_outputs(self) -> Outcome:
         return Outcome([], np.ones(count_of(self.inputs), bool), self.m, self.memrefs)
 
+    def _printed(self) -> Iterator[Output]:
+        rooms = (
+            {output.name: len(output.value.bits) for output in self.like.outputs} if self.like and self.prints else {}
+        )
+        for type_, prints in self.prints.items():
+            name = f"printed {type_}"
+            values, counts = in_order(prints, type_, rooms.get(name))
+            yield Output(name, type_, values, True, inside(grid([len(values.bits)]), [counts]), (counts,))
+            yield Output(f"count of {name}", INDEX, Lanes(counts.view(np.uint64)), True, np.zeros(1, bool))
+
     def _outcome(self, results: Sequence[Taken], match: Match | None = None) -> Outcome:
         m, outputs, sizes = self.m, [], []
         for position, (result, type_) in enumerate(zip(results, self.results, strict=True)):
@@ -340,7 +365,7 @@ class _Call:
             outputs += _in_memory(m, f"argument {position}", buffer)
         for name, buffer in public_globals(m, self.source):
             outputs += _in_memory(m, name, buffer)
-        outputs += sizes
+        outputs += [*self._printed(), *sizes]
         if np.count_nonzero(m.uncertain):
             uncertain = _in_any_lane(m.uncertain, m)
             outputs = [replace(output, value=output.value.mark(uncertain, UNBOUNDED)) for output in outputs]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, Literal, Self
@@ -302,6 +303,16 @@ class OpaqueType(Type):
 
     def spell(self) -> str:
         return self.spelling
+
+
+def is_unranked(type_: Type, element: Type | None = None) -> bool:
+    """Whether a type is a memref or tensor of no stated rank, and has that element if one is given."""
+    found = (
+        re.fullmatch(r"(?:memref|tensor)<\s*\*\s*x\s*(\w+)\s*>", type_.spelling)
+        if isinstance(type_, OpaqueType)
+        else None
+    )
+    return found is not None and (element is None or found[1] == str(element))
 
 
 I1, I8, I16, I32, I64 = map(IntType, (1, 8, 16, 32, 64))

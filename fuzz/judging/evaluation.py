@@ -64,6 +64,8 @@ def evaluate_once(
         return Evaluation([], [], outcome.reason(0), trace)
     results = [output_datum(o, type_, 0) for o, type_ in zip(outcome.outputs, signature(source)[1], strict=False)]
     memory = [
-        output_datum(output, None, 0) for output in outcome.outputs if output.name.startswith(("argument", "global"))
+        output_datum(output, None, 0)
+        for output in outcome.outputs
+        if output.name.startswith(("argument", "global", "printed"))
     ]
     return Evaluation(results, memory, None, trace)

@@ -11,6 +11,7 @@ from mxfuzz.compiler.ir.facts import record_of
 from mxfuzz.compiler.ir.ops import Op
 from mxfuzz.compiler.ir.types import I64, INDEX, MemRefType, Type
 from mxfuzz.oracles.context.rewriting import OWN_BUFFER, Copy, Pair
+from mxfuzz.oracles.dialects.printing import is_printing
 from mxfuzz.oracles.dialects.unknown_calls import LOG
 from mxfuzz.oracles.machine.values import Unsupported
 
@@ -23,7 +24,7 @@ def _unknown_calls(copy: Copy, names: tuple[str, ...]) -> dict[str, list[Op]]:
     for op in copy.program.module.walk():
         if op.name in names and isinstance(symbol := op.attrs.get("callee"), Symbol):
             callee = copy.symbol(symbol.path[-1])
-            if callee and not any(callee.regions):
+            if callee and not any(callee.regions) and not is_printing(symbol.path[-1]):
                 found[symbol.path[-1]].append(op)
     return found
 

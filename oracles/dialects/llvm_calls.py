@@ -16,6 +16,7 @@ from mxfuzz.oracles.dialects.launch import launch_size
 from mxfuzz.oracles.dialects.llvm import borrowed
 from mxfuzz.oracles.dialects.llvm_intrinsics import FLOAT_FUNCTIONS
 from mxfuzz.oracles.dialects.llvm_memory import HERE, counted
+from mxfuzz.oracles.dialects.printing import is_printing, printing_function, record
 from mxfuzz.oracles.floats.codec import Mode, decode
 from mxfuzz.oracles.floats.rules import arithmetic
 from mxfuzz.oracles.machine import heap, memory
@@ -176,9 +177,18 @@ def _apfloat(name: str, result_width: int) -> Kernel:
     return run
 
 
+def _print_apfloat(m: Machine, number: Lanes, value: Lanes) -> None:
+    fmt = _apfloat_format(_constant(number, "an APFloat format"))
+    record(m, fmt, Lanes(wrap(value.bits, fmt.width), value.marks))
+
+
 def _library(spec: Spec, name: str) -> Callable[[], Kernel] | None:
     if name in _RUNTIME:
         return lambda: _RUNTIME[name]
+    if is_printing(name):
+        return lambda: printing_function(spec, name)
+    if name == "printApFloat":
+        return lambda: _print_apfloat
     if name.startswith("_mlir_apfloat_") and spec.results:
         return lambda: _apfloat(name.removeprefix("_mlir_apfloat_"), width_of(spec.result))
     if (match := _MATH_NAME.fullmatch(name)) and (function := match[1] or match[2]) in _MATH:

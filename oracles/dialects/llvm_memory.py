@@ -108,9 +108,9 @@ def _packed_bytes(m: Machine, pointer: Pointer, type_: Type) -> Array:
     return np.arange(-(-shape_of(type_)[0] * width_of(type_) // 8))[:, None]
 
 
-def _reader(type_: Type, start: int = 0) -> Callable[[Machine, Pointer], Runtime]:
+def reader(type_: Type, start: int = 0) -> Callable[[Machine, Pointer], Runtime]:
     if isinstance(type_, StructType | ArrayType):
-        readers = [_reader(member, start + offset) for member, offset in _parts(type_)]
+        readers = [reader(member, start + offset) for member, offset in _parts(type_)]
         return lambda m, pointer: tuple(read(m, pointer) for read in readers)
     _layout(type_)
     width = width_of(type_)
@@ -157,7 +157,7 @@ def _accessing(spec: Spec, position: int, kernel: Kernel) -> Kernel:
 
 @meaning("llvm.load")
 def load(spec: Spec) -> Kernel:
-    return _accessing(spec, 0, _reader(spec.result))
+    return _accessing(spec, 0, reader(spec.result))
 
 
 @meaning("llvm.store")
@@ -352,7 +352,7 @@ def atomic(type_: Type, update: LaneKernel) -> LaneKernel:
 
     It takes a pointer, and what `update` takes after the old value.
     """
-    read = _reader(type_)
+    read = reader(type_)
 
     def run(m: Machine, pointer: Pointer, *operands: Lanes) -> Lanes:
         if m.wave > 1:

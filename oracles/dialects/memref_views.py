@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 
 from mxfuzz.compiler.ir.attributes import DYNAMIC, AffineMap, AffineVar, Number
-from mxfuzz.compiler.ir.types import MemRefType
+from mxfuzz.compiler.ir.types import MemRefType, is_unranked
 from mxfuzz.oracles.machine.access import Access, memref_type, numbers, require_aligned
 from mxfuzz.oracles.machine.control import Machine
 from mxfuzz.oracles.machine.memory import View, size_of
@@ -73,7 +73,8 @@ def _deriving(spec: Spec, derive: Callable[..., Layout]) -> Callable[..., View]:
 
 @meaning("memref.cast", "memref.memory_space_cast")
 def cast(spec: Spec) -> Kernel:
-    return _deriving(spec, lambda m, layout: layout)
+    """An unranked memref is the view itself. Only a print can use it."""
+    return (lambda m, view: view) if is_unranked(spec.result) else _deriving(spec, lambda m, layout: layout)
 
 
 def _mixed_lists(spec: Spec) -> Callable[..., list[list[Array]]]:

@@ -10,7 +10,7 @@ import numpy as np
 from mxfuzz.compiler.ir.attributes import Number
 from mxfuzz.compiler.ir.facts import record_of
 from mxfuzz.compiler.ir.ops import Form
-from mxfuzz.compiler.ir.types import I1, TensorType, element_of, shape_of
+from mxfuzz.compiler.ir.types import I1, TensorType, element_of, is_unranked, shape_of
 from mxfuzz.oracles.dialects.memref_views import filled
 from mxfuzz.oracles.dialects.tensor_bodies import body_of
 from mxfuzz.oracles.machine import tensors
@@ -156,7 +156,10 @@ def rank_of(spec: Spec) -> Kernel:
 
 @meaning("tensor.cast")
 def cast(spec: Spec) -> Kernel:
-    tensor_type(spec.operands[0]), tensor_type(spec.result)
+    tensor_type(spec.operands[0])
+    if is_unranked(spec.result):
+        return lambda m, tensor: tensor
+    tensor_type(spec.result)
     return lambda m, tensor: one_tensor(m, spec, [tensor], (), lambda given, _: given[0])
 
 

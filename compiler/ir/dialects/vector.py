@@ -37,3 +37,4 @@ _access("vector.transfer_write", Effect.WRITE, {1: Role.MEMORY}, masked=True)
 # The vector of offsets comes before the mask and the data.
 _access("vector.gather", Effect.READ, {0: Role.MEMORY, -3: Role.INDEX})
 _access("vector.scatter", Effect.WRITE, {0: Role.MEMORY, -3: Role.INDEX})
+op("vector.print", effects=Effect.ANY)

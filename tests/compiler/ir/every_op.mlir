@@ -296,3 +296,13 @@ module @outer attributes {gpu.container_module} {
     return
   }
 }
+
+// -----
+
+func.func @printing(%v: vector<2xf32>, %n: i8) {
+  vector.print %v : vector<2xf32>
+  vector.print %n : i8 punctuation <comma>
+  vector.print str "done"
+  vector.print punctuation <close>
+  return
+}

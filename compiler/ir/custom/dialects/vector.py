@@ -25,6 +25,10 @@ if TYPE_CHECKING:
 _INTEGER_KINDS, _FLOAT_KINDS = "minui minsi maxui maxsi and or xor", "minnumf maxnumf minimumf maximumf"
 _KIND = kinds.worded("vector.kind", f"add mul {_INTEGER_KINDS} {_FLOAT_KINDS}")
 _ADD = kinds.optional(_KIND, DialectAttr("vector.kind", "add"))
+_PUNCTUATION = kinds.optional(
+    kinds.worded("vector.punctuation", "no_punctuation newline comma open close"),
+    DialectAttr("vector.punctuation", "newline"),
+)
 
 
 def _expect(view: OpSlots, slot: str, shape: Sequence[int], like: str = "source", scalar: bool = False) -> None:
@@ -316,6 +320,12 @@ _FAMILIES = {
         {**_TRAITS, "fastmath": kinds.FASTMATH},
         _check_contract,
         pieces={"traits": Piece(_read_traits, _write_traits, tuple(_TRAITS))},
+    ),
+    "print": Decl(
+        "source?",
+        "",
+        "{ $source : type(source)}{ str $stringLiteral}{ punctuation $punctuation}$attrs",
+        {"stringLiteral": kinds.optional(kinds.STRING), "punctuation": _PUNCTUATION},
     ),
     "warp_execute_on_lane_0": warp("vector.yield"),
     "yield": YIELD,
