@@ -25,6 +25,7 @@ from mxfuzz.oracles.machine.values import Unsupported
 from mxfuzz.oracles.native.doubts import doubt
 from mxfuzz.oracles.native.harness import DECLARATIONS, Bits, BufferPlan, Harness, SignatureError, width
 from mxfuzz.oracles.native.lowering import NotNative, Toolchain, call, complaint, lower, obstacle
+from mxfuzz.oracles.printed import printed_types
 
 _SYMBOL = re.compile(r'(\bsym_name = "|@"?)([\w$.]+)')
 
@@ -93,6 +94,8 @@ def _job(program: Program, source: Program, module: Op, inputs: Sequence[Bits]) 
     if not (isinstance(before, FunctionType) and isinstance(after, LlvmFunctionType) and len(program.entry) == 1):
         return NotNative("the function is not a func.func at the top of its module")
     try:
+        if printed_types(source):
+            return NotNative("native execution does not read back what is printed")
         # A descriptor no longer shows that the elements were packed or split.
         for old, new in zip(before.inputs, between.inputs if isinstance(between, FunctionType) else (), strict=False):
             if isinstance(old, MemRefType) and isinstance(new, MemRefType) and _layout(old) != _layout(new):

@@ -120,6 +120,17 @@ def test_the_numbers_are_those_that_the_real_runner_prints(tool):
     assert printed.value.bits.view(np.int64).ravel().tolist() == list(map(int, re.findall(r"-?\d+", text)))
 
 
+def test_a_lost_print_is_reduced_and_saved(tool, tmp_path):
+    broken, source = tmp_path / "broken-opt", tmp_path / "source.mlir"
+    edit = '"$([[ $* == *--cse* ]] && echo /vector.print/d)"'
+    broken.write_text(f'#!/bin/bash\nset -o pipefail\n{tool("mlir-opt-22")} "$@" | sed {edit}\n')
+    broken.chmod(0o755)
+    source.write_text(NARROW.replace("f8E4M3FN", "f32"))
+    command = [tool("mxfuzz"), "check", source, "--compiler", broken, "--out", tmp_path / "out", "--", "--cse"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 1 and "does not read back what is printed" in done.stdout
+
+
 def test_the_order_counts():
     text = "func.func @f(%a: i8, %b: i8) {{\n vector.print %{} : i8\n vector.print %{} : i8\n return\n}}"
     assert judged(text.format("a", "b"), text.format("b", "a"), []).verdict == "divergent"
