@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import zip_longest
 from pathlib import Path
 
 from mxfuzz.compiler.interface import Compiler, Failure
@@ -39,7 +40,7 @@ def _loses_a_zero_sign_in_a_sum(case: Case) -> bool:
     """Whether the target still holds a reduction, and is only wrong where it gives -0 for +0."""
     assert case.counterexample and case.lowered
     pairs = zip(case.counterexample.expected, case.counterexample.actual, strict=True)
-    wrong = [(a, b, e.element) for e, got in pairs for a, b in zip(e.lanes, got.lanes, strict=True) if a != b]
+    wrong = [(a, b, e.element) for e, got in pairs for a, b in zip_longest(e.lanes, got.lanes) if a != b]
     only_signs = all(isinstance(fmt, FloatType) and (a, b) == (0, fmt.sign_mask) for a, b, fmt in wrong)
     return only_signs and any(form.name in _SUMS for form in case.lowered.forms)
 

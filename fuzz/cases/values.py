@@ -51,8 +51,8 @@ def row(label: str, item: Datum, focus: int = 0) -> Row:
 
 
 def first_difference(expected: Datum, actual: Datum) -> int | None:
-    """The first lane that looks wrong."""
-    pairs = enumerate(zip(expected.lanes, actual.lanes, strict=True))
+    """The first lane that looks wrong, of those that both have."""
+    pairs = enumerate(zip(expected.lanes, actual.lanes, strict=False))
     texts = (
         (i, number_text(e, expected.element), number_text(a, actual.element))
         for i, (e, a) in pairs
@@ -65,7 +65,10 @@ def rows(example: Counterexample) -> list[Row]:
     """The inputs, then expected and actual for each output that differs."""
     found = [row(item.name, item) for item in example.inputs]
     for expected, actual in zip(example.expected, example.actual, strict=True):
-        if (lane := first_difference(expected, actual)) is not None:
+        lane = first_difference(expected, actual)
+        if lane is None and expected.type != actual.type:
+            lane = min(len(expected.lanes), len(actual.lanes))
+        if lane is not None:
             name = "" if len(example.expected) == 1 and expected.name == "result 0" else f" {expected.name}"
             found += [row(f"expected{name}", expected, lane), row(f"actual{name}", actual, lane)]
     return found
