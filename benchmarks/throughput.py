@@ -61,12 +61,14 @@ def watch_memory(compiler, pipeline, minutes, out):
     with start(compiler, pipeline, 1, 60 * minutes + 10, out) as run:
         started = time.monotonic()
         for minute in range(1, minutes + 1):
-            sizes = []
+            sizes, own = [], []
             while time.monotonic() < started + 60 * minute:
                 sizes.append(megabytes(run.pid, "VmRSS"))
+                own.append(megabytes(run.pid, "RssAnon"))
                 time.sleep(1)
             peak = megabytes(run.pid, "VmHWM")
-            print(f"Minute {minute}: {statistics.mean(sizes):.0f} MB, peak {peak} MB", flush=True)
+            resident, private = statistics.mean(sizes), statistics.mean(own)
+            print(f"Minute {minute}: {resident:.0f} MB, of which {private:.0f} private; peak {peak} MB", flush=True)
 
 
 def with_main(program):

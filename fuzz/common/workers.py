@@ -43,12 +43,9 @@ def tune_process() -> None:
 def collect_garbage() -> None:
     """Call this between tasks, when few young objects are alive.
 
-    Now and then it also frees what the caches have dropped, and gives free memory back to the system.
+    It gives free memory back to the system. Now and then it also frees what the caches have dropped.
     """
-    if next(_collections) % _FULL_COLLECTION:
-        gc.collect(1)
-        return
-    gc.collect()
+    gc.collect(1 if next(_collections) % _FULL_COLLECTION else 2)
     with suppress(AttributeError):
         ctypes.CDLL(None).malloc_trim(0)
 
