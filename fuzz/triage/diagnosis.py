@@ -10,7 +10,7 @@ from mxfuzz.fuzz.reduce.edit import FailingProgram
 from mxfuzz.fuzz.triage.context import failure_in_context
 from mxfuzz.fuzz.triage.excuse import excuse, scalar_forms
 from mxfuzz.fuzz.triage.sameness import Suspect, failing_program_of
-from mxfuzz.fuzz.triage.single_ops import Fault, SingleOpTests
+from mxfuzz.fuzz.triage.single_ops import Fault, SingleOpTests, same_bits
 from mxfuzz.fuzz.triage.symptoms import WRONG_VALUE, Symptom
 from mxfuzz.oracles.compare import Comparison
 from mxfuzz.oracles.execute import Inputs, subset
@@ -58,6 +58,20 @@ def diagnose(tests: SingleOpTests, lowered: Lowered, comparison: Comparison | No
         for form, operands in met.items():
             diagnosis.faults |= tests[form].every_fault(operands)
     return diagnosis
+
+
+def faulty_step(tests: SingleOpTests, op: Suspect, steps: FailingProgram) -> Suspect | None:
+    """The fault of a single op that explains another op's failure, if its steps give the same wrong bits."""
+    (lowered,) = op.subject.compile_cached([steps.program])
+    mine, theirs = (one.judge(op.inputs)[1] for one in (op.lowered, lowered))
+    if not mine or not theirs or not theirs.judgement.wrong.any() or mine.actual.undefined.any():
+        return None
+    pairs = zip(mine.actual.outputs, theirs.actual.outputs, strict=False)
+    if theirs.actual.undefined.any() or not all(same_bits(a.value, b.value, a.element).all() for a, b in pairs):
+        return None
+    found = diagnose(tests, lowered, theirs)
+    plain = [fault for fault in found.faults if not fault.symptom.readings]
+    return found.suspect_of(plain[0]) if plain and not found.suspect else None
 
 
 def _in_context(tests: SingleOpTests, lowered: InContext, comparison: Comparison) -> Diagnosis:

@@ -20,7 +20,7 @@ from mxfuzz.compiler.ir.formats import F32
 from mxfuzz.compiler.ir.ops import Form, Op, Program, Value, same_ir
 from mxfuzz.compiler.ir.types import I1, I32, FloatType, IntType, Scalar, element_of
 from mxfuzz.fuzz.judging.subject import Lowered, Subject
-from mxfuzz.fuzz.triage.steps import Step, likely_steps
+from mxfuzz.fuzz.triage.steps import Step, likely_steps, steps_with_whole_scale
 from mxfuzz.fuzz.triage.symptoms import VALUE_ERRORS, WRONG_VALUE, Symptom, lane_codes, plain_symptom
 from mxfuzz.oracles.compare import PLAIN, Comparison, readings_of
 from mxfuzz.oracles.execute import Inputs, count_of, execute, subset
@@ -191,7 +191,8 @@ class SingleOpTest:
         wrong &= ~self._lucky_in_base(steps, comparison)
         found = []
         operands = tuple(range(len(self.form.operands)))
-        for attribute, recipe in [(None, steps), *((name, [Step(form, operands)]) for name, form in plainer)]:
+        without_one = ((name, [Step(form, operands)]) for name, form in plainer)
+        for attribute, recipe in [(None, steps), *without_one, (None, steps_with_whole_scale(self.form))]:
             for blamed in self._through(recipe, comparison, wrong):
                 # A step's disputed reading is the scaling op's own dispute.
                 if (attribute or not blamed.fault.symptom.readings) and wrong[blamed.where].any():

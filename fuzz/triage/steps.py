@@ -75,6 +75,18 @@ def likely_steps(form: Form) -> list[Step]:
     return recipe.steps
 
 
+def steps_with_whole_scale(form: Form) -> list[Step]:
+    """The steps of a scaling op that does not cut its scale to an exponent, as where those two casts fold away."""
+    if Role.SCALE not in roles_of(form):
+        return []
+    recipe, (source, scale), result = _Recipe(form), form.operands, form.results[0]
+    if Role.SCALED not in roles_of(form) and scale is result:
+        recipe.add("arith.mulf", [recipe.add("arith.extf", [0], result), 1], result)
+    elif Role.SCALED in roles_of(form) and scale is source:
+        recipe.add("arith.truncf", [recipe.add("arith.divf", [0, 1], source)], result, _mode(form))
+    return recipe.steps
+
+
 def spelled_out(failing: FailingProgram) -> FailingProgram | None:
     """For one scalar op with a constant operand: the same program with the op's steps in its place."""
     op, *others = [op for op in failing.program.body.ops[:-1] if not record_of(op).literal] or failing.program.body.ops

@@ -29,7 +29,7 @@ from mxfuzz.fuzz.reduce.structured import replace_by_body
 from mxfuzz.fuzz.triage.blame import FOLDING_PASSES, Blame, guilty_prefix, guilty_rewrite, with_folders
 from mxfuzz.fuzz.triage.case import Case
 from mxfuzz.fuzz.triage.context import failure_in_context, reduced_in_context
-from mxfuzz.fuzz.triage.diagnosis import Diagnosis, diagnose
+from mxfuzz.fuzz.triage.diagnosis import Diagnosis, diagnose, faulty_step
 from mxfuzz.fuzz.triage.excuse import scalar_forms
 from mxfuzz.fuzz.triage.sameness import Sameness, Suspect
 from mxfuzz.fuzz.triage.single_ops import SingleOpTests, TestStore, only_scalar_op
@@ -132,7 +132,9 @@ class Triage:
             return self._reduce_in_context(suspect, suspect.context)
         smallest = self._shrink(suspect)
         earlier = self._first_wrong_op(smallest) if smallest.symptom.verdict is Verdict.DIVERGENT else None
-        return self._shrink(earlier) if earlier else smallest
+        if not earlier:
+            return smallest
+        return earlier if earlier.tested else self._shrink(earlier)
 
     def _reduce_in_context(self, suspect: Suspect, inputs: Inputs) -> Suspect:
         """Most faults need no binding or id. Once those are gone, the function is reduced like any other."""
@@ -164,6 +166,8 @@ class Triage:
         """Look for an earlier op that is wrong already. The reducer never changes the symptom or adds an op."""
         whole, tests = reduced.failing, self.tests_under(reduced.subject)
         if (steps := spelled_out(whole)) and not reduced.symptom.readings:
+            if step := faulty_step(tests, reduced, steps):
+                return step
             whole = Sameness(tests, reduced.symptom).first(whole, [steps]) or whole
         parts = [part for edit in return_one_value(whole) if (part := edit.finish()) and part.inputs is not None]
         parts = [part for part in parts if size(part.program)[0] < size(whole.program)[0]]

@@ -140,6 +140,23 @@ def test_a_scaling_op_inherits_the_faults_of_its_steps(cases, mlir):
     }
 
 
+def test_a_scaling_op_whose_scale_casts_fold_away_inherits_them_too(cases, mlir):
+    text = one_op("scaling_truncf", "f32", "f32", "f4E2M1FN").replace(" : f32, f32", " fastmath<contract> : f32, f32")
+    assert "contract" in text
+    assert {case.ops[0] for case in cases(mlir, text, EXPAND).values() if not case.signature.readings} == {
+        "arith.truncf"
+    }
+
+
+def test_so_does_a_scaling_op_that_only_compiles_with_a_constant_operand(cases, mlir):
+    text = """func.func @f(%scale: f64) -> f64 {
+      %one = arith.constant 1.0 : f4E2M1FN
+      %r = arith.scaling_extf %one, %scale : f4E2M1FN, f64 to f64
+      return %r : f64
+    }"""
+    assert {case.ops[0] for case in cases(mlir, text, EXPAND).values() if not case.signature.readings} == {"arith.extf"}
+
+
 def test_a_dropped_attribute_is_one_finding_for_every_mode(cases, mlir):
     flags = "--convert-arith-to-amdgpu=chipset=gfx950"
     texts = (one_op(f"scaling_truncf {mode}", "f32", "f8E8M0FNU", "f8E4M3FN") for mode in ("upward", "to_nearest_away"))
