@@ -99,6 +99,8 @@ def require_size(m: Machine, sizes: Sequence[int]) -> None:
     """Inside `for_each_shape`, before a tensor is made from sizes that operands give."""
     if min(sizes, default=0) < 0:
         raise Undefined("a negative size")
+    if max(sizes, default=0) >> 63:
+        raise Undefined("a size that overflows an index")
     count = math.prod(size or 1 for size in sizes)
     if count > LIMITS.memref_elements or count * m.batch > _MOST_LANES:
         raise _TooLarge

@@ -24,11 +24,11 @@ def recognise():
 def cases():
     """The cases of a function, by title."""
 
-    def triaged(compiler, text, *flags, base=None):
+    def triaged(compiler, text, *flags, base=None, inputs=0):
         pipeline = pipeline_of(flags, compiler)
         subject = Subject(compiler, pipeline, semantics_of(pipeline, None, ()), base)
         triage, (lowered,) = Triage(subject), subject.lower([Program(parse(text))])
-        found = triage.cases(triage.diagnose(lowered, lowered.judge(0, explains=False)[1]))
+        found = triage.cases(triage.diagnose(lowered, lowered.judge(inputs, explains=False)[1]))
         return {case.signature.title: case for case in found}
 
     return triaged

@@ -154,7 +154,8 @@ def test_so_does_a_scaling_op_that_only_compiles_with_a_constant_operand(cases, 
       %r = arith.scaling_extf %one, %scale : f4E2M1FN, f64 to f64
       return %r : f64
     }"""
-    assert {case.ops[0] for case in cases(mlir, text, EXPAND).values() if not case.signature.readings} == {"arith.extf"}
+    smallest_scale = np.array([2.0**-127]).view(np.uint64)
+    assert [case.ops for case in cases(mlir, text, EXPAND, inputs=[smallest_scale]).values()] == [["arith.extf"]]
 
 
 def test_a_dropped_attribute_is_one_finding_for_every_mode(cases, mlir):
