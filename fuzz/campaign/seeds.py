@@ -133,7 +133,7 @@ def read_seeds(paths: Sequence[Path], checker: Checker, pipelines: Sequence[Pipe
 
     A RUN line in a folder is left out if none of its functions can be compared, unless that holds for all of them.
     """
-    files = list(dict.fromkeys(file for path in paths for file in (lit_files(path) if path.is_dir() else [path])))
+    files = lit_files(paths)
     read = {task[1]: found for task, found in workers.map(_read, ((checker, file, pipelines) for file in files))}
     seeds, doubtful = Seeds(), Seeds()
     for file in files:

@@ -51,22 +51,26 @@ def _check(task: tuple[Checker, Path, Sequence[Pipeline]]) -> CheckedFile:
     return checked
 
 
-def lit_files(folder: Path) -> list[Path]:
-    paths = sorted(path for path in folder.rglob("*.mlir") if not path.is_dir())
-    if not paths:
-        raise InputError(f"{folder}: no .mlir file in this folder or below")
-    return paths
+def lit_files(paths: Sequence[Path]) -> list[Path]:
+    """Each file once: those that are named, and the `.mlir` files below each folder."""
+    found = []
+    for path in paths:
+        below = sorted(file for file in path.rglob("*.mlir") if not file.is_dir()) if path.is_dir() else [path]
+        if not below:
+            raise InputError(f"{path}: no .mlir file in this folder or below")
+        found += below
+    return list(dict.fromkeys(found))
 
 
 def check_tree(
     checker: Checker,
-    folder: Path,
+    roots: Sequence[Path],
     pipelines: Sequence[Pipeline],
     workers: Workers,
     progress: Callable[[CheckedFile, int, int], None],
 ) -> list[CheckedFile]:
-    """Check the `.mlir` files below `folder`, each in one worker. `progress` gets each file, and the counts so far."""
-    paths = lit_files(folder)
+    """Check the files of `roots`, each in one worker. `progress` gets each file, and the counts so far."""
+    paths = lit_files(roots)
     alone = replace(checker, workers=None, progress=None)
     tasks = ((alone, path, pipelines) for path in paths)
     done: dict[Path, CheckedFile] = {}
@@ -75,7 +79,8 @@ def check_tree(
         done[path] = checked or CheckedFile(path, [died])
         progress(done[path], len(done), len(paths))
     if not any(checked.results for checked in done.values()):
-        raise InputError(f"{folder}: no file has both a function and passes: give them after --, or in RUN lines")
+        named = roots[0] if len(roots) == 1 else f"{roots[0]} and the others"
+        raise InputError(f"{named}: no file has both a function and passes: give them after --, or in RUN lines")
     return [done[path] for path in paths]
 
 

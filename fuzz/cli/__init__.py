@@ -35,7 +35,7 @@ def _option(name: str, text: str, *names: str, **settings: Any) -> click.Option:
 
 _PARAMETERS: dict[str, click.Parameter] = {
     "FILE": click.Argument(["file"], type=_FILE),
-    "TESTS": click.Argument(["file"], type=_ANY_PATH, metavar="FILE_OR_FOLDER"),
+    "TESTS": click.Argument(["file"], type=_ANY_PATH, metavar="FILE_OR_FOLDER..."),
     "CASES": click.Argument(["paths"], type=_ANY_PATH, nargs=-1, required=True, metavar="CASE_OR_FOLDER..."),
     "DIRS": click.Argument(["paths"], type=_FOLDER, nargs=-1, required=True, metavar="DIR..."),
     "FLAGS": click.Argument(["flags"], type=click.UNPROCESSED, nargs=-1, metavar="[-- FLAGS]"),
@@ -109,7 +109,7 @@ _COMMANDS = {
         "check.check",
         "TESTS compiler pipeline against via input function exhaustive prove prove-time target reading max-ulp jobs"
         " scheduler out timeout FLAGS",
-        "Validate each function of a file or folder through the passes: by default those of its RUN lines.",
+        "Validate each function of files or folders through the passes: by default those of its RUN lines.",
     ),
     "eval": (
         "functions.evaluate",

@@ -32,7 +32,7 @@ from mxfuzz.fuzz.report.tree import file_line, findings_text, tally_text
 from mxfuzz.oracles.machine.values import Unsupported
 
 
-def _check_folder(
+def _check_tree(
     options: Options, checker: Checker, pipelines: Sequence[Pipeline], show: Callable[[float, float, str], None]
 ) -> list[CheckedFile]:
     def progress(file: CheckedFile, done: int, total: int) -> None:
@@ -41,10 +41,10 @@ def _check_folder(
             tell(file_line(file, done, total))
 
     assert checker.workers
-    return check_tree(checker, options.file, pipelines, checker.workers, progress)
+    return check_tree(checker, options.paths, pipelines, checker.workers, progress)
 
 
-def _answer_for_folder(options: Options, compiler: Compiler, files: list[CheckedFile]) -> Exit:
+def _answer_for_tree(options: Options, compiler: Compiler, files: list[CheckedFile]) -> Exit:
     findings = save_findings([case for file in files for case in file.cases], options.out) if options.out else []
     tally = TreeTally.of(files)
     document = {
@@ -59,9 +59,9 @@ def _answer_for_folder(options: Options, compiler: Compiler, files: list[Checked
 
 
 def check_functions(options: Options, compiler: Compiler) -> Exit:
-    is_folder = options.file.is_dir()
+    is_tree = bool(options.paths)
     pipelines = chosen_pipelines(compiler, options.project, options.pipelines, options.flags)
-    with options.workers(*[compiler] * is_folder) as workers, progress_bar() as show:
+    with options.workers(*[compiler] * is_tree) as workers, progress_bar() as show:
         checker = Checker(
             compiler,
             target=options.target,
@@ -76,14 +76,14 @@ def check_functions(options: Options, compiler: Compiler) -> Exit:
             via=trusted_lowering(options.via, options.project, compiler),
             progress=lambda done, total: show(done, total, f"{done:,} of {total:,} inputs"),
         )
-        if is_folder:
-            files = _check_folder(options, checker, pipelines, show)
+        if is_tree:
+            files = _check_tree(options, checker, pipelines, show)
         elif options.against:
             results = checker.check_against(options.file, options.against)
         else:
             results = checker.check_file(options.file, pipelines)
-    if is_folder:
-        return _answer_for_folder(options, compiler, files)
+    if is_tree:
+        return _answer_for_tree(options, compiler, files)
     return answer(options, compiler, results, checker.cases)
 
 

@@ -53,3 +53,11 @@ def test_a_tree_with_nothing_to_check_is_refused(mxfuzz, files, args, said):
     Path("t").mkdir()
     write(**files)
     assert said in mxfuzz.refusal("check", "t", *BUILTIN, *args)
+
+
+def test_several_paths_are_checked_as_a_tree_and_each_file_once(mxfuzz):
+    write(a=WIDEN, b=WIDEN, sub_c=WIDEN)
+    paths, flag = ("t/a.mlir", "t/sub", "t/sub/c.mlir"), "--arith-expand=include-bf16=true"
+    results = mxfuzz.json("check", *paths, *BUILTIN, "--", flag)["results"]
+    assert [result["file"] for result in results] == ["t/a.mlir", "t/sub/c.mlir"]
+    assert "t/typo.mlir: No such file" in mxfuzz.refusal("check", *paths, "t/typo.mlir", *BUILTIN, "--", flag)
