@@ -38,6 +38,16 @@ def test_the_commands_of_a_page_work(page, tmp_path, tool):
         assert done.returncode == int(expected[1] if expected else 0), f"{line}\n{done.stdout}{done.stderr}"
 
 
+def test_the_finding_in_the_readme_has_the_values_that_it_shows(tmp_path, tool):
+    program, flag, rows = re.search(r"NEW: .*?\n(.*?)  Passes: (\S+)(.*?)```", PAGES["README.md"], re.DOTALL).groups()
+    argument, expected, actual = re.findall(r"0x\w+", rows)
+    (tmp_path / "finding.mlir").write_text(program)
+    command = [Path(sys.executable).with_name("mxfuzz"), "eval", "finding.mlir", "--input", argument]
+    command += ["--compiler", tool("mlir-opt-22")]
+    for flags, bits in (([], expected), (["--", flag], actual)):
+        assert subprocess.check_output([*command, *flags], cwd=tmp_path, text=True).split()[-1] == bits
+
+
 @pytest.mark.parametrize("page", PAGES)
 def test_every_link_leads_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", PAGES[page]):
