@@ -80,7 +80,7 @@ class Solver:
         asked = self.questions
         found = self.example(asked.plainly_wrong, _FOR_A_PLAIN_BUG) if plain else self.example(asked.wrong)
         if found and not found.judgement.wrong.any():
-            raise Undecided("the solver knows too little of a math function or of a NaN's bits")
+            raise Undecided("the solver knows too little of a math function, a NaN's bits or a dynamic stride")
         return found
 
     def refutation(self) -> Comparison | None:

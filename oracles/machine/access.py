@@ -12,6 +12,7 @@ import numpy as np
 from mxfuzz.compiler.ir.attributes import to_signed
 from mxfuzz.compiler.ir.types import MemRefType, Type, shape_of
 from mxfuzz.oracles.machine.control import Machine
+from mxfuzz.oracles.machine.internal_aliasing import aliases_itself
 from mxfuzz.oracles.machine.memory import (
     View,
     element_offsets,
@@ -55,7 +56,10 @@ def require_aligned(
 
 
 class UniformLayout(NamedTuple):
-    """A view that is the same on all inputs, in Python integers. For any other, `address` is 0 and `axes` is empty."""
+    """A view that is the same on all inputs, in Python integers.
+
+    For any other, and for one that aliases itself, `address` is 0 and `axes` is empty.
+    """
 
     # Held, so that its `id` stays its own.
     view: View
@@ -65,9 +69,8 @@ class UniformLayout(NamedTuple):
 
 
 def _uniform_layout(view: View, element_size: int) -> UniformLayout:
-    if not isinstance(view.aligned, Lanes) or not (
-        found := uniform((view.aligned, view.offset, *view.sizes, *view.strides))
-    ):
+    found = isinstance(view.aligned, Lanes) and uniform((view.aligned, view.offset, *view.sizes, *view.strides))
+    if not found or aliases_itself(view).item():
         return UniformLayout(view, 0, ())
     address, offset, *rest = (to_signed(number, 64) for number in found)
     strides = [stride * element_size for stride in rest[len(view.sizes) :]]
@@ -150,5 +153,7 @@ class Access:
         return read(m, view.aligned, offsets, width_of(self.element), None if mask is None else self.per_lane(mask))
 
     def write(self, m: Machine, view: View, indices: Sequence[Array], value: Lanes, mask: Array | None = None) -> None:
+        if m.latitude and (aliased := aliases_itself(view)).any():
+            m.undefined_if(aliased if mask is None else aliased & mask, "a write to a memref that aliases itself")
         offsets = self._offsets(m, view, indices, mask)
         write(m, view.aligned, offsets, value, None if mask is None else self.per_lane(mask))

@@ -54,6 +54,47 @@ def test_a_scatter_with_duplicate_active_indices_is_undefined():
     assert run(one_op(op, ["memref<4xi8>", "index", V, MASK]), rows) == [UB, [[0, 1, 2, 0]]]
 
 
+@pytest.mark.parametrize("sizes", [(2, 3), (3, 1), (2, 2, 2)])
+def test_a_write_is_undefined_in_a_source_where_two_indices_name_one_element(sizes):
+    names = [f"%s{dim}" for dim in range(len(sizes))]
+    view = f"memref<{'x'.join(map(str, sizes))}xi8, strided<[{', '.join('?' * len(sizes))}]>>"
+    element = f"%view[{', '.join(['%zero'] * len(sizes))}] : {view}"
+
+    def function(access):
+        return f"""func.func @f(%m: memref<16xi8>, %v: i8, {", ".join(f"{name}: index" for name in names)}) {{
+          %zero = arith.constant 0 : index
+          %view = memref.reinterpret_cast %m to offset: [0], sizes: {list(sizes)}, strides: [{", ".join(names)}]
+            : memref<16xi8> to {view}
+          {access}
+          return
+        }}"""
+
+    layouts = list(itertools.product(range(6), repeat=len(sizes)))
+    rows, written = [[[0] * 16, 7, *strides] for strides in layouts], [[7] + [0] * 15]
+    places = [[np.dot(index, strides) for index in np.ndindex(sizes)] for strides in layouts]
+    expected = [written if len(set(own)) == len(own) else UB for own in places]
+    store = function(f"memref.store %v, {element}")
+    assert run(store, rows) == expected
+    assert [run(store, [row])[0] for row in rows] == expected
+    assert run(store, rows, as_target=True) == [written] * len(rows)
+    assert UB not in run(function(f"%x = memref.load {element}"), rows)
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        "vector.transfer_write %b, %a[%c, %c] : vector<2x2xi8>, {}",
+        "memref.copy %d, %a : memref<2x2xi8> to {}",
+    ],
+)
+def test_the_lanes_of_one_write_have_no_order_where_an_argument_aliases_itself(write):
+    row = [[[0, 0], [0, 0]], counting(2, 2), 0, counting(2, 2)]
+    for strides, undefined in (("1, 1", True), ("0, 1", True), ("1, 2", False), ("2, 3", False)):
+        memref = f"memref<2x2xi8, strided<[{strides}]>>"
+        (result,) = run(one_op(write.format(memref), [memref, "vector<2x2xi8>", "index", "memref<2x2xi8>"]), [row])
+        assert (result == UB) == undefined, strides
+
+
 def test_a_load_past_a_row_is_undefined_in_a_source_but_not_in_a_target():
     text = one_op(f"vector.load %a[%b, %c] : {M}, {V}", [M, "index", "index"], V)
     rows = [[MEMORY, 0, 1], [MEMORY, 0, 2], [MEMORY, 2, 2]]
