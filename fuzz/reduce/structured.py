@@ -32,21 +32,26 @@ def irregularities(op: Op) -> int:
     return count
 
 
+def only_region(failing: FailingProgram, op: Op, index: int = 0) -> Edit:
+    """Keep only one region of an op, as a function of the values that it takes from outside."""
+    edit = Edit(replace(failing, inputs=None))
+    body = edit.ops[op].regions[index][0]
+    ops = [inner for top in body.ops for inner in (top, *top.walk())]
+    inside = {value for inner in ops for value in inner.results}
+    used = (value for inner in ops for value in inner.operands)
+    outside = [value for value in dict.fromkeys(used) if value not in inside and value not in edit.body.args]
+    edit.function.regions[0][1:] = []
+    edit.body.args += outside
+    edit.body.ops = body.ops
+    for inner in body.ops:
+        inner.form = make_constant(0, INDEX).form if inner.name == "linalg.index" else inner.form
+    edit.body.ops[-1] = make_op("func.return", body.ops[-1].operands)
+    return edit
+
+
 def replace_by_body(failing: FailingProgram) -> Iterator[Edit]:
     """Keep only the body of a structured op, as a function of scalars."""
-    for op, _ in _structured(failing):
-        edit = Edit(replace(failing, inputs=None))
-        body = edit.ops[op].regions[0][0]
-        inside = {value for inner in edit.ops[op].walk() for value in inner.results}
-        used = (value for inner in edit.ops[op].walk() for value in inner.operands)
-        outside = [value for value in dict.fromkeys(used) if value not in inside and value not in edit.body.args]
-        edit.function.regions[0][1:] = []
-        edit.body.args += outside
-        edit.body.ops = body.ops
-        for inner in body.ops:
-            inner.form = make_constant(0, INDEX).form if inner.name == "linalg.index" else inner.form
-        edit.body.ops[-1] = make_op("func.return", body.ops[-1].operands)
-        yield edit
+    return (only_region(failing, op) for op, _ in _structured(failing))
 
 
 def drop_operands(failing: FailingProgram) -> Iterator[Edit]:

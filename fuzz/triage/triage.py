@@ -25,7 +25,7 @@ from mxfuzz.fuzz.judging.verdicts import Verdict
 from mxfuzz.fuzz.reduce.bits import most_telling, simplify
 from mxfuzz.fuzz.reduce.proposals import return_one_value
 from mxfuzz.fuzz.reduce.reducer import reduce, size
-from mxfuzz.fuzz.reduce.structured import replace_by_body
+from mxfuzz.fuzz.reduce.structured import only_region, replace_by_body
 from mxfuzz.fuzz.triage.blame import FOLDING_PASSES, Blame, guilty_prefix, guilty_rewrite, with_folders
 from mxfuzz.fuzz.triage.case import Case
 from mxfuzz.fuzz.triage.context import failure_in_context, reduced_in_context
@@ -196,14 +196,19 @@ class Triage:
         return [(suspect, blame)]
 
     def _of_body(self, suspect: Suspect) -> Diagnosis | None:
-        """Where the passes changed only the body of a program's one op: what is wrong with that body alone.
+        """Where the passes kept a reduction and changed its body: what is wrong with that body alone.
 
-        The lanes of a faulty op are not set aside where it combines a reduction.
+        The lanes of a faulty op are not set aside where it combines a reduction. That is in an `scf.reduce`, or in a
+        structured op that is the program's only one.
         """
-        (op, *others), target = suspect.failing.program.body.ops, suspect.lowered.target
-        if len(others) != 1 or not isinstance(target, Program) or op.form not in target.forms:
+        failing, target = suspect.failing, suspect.lowered.target
+        if not isinstance(target, Program):
             return None
-        if not (body := next(filter(None, (edit.finish() for edit in replace_by_body(suspect.failing))), None)):
+        op, *others = failing.program.body.ops
+        edits = list(replace_by_body(failing)) if len(others) == 1 and op.form in target.forms else []
+        kept = (op for op in failing.program.module.walk() if op.name == "scf.reduce" and op.form in target.forms)
+        edits += [only_region(failing, op, index) for op in kept for index in range(len(op.regions))]
+        if not (body := next(filter(None, (edit.finish() for edit in edits)), None)):
             return None
         (lowered,) = suspect.subject.compile_cached([body.program])
         result, comparison = lowered.judge(0)
