@@ -23,20 +23,26 @@ class Tiling:
         self._order = spec.integers("outer_dims_perm") if spec.get("outer_dims_perm") else ()
         # The operands that give tile sizes come last.
         self.operands = slice(len(spec.operands) - self._static.count(DYNAMIC), None)
+        # An unpack may drop whole tiles, and the older `tensor.pack` may add them.
+        self._allows_spare_tiles = spec.name != "linalg.pack"
         spec.ignore("operandSegmentSizes")
 
     def order(self, rank: int) -> tuple[int, ...]:
         return self._order or tuple(range(rank))
 
-    def tiles(self, given: list[int], plain: Shape, packed: Shape) -> dict[int, int]:
+    def tiles(self, m: Machine, given: list[int], plain: Shape, packed: Shape) -> dict[int, int]:
         """The size of the tile of each tiled dimension."""
         dynamic = iter(given)
         sizes = tuple(next(dynamic) if size == DYNAMIC else size for size in self._static)
         if min(sizes, default=1) < 1 or sizes != packed[len(plain) :]:
             raise Undefined("tiles that do not fit the packed tensor")
         tiles = dict(zip(self.dims, sizes, strict=True))
-        if any(packed[at] * tiles.get(dim, 1) < plain[dim] for at, dim in enumerate(self.order(len(plain)))):
-            raise Undefined("a packed tensor that is too small")
+        for count, dim in zip(packed, self.order(len(plain)), strict=False):
+            needed = -(-plain[dim] // tiles.get(dim, 1))
+            if count < needed:
+                raise Undefined("a packed tensor that is too small")
+            if count > needed and m.latitude and not (dim in tiles and self._allows_spare_tiles):
+                raise Undefined("a packed tensor that is too large")
         return tiles
 
 
@@ -47,7 +53,7 @@ def pack(spec: Spec) -> Kernel:
 
     def compute(m: Machine, operands: list[Operand], given: list[int]) -> None:
         source, packed = operands[:2]
-        tiles, rank, lanes = tiling.tiles(given, source.shape, packed.shape), len(source.shape), grid(packed.shape)
+        tiles, rank, lanes = tiling.tiles(m, given, source.shape, packed.shape), len(source.shape), grid(packed.shape)
         indices = [lanes[tiling.order(rank).index(dim)] * tiles.get(dim, 1) for dim in range(rank)]
         for dim, inner in zip(tiling.dims, lanes[rank:], strict=True):
             indices[dim] = indices[dim] + inner
@@ -69,7 +75,7 @@ def unpack(spec: Spec) -> Kernel:
 
     def compute(m: Machine, operands: list[Operand], given: list[int]) -> None:
         packed, plain = operands[:2]
-        tiles, lanes = tiling.tiles(given, plain.shape, packed.shape), grid(plain.shape)
+        tiles, lanes = tiling.tiles(m, given, plain.shape, packed.shape), grid(plain.shape)
         outer = [lanes[dim] // tiles.get(dim, 1) for dim in tiling.order(len(lanes))]
         inner = [lanes[dim] % tile for dim, tile in tiles.items()]
         plain.store_all(m, expanded(packed.load(m, [*outer, *inner]), plain.shape))

@@ -23,7 +23,8 @@ from mxfuzz.oracles.machine.values import Array, Lanes, Runtime, all_lanes, merg
 def _tiles(
     m: Machine, tiling: Tiling, operands: Sequence[Runtime], plain: LazyTensor, packed: LazyTensor
 ) -> dict[int, int]:
-    return tiling.tiles(common_sizes(m, numbers(m, all_lanes(operands[tiling.operands]))), plain.shape, packed.shape)
+    given = common_sizes(m, numbers(m, all_lanes(operands[tiling.operands])))
+    return tiling.tiles(m, given, plain.shape, packed.shape)
 
 
 def pack(spec: Spec) -> Kernel:

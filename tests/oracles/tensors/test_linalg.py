@@ -123,6 +123,18 @@ def test_a_pack_pads_and_an_unpack_cuts(generic):
     assert run(generic(unpack), [(tiles, [[0, 0]] * 3)]) == [[counting(3, 2)]]
 
 
+def test_a_pack_fills_exactly_the_tiles_that_it_needs_and_an_unpack_may_drop_tiles(generic):
+    plain, packed, layout = tensor("?", "?"), tensor("?", "?", 2), "inner_dims_pos = [0] inner_tiles = [2]"
+    pack = f"linalg.pack %a padding_value(%c : i32) {layout} into %b : {plain} -> {packed}"
+    pack = generic(one_op(pack, [plain, packed, "i32"], packed))
+    unpack = generic(one_op(f"linalg.unpack %a {layout} into %b : {packed} -> {plain}", [packed, plain], plain))
+    # A 3x2 tensor needs 2 tiles in each of its 2 columns.
+    for tiles, columns, packs, unpacks in [(2, 2, 1, 1), (3, 2, 0, 1), (2, 3, 0, 0), (1, 2, 0, 0)]:
+        small, large = counting(3, 2), counting(tiles, columns, 2)
+        assert (run(pack, [(small, large, 9)]) != [UB]) == packs
+        assert (run(unpack, [(large, small)]) != [UB]) == unpacks
+
+
 def test_a_softmax_normalizes_along_its_dimension(generic):
     t = tensor(2, 2, element="f32")
     (result,) = run(generic(named("softmax dimension(0)", [t, t])), [([[0, 100], [np.log(3), 100]], [[0, 0]] * 2)])[0]
