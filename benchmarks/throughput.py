@@ -6,7 +6,7 @@ rate       Changed programs compared per CPU-second over that same part, against
            once for each program on one input. The baseline runs on the CPU, so it is the same for both pipelines.
 cores      Programs per second of wall time, two workers against one, on `--cse`: it has no findings to reduce.
 memory     With --memory: a worker's resident size, as the mean of a minute and as the peak so far, on `gfx950-rocdl`
-           with these programs or on all stock pipelines with any.
+           with these programs or on all stock pipelines with any. Its private part leaves out the pages of libraries.
 """
 
 import argparse
