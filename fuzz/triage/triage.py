@@ -208,12 +208,12 @@ class Triage:
         edits = list(replace_by_body(failing)) if len(others) == 1 and op.form in target.forms else []
         kept = (op for op in failing.program.module.walk() if op.name == "scf.reduce" and op.form in target.forms)
         edits += [only_region(failing, op, index) for op in kept for index in range(len(op.regions))]
-        if not (body := next(filter(None, (edit.finish() for edit in edits)), None)):
-            return None
-        (lowered,) = suspect.subject.compile_cached([body.program])
-        result, comparison = lowered.judge(0)
-        is_wrong = result.verdict is Verdict.DIVERGENT
-        return diagnose(self.tests_under(suspect.subject), lowered, comparison) if is_wrong else None
+        for body in filter(None, (edit.finish() for edit in edits)):
+            (lowered,) = suspect.subject.compile_cached([body.program])
+            result, comparison = lowered.judge(0)
+            if result.verdict is Verdict.DIVERGENT:
+                return diagnose(self.tests_under(suspect.subject), lowered, comparison)
+        return None
 
     def case(self, suspect: Suspect, blame: Blame) -> Case:
         """The suspect as it is, on its most telling input."""

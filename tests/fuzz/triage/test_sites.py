@@ -297,15 +297,19 @@ def test_a_fault_in_the_combiner_of_a_parallel_loop_is_that_of_the_op_alone(case
       %start = arith.constant 0 : index
       %end = arith.constant 3 : index
       %step = arith.constant 1 : index
-      %r = scf.parallel (%i) = (%start) to (%end) step (%step) init (%first) -> f32 {
+      %r:2 = scf.parallel (%i) = (%start) to (%end) step (%step) init (%first, %first) -> (f32, f32) {
         %term = memref.load %x[%i] : memref<3xf32>
-        scf.reduce(%term : f32) {
+        scf.reduce(%term, %term : f32, f32) {
+        ^bb0(%a: f32, %b: f32):
+          %sum = arith.addf %a, %b : f32
+          scf.reduce.return %sum : f32
+        }, {
         ^bb0(%a: f32, %b: f32):
           %least = arith.minimumf %a, %b : f32
           scf.reduce.return %least : f32
         }
       }
-      return %r : f32
+      return %r#1 : f32
     }"""
     generic = print_generic(mlir.read(loop.encode(), "loop.mlir"))
     assert list(cases(mlir, generic, "--arith-expand")) == ["arith-expand: arith.minimumf f32: wrong sign on zero"]
