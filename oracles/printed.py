@@ -6,16 +6,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from mxfuzz.compiler.ir.attributes import Symbol
 from mxfuzz.compiler.ir.facts import record_of
-from mxfuzz.compiler.ir.ops import Op, Program, functions, per_program
+from mxfuzz.compiler.ir.ops import Op, Program, callee_name, functions, per_program
 from mxfuzz.compiler.ir.types import Scalar, element_of
 from mxfuzz.oracles.dialects.printing import Printed, printed_as, printed_by
 from mxfuzz.oracles.machine.values import Array, Lanes, Unsupported, combine, full, merge, resized
-
-
-def _callee(op: Op) -> str:
-    return symbol.path[-1] if isinstance(symbol := op.attrs.get("callee"), Symbol) else ""
 
 
 @per_program
@@ -29,7 +24,7 @@ def printed_types(source: Program) -> tuple[Scalar, ...]:
         for op in outer.walk():
             if op.name == "vector.print" and op.operands:
                 yield printed_as(element_of(op.operands[0].type))
-            elif (name := _callee(op)) in defined and name not in entered:
+            elif (name := callee_name(op.form)) in defined and name not in entered:
                 entered.add(name)
                 yield from printed_in(defined[name])
             elif name not in defined and (element := printed_by(name)):

@@ -9,7 +9,7 @@ from itertools import repeat
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
-from mxfuzz.compiler.ir.attributes import FALSE, Attribute, DialectAttr, Number
+from mxfuzz.compiler.ir.attributes import FALSE, Attribute, DialectAttr, Number, Symbol
 from mxfuzz.compiler.ir.types import I32, I64, Type
 
 _T = TypeVar("_T")
@@ -120,6 +120,11 @@ class Op:
 
 FUNCTIONS = frozenset({"func.func", "llvm.func", "gpu.func", "util.func"})
 MODULES = frozenset({"builtin.module", "gpu.module"})
+
+
+def callee_name(form: Form) -> str:
+    """The name of the function that an op calls, without the modules around it. Empty for any other op."""
+    return symbol.path[-1] if isinstance(symbol := form.attrs.get("callee"), Symbol) else ""
 
 
 def functions(module: Op, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Op]]:

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from enum import IntEnum, auto
 from typing import NamedTuple
 
-from mxfuzz.compiler.ir.attributes import Dense, Number, Symbol
+from mxfuzz.compiler.ir.attributes import Dense, Number
 from mxfuzz.compiler.ir.facts import Effect, Role, carried, operands_with, record_of, roles_of
-from mxfuzz.compiler.ir.ops import Block, Form, Op, Program, Region, Value, functions
+from mxfuzz.compiler.ir.ops import Block, Form, Op, Program, Region, Value, callee_name, functions
 from mxfuzz.compiler.ir.types import (
     I1,
     INDEX,
@@ -208,8 +208,8 @@ def _read_function(hints: Hints, function: Op, unread: dict[str, Op], callees: d
     hints.definitions.update((result, op) for op in function.walk() for result in op.results)
     cyclic = _blocks_in_cycles(function)
     for block, op in _backwards(function.regions[0]):
-        if isinstance(symbol := op.attrs.get("callee"), Symbol) and (callee := callees.get(symbol.path[-1])):
-            if unread.pop(symbol.path[-1], None):
+        if (name := callee_name(op.form)) and (callee := callees.get(name)):
+            if unread.pop(name, None):
                 _read_function(hints, callee, unread, callees)
             for value, parameter in zip(op.operands, callee.regions[0][0].args, strict=False):
                 if parameter in hints.uses:

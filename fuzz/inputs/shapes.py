@@ -13,11 +13,11 @@ from functools import partial
 from typing import NamedTuple, TypeAlias
 
 from mxfuzz.compiler.ir.affine import evaluate
-from mxfuzz.compiler.ir.attributes import DYNAMIC, AffineExpr, AffineMap, AffineVar, IntArray, Number, Symbol
+from mxfuzz.compiler.ir.attributes import DYNAMIC, AffineExpr, AffineMap, AffineVar, IntArray, Number
 from mxfuzz.compiler.ir.facts import Role, carried, operands_with, record_of
 from mxfuzz.compiler.ir.limits import LIMITS
 from mxfuzz.compiler.ir.linalg import IterationSpace, iteration_space
-from mxfuzz.compiler.ir.ops import Op, Program, Value, functions
+from mxfuzz.compiler.ir.ops import Op, Program, Value, callee_name, functions
 from mxfuzz.compiler.ir.types import MemRefType, TensorType
 from mxfuzz.fuzz.inputs.hints import Axis, Hints
 
@@ -206,8 +206,8 @@ class ShapeDemands:
             for other in shapes[1:]:
                 self._equal(shapes[0], other)
             return [shapes[0]] * len(op.results)
-        if isinstance(symbol := op.attrs.get("callee"), Symbol):
-            return self._called(op, self._uncalled.pop(symbol.path[-1], None))
+        if callee := callee_name(op.form):
+            return self._called(op, self._uncalled.pop(callee, None))
         if initial := carried(op):
             return list(map(self._shape, initial))
         if op.name in ("scf.if", "scf.execute_region") and op.results:

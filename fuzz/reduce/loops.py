@@ -18,7 +18,6 @@ from mxfuzz.compiler.ir.attributes import (
     Dense,
     IntArray,
     Number,
-    Symbol,
     dense,
     integer,
     to_signed,
@@ -26,7 +25,7 @@ from mxfuzz.compiler.ir.attributes import (
 from mxfuzz.compiler.ir.builder import clone, make_constant
 from mxfuzz.compiler.ir.facts import Role, carried, record_of, roles_of
 from mxfuzz.compiler.ir.loops import LOOPS, MAPS, counters_of, map_operands
-from mxfuzz.compiler.ir.ops import Form, Op, Program, Value, functions
+from mxfuzz.compiler.ir.ops import Form, Op, Program, Value, callee_name, functions
 from mxfuzz.compiler.ir.types import INDEX, FunctionType, IntType, MemRefType, TensorType, Type
 from mxfuzz.fuzz.reduce.edit import Edit, FailingProgram, bodies
 from mxfuzz.oracles.machine.values import Lanes
@@ -267,8 +266,7 @@ def drop_axes(failing: FailingProgram) -> Iterator[Edit]:
 def inline_calls(failing: FailingProgram) -> Iterator[Edit]:
     defined = {path[-1]: function.regions[0] for path, function in functions(failing.program.module)}
     for op in _ops(failing):
-        callee = op.attrs.get("callee")
-        if isinstance(callee, Symbol) and len(body := defined.get(callee.path[-1], [])) == 1:
+        if (callee := callee_name(op.form)) and len(body := defined.get(callee, [])) == 1:
             edit = Edit(failing)
             values = dict(zip(body[0].args, edit.ops[op].operands, strict=False))
             *copies, last = (clone(inner, values) for inner in body[0].ops)

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from mxfuzz.compiler.ir.attributes import Dense, IntArray, Number, Symbol
+from mxfuzz.compiler.ir.attributes import Dense, IntArray, Number
 from mxfuzz.compiler.ir.builder import make_constant, make_op
 from mxfuzz.compiler.ir.facts import Role, carried, operands_with, record_of
 from mxfuzz.compiler.ir.literals import float_bits
-from mxfuzz.compiler.ir.ops import Form, Op, Program, Value, functions
+from mxfuzz.compiler.ir.ops import Form, Op, Program, Value, callee_name, functions
 from mxfuzz.compiler.ir.types import INDEX, FloatType, MemRefType, Scalar, VectorType, element_of
 from mxfuzz.fuzz.common.structured import has_fixed_body
 from mxfuzz.fuzz.reduce.edit import Edit, FailingProgram, statements
@@ -163,10 +163,10 @@ def use_finite_constants(failing: FailingProgram) -> Iterator[Edit]:
 def enter_callees(failing: FailingProgram) -> Iterator[Edit]:
     """Make a called function the entry point."""
     for op in _statements(failing):
-        callee, program = op.attrs.get("callee"), failing.program
+        callee, program = callee_name(op.form), failing.program
         inputs = [bits[..., :1] for value in op.operands if (bits := _bits(failing, value)) is not None]
         for entry, _ in functions(program.module):
-            if isinstance(callee, Symbol) and entry[-1] == callee.path[-1]:
+            if callee and entry[-1] == callee:
                 complete = len(inputs) == len(op.operands)
                 yield Edit(
                     FailingProgram(Program(program.module, entry), inputs if complete else None, failing.semantics)

@@ -110,8 +110,7 @@ def pass_arguments(
             value = Lanes(bits if m.wave == 1 else np.repeat(bits, m.wave, axis=-1))
             value = Lanes(wrap(m.lane(), 64)) if position == lane_id else value
             passed = _in_buffer(m, value, source) if kernel else _as_value(m, value, source, targets[own.start])
-            narrows = m.latitude and m.index_width < 64
-            arguments.append(within_width(passed, source, m.index_width) if narrows else passed)
+            arguments.append(within_width(passed, source, m.index_width) if m.narrows else passed)
     return arguments, buffers
 
 

@@ -9,9 +9,9 @@ from contextlib import contextmanager
 import numpy as np
 
 from mxfuzz.compiler.ir.affine import as_strided
-from mxfuzz.compiler.ir.attributes import FALSE, AffineMap, Attribute, DialectAttr, Dictionary, IntArray, Number, Symbol
+from mxfuzz.compiler.ir.attributes import FALSE, AffineMap, Attribute, DialectAttr, Dictionary, IntArray, Number
 from mxfuzz.compiler.ir.generic.attribute_parser import AttributeParser
-from mxfuzz.compiler.ir.ops import FUNCTIONS, Op, Program, per_program
+from mxfuzz.compiler.ir.ops import FUNCTIONS, Op, Program, callee_name, per_program
 from mxfuzz.compiler.ir.types import Strided, TensorType, Type
 from mxfuzz.oracles.abi.buffers import ArgumentBuffer
 from mxfuzz.oracles.machine.control import Machine
@@ -55,7 +55,7 @@ def _writes_no_argument(function: Op) -> bool:
 @per_program
 def _unchecked_promises(program: Program) -> set[str]:
     found = _attributes(program.function).keys() & _UNCHECKED
-    callees = {callee.path[-1] for form in program.forms if isinstance(callee := form.attrs.get("callee"), Symbol)}
+    callees = set(filter(None, map(callee_name, program.forms)))
     for op in program.module.walk() if callees else ():
         if op.name in FUNCTIONS and op.attrs.get("sym_name") in callees and any(op.regions):
             found |= {*_attributes(op), *_attributes(op, of="res_attrs")} & (_CHECKED | _UNCHECKED)

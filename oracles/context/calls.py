@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Hashable
 
-from mxfuzz.compiler.ir.attributes import UNIT, IntArray, Symbol
+from mxfuzz.compiler.ir.attributes import UNIT, IntArray
 from mxfuzz.compiler.ir.builder import Builder
 from mxfuzz.compiler.ir.facts import record_of
-from mxfuzz.compiler.ir.ops import Op
+from mxfuzz.compiler.ir.ops import Op, callee_name
 from mxfuzz.compiler.ir.types import I64, INDEX, MemRefType, Type
 from mxfuzz.oracles.context.rewriting import OWN_BUFFER, Copy, Pair
 from mxfuzz.oracles.dialects.printing import is_printing
@@ -22,10 +22,10 @@ _PURE = ("nosideeffects", "llvm.readnone")
 def _unknown_calls(copy: Copy, names: tuple[str, ...]) -> dict[str, list[Op]]:
     found = defaultdict(list)
     for op in copy.program.module.walk():
-        if op.name in names and isinstance(symbol := op.attrs.get("callee"), Symbol):
-            callee = copy.symbol(symbol.path[-1])
-            if callee and not any(callee.regions) and not is_printing(symbol.path[-1]):
-                found[symbol.path[-1]].append(op)
+        if op.name in names and (name := callee_name(op.form)):
+            callee = copy.symbol(name)
+            if callee and not any(callee.regions) and not is_printing(name):
+                found[name].append(op)
     return found
 
 

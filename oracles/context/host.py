@@ -26,12 +26,12 @@ def allocate_attributions(pair: Pair) -> None:
 def workgroup_to_launch(pair: Pair) -> Sequence[int]:
     """The size of the workgroup, if the function needs a launch and can have one. Otherwise it is empty."""
     source, target = pair.source.function, pair.target.function
-    names = {op.name for copy in pair for op in copy.program.module.walk()}
     if source.name != "gpu.func" or not any("barrier" in op.name for op in source.walk()):
         return ()
     types, lowered = ([argument.type for argument in copy.body.args] for copy in pair)
     can_be_passed = all(isinstance(type_, Scalar | MemRefType) for type_ in types)
     can_be_passed = can_be_passed and (target.name == "llvm.func" or types == lowered)
+    names = {op.name for copy in pair for op in copy.program.module.walk()}
     # A launch does not order atomic ops against barriers.
     has_atomics = any("atomic" in name or "cmpxchg" in name for name in names)
     return known_size(source, "block") if can_be_passed and not has_atomics else ()

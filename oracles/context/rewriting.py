@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from mxfuzz.compiler.ir.attributes import UNIT, Attribute, Dictionary, integer
 from mxfuzz.compiler.ir.builder import Builder, clone
-from mxfuzz.compiler.ir.ops import Form, Op, Program, Value
+from mxfuzz.compiler.ir.ops import Form, Op, Program, Value, callee_name
 from mxfuzz.compiler.ir.types import FunctionType, Type
 from mxfuzz.oracles.machine.values import Unsupported
 
@@ -104,8 +104,7 @@ class Pair:
     ) -> dict[Copy, Value]:
         name = self.source.program.entry[-1]
         for copy in self:
-            callees = (getattr(op.attrs.get("callee"), "path", ()) for op in copy.program.module.walk())
-            if any(path[-1:] == (name,) for path in callees):
+            if any(callee_name(op.form) == name for op in copy.program.module.walk()):
                 raise Unsupported(f"a recursive function that uses {meaning}")
         self.legend.append(f"argument {len(self.source.body.args)} is {meaning}")
         return {

@@ -47,7 +47,7 @@ from mxfuzz.oracles.machine.values import (
 )
 
 _NUMBER = re.compile(r"print(?:(?P<integer>[IU]64)|(?P<float>F16|BF16|F32|F64))")
-_BUFFER = re.compile(r"(?P<wrapped>_mlir_ciface_)?printMemref(?P<element>I8|I16|I32|I64|Ind|F16|BF16|F32|F64)")
+_BUFFER = re.compile(r"(?:_mlir_ciface_)?printMemref(?P<element>I8|I16|I32|I64|Ind|F16|BF16|F32|F64)")
 _TEXT = ("printOpen", "printClose", "printComma", "printNewline", "printString")
 _MOST_RANK = 8
 

@@ -116,8 +116,9 @@ class Machine:
         self._undef_uses = 0
         # Whether each use of `undef` sees other bits.
         self._scrambles = setup.scenario.second_choice and not self.latitude and "llvm.mlir.undef" in program.names
-        self._narrows = self.latitude and self.index_width < 64
-        self.looks_at_each_op = bool(setup.observer) or self._scrambles or self._narrows
+        # Whether an index that comes near a narrow width is unspecified, as it is in a source.
+        self.narrows = self.latitude and self.index_width < 64
+        self.looks_at_each_op = bool(setup.observer) or self._scrambles or self.narrows
         self._plans: dict[Block, list[Planned]] | None = None if self.looks_at_each_op else {}
 
     def reading(self, name: str) -> str:
@@ -361,7 +362,7 @@ class Machine:
             result = (op.form.memo.get(Spec) or kernel_of(op.form))(self, *operands)
             if self.inexact:
                 result = self._with_excess(result)
-            if self._narrows and op.results:
+            if self.narrows and op.results:
                 result = results_within_width(op, operands, as_list(result), self.index_width)
             if observer and op.results:
                 result = list(observer(self, op, operands, as_list(result)))

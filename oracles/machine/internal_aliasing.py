@@ -45,6 +45,5 @@ def aliases_itself(view: View) -> Array:
         return np.zeros(1, bool)
     if all(part.size == 1 for part in layout):
         return np.array([_repeats_an_element(tuple(part.item() for part in layout))])
-    rows = list(zip(*(part.tolist() for part in np.broadcast_arrays(*layout)), strict=True))
-    found = {row: _repeats_an_element(row) for row in set(rows)}
-    return np.array([found[row] for row in rows])
+    rows = zip(*(part.tolist() for part in np.broadcast_arrays(*layout)), strict=True)
+    return np.array([_repeats_an_element(row) for row in rows])
