@@ -215,16 +215,18 @@ def multiply(x: Parts, y: Parts) -> Parts:
 
 
 def divide(x: Parts, y: Parts, bits: int) -> Parts:
-    """The quotient of 64-bit parts by long division, exact enough to round to `bits` bits."""
+    """The quotient of 64-bit parts by long division, exact enough to round to `bits` bits.
+
+    It takes one bit at a time, as `divui` by a poison scale would be undefined behaviour.
+    """
     x, y = _widen(x, y.top), _widen(y, x.top)
-    by_zero = y.zero
-    divisor = y.significand.where(by_zero, 1 << y.top)
-    top, step = bits + 3, 62 - x.top
-    quotient, remainder = divisor.like(0), x.significand
-    for done in range(0, top, step):
-        count = min(step, top - done)
-        remainder <<= count
-        quotient, remainder = (quotient << count) + remainder // divisor, remainder % divisor
+    by_zero, top = y.zero, bits + 3
+    quotient, remainder = x.significand.like(0), x.significand
+    for _ in range(top + 1):
+        fits = remainder.compare("uge", y.significand)
+        quotient = quotient + quotient + fits.to(I64)
+        remainder = remainder.where(fits, remainder - y.significand)
+        remainder += remainder
     significand, exponent = _normalize(_with_sticky(quotient, remainder), x.exponent - y.exponent, top)
     nan = x.nan | y.nan | (x.zero & by_zero) | (x.infinite & y.infinite)
     return Parts(x.negative ^ y.negative, significand.where(y.infinite, 0), exponent, top, nan, x.infinite | by_zero)

@@ -35,6 +35,17 @@ def test_the_expansion_uses_the_whole_scale_and_rounds_once(lower, narrow, wide,
     assert [text for text in texts if not lower(text, "--arith-expand").agrees(1024)] == []
 
 
+@pytest.mark.parametrize("shape", ["{}", "vector<2x2x{}>"])
+def test_a_division_in_integers_by_a_poison_scale_gives_only_poison(lower, shape):
+    wide, narrow = shape.format("f64"), shape.format("f32")
+    text = f"""func.func @f(%x: {wide}, %s: {wide}) -> {narrow} {{
+      %scale = arith.truncf %s fastmath<nnan> : {wide} to {narrow}
+      %y = arith.scaling_truncf %x, %scale : {wide}, {narrow} to {narrow}
+      return %y : {narrow}
+    }}"""
+    assert lower(text, "--arith-expand").agrees(1024)
+
+
 @pytest.mark.parametrize(("policy", "result"), [("guarded", 14.0), ("approximate", 8.0), ("unguarded", 8.0)])
 def test_policies_differ_on_a_scale_of_seven(lower, policy, result):
     lowered = lower(scaling("extf", "f4E2M1FN", "f32", "f32"), gfx950(policy), ROCDL)
